@@ -1,0 +1,1 @@
+//! Derny's class-file parser and bytecode analyses (internal).

@@ -1,0 +1,1 @@
+//! What OpenJDK's class library asks of Derny (internal).

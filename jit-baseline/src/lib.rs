@@ -1,0 +1,1 @@
+//! Derny's one-pass compiler (internal).

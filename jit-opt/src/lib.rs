@@ -1,0 +1,1 @@
+//! Derny's optimizing compiler (internal).

@@ -1,0 +1,1 @@
+//! A Java virtual machine for x86-64 Linux that is open to experiments.

@@ -1,0 +1,161 @@
+//! What the command line says about how the VM runs. The launcher fills these in; nothing here parses text.
+
+use std::sync::OnceLock;
+
+/// A way to run a method, slowest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    Interpreter,
+    Baseline,
+    Optimized,
+}
+
+/// What a `-XX:CompileCommand` asks for the methods that its pattern matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Directive {
+    /// Never compile or inline them.
+    Exclude,
+    /// Compile nothing else.
+    CompileOnly,
+    DontInline,
+    Inline,
+    /// Hold them in one tier.
+    Hold(Tier),
+}
+
+/// A class name (with `/`) and a method name, each of which may start or end with `*`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MethodPattern {
+    pub class: String,
+    pub method: String,
+}
+
+impl MethodPattern {
+    pub fn matches(&self, class: &str, method: &str) -> bool {
+        fn part(pattern: &str, text: &str) -> bool {
+            let core = pattern.trim_matches('*');
+            match (pattern.starts_with('*'), pattern.ends_with('*')) {
+                (true, true) => text.contains(core),
+                (true, false) => text.ends_with(core),
+                (false, true) => text.starts_with(core),
+                (false, false) => text == core,
+            }
+        }
+        part(&self.class, class) && part(&self.method, method)
+    }
+}
+
+/// Declares each `-XX:` flag once: its field, its type and default, its name and its help text.
+macro_rules! flags {
+    ($($field:ident: $type:ty = $default:expr, $name:literal, $help:literal;)*) => {
+        /// The `-XX:` flags that hold one plain value.
+        #[derive(Clone, Debug)]
+        pub struct Flags {
+            $(#[doc = $help] pub $field: $type,)*
+        }
+
+        impl Default for Flags {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+
+        impl Flags {
+            /// Each flag's name and help text.
+            pub const HELP: &[(&str, &str)] = &[$(($name, $help),)*];
+
+            pub fn by_name(&mut self, name: &str) -> Option<FlagValue<'_>> {
+                match name {
+                    $($name => Some((&mut self.$field).into()),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+/// Where the value of one flag goes.
+pub enum FlagValue<'a> {
+    Switch(&'a mut bool),
+    /// A whole number, which may be written with `k`, `m` or `g`.
+    Number(&'a mut usize),
+    Factor(&'a mut f64),
+}
+
+impl<'a> From<&'a mut bool> for FlagValue<'a> {
+    fn from(value: &'a mut bool) -> Self {
+        Self::Switch(value)
+    }
+}
+
+impl<'a> From<&'a mut usize> for FlagValue<'a> {
+    fn from(value: &'a mut usize) -> Self {
+        Self::Number(value)
+    }
+}
+
+impl<'a> From<&'a mut f64> for FlagValue<'a> {
+    fn from(value: &'a mut f64) -> Self {
+        Self::Factor(value)
+    }
+}
+
+flags! {
+    max_heap: usize = 0, "MaxHeapSize", "The largest heap, as -Xmx; 0 is a quarter of the machine's memory.";
+    initial_heap: usize = 0, "InitialHeapSize", "The heap does not shrink below this, as -Xms.";
+    code_cache_size: usize = 240 << 20, "ReservedCodeCacheSize", "The room for generated code.";
+    print_compilation: bool = false, "PrintCompilation", "Print a line for each compilation and invalidation.";
+    print_deoptimization: bool = false, "PrintDeoptimization", "Print a line for each deoptimized frame.";
+    print_gc: bool = false, "PrintGC", "Print a line for each collection, as -verbose:gc.";
+    print_class_loading: bool = false, "TraceClassLoading", "Print a line for each class, as -verbose:class.";
+    perf_map: bool = false, "PerfMap", "Name generated code in /tmp/perf-PID.map, for perf.";
+    background_compilation: bool = true, "BackgroundCompilation", "Keep running while a method is optimized; -Xbatch turns it off.";
+    compile_threshold_scaling: f64 = 1.0, "CompileThresholdScaling", "Multiplies the counts at which methods are compiled.";
+    on_stack_replacement: bool = true, "UseOnStackReplacement", "Enter compiled code from a running loop.";
+    scavenge_a_lot: bool = false, "ScavengeALot", "Collect the nursery at every Nth allocation.";
+    deoptimize_a_lot: bool = false, "DeoptimizeALot", "Deoptimize the thread's frames at every Nth poll.";
+    stress_interval: usize = 10_000, "StressInterval", "The N of ScavengeALot and DeoptimizeALot.";
+    verify_heap: bool = false, "VerifyHeap", "Check every reference before and after each collection.";
+    use_avx: usize = 2, "UseAVX", "Below 2, generated code keeps to SSE4.2.";
+    helpful_null_messages: bool = true, "ShowCodeDetailsInExceptionMessages", "Say in a NullPointerException what was null.";
+}
+
+/// Everything that shapes a run of the VM.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub flags: Flags,
+    /// `-Xint` and `-XX:TieredStopAtLevel`.
+    pub highest_tier: Tier,
+    /// `-Xcomp`.
+    pub compile_at_first_call: bool,
+    /// `-Xss`, in bytes.
+    pub stack_size: usize,
+    pub compile_commands: Vec<(Directive, MethodPattern)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            flags: Flags::default(),
+            highest_tier: Tier::Optimized,
+            compile_at_first_call: false,
+            stack_size: 1 << 20,
+            compile_commands: Vec::new(),
+        }
+    }
+}
+
+static OPTIONS: OnceLock<Options> = OnceLock::new();
+
+pub(crate) fn install(options: Options) {
+    OPTIONS.set(options).expect("a process holds one VM");
+}
+
+/// The options of this process's VM.
+pub fn options() -> &'static Options {
+    OPTIONS.get().expect("the VM has been created")
+}
+
+pub fn flags() -> &'static Flags {
+    &options().flags
+}
