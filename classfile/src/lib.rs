@@ -1,1 +1,42 @@
-//! Derny's class-file parser and bytecode analyses (internal).
+//! Class files and what can be learned from them without running them.
+//!
+//! This crate parses and checks the format (`parse`), decodes instructions (`bytecode`) and analyses control and
+//! data flow ([`flow`]). It knows nothing of the heap, threads or class loaders.
+
+#![forbid(unsafe_code)]
+
+pub mod access;
+mod attributes;
+mod bytecode;
+mod class;
+pub mod descriptor;
+pub mod flow;
+mod kind;
+mod parse;
+mod pool;
+mod reader;
+pub mod text;
+
+pub use attributes::Attributes;
+pub use bytecode::{BinaryOp, Code, CodeError, Condition, Handler, Insn, InvokeKind, StackOp, Switch, decode, opcode};
+pub use class::{BootstrapMethod, ClassFile, CodeInfo, FieldInfo, InnerClass, MethodInfo, RecordComponent};
+pub use kind::Kind;
+pub use parse::{FormatError, ParseOptions};
+pub use pool::{Constant, ConstantPool, MemberRef, reference_kind, tag};
+pub use reader::Span;
+
+/// The first major version of the class-file format for each Java release that changed its rules.
+pub mod version {
+    pub const JAVA_1: u16 = 45;
+    pub const JAVA_4: u16 = 48;
+    pub const JAVA_5: u16 = 49;
+    pub const JAVA_6: u16 = 50;
+    pub const JAVA_7: u16 = 51;
+    pub const JAVA_8: u16 = 52;
+    pub const JAVA_9: u16 = 53;
+    pub const JAVA_11: u16 = 55;
+    pub const JAVA_12: u16 = 56;
+    pub const JAVA_16: u16 = 60;
+    pub const JAVA_17: u16 = 61;
+    pub const JAVA_25: u16 = 69;
+}
