@@ -1,7 +1,7 @@
 //! Class files and what can be learned from them without running them.
 //!
-//! This crate parses and checks the format (`parse`), decodes instructions (`bytecode`) and analyses control and
-//! data flow ([`flow`]). It knows nothing of the heap, threads or class loaders.
+//! This crate parses and checks the format (`parse`), decodes instructions (`bytecode`), analyses control and data
+//! flow ([`flow`]) and proves code type-safe (`verify`). It knows nothing of the heap, threads or class loaders.
 
 #![forbid(unsafe_code)]
 
@@ -16,6 +16,7 @@ mod parse;
 mod pool;
 mod reader;
 pub mod text;
+mod verify;
 
 pub use attributes::Attributes;
 pub use bytecode::{BinaryOp, Code, CodeError, Condition, Handler, Insn, InvokeKind, StackOp, Switch, decode, opcode};
@@ -24,6 +25,7 @@ pub use kind::Kind;
 pub use parse::{FormatError, ParseOptions};
 pub use pool::{Constant, ConstantPool, MemberRef, reference_kind, tag};
 pub use reader::Span;
+pub use verify::{Hierarchy, VerifyFailure, verify};
 
 /// The first major version of the class-file format for each Java release that changed its rules.
 pub mod version {

@@ -2,11 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::BitSet;
+use super::{BitSet, MAX_HANDLER_EDGES};
 use crate::{Code, CodeError, decode};
-
-/// Bounds the memory that a hostile exception table can claim.
-const MAX_HANDLER_EDGES: usize = 1 << 24;
 
 /// A run of instructions that is entered only at its start and is covered by the same handlers throughout.
 #[derive(Clone, PartialEq, Eq, Debug)]

@@ -1,10 +1,7 @@
 //! The kind of value in each local and stack slot, by abstract interpretation.
 
-use super::{BitSet, Blocks};
+use super::{BitSet, Blocks, MAX_STORED_SLOTS};
 use crate::{Code, CodeError, ConstantPool, Insn, Kind, descriptor};
-
-/// Bounds the memory that a hostile method can claim.
-const MAX_STORED_SLOTS: usize = 1 << 28;
 
 /// A long or a double takes two slots: the first has its kind and the second is `Dead`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

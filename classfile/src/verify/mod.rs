@@ -1,0 +1,108 @@
+//! The bytecode verifier (JVMS 4.10).
+//!
+//! Two drivers share one model of what instructions do (`operands`, `effects`): `type_checking` makes a single pass
+//! against the `StackMapTable`, and `inference` iterates to a fixed point for files that have none. Both ask about
+//! other classes only where HotSpot would load them, since programs rely on missing classes going unnoticed.
+
+mod assignability;
+mod effects;
+mod frame;
+mod inference;
+mod method;
+mod operands;
+mod stack_map;
+mod type_checking;
+mod types;
+
+use crate::{ClassFile, version};
+use assignability::ClassContext;
+use method::{MethodVerifier, Mode};
+
+/// What the verifier needs to know of other classes.
+///
+/// Names have slashes, are never those of arrays, and are resolved by the loader of the class being verified. That
+/// class's own name may come up too, and means that class even if it is hidden. Answers are cached for each class.
+pub trait Hierarchy {
+    type Error;
+
+    /// Loads `class`.
+    fn is_interface(&mut self, class: &str) -> Result<bool, Self::Error>;
+
+    /// Loads `class` and tells whether `ancestor`, which was loaded just before, is among its superclasses.
+    fn is_subclass(&mut self, class: &str, ancestor: &str) -> Result<bool, Self::Error>;
+
+    /// The name of the nearest class that both are or extend. Both are loaded and neither is an interface.
+    /// Only files without stack maps ask this.
+    fn common_superclass(&mut self, first: &str, second: &str) -> Result<String, Self::Error>;
+
+    /// Whether `class` is the name of a superclass of the class being verified, and the member that a lookup from
+    /// there finds is protected and declared in another runtime package. Loads nothing.
+    /// The member is a method if `descriptor` starts with `(`.
+    fn is_foreign_protected(&mut self, class: &str, name: &str, descriptor: &str) -> Result<bool, Self::Error>;
+}
+
+#[derive(Clone, PartialEq, Eq, Debug, thiserror::Error)]
+pub enum VerifyFailure<E> {
+    /// A `VerifyError`.
+    #[error("{0}")]
+    Rejected(String),
+    /// A `ClassFormatError`.
+    #[error("{0}")]
+    Malformed(String),
+    #[error("{0}")]
+    Hierarchy(E),
+}
+
+/// Boxed to keep the results of the hot functions in registers.
+type Checked<T, H> = Result<T, Box<VerifyFailure<<H as Hierarchy>::Error>>>;
+
+#[cold]
+fn rejected<E>(reason: impl Into<String>) -> Box<VerifyFailure<E>> {
+    Box::new(VerifyFailure::Rejected(reason.into()))
+}
+
+#[cold]
+fn malformed<E>(reason: impl Into<String>) -> Box<VerifyFailure<E>> {
+    Box::new(VerifyFailure::Malformed(reason.into()))
+}
+
+/// Rejects the class with a formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::verify::rejected(format!($($message)+)));
+        }
+    };
+}
+use require;
+
+/// Checks every method of a class that passed the format checks.
+///
+/// [`crate::Code::without_subroutines`] and the analyses in [`crate::flow`] succeed on whatever this accepts.
+pub fn verify<H: Hierarchy>(file: &ClassFile, hierarchy: &mut H) -> Result<(), VerifyFailure<H::Error>> {
+    let mut class = ClassContext::new(file, hierarchy);
+    if file.major >= version::JAVA_6 {
+        match verify_methods(&mut class, Mode::TypeChecking) {
+            // Stack maps were optional in their first version, and tools of the time left stale ones behind.
+            Err(VerifyFailure::Rejected(_) | VerifyFailure::Malformed(_)) if file.major == version::JAVA_6 => {}
+            outcome => return outcome,
+        }
+    }
+    verify_methods(&mut class, Mode::Inference)
+}
+
+fn verify_methods<H: Hierarchy>(class: &mut ClassContext<H>, mode: Mode) -> Result<(), VerifyFailure<H::Error>> {
+    let mut frame = frame::Frame::default();
+    let mut stack_map = stack_map::StackMap::default();
+    for method in &class.file.methods {
+        let Some(info) = &method.code else { continue };
+        let code = crate::Code::of(class.file, info);
+        let mut verifier = MethodVerifier::new(class, method, info, &code, mode, &mut frame);
+        let outcome = match mode {
+            Mode::TypeChecking => verifier.check_types(&mut stack_map),
+            Mode::Inference => verifier.infer_types(),
+        };
+        outcome.and_then(|()| verifier.check_analysable()).map_err(|failure| verifier.locate(*failure))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! Decodes a method's `StackMapTable` attribute (JVMS 4.7.4).
+
+use std::ops::Range;
+
+use super::frame::push_slots;
+use super::method::MethodVerifier;
+use super::types::Type;
+use super::{Checked, Hierarchy, VerifyFailure, malformed, require};
+use crate::reader::{Reader, Truncated};
+use crate::{opcode, tag};
+
+/// Keeping a slot is charged above visiting one, so that the budget bounds memory as well.
+pub const STORAGE_COST: usize = 16;
+
+/// The frame declared for an offset. Its ranges are parts of [`StackMap::slots`].
+#[derive(Clone)]
+pub struct Entry {
+    pub bci: usize,
+    locals: Range<usize>,
+    stack: Range<usize>,
+    pub this_is_uninitialized: bool,
+}
+
+/// Reused from method to method.
+#[derive(Default)]
+pub struct StackMap {
+    /// By ascending offset.
+    pub entries: Vec<Entry>,
+    slots: Vec<Type>,
+}
+
+impl StackMap {
+    pub fn at(&self, bci: usize) -> Option<&Entry> {
+        self.entries.binary_search_by_key(&bci, |entry| entry.bci).ok().map(|index| &self.entries[index])
+    }
+
+    pub fn locals(&self, entry: &Entry) -> &[Type] {
+        &self.slots[entry.locals.clone()]
+    }
+
+    pub fn stack(&self, entry: &Entry) -> &[Type] {
+        &self.slots[entry.stack.clone()]
+    }
+}
+
+fn format_error<E>(problem: &str) -> Box<VerifyFailure<E>> {
+    malformed(format!("StackMapTable format error: {problem}"))
+}
+
+impl<E> From<Truncated> for Box<VerifyFailure<E>> {
+    fn from(_: Truncated) -> Self {
+        format_error("access beyond the end of attribute")
+    }
+}
+
+impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
+    /// The current frame must be the entry frame, which the first entry is relative to.
+    pub fn read_stack_map(&mut self, map: &mut StackMap) -> Checked<(), H> {
+        map.entries.clear();
+        let Some(body) = self.info.attributes.find(&self.file.pool, "StackMapTable").filter(|body| !body.is_empty())
+        else {
+            return Ok(());
+        };
+        let mut reader = Reader::new(body);
+        map.slots.clone_from(&self.frame.locals);
+        let this_is_uninitialized = self.frame.this_is_uninitialized;
+        let mut entry = Entry { bci: 0, locals: 0..map.slots.len(), stack: 0..0, this_is_uninitialized };
+        for position in 0..reader.u16()? {
+            let stored = map.slots.len();
+            entry.bci += usize::from(position > 0);
+            self.read_entry(&mut reader, &mut map.slots, &mut entry)?;
+            if entry.locals.len() > self.code.max_locals.into() || entry.stack.len() > self.code.max_stack.into() {
+                return Err(format_error("bad type array size"));
+            }
+            require!(self.starts.contains(entry.bci), "StackMapTable error: bad offset {}", entry.bci);
+            self.class.spend((map.slots.len() - stored) * STORAGE_COST + entry.locals.len())?;
+            map.entries.push(entry.clone());
+        }
+        if reader.is_empty() { Ok(()) } else { Err(format_error("wrong attribute size")) }
+    }
+
+    /// Turns the previous entry into the next.
+    fn read_entry(&mut self, reader: &mut Reader, slots: &mut Vec<Type>, entry: &mut Entry) -> Checked<(), H> {
+        const SAME_EXTENDED: u8 = 251;
+        let form = reader.u8()?;
+        entry.bci += match form {
+            0..=127 => usize::from(form % 64),
+            128..=246 => return Err(format_error("reserved frame type")),
+            247.. => reader.u16()?.into(),
+        };
+        entry.stack = 0..0;
+        let first_new = slots.len();
+        match form {
+            64..=127 | 247 => entry.stack = self.read_types(reader, slots, 1)?,
+            248..=250 => {
+                for _ in form..SAME_EXTENDED {
+                    let last = slots[entry.locals.clone()].last().ok_or_else(|| format_error("bad chop"))?;
+                    entry.locals.end -= if *last == Type::SecondHalf { 2 } else { 1 };
+                }
+                entry.this_is_uninitialized = slots[entry.locals.clone()].contains(&Type::UninitializedThis);
+            }
+            252..=254 => {
+                if entry.locals.end != slots.len() {
+                    slots.extend_from_within(entry.locals.clone());
+                    entry.locals = first_new..slots.len();
+                }
+                entry.locals.end = self.read_types(reader, slots, (form - SAME_EXTENDED).into())?.end;
+            }
+            255 => {
+                let count = reader.u16()?;
+                entry.locals = self.read_types(reader, slots, count)?;
+                let count = reader.u16()?;
+                entry.stack = self.read_types(reader, slots, count)?;
+                entry.this_is_uninitialized = false;
+            }
+            _ => {}
+        }
+        entry.this_is_uninitialized |= slots[first_new..].contains(&Type::UninitializedThis);
+        Ok(())
+    }
+
+    /// Appends `count` types to `slots` and gives their range.
+    fn read_types(&mut self, reader: &mut Reader, slots: &mut Vec<Type>, count: u16) -> Checked<Range<usize>, H> {
+        const SIMPLE: [Type; 7] =
+            [Type::Top, Type::Int, Type::Float, Type::Double, Type::Long, Type::Null, Type::UninitializedThis];
+        let start = slots.len();
+        for _ in 0..count {
+            let next = match reader.u8()? {
+                simple @ 0..=6 => SIMPLE[usize::from(simple)],
+                7 => match reader.u16()? {
+                    index if self.file.pool.tag(index) == tag::CLASS => self.class.types.class(index),
+                    _ => return Err(format_error("bad class index")),
+                },
+                8 => match reader.u16()? {
+                    bci if self.starts.contains(bci.into()) && self.code.bytecode[usize::from(bci)] == opcode::NEW => {
+                        Type::Uninitialized(bci)
+                    }
+                    _ => return Err(format_error("bad offset for Uninitialized")),
+                },
+                _ => return Err(format_error("bad verification type")),
+            };
+            push_slots(slots, next);
+        }
+        Ok(start..slots.len())
+    }
+}
