@@ -1,0 +1,200 @@
+//! Handing out memory: thread-local buffers in eden, large objects in the old space, and pinned objects.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::slots::object_at;
+use super::spaces::{self, EDEN, OLD, PINNED};
+use super::{KB, cards, collection, sizing};
+use crate::classes::{ClassRef, Shape};
+use crate::object::{Obj, layout};
+use crate::options::flags;
+use crate::threads::{Handle, Thread};
+
+const SMALLEST_BUFFER: usize = 2 * KB;
+const LARGEST_BUFFER: usize = 512 * KB;
+/// A buffer is zeroed this much at a time, so that objects are born in the core's cache.
+const ZEROING_STEP: usize = 32 * KB;
+
+/// A thread's allocation buffer, and the rest of what the heap keeps for each thread.
+#[repr(C)]
+#[derive(Default)]
+pub struct Tlab {
+    pub(crate) top: usize,
+    /// The memory from `top` to here is zero, and generated code may take it.
+    pub(crate) end: usize,
+    /// The end of the buffer, whose part beyond `end` has yet to be zeroed.
+    limit: usize,
+    /// Doubles with each buffer and shrinks with each collection, so that threads that allocate little hold little.
+    buffer_size: usize,
+    /// How many JNI critical regions the thread is in.
+    pub(super) critical_depth: u32,
+}
+
+impl Tlab {
+    /// Gives up the buffer. Nothing walks eden, so its rest needs no filler.
+    pub(super) fn retire(&mut self) {
+        (self.top, self.end, self.limit) = (0, 0, 0);
+        self.buffer_size /= 2;
+    }
+
+    fn allocate(&mut self, size: usize) -> Option<usize> {
+        if self.top + size > self.limit {
+            self.buffer_size = (self.buffer_size * 2).min(EDEN.capacity() / 64).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
+            if size > self.buffer_size / 8 {
+                return claim_zeroed(size, Placement::Eden);
+            }
+            let buffer = EDEN.claim_up_to(size, self.buffer_size & !7)?;
+            (self.top, self.end, self.limit) = (buffer.start, buffer.start, buffer.end);
+        }
+        let start = self.top;
+        self.top += size;
+        if self.top > self.end {
+            let end = self.limit.min(self.top.next_multiple_of(64) + ZEROING_STEP);
+            // SAFETY: the range lies in this buffer.
+            unsafe { EDEN.zero(self.end..end) };
+            self.end = end;
+        }
+        Some(start)
+    }
+}
+
+/// Settles the heap's accounts with a thread that is about to detach.
+pub(crate) fn retire_tlab(t: &mut Thread) {
+    t.tlab.retire();
+    while t.tlab.critical_depth > 0 {
+        super::exit_critical(t);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Placement {
+    Eden,
+    Old,
+}
+
+impl Placement {
+    /// Most large arrays die young too, so only those that would crowd eden stay out of it.
+    pub fn of(size: usize) -> Self {
+        if size <= EDEN.capacity() / 2 { Self::Eden } else { Self::Old }
+    }
+
+    /// Takes memory that may hold anything, if that needs no collection.
+    pub fn claim(self, size: usize) -> Option<usize> {
+        match self {
+            Self::Eden => EDEN.claim(size),
+            Self::Old => OLD.claim(size),
+        }
+    }
+}
+
+fn claim_zeroed(size: usize, placement: Placement) -> Option<usize> {
+    // SAFETY: the memory has just been claimed.
+    placement.claim(size).inspect(|&start| unsafe { zero(start, size) })
+}
+
+/// # Safety
+/// The caller claimed `size` bytes at `start`, in eden or in the old space.
+unsafe fn zero(start: usize, size: usize) {
+    let space = if spaces::is_young(start) { &EDEN } else { &OLD };
+    // SAFETY: the caller's promise.
+    unsafe { space.zero(start..start + size) };
+}
+
+/// Takes old memory beyond the point at which a collection is due, as long as the heap stays within `heap_limit`.
+fn overdraw(size: usize, heap_limit: usize) -> Option<usize> {
+    OLD.claim_within(size, heap_limit.saturating_sub(EDEN.capacity() + spaces::occupied_survivor().used()))
+}
+
+/// Zeroed memory, from whichever place needs no collection.
+fn find_memory_at_once(t: &mut Thread, size: usize) -> Option<usize> {
+    let placement = Placement::of(size);
+    if placement == Placement::Eden && !flags().scavenge_a_lot {
+        t.tlab.allocate(size)
+    } else {
+        claim_zeroed(size, placement)
+    }
+}
+
+/// Zeroed memory, at the price of collections if need be.
+fn find_memory(t: &mut Thread, size: usize) -> Option<usize> {
+    let reserve = if t.throw_depth > 0 { sizing::EMERGENCY_RESERVE } else { 0 };
+    let heap_limit = spaces::max_heap() + reserve;
+    let start = loop {
+        let epoch = collection::epoch();
+        if let Some(start) = find_memory_at_once(t, size) {
+            return Some(start);
+        }
+        if t.tlab.critical_depth > 0 {
+            break overdraw(size, heap_limit)?;
+        }
+        // The collections that led to an `OutOfMemoryError` would not do better for the error itself.
+        if reserve > 0
+            && collection::is_exhausted()
+            && let Some(start) = overdraw(size, heap_limit)
+        {
+            break start;
+        }
+        match collection::collect_and_claim(t, size, epoch) {
+            collection::Outcome::Claimed(start) => break start,
+            collection::Outcome::CollectedByAnother => {}
+            collection::Outcome::OutOfMemory if reserve > 0 => break overdraw(size, heap_limit)?,
+            collection::Outcome::OutOfMemory => return None,
+        }
+    };
+    // SAFETY: the memory was claimed above, and the thread has not stopped since.
+    unsafe { zero(start, size) };
+    Some(start)
+}
+
+/// # Safety
+/// The caller owns enough zeroed memory at `start` for the object.
+unsafe fn write_header<'t>(start: usize, class: ClassRef, length: Option<u32>) -> Obj<'t> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        *((start + layout::CLASS_OFFSET) as *mut u32) = class.address();
+        if let Some(length) = length {
+            *((start + layout::LENGTH_OFFSET) as *mut u32) = length;
+        }
+        object_at(start)
+    }
+}
+
+/// Makes an object outside the nursery known to the card scanner. Stores into a fresh object may skip the barrier.
+fn announce_old(object: Obj, size: usize) {
+    cards::record_object(object.address(), size);
+    if object.class().shape != Shape::PrimitiveArray {
+        object.dirty_cards(0, size);
+    }
+}
+
+/// A zeroed object with its header, or `None` if there is no room even without the soft references.
+pub fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Option<u32>) -> Option<Handle> {
+    static STRESSED_ALLOCATIONS: AtomicUsize = AtomicUsize::new(1);
+    if flags().scavenge_a_lot && STRESSED_ALLOCATIONS.fetch_add(1, Relaxed).is_multiple_of(flags().stress_interval) {
+        collection::collect_for_stress(t);
+    }
+    let start = find_memory(t, size)?;
+    // SAFETY: `find_memory` gave this thread `size` zeroed bytes.
+    let object = unsafe { write_header(start, class, length) };
+    if !spaces::is_young(start) {
+        announce_old(object, size);
+    }
+    Some(t.handle(object))
+}
+
+/// An object that never moves and is never freed. `initialize` must set whatever its size depends on. Never collects.
+pub fn allocate_pinned(
+    t: &mut Thread,
+    class: ClassRef,
+    size: usize,
+    length: Option<u32>,
+    initialize: impl FnOnce(Obj),
+) -> Option<Handle> {
+    let start = PINNED.claim(size)?;
+    // SAFETY: the memory has just been claimed, and has never been used.
+    let object = unsafe { write_header(start, class, length) };
+    initialize(object);
+    cards::record_object(start, size);
+    (start..start + size).step_by(cards::CARD_SIZE).chain([start + size - 1]).for_each(cards::dirty);
+    Some(t.handle(object))
+}

@@ -1,0 +1,169 @@
+//! Deciding which collection to run, and running it at a safepoint.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::allocation::Placement;
+use super::references::{self, SoftPolicy};
+use super::roots::{self, Scope};
+use super::sizing::{self, Sizing};
+use super::spaces::{self, OLD};
+use super::statistics::{self, Cause};
+use super::{compact, critical, mark, scavenge, verify};
+use crate::options::flags;
+use crate::threads::Thread;
+use crate::threads::safepoint::World;
+
+static EPOCH: AtomicUsize = AtomicUsize::new(0);
+static EXHAUSTED: AtomicBool = AtomicBool::new(false);
+/// The right to collect. Its holder stops the world, so threads wait for it only while stopped.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// The number of collections so far.
+pub(super) fn epoch() -> usize {
+    EPOCH.load(Relaxed)
+}
+
+/// Whether the latest collection failed to make the room that was asked for.
+pub(super) fn is_exhausted() -> bool {
+    EXHAUSTED.load(Relaxed)
+}
+
+/// Visits every strong root but the pinned objects.
+pub(super) fn visit_roots(world: &mut World, scope: Scope, visit: &mut dyn FnMut(&mut usize)) {
+    world.threads().for_each(|thread| roots::visit_thread(thread, visit));
+    roots::visit_strong(scope, visit);
+    references::visit_pending(visit);
+}
+
+/// A safepoint at which objects may move.
+struct Pause<'a, 'w> {
+    world: &'a mut World<'w>,
+    sizing: &'a mut Sizing,
+    cause: Cause,
+}
+
+impl Pause<'_, '_> {
+    fn soft_policy(&self) -> SoftPolicy {
+        match self.cause {
+            Cause::LastResort => SoftPolicy::CLEAR_ALL,
+            _ => SoftPolicy::least_recently_used(self.sizing.free_after_collection()),
+        }
+    }
+
+    fn run(&mut self, scope: Scope, collect: impl FnOnce(&mut Self, Instant)) {
+        if flags().verify_heap {
+            verify::verify_heap(self.world, "before");
+        }
+        let (start, used_before) = (Instant::now(), spaces::used());
+        collect(self, start);
+        references::finish_collection();
+        EPOCH.fetch_add(1, Relaxed);
+        EXHAUSTED.store(false, Relaxed);
+        statistics::record(scope, self.cause, used_before, start.elapsed());
+        if flags().verify_heap {
+            verify::verify_heap(self.world, "after");
+        }
+    }
+
+    fn collect_nursery(&mut self) {
+        self.run(Scope::Young, |pause, start| {
+            let soft_policy = pause.soft_policy();
+            let survival = scavenge::collect_nursery(pause.world, pause.sizing.tenuring_age(), soft_policy);
+            if pause.cause != Cause::Stress {
+                pause.sizing.adapt_nursery(start.elapsed(), &survival);
+            }
+            pause.sizing.apply(0);
+        });
+    }
+
+    /// Collects everything, and leaves room for an object of `size` if it can.
+    fn collect_all(&mut self, size: usize) {
+        self.run(Scope::Everything, |pause, start| {
+            let (soft_policy, old_before) = (pause.soft_policy(), OLD.used());
+            mark::mark_heap(pause.world, soft_policy);
+            compact::compact_heap(pause.world);
+            let wanted = if sizing::has_room_for(size) { size } else { 0 };
+            pause.sizing.adapt_old(start.elapsed(), old_before, wanted);
+            if pause.cause == Cause::Requested {
+                pause.sizing.shrink();
+            }
+            pause.sizing.apply(wanted);
+        });
+    }
+
+    /// Tries ever more thorough collections until `size` bytes can be claimed.
+    fn make_room(&mut self, size: usize) -> Option<usize> {
+        let claim = || if sizing::has_room_for(size) { Placement::of(size).claim(size) } else { None };
+        if Placement::of(size) == Placement::Eden && !self.sizing.is_full_collection_due() {
+            self.collect_nursery();
+            if let Some(start) = claim() {
+                return Some(start);
+            }
+        }
+        for cause in [Cause::Allocation, Cause::LastResort] {
+            self.cause = cause;
+            self.collect_all(size);
+            if let Some(start) = claim() {
+                return Some(start);
+            }
+        }
+        EXHAUSTED.store(true, Relaxed);
+        None
+    }
+}
+
+fn wait_for_turn(t: &mut Thread) -> MutexGuard<'static, ()> {
+    TURN.try_lock().unwrap_or_else(|| t.while_stopped(|| TURN.lock()))
+}
+
+fn pause<R>(t: &mut Thread, _turn: MutexGuard<()>, cause: Cause, mut body: impl FnMut(&mut Pause) -> R) -> R {
+    critical::stop_the_world_outside(t, |world| {
+        world.threads().for_each(|thread| thread.tlab.retire());
+        sizing::with(|sizing| body(&mut Pause { world, sizing, cause }))
+    })
+}
+
+pub(super) enum Outcome {
+    /// The address of memory that is not yet zeroed.
+    Claimed(usize),
+    CollectedByAnother,
+    OutOfMemory,
+}
+
+/// Collects for an allocation that failed at `failed_epoch`. The memory is claimed before other threads can take it.
+pub(super) fn collect_and_claim(t: &mut Thread, size: usize, failed_epoch: usize) -> Outcome {
+    let turn = wait_for_turn(t);
+    if epoch() != failed_epoch {
+        return Outcome::CollectedByAnother;
+    }
+    pause(t, turn, Cause::Allocation, |pause| pause.make_room(size)).map_or(Outcome::OutOfMemory, Outcome::Claimed)
+}
+
+/// `-XX:+ScavengeALot`.
+pub(super) fn collect_for_stress(t: &mut Thread) {
+    if t.tlab.critical_depth == 0 {
+        let turn = wait_for_turn(t);
+        pause(t, turn, Cause::Stress, |pause| {
+            // A collection empties eden, so in a full heap this one would keep the allocation from ever failing.
+            if !sizing::has_room_for(0) {
+                return;
+            }
+            if pause.sizing.is_full_collection_due() {
+                pause.collect_all(0);
+            } else {
+                pause.collect_nursery();
+            }
+        });
+    }
+}
+
+/// `System.gc`: collects everything and returns spare memory to the system. It does nothing in a critical region.
+pub fn collect(t: &mut Thread) {
+    if t.tlab.critical_depth == 0 {
+        let turn = wait_for_turn(t);
+        pause(t, turn, Cause::Requested, |pause| pause.collect_all(0));
+    }
+}

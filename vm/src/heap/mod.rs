@@ -1,0 +1,45 @@
+//! The heap and its collector: precise, generational and stop-the-world. `docs/memory.md` describes the design.
+//!
+//! `allocation` hands out the memory of `spaces`. When it runs out, `collection` stops the world and either copies the
+//! nursery's survivors (`scavenge`) or marks and slides the whole heap (`mark`, `compact`); then `sizing` decides how
+//! much may be allocated before the next time. The rest of the VM is known only through `roots`.
+
+mod allocation;
+mod cards;
+mod collection;
+mod compact;
+mod critical;
+mod live_map;
+mod mark;
+pub mod references;
+pub mod roots;
+mod scavenge;
+mod sizing;
+mod slots;
+mod spaces;
+mod statistics;
+mod tracing;
+mod verify;
+mod workers;
+
+pub(crate) use allocation::retire_tlab;
+pub use allocation::{Tlab, allocate, allocate_pinned};
+pub use collection::collect;
+pub use critical::{enter_critical, exit_critical};
+pub use spaces::{contains, is_young};
+pub use statistics::{Collections, Statistics, Usage, statistics, usage};
+
+use crate::memory::{self, CARD_TABLE};
+
+const KB: usize = 1 << 10;
+const MB: usize = 1 << 20;
+
+pub(crate) fn initialize() -> Result<(), String> {
+    memory::reserve(CARD_TABLE, "the card table")?;
+    let end = spaces::reserve(sizing::choose_max_heap()?)?;
+    crate::object::layout::set_heap_end(end);
+    cards::initialize(end)?;
+    live_map::initialize(end)?;
+    sizing::initialize();
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! The policy: how large the spaces are, when objects are promoted, and when a full collection is due.
+
+use std::path::Path;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::scavenge::Survival;
+use super::spaces::{self, EDEN, LARGEST_HEAP, OLD, SURVIVOR_RATIO};
+use super::{KB, MB};
+use crate::memory::PAGE;
+use crate::options::flags;
+use crate::uptime;
+
+const SMALLEST_HEAP: usize = 2 * MB;
+/// How far the heap may exceed its maximum while the VM builds an exception.
+pub(super) const EMERGENCY_RESERVE: usize = MB;
+/// Small enough to stay in the processor's last cache, and enough for a short program never to collect.
+const INITIAL_EDEN: usize = 8 * MB;
+/// The old space may grow by this much between full collections, however little is live.
+const SMALLEST_HEADROOM: usize = 24 * MB;
+/// The share of the time that full collections should take.
+const FULL_TIME_SHARE: f64 = 0.03;
+const OLDEST_TENURING_AGE: usize = 6;
+/// How many collections promote everything before the survivor spaces get another try.
+const DIRECT_PROMOTIONS: u32 = 8;
+
+pub(super) struct Sizing {
+    /// Eden's size when the heap has room for it.
+    eden_target: usize,
+    /// The size of the old space at which the next collection is a full one.
+    old_limit: usize,
+    tenuring_age: usize,
+    direct_promotions_left: u32,
+    /// The bytes that the previous nursery collection left in the survivor space.
+    survivor_bytes: usize,
+    /// A moving average of the share of the time that nursery collections take.
+    nursery_time_share: f64,
+    free_after_collection: usize,
+    old_after_full: usize,
+    /// Measured from the start of the VM.
+    last_collection_end: Duration,
+    last_full_end: Duration,
+}
+
+static SIZING: Mutex<Option<Sizing>> = Mutex::new(None);
+
+pub(super) fn with<R>(body: impl FnOnce(&mut Sizing) -> R) -> R {
+    body(SIZING.lock().as_mut().expect("the heap is initialized"))
+}
+
+pub(super) fn initialize() {
+    let sizing = Sizing {
+        eden_target: smallest_eden_target(),
+        old_limit: old_limit_for(0, SMALLEST_HEADROOM),
+        tenuring_age: OLDEST_TENURING_AGE,
+        direct_promotions_left: 0,
+        survivor_bytes: 0,
+        nursery_time_share: 0.0,
+        free_after_collection: 0,
+        old_after_full: 0,
+        last_collection_end: Duration::ZERO,
+        last_full_end: Duration::ZERO,
+    };
+    SIZING.lock().insert(sizing).apply(0);
+}
+
+/// The tightest memory limit on this process's control group and those above it.
+fn control_group_limit() -> Option<usize> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let limit_in = |line: &str| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        let (root, file) = match controllers {
+            "" => ("/sys/fs/cgroup", "memory.max"),
+            "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        let read = |group: &Path| std::fs::read_to_string(Path::new(root).join(group).join(file)).ok();
+        Path::new(group.trim_start_matches('/')).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
+    };
+    groups.lines().filter_map(limit_in).min()
+}
+
+pub(super) fn choose_max_heap() -> Result<usize, String> {
+    let (max, initial) = (flags().max_heap, flags().initial_heap);
+    if max.max(initial) > LARGEST_HEAP {
+        return Err(format!("the heap can be at most {} GB", LARGEST_HEAP >> 30));
+    }
+    match max {
+        0 => {
+            // SAFETY: the call only reads a setting.
+            let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }.max(0) as usize * PAGE;
+            let memory = physical.min(control_group_limit().unwrap_or(usize::MAX));
+            Ok((memory / 4).max(initial).clamp(8 * MB, LARGEST_HEAP).next_multiple_of(MB))
+        }
+        1..SMALLEST_HEAP => Err(format!("the maximum heap size must be at least {} MB", SMALLEST_HEAP / MB)),
+        _ if initial > max => Err("the initial heap size is larger than the maximum".to_string()),
+        _ => Ok(max.next_multiple_of(MB)),
+    }
+}
+
+/// Whether `size` more bytes leave enough free for the program to do more than collect.
+pub(super) fn has_room_for(size: usize) -> bool {
+    let least_free = (spaces::max_heap() / 64).clamp(128 * KB, 32 * MB);
+    spaces::used() + size + least_free <= spaces::max_heap()
+}
+
+fn smallest_eden_target() -> usize {
+    INITIAL_EDEN.max(flags().initial_heap / 4).min(spaces::largest_eden())
+}
+
+/// Leaves part of the free memory to the nursery, and honours `-Xms`.
+fn old_limit_for(live: usize, headroom: usize) -> usize {
+    let free = spaces::max_heap().saturating_sub(live);
+    let to_initial_size = (flags().initial_heap / 8 * 5).saturating_sub(live);
+    live + headroom.max(to_initial_size).min(free / 4 * 3)
+}
+
+impl Sizing {
+    pub fn tenuring_age(&self) -> usize {
+        self.tenuring_age
+    }
+
+    pub fn free_after_collection(&self) -> usize {
+        self.free_after_collection
+    }
+
+    pub fn is_full_collection_due(&self) -> bool {
+        OLD.used() > self.old_limit
+    }
+
+    /// Learns from a nursery collection that has just ended.
+    pub fn adapt_nursery(&mut self, pause: Duration, survival: &Survival) {
+        self.adapt_tenuring(survival);
+        let share = pause.as_secs_f64() / (uptime() - self.last_collection_end).as_secs_f64().max(1e-6);
+        self.nursery_time_share = (self.nursery_time_share + share) / 2.0;
+
+        // The larger eden is, the more time a doubling has to save: 1.4% at 8 MB, 5.7% at 128 MB.
+        let tolerated = 0.005 * (self.eden_target as f64 / MB as f64).sqrt();
+        let target = match self.nursery_time_share / tolerated {
+            1.0.. => self.eden_target * 2,
+            ..0.15 => self.eden_target / 4 * 3,
+            _ => self.eden_target,
+        };
+        let target = target.clamp(smallest_eden_target(), spaces::largest_eden());
+        // Expect the new size to work, or the average would ask for the same change again.
+        self.nursery_time_share *= self.eden_target as f64 / target as f64;
+        self.eden_target = target;
+    }
+
+    fn adapt_tenuring(&mut self, survival: &Survival) {
+        let capacity = spaces::occupied_survivor().capacity();
+        let waited = std::mem::replace(&mut self.survivor_bytes, spaces::occupied_survivor().used());
+        let survived_again: usize = survival[1..].iter().sum();
+        // If many objects survive and next to none of them dies while it waits, the extra copy is wasted.
+        if waited > capacity / 4 && survival[0] > capacity / 2 && survived_again > waited / 10 * 9 {
+            self.direct_promotions_left = DIRECT_PROMOTIONS;
+        }
+        if self.direct_promotions_left > 0 && survival[0] > capacity / 2 {
+            self.direct_promotions_left -= 1;
+            self.tenuring_age = 0;
+            return;
+        }
+        // Otherwise keep as many ages as fill half of a survivor space.
+        let mut total = 0;
+        let fitting_ages = survival.iter().take_while(|&&bytes| {
+            total += bytes;
+            total <= capacity / 2
+        });
+        self.tenuring_age = (fitting_ages.count() + 1).min(OLDEST_TENURING_AGE);
+    }
+
+    /// Learns from a full collection that has just ended, and after which `wanted` bytes will be allocated.
+    pub fn adapt_old(&mut self, pause: Duration, old_before: usize, wanted: usize) {
+        let live = OLD.used() + wanted;
+        let growth = (old_before + wanted).saturating_sub(self.old_after_full) as f64;
+        let interval = (uptime() - self.last_full_end).saturating_sub(pause).as_secs_f64().max(1e-6);
+        // The room that lasts, at the recent rate of growth, until another such pause is affordable.
+        let headroom = (growth / interval * pause.as_secs_f64() / FULL_TIME_SHARE) as usize;
+        let headroom = headroom.clamp(SMALLEST_HEADROOM.max(live / 2), 2 * (SMALLEST_HEADROOM + live));
+        self.old_limit = old_limit_for(live, headroom);
+        (self.old_after_full, self.last_full_end, self.survivor_bytes) = (live, uptime(), 0);
+        OLD.release_beyond(self.old_limit + EDEN.capacity() / 2);
+    }
+
+    /// Gives up spare memory after a full collection that the program asked for.
+    pub fn shrink(&mut self) {
+        self.eden_target = (self.eden_target / 2).max(smallest_eden_target());
+        OLD.release_beyond(old_limit_for(OLD.used(), SMALLEST_HEADROOM));
+    }
+
+    /// Sets the spaces' capacities while eden is empty, leaving `wanted` bytes for an object in the old space.
+    pub fn apply(&mut self, wanted: usize) {
+        let (occupied, vacant) = (spaces::occupied_survivor(), spaces::vacant_survivor());
+        let free = spaces::max_heap().saturating_sub(spaces::used() + wanted);
+        // All of eden may survive, and must then fit in the old space.
+        let eden = self.eden_target.min(free / 2);
+        for (space, capacity) in [(&EDEN, eden), (occupied, eden / SURVIVOR_RATIO), (vacant, eden / SURVIVOR_RATIO)] {
+            space.set_capacity(capacity);
+            space.release_beyond(capacity);
+        }
+        let beside_nursery = spaces::max_heap().saturating_sub(eden + occupied.used());
+        OLD.set_capacity(self.old_limit.min(beside_nursery));
+        OLD.release_beyond(beside_nursery);
+        (self.free_after_collection, self.last_collection_end) = (free, uptime());
+    }
+}
