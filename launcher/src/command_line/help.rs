@@ -1,0 +1,58 @@
+//! The texts of `--help` and `-X`.
+
+use derny_vm::options::Flags;
+
+use super::vm_options::flag_with_default;
+
+/// What `--help` prints.
+pub const HELP: &str = "\
+Usage: derny [OPTIONS] CLASS [ARGS]                run a class on the class path
+       derny [OPTIONS] FILE.java [ARGS]            compile and run a source file
+       derny [OPTIONS] FILE.class [ARGS]           run a class file
+       derny [OPTIONS] [-jar] FILE.jar [ARGS]      run a jar
+       derny [OPTIONS] -m MODULE[/CLASS] [ARGS]    run a module
+
+Derny is a Java virtual machine. It takes the options of java, among them:
+  -cp PATH         folders, jars and FOLDER/* wildcards, separated by ':'
+  -p PATH          the module path
+  -DNAME=VALUE     set a system property
+  -ea              enable assertions
+  -XmxSIZE         the largest heap, as in -Xmx512m
+  -XssSIZE         each thread's stack
+  -Xint            only interpret
+  @FILE            read more options from FILE
+  --jdk=DIR        whose class library to use (else JAVA_HOME, else java's)
+  --version        print the version
+  -X               list the other options
+";
+
+const EXTRA_OPTIONS: &str = "\
+Tiers
+  -Xint, -Xmixed, -Xcomp    never compile; compile hot methods; compile at the first call
+  -Xbatch                   wait for each compilation, so that runs repeat
+  -XX:TieredStopAtLevel=N   the highest tier: 0 interpreter, 1 to 3 baseline, 4 optimizing
+  -XX:CompileCommand=exclude|compileonly|dontinline|inline,PATTERN
+  -XX:CompileCommand=tier,PATTERN,N
+                            PATTERN is pkg.Class::method; either name may start or end with *
+Memory
+  -XmxSIZE, -XmsSIZE        the largest and the smallest heap; SIZE may end in k, m or g
+  -XssSIZE                  each thread's stack
+Classes
+  -ea, -da[:CLASS|:PKG...]  enable or disable assertions; -esa and -dsa for the JDK's classes
+  -Xbootclasspath/a:PATH    append to the boot class path
+  -Xverify:none|remote|all  which classes to verify
+  -javaagent:JAR[=OPTIONS]  load an agent
+  --enable-preview          allow classes that use preview features
+  --source N                treat the file as source code of Java N, whatever its name
+  -verbose:class, -verbose:gc
+Modules
+  --add-modules, --add-opens, --add-exports, --add-reads, --patch-module, --limit-modules,
+  --upgrade-module-path, --enable-native-access
+Flags, each with its default
+";
+
+/// What `-X` prints.
+pub fn extra_help() -> String {
+    let flags = Flags::HELP.iter().map(|(name, help)| format!("  {}\n      {help}\n", flag_with_default(name)));
+    EXTRA_OPTIONS.to_owned() + &flags.collect::<String>()
+}

@@ -1,0 +1,276 @@
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+
+use derny_vm::options::{Directive, Flags, MethodPattern, Tier};
+
+use super::*;
+
+fn parse_with(line: &str, variables: &[(&str, &str)]) -> Result<Command, UsageError> {
+    let args = shlex::split(line).unwrap().into_iter().map(OsString::from).collect();
+    parse(args, &|name| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.into()))
+}
+
+fn accepted(line: &str) -> Command {
+    parse_with(line, &[]).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(line: &str, expected: &str) {
+    let message = parse_with(line, &[]).unwrap_err().to_string();
+    assert!(message.contains(expected), "{line}: {message}");
+}
+
+fn run(target: Target, arguments: &[&str]) -> Action {
+    Action::Run { target, arguments: arguments.iter().map(OsString::from).collect() }
+}
+
+/// A folder that holds the given files, and its path.
+fn folder(files: &[(&str, &[u8])]) -> (tempfile::TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    let path = folder.path().to_str().unwrap().to_owned();
+    (folder, path)
+}
+
+#[test]
+fn words_after_the_program_are_its_arguments() {
+    let command = accepted("-cp a -cp b:c app.Main -cp @x --help");
+    assert_eq!(command.action, run(Target::Class("app.Main".into()), &["-cp", "@x", "--help"]));
+    assert_eq!(command.property("java.class.path"), Some("b:c"));
+    assert_eq!(command.property("sun.java.command"), Some("app.Main -cp @x --help"));
+    assert_eq!(command.property("sun.java.launcher"), Some("SUN_STANDARD"));
+}
+
+#[test]
+fn arguments_keep_bytes_that_are_not_utf8() {
+    let odd = OsString::from_vec(vec![0xff, b'x']);
+    let command = parse(vec!["Main".into(), odd.clone()], &|_| None).unwrap();
+    assert_eq!(command.action, Action::Run { target: Target::Class("Main".into()), arguments: vec![odd] });
+}
+
+#[test]
+fn the_class_path_falls_back_on_the_variable_and_then_the_current_folder() {
+    let class_path =
+        |line, variables| parse_with(line, variables).unwrap().property("java.class.path").map(String::from);
+    assert_eq!(class_path("-cp a Main", &[("CLASSPATH", "b")]).unwrap(), "a");
+    assert_eq!(class_path("-Djava.class.path=a Main", &[("CLASSPATH", "b")]).unwrap(), "a");
+    assert_eq!(class_path("Main", &[("CLASSPATH", "b")]).unwrap(), "b");
+    assert_eq!(class_path("Main", &[]).unwrap(), ".");
+    assert_eq!(class_path("-m demo", &[]).unwrap(), "");
+    assert_eq!(class_path("-cp a -jar -Xint app.jar", &[]).unwrap(), "app.jar");
+}
+
+#[test]
+fn a_wildcard_stands_for_the_jars_of_a_folder() {
+    let (_folder, root) = folder(&[("b.jar", b""), ("a.JAR", b""), ("c.zip", b""), ("empty/x", b"")]);
+    let command = accepted(&format!("-cp 'x:{root}/*:{root}/empty/*:{root}/b*' Main"));
+    let expected = format!("x:{root}/a.JAR:{root}/b.jar:{root}/empty/*:{root}/b*");
+    assert_eq!(command.property("java.class.path"), Some(expected.as_str()));
+}
+
+#[test]
+fn a_file_is_run_according_to_its_suffix() {
+    assert_eq!(accepted("lib/app.jar x").action, run(Target::Jar("lib/app.jar".into()), &["x"]));
+    assert_eq!(accepted("org.example.jar").action, run(Target::Class("org.example.jar".into()), &[]));
+    let source = accepted("src/A.java x");
+    assert_eq!(source.action, run(Target::SourceFile("src/A.java".into()), &["src/A.java", "x"]));
+    assert_eq!(source.property("jdk.module.addmods.0"), Some("ALL-DEFAULT"));
+    let script = accepted("--source 17 script");
+    assert_eq!(script.action, run(Target::SourceFile("script".into()), &["script"]));
+    assert_eq!(script.property("jdk.internal.javac.source"), Some("17"));
+}
+
+#[test]
+fn a_class_file_brings_its_own_class_path() {
+    let class: &[u8] =
+        b"\xca\xfe\xba\xbe\0\0\0\x3d\0\x05\x01\0\x07pkg/Foo\x07\0\x01\x01\0\x10java/lang/Object\x07\0\x03\
+        \0\x21\0\x02\0\x04\0\0\0\0\0\0\0\0";
+    let (_folder, root) = folder(&[("out/pkg/Foo.class", class), ("Foo.class", class), ("Bad.class", b"text")]);
+    let command = accepted(&format!("-cp lib.jar {root}/out/pkg/Foo.class x"));
+    assert_eq!(command.action, run(Target::Class("pkg.Foo".into()), &["x"]));
+    assert_eq!(command.property("java.class.path"), Some(format!("{root}/out:lib.jar").as_str()));
+    assert_refused(&format!("{root}/Foo.class"), "must end in pkg/Foo.class");
+    assert_refused(&format!("{root}/Bad.class"), "not a valid class file");
+    assert_refused(&format!("{root}/Absent.class"), "Absent.class: No such file");
+}
+
+#[test]
+fn module_options_become_properties() {
+    let command = accepted("-p mods --add-opens a/b=c --add-opens=d/e=f --patch-module m=x -m demo/demo.Main y");
+    assert_eq!(command.action, run(Target::Module("demo/demo.Main".into()), &["y"]));
+    for (key, value) in
+        [("path", "mods"), ("addopens.0", "a/b=c"), ("addopens.1", "d/e=f"), ("patch.0", "m=x"), ("main", "demo")]
+    {
+        assert_eq!(command.property(&format!("jdk.module.{key}")), Some(value));
+    }
+    assert_refused("--add-opens -ea Main", "--add-opens needs a value");
+}
+
+#[test]
+fn variables_surround_the_command_line() {
+    let variables = [
+        ("JAVA_TOOL_OPTIONS", "-Da=tool -Db='x y'"),
+        ("JDK_JAVA_OPTIONS", "-cp \"my classes\" -Da=jdk"),
+        ("DERNY_OPTIONS", "-Xint"),
+        ("_JAVA_OPTIONS", "-Dc=last"),
+    ];
+    let command = parse_with("-server -Dc=line -noverify -p m Main", &variables).unwrap();
+    let expected =
+        ["-Da=tool", "-Db=x y", "-Da=jdk", "-Xint", "-Dc=line", "-Xverify:none", "--module-path=m", "-Dc=last"];
+    assert_eq!(command.vm_arguments, expected);
+    assert_eq!(["a", "c", "java.class.path"].map(|key| command.property(key).unwrap()), ["jdk", "last", "my classes"]);
+    assert_eq!(command.notes.len(), 3);
+    assert_eq!(command.notes[2], "Picked up _JAVA_OPTIONS: -Dc=last");
+}
+
+#[test]
+fn a_variable_holds_only_options() {
+    for (text, expected) in [("Main", "Main belongs on"), ("-version", "-version belongs on"), ("-Da='b", "quote")] {
+        let message = parse_with("Main", &[("JDK_JAVA_OPTIONS", text)]).unwrap_err().to_string();
+        assert!(message.contains("JDK_JAVA_OPTIONS") && message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn argument_files_have_comments_quotes_and_continuations() {
+    let text = "# note\na\\b \"c d\"e '' \"one\\\n    two\\t\" 'open\n\"it's #1\" # more\nlast";
+    for text in [text.to_owned(), text.replace('\n', "\r\n")] {
+        let expected = ["a\\b", "c de", "", "onetwo\t", "open", "it's #1", "last"];
+        assert_eq!(words::split_argument_file(text.as_bytes()), expected);
+    }
+}
+
+#[test]
+fn argument_files_are_expanded_once_and_only_before_the_program() {
+    let (_folder, root) = folder(&[("a", b"\xef\xbb\xbf-ea Main @b"), ("empty", b""), ("wide", b"\xff\xfe-\0")]);
+    assert_eq!(
+        accepted(&format!("@{root}/empty @{root}/a @c")).action,
+        run(Target::Class("Main".into()), &["@b", "@c"])
+    );
+    assert_eq!(accepted("@@Main").action, run(Target::Class("@Main".into()), &[]));
+    assert_eq!(accepted("--disable-@files @Main").action, run(Target::Class("@Main".into()), &[]));
+    assert_refused(&format!("@{root}/absent"), "absent: No such file");
+    assert_refused(&format!("@{root}/wide"), "UTF-16");
+}
+
+#[test]
+fn sizes_have_units_and_limits() {
+    let options = accepted("-Xms16m -Xmx1G -Xss2048k Main").options;
+    assert_eq!((options.flags.initial_heap, options.flags.max_heap, options.stack_size), (16 << 20, 1 << 30, 2 << 20));
+    assert_eq!(accepted("-XX:ThreadStackSize=512 Main").options.stack_size, 512 << 10);
+    assert_refused("-Xmx12q Main", "-Xmx12q: expected a whole number");
+    assert_refused("-Xmx Main", "-Xmx: expected a whole number");
+    assert_refused("-Xmx99999999999999t Main", "too large");
+    assert_refused("-XX:MaxHeapSize=30g Main", "smaller than 30g");
+    assert_refused("-Xmx512 Main", "at least 2m");
+    assert_refused("-Xms2g -Xmx1g Main", "larger than the maximum");
+    assert_refused("-Xss1k Main", "136k");
+}
+
+#[test]
+fn the_last_execution_mode_wins() {
+    let mode = |flags: &str| {
+        let options = accepted(&format!("{flags} Main")).options;
+        (options.highest_tier, options.compile_at_first_call, options.flags.background_compilation)
+    };
+    assert_eq!(mode("-Xcomp -Xint -XX:TieredStopAtLevel=4"), (Tier::Interpreter, false, true));
+    assert_eq!(mode("-Xint -Xmixed -Xbatch"), (Tier::Optimized, false, false));
+    assert_eq!(mode("-XX:TieredStopAtLevel=3 -Xcomp"), (Tier::Baseline, true, false));
+    assert_refused("-XX:TieredStopAtLevel=5 Main", "0 to 4");
+}
+
+#[test]
+fn flags_are_checked_against_their_type() {
+    let flags = accepted("-XX:+ScavengeALot -XX:StressInterval=1k -XX:CompileThresholdScaling=0.5 Main").options.flags;
+    assert_eq!((flags.scavenge_a_lot, flags.stress_interval, flags.compile_threshold_scaling), (true, 1024, 0.5));
+    assert_refused("-XX:ScavengeALot=true Main", "write -XX:+ScavengeALot");
+    assert_refused("-XX:+StressInterval Main", "write -XX:StressInterval=");
+    assert_refused("-XX:CompileThresholdScaling=NaN Main", "not negative");
+}
+
+#[test]
+fn compile_commands_take_both_pattern_styles() {
+    let line = "-XX:CompileCommand=quiet -XX:CompileCommand=exclude,a.b.C::run* -XX:CompileCommand=tier,*b/C.*,1 Main";
+    let pattern = |class: &str, method: &str| MethodPattern { class: class.into(), method: method.into() };
+    assert_eq!(
+        accepted(line).options.compile_commands,
+        [(Directive::Exclude, pattern("a/b/C", "run*")), (Directive::Hold(Tier::Baseline), pattern("*b/C", "*"))]
+    );
+    for bad in
+        ["", "skip,A::b", "exclude", "exclude,A", "exclude,a.b.C.run", "inline,A::r*n", "tier,A::b", "tier,A::b,7"]
+    {
+        assert_refused(&format!("-XX:CompileCommand={bad} Main"), "pkg.Class::method");
+    }
+}
+
+#[test]
+fn assertion_switches_keep_their_order() {
+    let command = accepted("-ea -da:a.b... -enableassertions:a.b.C -ea:... -dsa -esa Main");
+    let switches: Vec<_> = command.assertions.into_iter().map(|switch| (switch.scope, switch.enabled)).collect();
+    let expected = [
+        (AssertionScope::Default, true),
+        (AssertionScope::Package("a.b".into()), false),
+        (AssertionScope::Class("a.b.C".into()), true),
+        (AssertionScope::Package(String::new()), true),
+    ];
+    assert_eq!(switches, expected);
+    assert!(command.system_assertions);
+}
+
+#[test]
+fn class_loading_options_are_recorded() {
+    let command = accepted("--jdk=/j -Xbootclasspath/a:x:y --enable-preview -javaagent:a.jar=k=v -Xverify:all Main");
+    assert_eq!(command.jdk, Some("/j".into()));
+    assert_eq!(command.boot_class_path, ["x", "y"].map(PathBuf::from));
+    assert_eq!(command.agents, [JavaAgent { jar: "a.jar".into(), options: Some("k=v".into()) }]);
+    assert_eq!(command.property("jdk.module.addmods.0"), Some("java.instrument"));
+    assert_eq!((command.enable_preview, command.verification), (true, Verification::All));
+    assert_refused("-agentlib:jdwp=server=y Main", "-agentlib:jdwp=server=y is not supported");
+}
+
+#[test]
+fn hotspot_tuning_is_ignored_with_a_warning_only_where_it_could_be_missed() {
+    assert!(accepted("-XX:+UseG1GC -XX:MaxMetaspaceSize=1g -Xmn8m -Xlog:gc* -Xshare:off Main").notes.is_empty());
+    let notes = accepted("-XX:+ExitOnOutOfMemoryError Main").notes;
+    assert_eq!(notes, ["Derny warning: -XX:+ExitOnOutOfMemoryError has no effect"]);
+}
+
+#[test]
+fn a_mistyped_option_is_refused_with_the_nearest() {
+    assert_refused("-XX:+PrintCompilaton Main", "did you mean -XX:+PrintCompilation?");
+    assert_refused("-XX:tieredstopatlevel=1 Main", "did you mean -XX:TieredStopAtLevel=1?");
+    assert_refused("-xmx2g Main", "did you mean -Xmx2g?");
+    assert_refused("--classpath a Main", "did you mean -classpath?");
+    assert_refused("--no-such-option Main", "--no-such-option; --help");
+    assert_refused("-XX: Main", "unrecognized option -XX:");
+    assert_eq!(accepted("-XX:+NoSuchThing -XX:+IgnoreUnrecognizedVMOptions Main").vm_arguments.len(), 2);
+}
+
+#[test]
+fn help_and_version_end_the_options() {
+    assert_eq!(accepted("-version --no-such-option").action, Action::Version(Stream::Stderr));
+    assert_eq!(accepted("--version").action, Action::Version(Stream::Stdout));
+    assert_eq!(accepted("--help").action, Action::Help);
+    assert_eq!(accepted("-X").action, Action::ExtraHelp);
+    assert_eq!(accepted("-showversion Main").show_version, Some(Stream::Stderr));
+    assert_refused("", "Usage:");
+    assert_refused("-jar", "-jar needs a jar file");
+    assert_refused("-cp", "-cp needs a class path");
+}
+
+#[test]
+fn help_fits_a_screen_and_extra_help_shows_every_flag_in_a_valid_form() {
+    assert!(HELP.lines().count() <= 24 && HELP.lines().all(|line| line.len() <= 80));
+    for (name, _) in Flags::HELP {
+        let option = vm_options::flag_with_default(name);
+        assert!(extra_help().contains(&option));
+        assert_eq!(
+            format!("{:?}", accepted(&format!("{option} Main")).options.flags),
+            format!("{:?}", Flags::default())
+        );
+    }
+}

@@ -1,0 +1,2 @@
+//! The `derny` binary.
+fn main() {}

@@ -1,0 +1,38 @@
+//! The installed JDK, found the way Derny finds it, and its tools.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use libtest_mimic::Failed;
+
+use super::{Invocation, Outcome};
+
+pub fn home() -> Result<PathBuf, Failed> {
+    let named = env::var_os("JAVA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let around_java = || Some(find_on_path("java")?.canonicalize().ok()?.parent()?.parent()?.to_owned());
+    Ok(named.or_else(around_java).ok_or("no JDK: set JAVA_HOME, or let scripts/test install one")?)
+}
+
+pub fn find_on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+/// Runs one of the JDK's programs, which must end with `status`.
+pub fn run(tool: &str, invocation: &Invocation, status: i32) -> Result<Outcome, Failed> {
+    let program = home()?.join("bin").join(tool);
+    let outcome = invocation.run(&program, Duration::from_secs(900))?;
+    if outcome.status.and_then(|ended| ended.code()) != Some(status) {
+        let command = invocation.shell_command(&program);
+        return Err(format!("the JDK's {tool} did not end with status {status}:\n{}\n{command}", outcome.stderr).into());
+    }
+    Ok(outcome)
+}
+
+/// Runs `javac` in `folder`.
+pub fn compile(folder: &Path, arguments: impl IntoIterator<Item = impl Into<String>>) -> Result<(), Failed> {
+    let mut invocation = Invocation::new(["-J-XX:TieredStopAtLevel=1", "-g", "-parameters", "-encoding", "UTF-8"]);
+    invocation.arguments.extend(arguments.into_iter().map(Into::into));
+    invocation.folder = Some(folder.to_owned());
+    run("javac", &invocation, 0).map(drop)
+}

@@ -1,0 +1,85 @@
+//! Generates a Java program from each seed, and compares what it prints in every mode with `java`.
+//!
+//! Tests are named `seed_N::MODE`. `DERNY_SEEDS=0..1000` or `DERNY_SEEDS=7,19` chooses the seeds and
+//! `DERNY_MODES=batch,stress` the modes. See `docs/testing.md`.
+
+mod batch;
+mod generator;
+#[path = "../oracle/mod.rs"]
+mod oracle;
+
+use std::env;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use batch::Batch;
+use libtest_mimic::{Arguments, Failed, Trial};
+use oracle::{Invocation, Mode};
+
+const DEFAULT_SEEDS: &str = "0..20";
+const BATCH_SIZE: usize = 20;
+
+const MODES: &[Mode] = &[
+    Mode { name: "xint", flags: &["-Xint"] },
+    Mode { name: "baseline", flags: &["-XX:TieredStopAtLevel=1"] },
+    Mode { name: "default", flags: &[] },
+    Mode { name: "batch", flags: &["-Xbatch"] },
+    Mode { name: "xcomp", flags: &["-Xcomp"] },
+    Mode { name: "early", flags: &["-Xbatch", "-XX:CompileThresholdScaling=0.01"] },
+    Mode { name: "stress", flags: &["-Xbatch", "-XX:+DeoptimizeALot", "-XX:+ScavengeALot", "-XX:StressInterval=1000"] },
+];
+
+fn main() -> ExitCode {
+    match trials() {
+        Ok(trials) => libtest_mimic::run(&Arguments::from_args(), trials).exit_code(),
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn trials() -> Result<Vec<Trial>, String> {
+    let modes = oracle::selected_modes(MODES)?;
+    let text = env::var("DERNY_SEEDS").unwrap_or_else(|_| DEFAULT_SEEDS.into());
+    let seeds =
+        parse_seeds(&text).ok_or(format!("DERNY_SEEDS is {text:?}; write a range, 0..1000, or a list, 7,19"))?;
+    let mut trials = Vec::new();
+    for seeds in seeds.chunks(BATCH_SIZE) {
+        let batch = Arc::new(Batch::new(seeds));
+        for &seed in seeds {
+            trials.extend(modes.iter().map(|&mode| {
+                let batch = Arc::clone(&batch);
+                Trial::test(format!("seed_{seed}::{}", mode.name), move || check(&batch, seed, mode))
+            }));
+        }
+    }
+    Ok(trials)
+}
+
+fn parse_seeds(text: &str) -> Option<Vec<u64>> {
+    let mut seeds = Vec::new();
+    for part in text.split(',').map(str::trim) {
+        match part.split_once("..") {
+            Some((first, end)) => seeds.extend(first.parse::<u64>().ok()?..end.parse().ok()?),
+            None => seeds.push(part.parse().ok()?),
+        }
+    }
+    seeds.sort_unstable();
+    seeds.dedup();
+    (!seeds.is_empty()).then_some(seeds)
+}
+
+fn check(batch: &Batch, seed: u64, mode: Mode) -> Result<(), Failed> {
+    let program = batch.program(seed)?;
+    let invocation =
+        Invocation::new(["-cp", &program.class_path.to_string_lossy(), &program.class]).with_flags(mode.flags);
+    let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(120))?)?;
+    let mut problems = oracle::differences(&got, 0, &program.expected_output);
+    if !problems.is_empty() {
+        problems.push(format!("source: {}", program.source.display()));
+        problems.push(format!("test: DERNY_SEEDS={seed} DERNY_MODES={} cargo test --test random_programs", mode.name));
+    }
+    oracle::verdict(problems, &invocation, &got)
+}

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Functions that install what the other scripts need, or else print the command that will. To be sourced.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    command -v apt-get >/dev/null ||
+        fail "This system has no apt-get. Install its equivalent of these Debian packages: ${missing[*]}"
+    local advice=("Some packages are missing. Install them, then try again:"
+        "    sudo apt-get update && sudo apt-get install --no-install-recommends ${missing[*]}")
+    if ((EUID != 0)); then
+        sudo -n true 2>/dev/null || fail "${advice[@]}"
+        as_root=(sudo -n)
+    fi
+    echo "Installing ${missing[*]}" >&2
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    # One unreachable source fails the update, and need not stop the installation.
+    "${apt[@]}" update >&2 </dev/null || true
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null || fail "${advice[@]}"
+}
+
+need_rust() {
+    command -v cargo >/dev/null || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+    command -v cargo >/dev/null || fail "Derny is built with Rust, and cargo is not on the PATH. Install it with rustup."
+    command -v cc >/dev/null || need_packages gcc libc6-dev
+}
+
+need_jdk() {
+    [[ -n ${JAVA_HOME:-} ]] || command -v javac >/dev/null || need_packages openjdk-17-jdk-headless
+}
+
+# The test programs name their packages in their headers, so there is no second list to keep.
+need_test_packages() {
+    local packages
+    mapfile -t packages < <({
+        sed -snE '1s/.*(\/\/|;) jars: ([^;]+).*/\2/p' "$root"/test-programs/conformance/*.java | tr ' ' '\n'
+        sed -nE 's/^\/\/ (jars|directory): ([^ ]+).*/\2/p' "$root"/test-programs/benchmarks/{apps,kernels}/*.java
+        command -v python3 >/dev/null || echo python3
+    } | sort -u)
+    need_packages "${packages[@]}"
+}

@@ -1,0 +1,5 @@
+package dep;
+
+public class Dep {
+    public static String NAME = "eleven";
+}

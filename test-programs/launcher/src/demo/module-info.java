@@ -1,0 +1,1 @@
+module demo { requires java.logging; }
