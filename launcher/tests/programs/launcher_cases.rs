@@ -76,7 +76,8 @@ fn cases() -> Vec<Case> {
         case("derny_extra_help", "-X").prints("-XX:-PrintCompilation"),
         case("derny_mistyped_flag", "-XX:+PrintCompilaton SHOW").prints_nothing().fails_with("-XX:+PrintCompilation"),
         case("derny_wrong_jdk", "--jdk=no-jdk-here SHOW").prints_nothing().fails_with("no-jdk-here"),
-        case("derny_no_jdk", "SHOW").variable("JAVA_HOME", "").variable("PATH", "").prints_nothing().fails_with("openjdk-17"),
+        case("derny_no_jdk", "SHOW").variable("JAVA_HOME", "").variable("PATH", "")
+            .prints_nothing().fails_with("openjdk-17"),
         case("derny_example", "EXAMPLE reader").prints("Hello, reader, from "),
     ]
 }

@@ -21,15 +21,16 @@ const INT_FORMS: &[&str] = &[
     "Math.abs(#I)", "Math.min(#I, #I)", "Math.max(#I, #I)", "Math.round(#F)", "Math.floorMod(#I, #I | 1)",
     "Math.floorDiv(#I, #I | 1)", "Integer.bitCount(#I)", "Long.bitCount(#J)", "Integer.numberOfLeadingZeros(#I)",
     "Integer.numberOfTrailingZeros(#I)", "Long.numberOfLeadingZeros(#J)", "Long.numberOfTrailingZeros(#J)",
-    "Integer.reverse(#I)", "Integer.reverseBytes(#I)", "(int) Short.reverseBytes(#S)", "(int) Character.reverseBytes(#C)",
-    "Integer.rotateLeft(#I, #I)", "Integer.rotateRight(#I, #I)", "Integer.highestOneBit(#I)", "Integer.signum(#I)",
-    "Integer.compare(#I, #I)", "Integer.compareUnsigned(#I, #I)", "Long.compare(#J, #J)", "Long.compareUnsigned(#J, #J)",
-    "Float.compare(#F, #F)", "Double.compare(#D, #D)", "Integer.divideUnsigned(#I, #I | 1)",
-    "Integer.remainderUnsigned(#I, #I | 1)", "Float.floatToIntBits(#F)", "Byte.toUnsignedInt(#B)",
-    "LATIN.charAt(#I & 15) + 0", "(#Z ? LATIN : WIDE).charAt(#I & 15) + 0", "#x << 7 | #x >>> 25",
-    "#x >>> #y | #x << -#y", "#I << 24 >> 24", "#I << 16 >>> 16", "#I >> 5 << 5", "#I >>> 17 >>> 19", "#x + #y - #x",
-    "#x - (#x - #y)", "#x & #x - 1", "#x & -#x", "~#x & #y", "#x < #y ? #x : #y", "#x < 0 ? -#x : #x", "#x + #y * 4 + 12",
-    "#x * 9 - #x", "#x / 8 * 8 + #x % 8", "#x ^ #y ^ #x", "(int) (#J >>> 32)", "#Z ? 1 : 0", "#B * #C", "#S >>> #B",
+    "Integer.reverse(#I)", "Integer.reverseBytes(#I)", "(int) Short.reverseBytes(#S)",
+    "(int) Character.reverseBytes(#C)", "Integer.rotateLeft(#I, #I)", "Integer.rotateRight(#I, #I)",
+    "Integer.highestOneBit(#I)", "Integer.signum(#I)", "Integer.compare(#I, #I)", "Integer.compareUnsigned(#I, #I)",
+    "Long.compare(#J, #J)", "Long.compareUnsigned(#J, #J)", "Float.compare(#F, #F)", "Double.compare(#D, #D)",
+    "Integer.divideUnsigned(#I, #I | 1)", "Integer.remainderUnsigned(#I, #I | 1)", "Float.floatToIntBits(#F)",
+    "Byte.toUnsignedInt(#B)", "LATIN.charAt(#I & 15) + 0", "(#Z ? LATIN : WIDE).charAt(#I & 15) + 0",
+    "#x << 7 | #x >>> 25", "#x >>> #y | #x << -#y", "#I << 24 >> 24", "#I << 16 >>> 16", "#I >> 5 << 5",
+    "#I >>> 17 >>> 19", "#x + #y - #x", "#x - (#x - #y)", "#x & #x - 1", "#x & -#x", "~#x & #y", "#x < #y ? #x : #y",
+    "#x < 0 ? -#x : #x", "#x + #y * 4 + 12", "#x * 9 - #x", "#x / 8 * 8 + #x % 8", "#x ^ #y ^ #x", "(int) (#J >>> 32)",
+    "#Z ? 1 : 0", "#B * #C", "#S >>> #B",
 ];
 #[rustfmt::skip]
 const LONG_FORMS: &[&str] = &[
@@ -43,15 +44,16 @@ const LONG_FORMS: &[&str] = &[
 #[rustfmt::skip]
 const FLOAT_FORMS: &[&str] = &[
     "Math.abs(#F)", "Math.min(#F, #F)", "Math.max(#F, #F)", "Math.signum(#F)", "(float) Math.sqrt(Math.abs(#F))",
-    "StrictMath.copySign(#F, #F)", "Float.intBitsToFloat(#I)", "#F * #F + #F", "#F + 0f", "0f - #F", "#F * 0f", "#F / 4f",
-    "#F / 3f", "#x - #x", "#x + #y - #x", "#x < #y ? #x : #y", "#x <= 0f ? -#x : #x", "(float) (#F * (double) #F)",
+    "StrictMath.copySign(#F, #F)", "Float.intBitsToFloat(#I)", "#F * #F + #F", "#F + 0f", "0f - #F", "#F * 0f",
+    "#F / 4f", "#F / 3f", "#x - #x", "#x + #y - #x", "#x < #y ? #x : #y", "#x <= 0f ? -#x : #x",
+    "(float) (#F * (double) #F)",
 ];
 #[rustfmt::skip]
 const DOUBLE_FORMS: &[&str] = &[
-    "Math.abs(#D)", "Math.min(#D, #D)", "Math.max(#D, #D)", "Math.signum(#D)", "Math.sqrt(#D)", "Math.sqrt(Math.abs(#D))",
-    "Math.floor(#D)", "Math.ceil(#D)", "Math.rint(#D)", "StrictMath.copySign(#D, #D)", "Double.longBitsToDouble(#J)",
-    "#D * #D + #D", "#D + 0.0", "0.0 - #D", "#D * 0.0", "#D / 8.0", "#D / 10.0", "#x / #x", "#x + #y - #x",
-    "#x > #y ? #x : #y", "(double) (float) #D", "(double) (long) #D",
+    "Math.abs(#D)", "Math.min(#D, #D)", "Math.max(#D, #D)", "Math.signum(#D)", "Math.sqrt(#D)",
+    "Math.sqrt(Math.abs(#D))", "Math.floor(#D)", "Math.ceil(#D)", "Math.rint(#D)", "StrictMath.copySign(#D, #D)",
+    "Double.longBitsToDouble(#J)", "#D * #D + #D", "#D + 0.0", "0.0 - #D", "#D * 0.0", "#D / 8.0", "#D / 10.0",
+    "#x / #x", "#x + #y - #x", "#x > #y ? #x : #y", "(double) (float) #D", "(double) (long) #D",
 ];
 #[rustfmt::skip]
 const BOOLEAN_FORMS: &[&str] = &[
