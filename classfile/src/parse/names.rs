@@ -76,7 +76,7 @@ impl<'a> Names<'a> {
             [b'[', ..] => {
                 self.approve(index, Role::FieldDescriptor, "class name", |text| self.is_field_descriptor(text))
             }
-            name if !name.starts_with(b"<") && self.is_class(name) => Ok(()),
+            name if self.is_class(name) => Ok(()),
             _ => Err(self.illegal(index, "class name")),
         }
     }

@@ -15,6 +15,8 @@ pub struct ClassContext<'a, H> {
     pub file: &'a ClassFile,
     pub types: Types<'a>,
     pub this: Type,
+    /// HotSpot lets files without stack maps use an array of primitives as any interface.
+    pub arrays_pass_for_interfaces: bool,
     hierarchy: &'a mut H,
     interfaces: HashMap<Element, bool>,
     subclasses: HashMap<(Element, Element), bool>,
@@ -40,6 +42,7 @@ impl<'a, H: Hierarchy> ClassContext<'a, H> {
             file,
             this: types.class(file.this_class),
             types,
+            arrays_pass_for_interfaces: false,
             hierarchy,
             interfaces: HashMap::new(),
             subclasses: HashMap::new(),
@@ -110,7 +113,10 @@ impl<'a, H: Hierarchy> ClassContext<'a, H> {
         }
         let is_interface = self.is_interface(to)?;
         if dimensions > to_dimensions {
-            return Ok(to.is_array_interface());
+            let is_primitive_array = dimensions - 1 == to_dimensions && !element.is_class();
+            return Ok(
+                to.is_array_interface() || (is_interface && is_primitive_array && self.arrays_pass_for_interfaces)
+            );
         }
         Ok(is_interface || self.is_subclass(element, to)?)
     }

@@ -120,10 +120,13 @@ impl<'m, 'a, H: Hierarchy> MethodVerifier<'m, 'a, H> {
             return Ok(());
         }
         let (pool, is_static) = (&self.file.pool, self.method.access & access::STATIC != 0);
-        let analyse = |code: Code| {
-            FrameMaps::compute(&code, &Blocks::of(&code)?, pool, pool.utf8(self.method.descriptor), is_static)
-        };
-        self.code.clone().without_subroutines().and_then(analyse).map(drop).map_err(|error| rejected(error.reason))
+        let refuse = |error: CodeError| rejected(error.reason);
+        let code = self.code.clone().without_subroutines().map_err(refuse)?;
+        let blocks = Blocks::of(&code).map_err(refuse)?;
+        // Inlining can make a tiny method huge, so this is not covered by what the file's size allows.
+        self.class
+            .spend(code.bytecode.len() * 128 + blocks.len() * (usize::from(code.max_locals) + code.handlers.len()))?;
+        FrameMaps::compute(&code, &blocks, pool, pool.utf8(self.method.descriptor), is_static).map(drop).map_err(refuse)
     }
 
     #[cold]

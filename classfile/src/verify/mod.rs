@@ -83,6 +83,9 @@ pub fn verify<H: Hierarchy>(file: &ClassFile, hierarchy: &mut H) -> Result<(), V
     let mut class = ClassContext::new(file, hierarchy);
     if file.major >= version::JAVA_6 {
         match verify_methods(&mut class, Mode::TypeChecking) {
+            Err(VerifyFailure::Malformed(message)) if message.starts_with(stack_map::FORMAT_ERROR) => {
+                return Err(VerifyFailure::Malformed(message));
+            }
             // Stack maps were optional in their first version, and tools of the time left stale ones behind.
             Err(VerifyFailure::Rejected(_) | VerifyFailure::Malformed(_)) if file.major == version::JAVA_6 => {}
             outcome => return outcome,
@@ -92,6 +95,7 @@ pub fn verify<H: Hierarchy>(file: &ClassFile, hierarchy: &mut H) -> Result<(), V
 }
 
 fn verify_methods<H: Hierarchy>(class: &mut ClassContext<H>, mode: Mode) -> Result<(), VerifyFailure<H::Error>> {
+    class.arrays_pass_for_interfaces = mode == Mode::Inference;
     let mut frame = frame::Frame::default();
     let mut stack_map = stack_map::StackMap::default();
     for method in &class.file.methods {

@@ -12,6 +12,9 @@ use crate::{opcode, tag};
 /// Keeping a slot is charged above visiting one, so that the budget bounds memory as well.
 pub const STORAGE_COST: usize = 16;
 
+/// Begins the message for a table that cannot be decoded, as opposed to one that does not suit the code.
+pub const FORMAT_ERROR: &str = "StackMapTable format error";
+
 /// The frame declared for an offset. Its ranges are parts of [`StackMap::slots`].
 #[derive(Clone)]
 pub struct Entry {
@@ -44,7 +47,7 @@ impl StackMap {
 }
 
 fn format_error<E>(problem: &str) -> Box<VerifyFailure<E>> {
-    malformed(format!("StackMapTable format error: {problem}"))
+    malformed(format!("{FORMAT_ERROR}: {problem}"))
 }
 
 impl<E> From<Truncated> for Box<VerifyFailure<E>> {
@@ -69,14 +72,19 @@ impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
             let stored = map.slots.len();
             entry.bci += usize::from(position > 0);
             self.read_entry(&mut reader, &mut map.slots, &mut entry)?;
-            if entry.locals.len() > self.code.max_locals.into() || entry.stack.len() > self.code.max_stack.into() {
-                return Err(format_error("bad type array size"));
-            }
+            self.check_size(&entry)?;
             require!(self.starts.contains(entry.bci), "StackMapTable error: bad offset {}", entry.bci);
             self.class.spend((map.slots.len() - stored) * STORAGE_COST + entry.locals.len())?;
             map.entries.push(entry.clone());
         }
         if reader.is_empty() { Ok(()) } else { Err(format_error("wrong attribute size")) }
+    }
+
+    fn check_size(&self, entry: &Entry) -> Checked<(), H> {
+        if entry.locals.len() > self.code.max_locals.into() || entry.stack.len() > self.code.max_stack.into() {
+            return Err(malformed("StackMapTable has a frame larger than the method's"));
+        }
+        Ok(())
     }
 
     /// Turns the previous entry into the next.
@@ -94,7 +102,9 @@ impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
             64..=127 | 247 => entry.stack = self.read_types(reader, slots, 1)?,
             248..=250 => {
                 for _ in form..SAME_EXTENDED {
-                    let last = slots[entry.locals.clone()].last().ok_or_else(|| format_error("bad chop"))?;
+                    let last = slots[entry.locals.clone()]
+                        .last()
+                        .ok_or_else(|| malformed("StackMapTable chops too many locals"))?;
                     entry.locals.end -= if *last == Type::SecondHalf { 2 } else { 1 };
                 }
                 entry.this_is_uninitialized = slots[entry.locals.clone()].contains(&Type::UninitializedThis);
@@ -109,6 +119,7 @@ impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
             255 => {
                 let count = reader.u16()?;
                 entry.locals = self.read_types(reader, slots, count)?;
+                self.check_size(entry)?;
                 let count = reader.u16()?;
                 entry.stack = self.read_types(reader, slots, count)?;
                 entry.this_is_uninitialized = false;
@@ -135,7 +146,7 @@ impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
                     bci if self.starts.contains(bci.into()) && self.code.bytecode[usize::from(bci)] == opcode::NEW => {
                         Type::Uninitialized(bci)
                     }
-                    _ => return Err(format_error("bad offset for Uninitialized")),
+                    _ => return Err(malformed("StackMapTable has a bad offset for Uninitialized")),
                 },
                 _ => return Err(format_error("bad verification type")),
             };

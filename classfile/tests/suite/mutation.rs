@@ -1,0 +1,121 @@
+//! Seeded random damage to good files: nothing may panic, and the verdicts must be the reference VM's.
+
+use derny_classfile::{ClassFile, Code, ParseOptions, opcode, verify};
+
+use crate::corpus::{CORPUS, World, analyse};
+use crate::verdict::{Sample, Verdict, reference_verdicts};
+
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, limit: usize) -> usize {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        (self.0 >> 16) as usize % limit
+    }
+}
+
+/// Small real classes that an application's loader may define.
+fn real_originals() -> Vec<Sample> {
+    let wanted = CORPUS.iter().filter(|(name, _)| !name.starts_with("java"));
+    let mut entries: Vec<_> = wanted
+        .flat_map(|(_, entries)| entries)
+        .filter(|entry| !entry.is_jdk || entry.root.ends_with("java.xml"))
+        .collect();
+    entries.sort_by_key(|entry| &entry.path);
+    let sample = |entry: &crate::corpus::Entry| {
+        let bytes = std::fs::read(&entry.path).unwrap();
+        Sample { label: entry.path.display().to_string(), root: entry.root.clone(), bytes }
+    };
+    let step = entries.len().div_ceil(2000);
+    entries.into_iter().step_by(step).map(sample).filter(|sample| (600..6000).contains(&sample.bytes.len())).collect()
+}
+
+fn mutate(original: &Sample, random: &mut Random) -> Sample {
+    let mut bytes = original.bytes.clone();
+    let mut label = original.label.clone();
+    if random.below(3) == 0 {
+        bytes[7] = [46, 49, 49, 50, 52][random.below(5)];
+        label += &format!(" as version {}", bytes[7]);
+    }
+    let file = ClassFile::parse(original.bytes.clone().into(), &ParseOptions::default()).ok();
+    let code: Vec<_> = file.iter().flat_map(|file| &file.methods).filter_map(|method| method.code).collect();
+    for _ in 0..=random.below(4) / 3 {
+        let at = if code.is_empty() || random.below(3) == 0 {
+            8 + random.below(bytes.len() - 8)
+        } else {
+            // Sometimes this reaches the tables that follow the instructions.
+            let span = code[random.below(code.len())].bytecode;
+            let beyond = [0, 0, 40][random.below(3)];
+            (span.start as usize + random.below(span.len as usize + beyond)).min(bytes.len() - 1)
+        };
+        let similar: Vec<u8> = (0..=255).filter(|&other| opcode::length(other) == opcode::length(bytes[at])).collect();
+        bytes[at] = match random.below(5) {
+            0 => bytes[at].wrapping_add(1),
+            1 => bytes[at].wrapping_sub(1),
+            2 => bytes[at] ^ 1 << random.below(8),
+            _ => similar[random.below(similar.len())],
+        };
+        label += &format!(", byte {at} from {} to {}", original.bytes[at], bytes[at]);
+    }
+    Sample { label, root: original.root.clone(), bytes }
+}
+
+fn mutants(seed: u64) -> Vec<Sample> {
+    let count = std::env::var("DERNY_TEST_MUTANTS").map_or(4000, |count| count.parse().unwrap());
+    let families = [
+        real_originals(),
+        crate::verifier::cases().into_iter().map(|case| case.0).collect(),
+        crate::subroutines::samples(),
+    ];
+    let mut random = Random(seed);
+    (0..count)
+        .map(|index| {
+            let family = &families[[0, 0, 1, 2][index % 4]];
+            mutate(&family[random.below(family.len())], &mut random)
+        })
+        .collect()
+}
+
+#[test]
+fn mutants_get_the_reference_verdict() {
+    let mutants = mutants(0x5EED_0001);
+    let ours: Vec<_> = mutants.iter().map(Sample::verdict).collect();
+    for verdict in [Verdict::Accepted, Verdict::Malformed, Verdict::Rejected] {
+        assert!(
+            ours.iter().filter(|ours| ours.0 == verdict).count() > mutants.len() / 20,
+            "few mutants are {verdict:?}"
+        );
+    }
+    let Some(reference) = reference_verdicts(mutants.iter()) else { return };
+    let mut differences = Vec::new();
+    for ((mutant, ours), theirs) in mutants.iter().zip(ours).zip(reference) {
+        // A file with several faults may be refused for any of them.
+        let is_conclusive = ours.0 != Verdict::Unresolved && theirs.0 != Verdict::Unresolved;
+        if is_conclusive && (ours.0 == Verdict::Accepted) != (theirs.0 == Verdict::Accepted) {
+            differences.push(format!("{}\n  ours: {ours:?}\n  reference: {}", mutant.label, theirs.1));
+        }
+    }
+    assert!(differences.is_empty(), "{} differences:\n{}", differences.len(), differences.join("\n"));
+}
+
+#[test]
+fn unchecked_mutants_never_panic() {
+    let mut analysed = 0;
+    for mutant in mutants(0x5EED_0002) {
+        let options = ParseOptions { trusted: true, ..ParseOptions::default() };
+        let Ok(file) = ClassFile::parse(mutant.bytes.into(), &options) else { continue };
+        let _ = (file.source_file(), file.signature(), file.record_components(), file.inner_classes().count());
+        for method in &file.methods {
+            let _ = (
+                method.attributes.annotation_types(&file.pool).count(),
+                method.attributes.method_parameters(&file.pool),
+            );
+            let _ = method.code.map(|info| Code::of(&file, &info)).map(|code| (code.line(1), code.local_name(0, 1)));
+        }
+        let _ = verify(&file, &mut World::new(&file, &mutant.root));
+        analysed += usize::from(analyse(&file, false).is_ok());
+    }
+    assert!(analysed > 0);
+}
