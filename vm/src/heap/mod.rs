@@ -9,6 +9,7 @@ mod cards;
 mod collection;
 mod compact;
 mod critical;
+mod eden_size;
 mod live_map;
 mod mark;
 pub mod references;

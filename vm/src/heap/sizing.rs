@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::eden_size::EdenSize;
 use super::scavenge::Survival;
 use super::spaces::{self, EDEN, LARGEST_HEAP, OLD, SURVIVOR_RATIO};
 use super::{KB, MB};
@@ -15,8 +16,6 @@ use crate::uptime;
 const SMALLEST_HEAP: usize = 2 * MB;
 /// How far the heap may exceed its maximum while the VM builds an exception.
 pub(super) const EMERGENCY_RESERVE: usize = MB;
-/// Small enough to stay in the processor's last cache, and enough for a short program never to collect.
-const INITIAL_EDEN: usize = 8 * MB;
 /// The old space may grow by this much between full collections, however little is live.
 const SMALLEST_HEADROOM: usize = 24 * MB;
 /// The share of the time that full collections should take.
@@ -26,16 +25,13 @@ const OLDEST_TENURING_AGE: usize = 6;
 const DIRECT_PROMOTIONS: u32 = 8;
 
 pub(super) struct Sizing {
-    /// Eden's size when the heap has room for it.
-    eden_target: usize,
+    eden: EdenSize,
     /// The size of the old space at which the next collection is a full one.
     old_limit: usize,
     tenuring_age: usize,
     direct_promotions_left: u32,
     /// The bytes that the previous nursery collection left in the survivor space.
     survivor_bytes: usize,
-    /// A moving average of the share of the time that nursery collections take.
-    nursery_time_share: f64,
     free_after_collection: usize,
     old_after_full: usize,
     /// Measured from the start of the VM.
@@ -51,12 +47,11 @@ pub(super) fn with<R>(body: impl FnOnce(&mut Sizing) -> R) -> R {
 
 pub(super) fn initialize() {
     let sizing = Sizing {
-        eden_target: smallest_eden_target(),
+        eden: EdenSize::new(),
         old_limit: old_limit_for(0, SMALLEST_HEADROOM),
         tenuring_age: OLDEST_TENURING_AGE,
         direct_promotions_left: 0,
         survivor_bytes: 0,
-        nursery_time_share: 0.0,
         free_after_collection: 0,
         old_after_full: 0,
         last_collection_end: Duration::ZERO,
@@ -105,10 +100,6 @@ pub(super) fn has_room_for(size: usize) -> bool {
     spaces::used() + size + least_free <= spaces::max_heap()
 }
 
-fn smallest_eden_target() -> usize {
-    INITIAL_EDEN.max(flags().initial_heap / 4).min(spaces::largest_eden())
-}
-
 /// Leaves part of the free memory to the nursery, and honours `-Xms`.
 fn old_limit_for(live: usize, headroom: usize) -> usize {
     let free = spaces::max_heap().saturating_sub(live);
@@ -132,20 +123,7 @@ impl Sizing {
     /// Learns from a nursery collection that has just ended.
     pub fn adapt_nursery(&mut self, pause: Duration, survival: &Survival) {
         self.adapt_tenuring(survival);
-        let share = pause.as_secs_f64() / (uptime() - self.last_collection_end).as_secs_f64().max(1e-6);
-        self.nursery_time_share = (self.nursery_time_share + share) / 2.0;
-
-        // The larger eden is, the more time a doubling has to save: 1.4% at 8 MB, 5.7% at 128 MB.
-        let tolerated = 0.005 * (self.eden_target as f64 / MB as f64).sqrt();
-        let target = match self.nursery_time_share / tolerated {
-            1.0.. => self.eden_target * 2,
-            ..0.15 => self.eden_target / 4 * 3,
-            _ => self.eden_target,
-        };
-        let target = target.clamp(smallest_eden_target(), spaces::largest_eden());
-        // Expect the new size to work, or the average would ask for the same change again.
-        self.nursery_time_share *= self.eden_target as f64 / target as f64;
-        self.eden_target = target;
+        self.eden.adapt(pause, uptime() - self.last_collection_end, survival[0]);
     }
 
     fn adapt_tenuring(&mut self, survival: &Survival) {
@@ -185,7 +163,7 @@ impl Sizing {
 
     /// Gives up spare memory after a full collection that the program asked for.
     pub fn shrink(&mut self) {
-        self.eden_target = (self.eden_target / 2).max(smallest_eden_target());
+        self.eden.halve();
         OLD.release_beyond(old_limit_for(OLD.used(), SMALLEST_HEADROOM));
     }
 
@@ -194,7 +172,7 @@ impl Sizing {
         let (occupied, vacant) = (spaces::occupied_survivor(), spaces::vacant_survivor());
         let free = spaces::max_heap().saturating_sub(spaces::used() + wanted);
         // All of eden may survive, and must then fit in the old space.
-        let eden = self.eden_target.min(free / 2);
+        let eden = self.eden.target().min(free / 2);
         for (space, capacity) in [(&EDEN, eden), (occupied, eden / SURVIVOR_RATIO), (vacant, eden / SURVIVOR_RATIO)] {
             space.set_capacity(capacity);
             space.release_beyond(capacity);
