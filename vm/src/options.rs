@@ -120,6 +120,16 @@ flags! {
     helpful_null_messages: bool = true, "ShowCodeDetailsInExceptionMessages", "Say in a NullPointerException what was null.";
 }
 
+/// Which classes are verified.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verification {
+    None,
+    /// Those outside the boot loader.
+    #[default]
+    Remote,
+    All,
+}
+
 /// Everything that shapes a run of the VM.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -130,6 +140,10 @@ pub struct Options {
     pub compile_at_first_call: bool,
     /// `-Xss`, in bytes.
     pub stack_size: usize,
+    /// `--enable-preview`.
+    pub enable_preview: bool,
+    /// `-Xverify`.
+    pub verification: Verification,
     pub compile_commands: Vec<(Directive, MethodPattern)>,
 }
 
@@ -140,6 +154,8 @@ impl Default for Options {
             highest_tier: Tier::Optimized,
             compile_at_first_call: false,
             stack_size: 1 << 20,
+            enable_preview: false,
+            verification: Verification::default(),
             compile_commands: Vec::new(),
         }
     }

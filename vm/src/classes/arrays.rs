@@ -1,0 +1,104 @@
+//! The classes that come from no file: primitive types and arrays.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use derny_classfile::{Kind, access};
+use parking_lot::Mutex;
+
+use super::{Class, ClassRef, Loader, Shape, Trait, hierarchy, known, mirror};
+use crate::runtime::errors::{ILLEGAL_ARGUMENT, Result, throw_out_of_memory};
+use crate::threads::Thread;
+
+const PRIMITIVE_KINDS: [Kind; 9] =
+    [Kind::Boolean, Kind::Byte, Kind::Char, Kind::Short, Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Void];
+const MAX_DIMENSIONS: usize = 255;
+
+static PRIMITIVES: [OnceLock<ClassRef>; 10] = [const { OnceLock::new() }; 10];
+
+pub(super) fn create_primitives(t: &mut Thread) -> Result<()> {
+    for kind in PRIMITIVE_KINDS {
+        let class = Class { kind, ..Class::blank(kind.java_name().into(), Loader::boot(), None, Box::default()) };
+        let class = class.settle(Class::reserve(0), &[], None, true);
+        mirror::create(t, class)?;
+        class.announce();
+        PRIMITIVES[kind as usize].get_or_init(|| class);
+        if kind != Kind::Void {
+            let array = class.array(t)?;
+            // SAFETY: the slot lies in the runtime's tables, and no Java code runs yet.
+            unsafe { (Class::primitive_array_slot(kind) as *mut u32).write(array.address()) };
+        }
+    }
+    known::OBJECT.get(t)?.array(t).map(drop)
+}
+
+impl Class {
+    /// `int.class` and its kin, `void.class` included.
+    pub fn primitive(kind: Kind) -> ClassRef {
+        PRIMITIVES[kind as usize].get().expect("the kind is primitive")
+    }
+
+    pub fn primitive_named(name: &str) -> Option<ClassRef> {
+        PRIMITIVE_KINDS.into_iter().find(|kind| kind.java_name() == name).map(Self::primitive)
+    }
+
+    /// The array class of a primitive, or `Object[]`.
+    pub fn primitive_array(kind: Kind) -> ClassRef {
+        let component = if kind == Kind::Reference { known::OBJECT.loaded() } else { Some(Self::primitive(kind)) };
+        component.and_then(Class::existing_array).expect("these arrays are made at start-up")
+    }
+
+    /// Where code that is generated before any class exists finds a primitive's array class.
+    pub(crate) fn primitive_array_slot(kind: Kind) -> usize {
+        crate::memory::PRIMITIVE_ARRAY_TABLE + 4 * kind as usize
+    }
+
+    pub fn existing_array(&self) -> Option<ClassRef> {
+        let address = self.array_class.load(Acquire);
+        // SAFETY: the field holds zero or a class.
+        (address != 0).then(|| unsafe { Class::at(address) })
+    }
+
+    /// The class of arrays of this class.
+    pub fn array(&'static self, t: &mut Thread) -> Result<ClassRef> {
+        if self.name.bytes().take_while(|&byte| byte == b'[').count() >= MAX_DIMENSIONS || self.kind == Kind::Void {
+            return ILLEGAL_ARGUMENT.throw_plain(t);
+        }
+        self.array_if_room(t).ok_or_else(|| throw_out_of_memory(t))
+    }
+
+    /// Like [`Self::array`], for a class that may be a component. It never collects.
+    pub fn array_if_room(&'static self, t: &mut Thread) -> Option<ClassRef> {
+        static CREATION: Mutex<()> = Mutex::new(());
+        if let Some(array) = self.existing_array() {
+            return Some(array);
+        }
+        let object = known::OBJECT.loaded()?;
+        // `String[]` is below `Object[]`, and `int[][]` too, since `int[]` is below `Object`.
+        let display_parent = match self.display.iter().rfind(|&&class| class != 0 && class != self.address()) {
+            // SAFETY: a display holds classes.
+            Some(&parent) => unsafe { Class::at(parent) }.array_if_room(t)?,
+            None => object,
+        };
+        let _creation = CREATION.lock();
+        if let Some(array) = self.existing_array() {
+            return Some(array);
+        }
+        let interfaces = [known::CLONEABLE.loaded()?, known::SERIALIZABLE.loaded()?];
+        let array = Class {
+            shape: if self.is_primitive() { Shape::PrimitiveArray } else { Shape::ReferenceArray },
+            element_shift: self.kind.size().ilog2(),
+            access: self.access & access::PUBLIC | access::FINAL | access::ABSTRACT,
+            traits: Trait::Cloneable as u32,
+            component: Some(self),
+            ..Class::blank(format!("[{}", self.descriptor()), self.loader, Some(object), interfaces.into())
+        };
+        let vtable = object.vtable();
+        let array = array.settle(Class::reserve(vtable.len()), vtable, Some(display_parent), self.display_offset != 0);
+        mirror::allocate(t, array)?;
+        hierarchy::add_array(array);
+        array.announce();
+        self.array_class.store(array.address(), Release);
+        Some(array)
+    }
+}

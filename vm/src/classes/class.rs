@@ -1,0 +1,339 @@
+//! A loaded class.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+
+use derny_classfile::{ClassFile, ConstantPool, Kind, access};
+use parking_lot::Mutex;
+
+use super::member::member_key;
+use super::pool::{Entry, Resolutions};
+use super::selectors::SelectorTable;
+use super::{Field, FieldRef, LoaderRef, Method, MethodRef};
+use crate::memory::metadata::{self, MetaSlice};
+use crate::object::Obj;
+use crate::threads::{Handle, Thread};
+
+pub type ClassRef = &'static Class;
+
+/// How many superclasses, from `Object` down, a class lists at fixed places.
+pub const DISPLAY_DEPTH: usize = 10;
+
+/// How the collector finds an object's size and references.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Shape {
+    Instance,
+    /// A `java.lang.Class`, followed by the statics of the class that it stands for.
+    Mirror,
+    /// A `java.lang.ref.Reference`. Its `referent` is not among its `reference_offsets`.
+    Reference(ReferenceKind),
+    ReferenceArray,
+    PrimitiveArray,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReferenceKind {
+    Soft,
+    Weak,
+    Final,
+    Phantom,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum State {
+    Loaded,
+    Linked,
+    Initializing,
+    Failed,
+    Initialized,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(u32)]
+pub enum Trait {
+    Hidden = 1,
+    /// Instances have a `finalize` that does something.
+    Finalizer = 2,
+    /// An interface with a non-abstract instance method, which is initialized with its implementers.
+    DefaultMethods = 4,
+    /// Reflection's generated accessors, which are neither verified nor access-checked.
+    Unchecked = 8,
+    Record = 16,
+    /// Instances can be made by bumping a pointer, with no help from the runtime.
+    PlainAllocation = 32,
+    Cloneable = 64,
+}
+
+/// A class, interface, array class or primitive type. It lives in the metadata range, and its vtable follows it.
+#[repr(C)]
+pub struct Class {
+    /// Where a subtype's display holds this class, or zero if it must be sought by `selector`.
+    pub display_offset: u32,
+    pub selector: u32,
+    /// The addresses of the superclasses by depth, this class included.
+    pub(crate) display: [u32; DISPLAY_DEPTH],
+    pub(crate) selectors: SelectorTable,
+    pub instance_size: u32,
+    pub element_shift: u32,
+    pub shape: Shape,
+    pub(crate) state: AtomicU8,
+    /// The class file's flags.
+    pub access: u16,
+    pub(crate) traits: u32,
+    /// Bit `i` is set if there is a reference at offset `4 * i`. All ones if some lie further out.
+    pub reference_map: u64,
+    pub(crate) mirror_address: AtomicU32,
+    /// The mirror as a compressed reference, so that `ldc` can treat this field as a root slot.
+    pub(crate) mirror_reference: AtomicU32,
+    pub(crate) array_class: AtomicU32,
+    pub(crate) vtable_length: u32,
+    pub(crate) initializing_thread: AtomicUsize,
+    pub component: Option<ClassRef>,
+    pub superclass: Option<ClassRef>,
+
+    /// In internal form (`java/lang/String`, `[I`), or a primitive's keyword.
+    pub(crate) name: Box<str>,
+    /// `Reference` for all but primitive types.
+    pub kind: Kind,
+    pub loader: LoaderRef,
+    pub interfaces: Box<[ClassRef]>,
+    /// Every interface that this class implements or extends, directly or not.
+    pub all_interfaces: Box<[ClassRef]>,
+    /// The offsets of an instance's references, inherited ones included, in ascending order.
+    pub reference_offsets: Box<[u32]>,
+    /// Gaps between the instance fields, and the end of the last, for subclasses to fill.
+    pub(crate) free_space: super::fields::FreeSpace,
+    /// Statics follow the mirror's own fields, and the references come first.
+    pub static_references: u32,
+    pub(crate) statics_size: u32,
+    pub(crate) fields: Box<[Field]>,
+    pub(crate) methods: MetaSlice<Method>,
+    pub(crate) file: Option<Box<ClassFile>>,
+    pub(crate) entries: OnceLock<MetaSlice<Entry>>,
+    pub(crate) resolutions: Mutex<Resolutions>,
+    pub(crate) nest_host: OnceLock<ClassRef>,
+    /// [`super::hierarchy`] owns these bits.
+    pub(crate) hierarchy: AtomicU8,
+}
+
+/// Offsets in a [`Class`].
+pub mod offsets {
+    use std::mem::offset_of;
+
+    use super::Class;
+
+    pub const DISPLAY: i32 = offset_of!(Class, display) as i32;
+    pub const DISPLAY_OFFSET: i32 = offset_of!(Class, display_offset) as i32;
+    pub const SELECTOR: i32 = offset_of!(Class, selector) as i32;
+    pub const SELECTOR_MASK: i32 = offset_of!(Class, selectors.mask) as i32;
+    pub const SELECTOR_TABLE: i32 = offset_of!(Class, selectors.table) as i32;
+    pub const INSTANCE_SIZE: i32 = offset_of!(Class, instance_size) as i32;
+    pub const ELEMENT_SHIFT: i32 = offset_of!(Class, element_shift) as i32;
+    pub const SHAPE: i32 = offset_of!(Class, shape) as i32;
+    pub const KIND: i32 = offset_of!(Class, kind) as i32;
+    pub const STATE: i32 = offset_of!(Class, state) as i32;
+    pub const ACCESS: i32 = offset_of!(Class, access) as i32;
+    pub const TRAITS: i32 = offset_of!(Class, traits) as i32;
+    pub const MIRROR: i32 = offset_of!(Class, mirror_address) as i32;
+    pub const ARRAY_CLASS: i32 = offset_of!(Class, array_class) as i32;
+    pub const INITIALIZING_THREAD: i32 = offset_of!(Class, initializing_thread) as i32;
+    pub const COMPONENT: i32 = offset_of!(Class, component) as i32;
+    pub const SUPERCLASS: i32 = offset_of!(Class, superclass) as i32;
+    /// The vtable holds the 32-bit addresses of methods.
+    pub const VTABLE: i32 = size_of::<Class>() as i32;
+
+    /// The values of the byte at [`SHAPE`] for arrays. All other shapes are smaller.
+    pub const REFERENCE_ARRAY_SHAPE: u8 = 3;
+    pub const PRIMITIVE_ARRAY_SHAPE: u8 = 4;
+}
+
+impl Class {
+    /// # Safety
+    /// `address` is that of a class.
+    #[inline]
+    pub unsafe fn at(address: u32) -> ClassRef {
+        // SAFETY: the caller's promise.
+        unsafe { &*(address as usize as *const Class) }
+    }
+
+    pub fn address(&self) -> u32 {
+        metadata::address_of(self)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The package in internal form; an array's is that of its element.
+    pub fn package(&'static self) -> &'static str {
+        self.element().name.rsplit_once('/').map_or("", |(package, _)| package)
+    }
+
+    /// The field descriptor of this type.
+    pub fn descriptor(&self) -> String {
+        match self.kind {
+            Kind::Reference if self.is_array() => self.name.to_string(),
+            Kind::Reference => format!("L{};", self.name),
+            primitive => primitive.letter().to_string(),
+        }
+    }
+
+    pub fn is(&self, flag: u16) -> bool {
+        self.access & flag != 0
+    }
+
+    pub fn has(&self, wanted: Trait) -> bool {
+        self.traits & wanted as u32 != 0
+    }
+
+    pub fn is_interface(&self) -> bool {
+        self.is(access::INTERFACE)
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.component.is_some()
+    }
+
+    pub fn is_primitive(&self) -> bool {
+        self.kind != Kind::Reference
+    }
+
+    /// Whether no other class is, or ever will be, a subtype of this one.
+    pub fn is_exact(&'static self) -> bool {
+        self.element().is(access::FINAL)
+    }
+
+    /// The kind of an array's components, or `Void` for other classes.
+    pub fn element_kind(&self) -> Kind {
+        self.component.map_or(Kind::Void, |component| component.kind)
+    }
+
+    /// This class without its array dimensions.
+    pub fn element(&'static self) -> ClassRef {
+        self.component.map_or(self, Class::element)
+    }
+
+    pub fn state(&self) -> State {
+        const STATES: [State; 5] = [State::Loaded, State::Linked, State::Initializing, State::Failed, State::Initialized];
+        STATES[self.state.load(Acquire) as usize]
+    }
+
+    pub fn is_initialized(&self) -> bool {
+        self.state() == State::Initialized
+    }
+
+    /// `None` for arrays and primitives.
+    pub fn file(&self) -> Option<&ClassFile> {
+        self.file.as_deref()
+    }
+
+    /// The constant pool of a class that has members.
+    pub fn pool(&self) -> &ConstantPool {
+        &self.file().expect("the class comes from a file").pool
+    }
+
+    /// The address of the `java.lang.Class`, which never moves.
+    pub fn mirror_address(&self) -> u32 {
+        self.mirror_address.load(Relaxed)
+    }
+
+    pub fn mirror<'t>(&self, _running: &'t Thread) -> Obj<'t> {
+        // SAFETY: mirrors are pinned and live as long as their class.
+        unsafe { Obj::from_address(self.mirror_address() as usize) }.expect("the class has its mirror")
+    }
+
+    pub fn mirror_handle(&self, t: &Thread) -> Handle {
+        t.handle(self.mirror(t))
+    }
+
+    /// This class and then its superclasses.
+    pub fn ancestry(&'static self) -> impl Iterator<Item = ClassRef> {
+        std::iter::successors(Some(self), |class| class.superclass)
+    }
+
+    /// Whether an instance of this class is one of `other`.
+    #[inline]
+    pub fn is_subtype_of(&'static self, other: ClassRef) -> bool {
+        if other.display_offset != 0 {
+            return self.display[super::hierarchy::depth_at(other.display_offset)] == other.address();
+        }
+        match (self.component, other.component) {
+            _ if self == other => true,
+            (Some(ours), Some(theirs)) => ours.is_subtype_of(theirs),
+            _ if other.is_interface() => self.all_interfaces.contains(&other),
+            _ => self.ancestry().any(|ancestor| ancestor == other),
+        }
+    }
+
+    /// In the class file's order. Those that the VM injects come last.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// In the class file's order.
+    pub fn methods(&self) -> &[Method] {
+        &self.methods
+    }
+
+    pub fn declared_field(&'static self, name: &str, descriptor: &str) -> Option<FieldRef> {
+        self.fields.iter().find(|field| field.name == name && field.descriptor == descriptor && !field.is_injected())
+    }
+
+    pub fn declared_method(&'static self, name: &str, descriptor: &str) -> Option<MethodRef> {
+        self.method_with_key(member_key(name, descriptor), name, descriptor)
+    }
+
+    pub(crate) fn method_with_key(&'static self, key: u32, name: &str, descriptor: &str) -> Option<MethodRef> {
+        self.methods.iter().find(|method| method.key == key && method.name == name && method.descriptor == descriptor)
+    }
+
+    pub fn vtable(&self) -> &[u32] {
+        let start = (self.address() + offsets::VTABLE as u32) as usize as *const u32;
+        // SAFETY: the class was allocated with its vtable behind it.
+        unsafe { std::slice::from_raw_parts(start, self.vtable_length as usize) }
+    }
+
+    pub fn vtable_method(&self, index: usize) -> MethodRef {
+        // SAFETY: a vtable holds the addresses of methods.
+        unsafe { Method::at(self.vtable()[index]) }
+    }
+}
+
+impl PartialEq for Class {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Class {}
+
+impl std::hash::Hash for Class {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.address().hash(state);
+    }
+}
+
+/// The name as `Class.getName` gives it.
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.name.replace('/', ".");
+        let mut element = self;
+        while let Some(component) = element.component {
+            element = component;
+        }
+        match name.rsplit_once('+') {
+            Some((declared, suffix)) if element.has(Trait::Hidden) => write!(f, "{declared}/{suffix}"),
+            _ => f.write_str(&name),
+        }
+    }
+}
+
+impl fmt::Debug for Class {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

@@ -1,0 +1,355 @@
+//! Turns the bytes of a class file into a [`Class`].
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use derny_classfile::{ClassFile, FormatError, Kind, ParseOptions, access, opcode};
+use parking_lot::Mutex;
+
+use super::class::{DISPLAY_DEPTH, offsets};
+use super::fields::{self, FieldLayout};
+use super::vtable::{self, Heir};
+use super::{Class, ClassRef, LoaderRef, Mark, Method, ReferenceKind, Shape, State, Trait};
+use super::{access as rules, hierarchy, known, mirror, selectors};
+use crate::memory::metadata::{self, MetaSlice};
+use crate::options::{flags, options};
+use crate::runtime::calls::call;
+use crate::runtime::errors::{self, INCOMPATIBLE_CLASS_CHANGE, JavaError, OrThrow, Result};
+use crate::threads::{Handle, Thread};
+
+/// Objects above this size are allocated by the runtime.
+const LARGEST_PLAIN_INSTANCE: u32 = 4096;
+
+/// What a class is defined with, apart from its bytes.
+#[derive(Clone, Copy)]
+pub struct Definition<'a> {
+    pub loader: LoaderRef,
+    /// The name that the class must have. A hidden class is given this name instead.
+    pub name: Option<&'a str>,
+    pub protection_domain: Option<Handle>,
+    /// Where the bytes came from, for `-verbose:class`.
+    pub source: &'a str,
+    /// The class is in no loader's table, and its name gets a unique suffix.
+    pub hidden: bool,
+    /// The class joins this class's nest.
+    pub nest_mate: Option<ClassRef>,
+    pub class_data: Option<Handle>,
+    /// The JDK's annotations count, although the loader is not the boot loader.
+    pub trusted_annotations: bool,
+}
+
+impl<'a> Definition<'a> {
+    pub fn new(loader: LoaderRef, name: Option<&'a str>, source: &'a str) -> Self {
+        Self {
+            loader,
+            name,
+            protection_domain: None,
+            source,
+            hidden: false,
+            nest_mate: None,
+            class_data: None,
+            trusted_annotations: false,
+        }
+    }
+}
+
+static ALL_CLASSES: Mutex<Vec<ClassRef>> = Mutex::new(Vec::new());
+
+/// Every class, array class and primitive type, oldest first.
+pub fn all_classes() -> Vec<ClassRef> {
+    ALL_CLASSES.lock().clone()
+}
+
+fn parse(bytes: Box<[u8]>, definition: &Definition) -> Result<Box<ClassFile>, JavaError> {
+    let newest_major = crate::library().newest_class_version();
+    let options = ParseOptions { trusted: definition.loader.is_boot(), newest_major, preview: options().enable_preview };
+    let file = ClassFile::parse(bytes, &options).map_err(|error| match error {
+        FormatError::Malformed(message) => errors::CLASS_FORMAT.with(message),
+        FormatError::UnsupportedVersion(message) => errors::UNSUPPORTED_CLASS_VERSION.with(message),
+        FormatError::NotAClass(message) => errors::NO_CLASS_DEF_FOUND.with(message),
+    })?;
+    let name = file.name();
+    if let Some(expected) = definition.name.filter(|&expected| expected != name && !definition.hidden) {
+        return Err(errors::NO_CLASS_DEF_FOUND.with(format!("{expected} (wrong name: {name})")));
+    }
+    if name.starts_with("java/") && !definition.loader.is_jdk() {
+        let package = name.rsplit_once('/').map_or("", |(package, _)| package).replace('/', ".");
+        return Err(errors::SECURITY.with(format!("Prohibited package name: {package}")));
+    }
+    if metadata::is_nearly_full() {
+        return Err(errors::OUT_OF_MEMORY.with("Metaspace"));
+    }
+    Ok(Box::new(file))
+}
+
+fn load_supertypes(t: &mut Thread, loader: LoaderRef, file: &ClassFile) -> Result<(Option<ClassRef>, Box<[ClassRef]>)> {
+    let name = file.name();
+    if t.defining.iter().any(|(other_loader, other)| *other_loader == loader && other == name) {
+        return errors::CLASS_CIRCULARITY.throw(t, name);
+    }
+    t.check_native_stack()?;
+    t.defining.push((loader, name.to_owned()));
+    let mut load = |index: u16| loader.load(t, file.pool.class_name(index));
+    let supertypes = file.interfaces.iter().map(|&index| load(index)).collect::<Result<_>>().and_then(|interfaces| {
+        Ok(((file.super_class != 0).then(|| load(file.super_class)).transpose()?, interfaces))
+    });
+    t.defining.pop();
+    supertypes
+}
+
+fn check_supertypes(class: ClassRef) -> Result<(), JavaError> {
+    let incompatible = |message| Err(INCOMPATIBLE_CLASS_CHANGE.with(message));
+    if let Some(superclass) = class.superclass {
+        if superclass.is_interface() {
+            return incompatible(format!("class {class} has interface {superclass} as super class"));
+        }
+        if superclass.is(access::FINAL) {
+            return incompatible(format!("class {class} cannot inherit from final class {superclass}"));
+        }
+    }
+    if let Some(other) = class.interfaces.iter().find(|interface| !interface.is_interface()) {
+        return incompatible(format!("class {class} can not implement {other}, because it is not an interface"));
+    }
+    for supertype in class.superclass.iter().chain(&class.interfaces).filter(|_| !class.loader.is_boot()) {
+        let (role, verb) = match supertype.is_interface() {
+            true => ("superinterface", "implement sealed interface"),
+            false => ("superclass", "inherit from sealed class"),
+        };
+        if !rules::permits_subclass(supertype, class) {
+            return incompatible(format!("class {class} cannot {verb} {supertype}"));
+        }
+        rules::check_class(class, supertype).map_err(|error| {
+            let reason = error.message.unwrap_or_default();
+            errors::ILLEGAL_ACCESS.with(format!("class {class} cannot access its {role} {supertype} ({reason})"))
+        })?;
+    }
+    Ok(())
+}
+
+fn marks_of<'a>(annotations: impl Iterator<Item = &'a str>) -> u8 {
+    annotations.fold(0, |marks, annotation| {
+        marks
+            | match annotation {
+                "Ljdk/internal/vm/annotation/ForceInline;" => Mark::ForceInline as u8,
+                "Ljdk/internal/vm/annotation/DontInline;" => Mark::DontInline as u8,
+                "Ljdk/internal/vm/annotation/Hidden;" => Mark::Hidden as u8,
+                "Ljdk/internal/reflect/CallerSensitive;" => Mark::CallerSensitive as u8,
+                "Ljava/lang/invoke/LambdaForm$Compiled;" => Mark::LambdaForm as u8,
+                "Ljdk/internal/misc/ScopedMemoryAccess$Scoped;" => Mark::Scoped as u8,
+                _ => 0,
+            }
+    })
+}
+
+/// The traits and shape that follow from the class's name, methods and superclass.
+fn classify(class: &mut Class, file: &ClassFile) {
+    let inherited = Trait::Finalizer as u32 | Trait::Unchecked as u32 | Trait::Cloneable as u32;
+    if let Some(superclass) = class.superclass {
+        class.traits |= superclass.traits & inherited;
+        class.shape = superclass.shape;
+        if superclass.name() == "java/lang/Record" && class.is(access::FINAL) && file.record_components().is_some() {
+            class.traits |= Trait::Record as u32;
+        }
+    }
+    if class.all_interfaces.iter().any(|interface| known::CLONEABLE.is(interface)) {
+        class.traits |= Trait::Cloneable as u32;
+    }
+    if class.loader.is_boot() {
+        match class.name() {
+            "java/lang/Class" => class.shape = Shape::Mirror,
+            "java/lang/ref/SoftReference" => class.shape = Shape::Reference(ReferenceKind::Soft),
+            // `Reference` itself cannot be extended from outside, but it must not be scanned as a plain instance.
+            "java/lang/ref/WeakReference" | "java/lang/ref/Reference" => class.shape = Shape::Reference(ReferenceKind::Weak),
+            "java/lang/ref/FinalReference" => class.shape = Shape::Reference(ReferenceKind::Final),
+            "java/lang/ref/PhantomReference" => class.shape = Shape::Reference(ReferenceKind::Phantom),
+            "jdk/internal/reflect/MagicAccessorImpl" => class.traits |= Trait::Unchecked as u32,
+            _ => {}
+        }
+    }
+    let is_finalize = |method: &&Method| method.name == "finalize" && method.descriptor == "()V" && !method.is_static();
+    if let Some(finalize) = class.methods.iter().find(is_finalize) {
+        let code = file.methods[finalize.index as usize].code;
+        let is_empty = code.is_some_and(|code| file.bytes(code.bytecode) == [opcode::RETURN]);
+        class.traits = class.traits & !(Trait::Finalizer as u32) | if is_empty { 0 } else { Trait::Finalizer as u32 };
+    }
+    if class.is_interface() && class.methods.iter().any(|method| !method.is(access::ABSTRACT | access::STATIC)) {
+        class.traits |= Trait::DefaultMethods as u32;
+    }
+    let is_special = class.has(Trait::Finalizer) || class.shape == Shape::Mirror;
+    if !is_special && !class.is(access::ABSTRACT | access::INTERFACE) && class.instance_size <= LARGEST_PLAIN_INSTANCE {
+        class.traits |= Trait::PlainAllocation as u32;
+    }
+}
+
+impl Class {
+    /// A class with no members, for its creator to fill in.
+    pub(super) fn blank(name: String, loader: LoaderRef, superclass: Option<ClassRef>, interfaces: Box<[ClassRef]>) -> Self {
+        let mut all_interfaces = superclass.map_or(Vec::new(), |superclass| superclass.all_interfaces.to_vec());
+        for &interface in interfaces.iter().flat_map(|direct| std::iter::once(direct).chain(&direct.all_interfaces)) {
+            if !all_interfaces.contains(&interface) {
+                all_interfaces.push(interface);
+            }
+        }
+        Self {
+            display: [0; DISPLAY_DEPTH],
+            display_offset: 0,
+            selector: 0,
+            selectors: selectors::SelectorTable::default(),
+            instance_size: 0,
+            element_shift: 0,
+            shape: Shape::Instance,
+            state: (State::Initialized as u8).into(),
+            access: access::PUBLIC | access::FINAL | access::ABSTRACT,
+            traits: 0,
+            reference_map: 0,
+            mirror_address: 0.into(),
+            mirror_reference: 0.into(),
+            array_class: 0.into(),
+            vtable_length: 0,
+            initializing_thread: 0.into(),
+            component: None,
+            superclass,
+            name: name.into(),
+            kind: Kind::Reference,
+            loader,
+            interfaces,
+            all_interfaces: all_interfaces.into(),
+            reference_offsets: Box::default(),
+            free_space: fields::FreeSpace::default(),
+            static_references: 0,
+            statics_size: 0,
+            fields: Box::default(),
+            methods: MetaSlice::from_fn(0, |_| unreachable!()),
+            file: None,
+            entries: Default::default(),
+            resolutions: Default::default(),
+            nest_host: Default::default(),
+            hierarchy: 0.into(),
+        }
+    }
+
+    /// Room for a class and its vtable.
+    pub(super) fn reserve(vtable_length: usize) -> u32 {
+        metadata::allocate(offsets::VTABLE as usize + 4 * vtable_length) as u32
+    }
+
+    /// Moves the class to the room at `address`. Its display continues that of `display_parent`, and lists the class
+    /// itself if it `is_primary` and not too deep.
+    pub(super) fn settle(mut self, address: u32, vtable: &[u32], display_parent: Option<ClassRef>, is_primary: bool) -> ClassRef {
+        self.display = display_parent.map_or([0; DISPLAY_DEPTH], |parent| parent.display);
+        match self.display.iter().position(|&class| class == 0).filter(|_| is_primary) {
+            Some(depth) => {
+                self.display[depth] = address;
+                self.display_offset = offsets::DISPLAY as u32 + 4 * depth as u32;
+            }
+            None => self.selector = selectors::for_type(address),
+        }
+        self.vtable_length = vtable.len() as u32;
+        // SAFETY: `reserve` made room for the class and a vtable of this length.
+        unsafe {
+            (address as usize as *mut Class).write(self);
+            let entries = (address as usize + offsets::VTABLE as usize) as *mut u32;
+            entries.copy_from_nonoverlapping(vtable.as_ptr(), vtable.len());
+            Class::at(address)
+        }
+    }
+
+    pub(super) fn announce(&'static self) {
+        ALL_CLASSES.lock().push(self);
+    }
+}
+
+fn unique_suffix() -> String {
+    static HIDDEN_CLASSES: AtomicU64 = AtomicU64::new(1);
+    format!("+{:#018x}", (0x8_0000_0000 + HIDDEN_CLASSES.fetch_add(1, Relaxed) * 0x400))
+}
+
+/// Builds the class. Also gives the methods that it overrides.
+fn build(
+    owned: Box<ClassFile>,
+    definition: &Definition,
+    superclass: Option<ClassRef>,
+    interfaces: Box<[ClassRef]>,
+) -> Result<(ClassRef, Vec<super::MethodRef>), JavaError> {
+    // SAFETY: the box moves into the class, and the members that borrow from it live no longer than the class.
+    let file: &'static ClassFile = unsafe { &*std::ptr::from_ref(&*owned) };
+    let (loader, pool) = (definition.loader, &file.pool);
+    let trusted = loader.is_jdk() || definition.trusted_annotations;
+    let name = match definition.hidden {
+        true => definition.name.unwrap_or(file.name()).to_owned() + &unique_suffix(),
+        false => file.name().to_owned(),
+    };
+
+    let mut methods = MetaSlice::from_fn(file.methods.len(), |index| {
+        let info = &file.methods[index];
+        let mut method = Method::new(0, index as u16, info.access, pool.utf8(info.name), pool.utf8(info.descriptor));
+        if trusted && info.has_annotations {
+            method.marks = marks_of(info.attributes.annotation_types(pool));
+        }
+        method.marks |= if definition.hidden { Mark::Hidden as u8 } else { 0 };
+        method
+    });
+    let vtable = vtable::build(&Heir { name: &name, loader, access: file.access, superclass }, &mut methods)?;
+    let address = Class::reserve(vtable.entries.len());
+    methods.iter_mut().for_each(|method| method.class = address);
+    let entry_address = |entry: &Result<&Method, u16>| entry.unwrap_or_else(|own| &methods[own as usize]).address();
+    let entries: Vec<u32> = vtable.entries.iter().map(entry_address).collect();
+
+    let FieldLayout { fields, free_space, instance_size, reference_offsets, static_references, statics_size } =
+        fields::lay_out(address, file, superclass, trusted, loader.is_boot());
+    let bit = |offset: &u32| 1_u64.checked_shl(offset / 4).unwrap_or(u64::MAX);
+    let mut class = Class {
+        state: (State::Loaded as u8).into(),
+        access: file.access,
+        traits: if definition.hidden { Trait::Hidden as u32 } else { 0 },
+        reference_map: reference_offsets.iter().map(bit).fold(0, |map, bit| map | bit),
+        instance_size,
+        reference_offsets,
+        free_space,
+        static_references,
+        statics_size,
+        fields,
+        methods,
+        file: Some(owned),
+        ..Class::blank(name, loader, superclass, interfaces)
+    };
+    classify(&mut class, file);
+    Ok((class.settle(address, &entries, superclass, !file.is_interface()), vtable.overridden))
+}
+
+/// Defines a class, as `ClassLoader.defineClass` does.
+pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Result<ClassRef> {
+    let loader = definition.loader;
+    let file = parse(bytes, definition).or_throw(t)?;
+    let (superclass, interfaces) = load_supertypes(t, loader, &file)?;
+    let (class, overridden) = build(file, definition, superclass, interfaces).or_throw(t)?;
+    check_supertypes(class).or_throw(t)?;
+    if let Some(mate) = definition.nest_mate {
+        let host = mate.nest_host(t)?;
+        class.nest_host.get_or_init(|| host);
+    }
+    if mirror::create(t, class)? {
+        let mirror = class.mirror_handle(t);
+        mirror.set_field(t, known::CLASS_PROTECTION_DOMAIN.offset(), definition.protection_domain);
+        mirror.set_field(t, known::CLASS_DATA.offset(), definition.class_data);
+    }
+    hierarchy::add(t, class, &overridden);
+    if !definition.hidden {
+        let recorded = loader.record(class).or_throw(t)?;
+        if recorded != class && loader.is_boot() && definition.protection_domain.is_none() {
+            return Ok(recorded);
+        }
+        if recorded != class {
+            return errors::LINKAGE.throw(t, format!("loader {loader} attempted duplicate class definition for {class}."));
+        }
+        if let Some(object) = loader.object() {
+            let add_class = known::LOADER_ADD_CLASS.get(t)?;
+            call(t, add_class, &[object.into(), class.mirror_handle(t).into()])?;
+        }
+    }
+    class.announce();
+    if flags().print_class_loading {
+        let (seconds, source) = (crate::uptime().as_secs_f64(), definition.source);
+        crate::print_line(format_args!("[{seconds:.3}s][info][class,load] {class} source: {source}"));
+    }
+    Ok(class)
+}

@@ -1,0 +1,226 @@
+//! Resolution that goes through the library: method types and handles, dynamic constants, `invokedynamic`.
+
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use derny_classfile::{Constant, Kind, access, descriptor, reference_kind};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use super::link::Call;
+use super::pool::{self, Entry, Subject};
+use super::{CallTarget, Class, ClassRef, Linker, Mark, Method, MethodRef, known};
+use crate::memory::metadata::MetaSlice;
+use crate::object::{Obj, box_value, new_array, strings, unbox};
+use crate::runtime::calls::{Value, call};
+use crate::runtime::errors::{self, OrThrow, Result, throw_out_of_memory};
+use crate::threads::{Handle, Thread};
+
+impl Linker {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "invokeBasic" => Linker::InvokeBasic,
+            "linkToStatic" => Linker::ToStatic,
+            "linkToSpecial" => Linker::ToSpecial,
+            "linkToVirtual" => Linker::ToVirtual,
+            "linkToInterface" => Linker::ToInterface,
+            _ => return None,
+        })
+    }
+}
+
+/// The method that stands for a [`Linker`]'s `declaration` when it is called with `method_descriptor`.
+pub fn linker_method(declaration: MethodRef, linker: Linker, method_descriptor: &str) -> MethodRef {
+    static METHODS: LazyLock<Mutex<HashMap<(Linker, String), MethodRef>>> = LazyLock::new(Mutex::default);
+    let erase = |field: &str| match Kind::of(field).on_stack() {
+        Kind::Reference => "Ljava/lang/Object;".to_owned(),
+        kind => kind.letter().to_string(),
+    };
+    let parameters: String = descriptor::parameters(method_descriptor).map(erase).collect();
+    let erased = format!("({parameters}){}", erase(descriptor::result(method_descriptor)));
+    METHODS.lock().entry((linker, erased)).or_insert_with_key(|(_, erased)| {
+        let flags = declaration.access & !access::VARARGS;
+        let method = Method::new(declaration.class, declaration.index, flags, declaration.name, erased.clone().leak());
+        let mut method = Some(Method { linker: Some(linker), marks: Mark::Hidden as u8, ..method });
+        &Box::leak(Box::new(MetaSlice::from_fn(1, |_| method.take().expect("there is one element"))))[0]
+    })
+}
+
+/// The method that a resolved `MemberName` stands for.
+pub fn member_method(member_name: Obj) -> Option<MethodRef> {
+    let address = member_name.get::<u32>(known::MEMBER_NAME_VM_METHOD.offset());
+    // SAFETY: this injected field holds zero or a method.
+    (address != 0).then(|| unsafe { Method::at(address) })
+}
+
+fn array_of(t: &mut Thread, class: ClassRef, elements: &[Option<Handle>]) -> Result<Handle> {
+    let array = new_array(t, class, elements.len() as i32)?;
+    elements.iter().enumerate().for_each(|(index, &element)| array.set_element(t, index, element));
+    Ok(array)
+}
+
+fn accessible_type(t: &mut Thread, user: ClassRef, field_descriptor: &str) -> Result<Handle> {
+    let class = user.loader.load_type(t, field_descriptor)?;
+    super::access::check_class(user, class).or_throw(t)?;
+    Ok(class.mirror_handle(t))
+}
+
+/// The `MethodType` for a descriptor in `user`.
+pub fn method_type(t: &mut Thread, user: ClassRef, method_descriptor: &str) -> Result<Option<Handle>> {
+    let parameters = descriptor::parameters(method_descriptor).map(|parameter| accessible_type(t, user, parameter).map(Some));
+    let parameters: Vec<_> = parameters.collect::<Result<_>>()?;
+    let result = accessible_type(t, user, descriptor::result(method_descriptor))?;
+    let class_array = known::CLASS.get(t)?.array(t)?;
+    let parameters = array_of(t, class_array, &parameters)?;
+    let find = known::FIND_METHOD_TYPE.get(t)?;
+    Ok(call(t, find, &[result.into(), parameters.into()])?.reference())
+}
+
+/// A `Class` for a field descriptor, a `MethodType` for a method's.
+fn type_object(t: &mut Thread, user: ClassRef, any_descriptor: &str) -> Result<Option<Handle>> {
+    if any_descriptor.starts_with('(') { method_type(t, user, any_descriptor) } else { accessible_type(t, user, any_descriptor).map(Some) }
+}
+
+/// The arguments that name a member to the library: caller, reference kind, class, name and type.
+fn member_arguments(t: &mut Thread, user: ClassRef, kind: u8, index: u16) -> Result<Vec<Value>> {
+    let member = user.pool().member(index);
+    let named = pool::resolve_class(t, user, member.class)?;
+    let (name, member_type) = (strings::intern_text(t, member.name)?, type_object(t, user, member.descriptor)?);
+    let [user, named] = [user, named].map(|class| class.mirror_handle(t));
+    Ok(vec![user.into(), i32::from(kind).into(), named.into(), name.into(), member_type.into()])
+}
+
+/// The arguments that describe a bootstrap call: caller, pool index, bootstrap method, name, type and static arguments.
+fn bootstrap_arguments(t: &mut Thread, user: ClassRef, index: u16) -> Result<Vec<Value>> {
+    let Some(Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. }) = user.pool().get(index) else {
+        return errors::VERIFY.throw(t, format!("constant {index} of {user} has no bootstrap method"));
+    };
+    t.check_native_stack()?;
+    let bootstrap = user.file().expect("the class has a pool").bootstrap_method(bootstrap);
+    let handle = resolve_boxed(t, user, bootstrap.handle)?;
+    let member = user.pool().member(index);
+    let (name, member_type) = (strings::intern_text(t, member.name)?, type_object(t, user, member.descriptor)?);
+    let arguments = bootstrap.arguments.iter().map(|&argument| resolve_boxed(t, user, argument)).collect::<Result<Vec<_>>>()?;
+    let arguments = match arguments[..] {
+        [] => None,
+        [Some(only)] if !only.class(t).is_array() => Some(only),
+        _ => Some(array_of(t, Class::primitive_array(Kind::Reference), &arguments)?),
+    };
+    Ok(vec![user.mirror_handle(t).into(), i32::from(index).into(), handle.into(), name.into(), member_type.into(), arguments.into()])
+}
+
+fn compute_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
+    let (upcall, arguments) = match user.pool().get(index) {
+        Some(Constant::String(text)) => return strings::intern_modified_utf8(t, user.pool().utf8_bytes(text)).map(Some),
+        Some(Constant::MethodType(text)) => return method_type(t, user, user.pool().utf8(text)),
+        Some(Constant::MethodHandle { kind, member }) => (&known::LINK_HANDLE_CONSTANT, member_arguments(t, user, kind, member)?),
+        _ => (&known::LINK_DYNAMIC_CONSTANT, bootstrap_arguments(t, user, index)?),
+    };
+    let upcall = upcall.get(t)?;
+    Ok(call(t, upcall, &arguments)?.reference())
+}
+
+/// Resolves a string, method type, method handle or dynamic constant. A dynamic primitive comes boxed.
+pub fn resolve_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
+    let entry = user.entry(index);
+    if !entry.is_resolved() {
+        let object = pool::remembering_failure(t, user, Subject::Constant(index), |t| compute_constant(t, user, index))?;
+        // Of racing threads, the first to get here wins.
+        let mut resolutions = user.resolutions.lock();
+        if !entry.is_resolved() {
+            let Some(root) = resolutions.add_root(t, user, object) else {
+                drop(resolutions);
+                return Err(throw_out_of_memory(t));
+            };
+            let boxed = object.filter(|_| user.pool().constant_kind(index) != Kind::Reference);
+            if let Some((_, number)) = boxed.and_then(|boxed| unbox(t, boxed.get(t))) {
+                entry.set_number(number.to_bits(t));
+            }
+            entry.root.store(root.address(), Relaxed);
+            entry.publish();
+        }
+    }
+    Ok(entry.root().and_then(|root| root.get(t)).map(|object| t.handle(object)))
+}
+
+/// Any loadable constant, as an object.
+pub fn resolve_boxed(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
+    match user.pool().get(index) {
+        Some(Constant::Integer(value)) => box_value(t, Kind::Int, value.into()),
+        Some(Constant::Long(value)) => box_value(t, Kind::Long, value.into()),
+        Some(Constant::Float(value)) => box_value(t, Kind::Float, value.into()),
+        Some(Constant::Double(value)) => box_value(t, Kind::Double, value.into()),
+        Some(Constant::Class(_)) => Ok(Some(pool::resolve_class(t, user, index)?.mirror_handle(t))),
+        _ => resolve_constant(t, user, index),
+    }
+}
+
+/// Makes an upcall that answers with the method to call and, through a last argument, its appendix.
+fn ask_for_invoker(t: &mut Thread, upcall: &known::KnownMethod, mut arguments: Vec<Value>) -> Result<(MethodRef, Option<Handle>)> {
+    let appendix = array_of(t, Class::primitive_array(Kind::Reference), &[None])?;
+    arguments.push(appendix.into());
+    let upcall = upcall.get(t)?;
+    let member_name = call(t, upcall, &arguments)?.reference().or_throw(t)?;
+    let Some(invoker) = member_method(member_name.get(t)) else {
+        return errors::LINKAGE.throw(t, "the library linked a call to an unresolved method");
+    };
+    invoker.class().initialize(t)?;
+    Ok((invoker, appendix.element(t, 0)))
+}
+
+/// Fills `entry`, unless another thread has.
+fn publish_invoker(t: &mut Thread, user: ClassRef, entry: &Entry, (invoker, appendix): (MethodRef, Option<Handle>)) -> Result<()> {
+    let mut resolutions = user.resolutions.lock();
+    if entry.is_resolved() {
+        return Ok(());
+    }
+    let appendix = appendix.map(|appendix| resolutions.add_root(t, user, Some(appendix)));
+    if appendix == Some(None) {
+        drop(resolutions);
+        return Err(throw_out_of_memory(t));
+    }
+    entry.set_call(Call { target: CallTarget::direct(invoker), appendix: appendix.flatten() });
+    Ok(())
+}
+
+pub(super) fn link_polymorphic_call(t: &mut Thread, user: ClassRef, index: u16, named: ClassRef) -> Result<()> {
+    let member = user.pool().member(index);
+    let invoker = match Linker::named(member.name).zip(super::lookup::signature_polymorphic(named, member.name)) {
+        Some((linker, declaration)) => (linker_method(declaration, linker, member.descriptor), None),
+        None => {
+            let arguments = member_arguments(t, user, reference_kind::INVOKE_VIRTUAL, index)?;
+            ask_for_invoker(t, &known::LINK_METHOD, arguments)?
+        }
+    };
+    publish_invoker(t, user, user.entry(index), invoker)
+}
+
+fn subject(method: MethodRef, bci: usize) -> Subject {
+    Subject::CallSite { method: method.index, bci: bci as u16 }
+}
+
+/// The entry of the `invokedynamic` at `bci`, linked or not. Each instruction has its own.
+pub fn call_site_entry(method: MethodRef, bci: usize) -> &'static Entry {
+    let mut resolutions = method.class().resolutions.lock();
+    let site = resolutions.call_sites.entry(subject(method, bci)).or_insert_with(|| MetaSlice::from_fn(1, |_| Entry::default()));
+    // SAFETY: the entry stays where it is for as long as the class lives.
+    unsafe { &*std::ptr::from_ref(&site[0]) }
+}
+
+pub(super) fn link_call_site(t: &mut Thread, method: MethodRef, bci: usize, index: u16) -> Result<()> {
+    let user = method.class();
+    let invoker = pool::remembering_failure(t, user, subject(method, bci), |t| {
+        let arguments = bootstrap_arguments(t, user, index)?;
+        ask_for_invoker(t, &known::LINK_CALL_SITE, arguments)
+    })?;
+    publish_invoker(t, user, call_site_entry(method, bci), invoker)
+}
+
+/// `CallSite.setTarget`: stores the target and discards the code that folded the old one.
+pub fn set_call_site_target(t: &mut Thread, site: Handle, target: Option<Handle>) {
+    site.set_field(t, known::CALL_SITE_TARGET.offset(), target);
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    if site.get(t).get::<u8>(known::CALL_SITE_VM_FOLDED.offset()) != 0 {
+        crate::tiering::invalidate_broken(t);
+    }
+}

@@ -1,0 +1,139 @@
+//! Linking and initializing a class (JVMS 5.4 and 5.5).
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use derny_classfile::{Constant, version};
+use parking_lot::{Condvar, Mutex};
+
+use super::{Class, ClassRef, State, Trait, constraints, dynamic};
+use crate::object::new_instance;
+use crate::runtime::calls::{Value, call};
+use crate::runtime::errors::{self, ERROR, INITIALIZER, NO_CLASS_DEF_FOUND, OrThrow, Result, Thrown};
+use crate::threads::Thread;
+
+/// Guards every class's change of state. Waiting is rare, so one lock serves all.
+static STATES: Mutex<()> = Mutex::new(());
+static FINISHED: Condvar = Condvar::new();
+
+impl Class {
+    /// Checks what has to hold before any of the class's code runs.
+    pub fn link(&'static self, t: &mut Thread) -> Result<()> {
+        if self.state() >= State::Linked {
+            return Ok(());
+        }
+        t.check_native_stack()?;
+        self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(t))?;
+        super::verification::verify(t, self)?;
+        if let Some(superclass) = self.superclass.filter(|_| !self.loader.is_boot()) {
+            for index in (0..superclass.vtable().len()).filter(|&index| self.vtable()[index] != superclass.vtable()[index]) {
+                let overridden = superclass.vtable_method(index);
+                constraints::require(overridden.descriptor, self, overridden.class(), overridden.name).or_throw(t)?;
+            }
+        }
+        _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, Release, Relaxed);
+        Ok(())
+    }
+
+    /// Returns once the class is initialized, or is being initialized by this thread.
+    #[inline]
+    pub fn initialize(&'static self, t: &mut Thread) -> Result<()> {
+        if self.is_initialized() { Ok(()) } else { t.scope(|t| self.initialize_slowly(t)) }
+    }
+
+    fn initialize_slowly(&'static self, t: &mut Thread) -> Result<()> {
+        let this_thread = std::ptr::from_ref(t).addr();
+        if self.initializing_thread.load(Relaxed) == this_thread {
+            return Ok(());
+        }
+        self.link(t)?;
+        t.check_native_stack()?;
+        let found = t.while_stopped(|| {
+            let mut states = STATES.lock();
+            FINISHED.wait_while(&mut states, |()| self.state() == State::Initializing);
+            let found = self.state();
+            if found == State::Linked {
+                self.initializing_thread.store(this_thread, Relaxed);
+                self.state.store(State::Initializing as u8, Release);
+            }
+            found
+        });
+        match found {
+            State::Initialized => return Ok(()),
+            State::Failed => return Err(self.throw_earlier_failure(t)),
+            _ => {}
+        }
+        let result = self.run_initializers(t);
+        if let Some(exception) = t.pending_exception() {
+            let message = errors::message_of(exception).map_or(String::new(), |message| format!(": {message}"));
+            self.resolutions.lock().initializer_failure.get_or_insert(format!("Exception {}{message}", exception.class()));
+        }
+        let states = STATES.lock();
+        self.initializing_thread.store(0, Relaxed);
+        self.state.store(if result.is_ok() { State::Initialized } else { State::Failed } as u8, Release);
+        FINISHED.notify_all();
+        drop(states);
+        result.map_err(|thrown| wrap_exception(t, thrown))
+    }
+
+    fn throw_earlier_failure(&self, t: &mut Thread) -> Thrown {
+        let failure = self.resolutions.lock().initializer_failure.clone();
+        match failure.map(|failure| INITIALIZER.with(failure).create(t)).transpose() {
+            Ok(cause) => NO_CLASS_DEF_FOUND.with(format!("Could not initialize class {self}")).raise_caused_by(t, cause),
+            Err(thrown) => thrown,
+        }
+    }
+
+    fn run_initializers(&'static self, t: &mut Thread) -> Result<()> {
+        self.set_constant_statics(t)?;
+        if !self.is_interface() {
+            self.superclass.map_or(Ok(()), |superclass| superclass.initialize(t))?;
+            initialize_interfaces_with_defaults(t, self)?;
+        }
+        let is_old = self.file().is_some_and(|file| file.major < version::JAVA_7);
+        match self.declared_method("<clinit>", "()V").filter(|method| method.is_static() || is_old) {
+            Some(initializer) => call(t, initializer, &[]).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    fn set_constant_statics(&'static self, t: &mut Thread) -> Result<()> {
+        for field in self.fields() {
+            let Some(index) = field.info().map(|info| info.constant_value).filter(|&index| index != 0) else { continue };
+            let value: Value = match self.pool().get(index) {
+                Some(Constant::Integer(value)) => value.into(),
+                Some(Constant::Long(value)) => value.into(),
+                Some(Constant::Float(value)) => value.into(),
+                Some(Constant::Double(value)) => value.into(),
+                _ => dynamic::resolve_constant(t, self, index)?.into(),
+            };
+            self.mirror(t).set_value(t, field.offset(), field.kind, value);
+        }
+        Ok(())
+    }
+}
+
+fn initialize_interfaces_with_defaults(t: &mut Thread, class: ClassRef) -> Result<()> {
+    let has_defaults = |interface: &ClassRef| interface.has(Trait::DefaultMethods);
+    for interface in &class.interfaces {
+        if interface.all_interfaces.iter().any(|inherited| has_defaults(inherited) && !inherited.is_initialized()) {
+            initialize_interfaces_with_defaults(t, interface)?;
+        }
+        if has_defaults(interface) {
+            interface.initialize(t)?;
+        }
+    }
+    Ok(())
+}
+
+/// What an initializer throws reaches the program as it is only if it is an `Error`.
+fn wrap_exception(t: &mut Thread, thrown: Thrown) -> Thrown {
+    let exception = t.catch(thrown);
+    if ERROR.includes(exception.get(t)) {
+        return t.throw(exception);
+    }
+    let class = super::Loader::boot().load(t, INITIALIZER.0);
+    match class.and_then(|class| new_instance(t, class, "(Ljava/lang/Throwable;)V", &[exception.into()])) {
+        Ok(wrapper) => t.throw(wrapper),
+        Err(thrown) => thrown,
+    }
+}

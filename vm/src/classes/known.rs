@@ -1,0 +1,243 @@
+//! The classes and members of the library that the VM itself touches. Each is found by name on first use.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use derny_classfile::Kind;
+
+use super::{ClassRef, Loader, MethodRef};
+use crate::runtime::crash::fatal;
+use crate::runtime::errors::Result;
+use crate::threads::Thread;
+
+/// A class of the boot loader.
+pub struct KnownClass {
+    pub name: &'static str,
+    class: OnceLock<ClassRef>,
+}
+
+impl KnownClass {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, class: OnceLock::new() }
+    }
+
+    /// Loads the class, without initializing it.
+    pub fn get(&self, t: &mut Thread) -> Result<ClassRef> {
+        match self.loaded() {
+            Some(class) => Ok(class),
+            None => Loader::boot().load(t, self.name),
+        }
+    }
+
+    pub fn initialized(&self, t: &mut Thread) -> Result<ClassRef> {
+        let class = self.get(t)?;
+        class.initialize(t).map(|()| class)
+    }
+
+    pub fn loaded(&self) -> Option<ClassRef> {
+        self.class.get().copied().or_else(|| Loader::boot().loaded(self.name).map(|class| *self.class.get_or_init(|| class)))
+    }
+
+    pub fn is(&self, class: ClassRef) -> bool {
+        class.loader.is_boot() && class.name() == self.name
+    }
+
+    /// Whether `class` is this one or a subtype.
+    pub fn includes(&self, class: ClassRef) -> bool {
+        self.loaded().is_some_and(|known| class.is_subtype_of(known))
+    }
+}
+
+pub struct KnownField {
+    pub class: &'static KnownClass,
+    pub name: &'static str,
+    pub descriptor: &'static str,
+    offset: AtomicU32,
+}
+
+impl KnownField {
+    pub const fn new(class: &'static KnownClass, name: &'static str, descriptor: &'static str) -> Self {
+        Self { class, name, descriptor, offset: AtomicU32::new(0) }
+    }
+
+    /// The offset in an instance, or for a static in the mirror. The class must have been loaded.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        match self.offset.load(Relaxed) {
+            0 => self.find_offset(),
+            offset => offset as usize,
+        }
+    }
+
+    #[cold]
+    fn find_offset(&self) -> usize {
+        let offset = self.field().offset();
+        self.offset.store(offset as u32, Relaxed);
+        offset
+    }
+
+    pub fn field(&self) -> super::FieldRef {
+        let mut fields = self.class.loaded().into_iter().flat_map(|class| class.fields());
+        fields.find(|field| field.name == self.name && field.descriptor == self.descriptor).unwrap_or_else(|| {
+            fatal(&format!("the class library lacks the field {}.{} {}", self.class.name, self.name, self.descriptor))
+        })
+    }
+}
+
+pub struct KnownMethod {
+    pub class: &'static KnownClass,
+    pub name: &'static str,
+    pub descriptor: &'static str,
+    method: OnceLock<MethodRef>,
+}
+
+impl KnownMethod {
+    pub const fn new(class: &'static KnownClass, name: &'static str, descriptor: &'static str) -> Self {
+        Self { class, name, descriptor, method: OnceLock::new() }
+    }
+
+    /// Initializes the class and gives the method.
+    pub fn get(&self, t: &mut Thread) -> Result<MethodRef> {
+        let class = self.class.initialized(t)?;
+        Ok(self.method.get_or_init(|| {
+            class.declared_method(self.name, self.descriptor).unwrap_or_else(|| {
+                fatal(&format!("the class library lacks the method {class}.{}{}", self.name, self.descriptor))
+            })
+        }))
+    }
+}
+
+/// Declares a table of library classes, each with the fields and methods that are used.
+#[macro_export]
+macro_rules! known_members {
+    ($($class:ident = $class_name:literal { $($sort:ident $member:ident = $name:literal $descriptor:expr;)* })*) => {$(
+        pub static $class: $crate::classes::known::KnownClass = $crate::classes::known::KnownClass::new($class_name);
+        $($crate::known_members!(@$sort $member $class $name $descriptor);)*
+    )*};
+    (@field $member:ident $class:ident $name:literal $descriptor:expr) => {
+        pub static $member: $crate::classes::known::KnownField =
+            $crate::classes::known::KnownField::new(&$class, $name, $descriptor);
+    };
+    (@method $member:ident $class:ident $name:literal $descriptor:expr) => {
+        pub static $member: $crate::classes::known::KnownMethod =
+            $crate::classes::known::KnownMethod::new(&$class, $name, $descriptor);
+    };
+}
+
+known_members! {
+    OBJECT = "java/lang/Object" {}
+    CLONEABLE = "java/lang/Cloneable" {}
+    SERIALIZABLE = "java/io/Serializable" {}
+    STRING = "java/lang/String" {
+        field STRING_VALUE = "value" "[B";
+        field STRING_CODER = "coder" "B";
+    }
+    CLASS = "java/lang/Class" {
+        field CLASS_LOADER_FIELD = "classLoader" "Ljava/lang/ClassLoader;";
+        field CLASS_MODULE = "module" "Ljava/lang/Module;";
+        field CLASS_COMPONENT_TYPE = "componentType" "Ljava/lang/Class;";
+        field CLASS_DATA = "classData" "Ljava/lang/Object;";
+        field CLASS_VM_CLASS = "vmClass" "I";
+        field CLASS_VM_SIZE = "vmSize" "I";
+        field CLASS_VM_ROOTS = "vmRoots" "Ljava/lang/Object;";
+        field CLASS_PROTECTION_DOMAIN = "vmProtectionDomain" "Ljava/lang/Object;";
+        field CLASS_SIGNERS = "vmSigners" "Ljava/lang/Object;";
+    }
+    CLASS_LOADER = "java/lang/ClassLoader" {
+        field LOADER_NAME_AND_ID = "nameAndId" "Ljava/lang/String;";
+        field LOADER_UNNAMED_MODULE = "unnamedModule" "Ljava/lang/Module;";
+        field LOADER_PARALLEL_LOCKS = "parallelLockMap" "Ljava/util/concurrent/ConcurrentHashMap;";
+        field LOADER_VM_LOADER = "vmLoader" "J";
+        method LOADER_LOAD_CLASS = "loadClass" "(Ljava/lang/String;)Ljava/lang/Class;";
+        method LOADER_ADD_CLASS = "addClass" "(Ljava/lang/Class;)V";
+    }
+    MODULE = "java/lang/Module" {
+        field MODULE_NAME = "name" "Ljava/lang/String;";
+        field MODULE_LOADER = "loader" "Ljava/lang/ClassLoader;";
+        field MODULE_VM_MODULE = "vmModule" "J";
+    }
+    THREAD = "java/lang/Thread" {
+        field THREAD_EETOP = "eetop" "J";
+        field THREAD_STATUS = "threadStatus" "I";
+        field THREAD_INTERRUPTED = "interrupted" "Z";
+    }
+    THROWABLE = "java/lang/Throwable" {
+        field THROWABLE_MESSAGE = "detailMessage" "Ljava/lang/String;";
+        field THROWABLE_CAUSE = "cause" "Ljava/lang/Throwable;";
+    }
+    REFERENCE = "java/lang/ref/Reference" {
+        field REFERENCE_REFERENT = "referent" "Ljava/lang/Object;";
+        field REFERENCE_NEXT = "next" "Ljava/lang/ref/Reference;";
+        field REFERENCE_DISCOVERED = "discovered" "Ljava/lang/ref/Reference;";
+    }
+    SOFT_REFERENCE = "java/lang/ref/SoftReference" {
+        field SOFT_REFERENCE_CLOCK = "clock" "J";
+        field SOFT_REFERENCE_TIMESTAMP = "timestamp" "J";
+    }
+    FINALIZER = "java/lang/ref/Finalizer" {
+        method FINALIZER_REGISTER = "register" "(Ljava/lang/Object;)V";
+    }
+    METHOD_HANDLE = "java/lang/invoke/MethodHandle" {
+        field METHOD_HANDLE_FORM = "form" "Ljava/lang/invoke/LambdaForm;";
+    }
+    VAR_HANDLE = "java/lang/invoke/VarHandle" {}
+    LAMBDA_FORM = "java/lang/invoke/LambdaForm" {
+        field LAMBDA_FORM_ENTRY = "vmentry" "Ljava/lang/invoke/MemberName;";
+    }
+    MEMBER_NAME = "java/lang/invoke/MemberName" {
+        field MEMBER_NAME_VM_METHOD = "vmMethod" "I";
+        field MEMBER_NAME_VM_INDEX = "vmIndex" "I";
+    }
+    CALL_SITE = "java/lang/invoke/CallSite" {
+        field CALL_SITE_TARGET = "target" "Ljava/lang/invoke/MethodHandle;";
+        field CALL_SITE_VM_FOLDED = "vmFolded" "Z";
+    }
+    HANDLE_NATIVES = "java/lang/invoke/MethodHandleNatives" {
+        method FIND_METHOD_TYPE = "findMethodHandleType"
+            "(Ljava/lang/Class;[Ljava/lang/Class;)Ljava/lang/invoke/MethodType;";
+        method LINK_HANDLE_CONSTANT = "linkMethodHandleConstant"
+            "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;";
+        method LINK_DYNAMIC_CONSTANT = "linkDynamicConstant"
+            "(Ljava/lang/Object;ILjava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;)\
+             Ljava/lang/Object;";
+        method LINK_CALL_SITE = "linkCallSite"
+            "(Ljava/lang/Object;ILjava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;\
+             [Ljava/lang/Object;)Ljava/lang/invoke/MemberName;";
+        method LINK_METHOD = "linkMethod"
+            "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;[Ljava/lang/Object;)\
+             Ljava/lang/invoke/MemberName;";
+    }
+    BOOLEAN = "java/lang/Boolean" { field BOOLEAN_VALUE = "value" "Z"; }
+    BYTE = "java/lang/Byte" { field BYTE_VALUE = "value" "B"; }
+    CHARACTER = "java/lang/Character" { field CHARACTER_VALUE = "value" "C"; }
+    SHORT = "java/lang/Short" { field SHORT_VALUE = "value" "S"; }
+    INTEGER = "java/lang/Integer" { field INTEGER_VALUE = "value" "I"; }
+    LONG = "java/lang/Long" { field LONG_VALUE = "value" "J"; }
+    FLOAT = "java/lang/Float" { field FLOAT_VALUE = "value" "F"; }
+    DOUBLE = "java/lang/Double" { field DOUBLE_VALUE = "value" "D"; }
+}
+
+pub static BOXES: [(Kind, &KnownField); 8] = [
+    (Kind::Boolean, &BOOLEAN_VALUE),
+    (Kind::Byte, &BYTE_VALUE),
+    (Kind::Char, &CHARACTER_VALUE),
+    (Kind::Short, &SHORT_VALUE),
+    (Kind::Int, &INTEGER_VALUE),
+    (Kind::Long, &LONG_VALUE),
+    (Kind::Float, &FLOAT_VALUE),
+    (Kind::Double, &DOUBLE_VALUE),
+];
+
+/// The fields that the VM adds to library classes. Reflection and bytecode do not see them.
+pub(super) static INJECTED: [&KnownField; 10] = [
+    &CLASS_VM_CLASS,
+    &CLASS_VM_SIZE,
+    &CLASS_VM_ROOTS,
+    &CLASS_PROTECTION_DOMAIN,
+    &CLASS_SIGNERS,
+    &LOADER_VM_LOADER,
+    &MODULE_VM_MODULE,
+    &MEMBER_NAME_VM_METHOD,
+    &MEMBER_NAME_VM_INDEX,
+    &CALL_SITE_VM_FOLDED,
+];

@@ -1,0 +1,247 @@
+//! Links one instruction to the class, field, method or constant that it names.
+//!
+//! [`peek`] does all that can be done without running Java code, and is what the compilers use. [`link`] adds loading,
+//! bootstrap methods and errors.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use derny_classfile::access::{ABSTRACT, FINAL, INTERFACE, PRIVATE, PROTECTED, PUBLIC};
+use derny_classfile::{Constant, Insn, InvokeKind, Kind, MemberRef, version};
+
+use super::pool::{self, Entry, Root};
+use super::{CallTarget, Class, ClassRef, Dispatch, FieldRef, Method, MethodRef, access, constraints, dynamic, lookup};
+use crate::runtime::errors::{self, ILLEGAL_ACCESS, INCOMPATIBLE_CLASS_CHANGE, JavaError, Result};
+use crate::threads::Thread;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub target: CallTarget,
+    /// An extra last argument, for `invokedynamic` and calls of method handles.
+    pub appendix: Option<Root>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Linked {
+    /// For `anewarray`, the array's class.
+    Class(ClassRef),
+    Field(FieldRef),
+    Call(Call),
+    Number(u64),
+    Object(Root),
+}
+
+impl Linked {
+    /// The class that `insn` initializes before it acts.
+    pub fn initializes(&self, insn: &Insn) -> Option<ClassRef> {
+        match (insn, self) {
+            (Insn::New(_), Linked::Class(class)) => Some(class),
+            (Insn::GetStatic(_) | Insn::PutStatic(_), Linked::Field(field)) => Some(field.class()),
+            (Insn::Invoke(InvokeKind::Static, _), Linked::Call(call)) => Some(call.target.method.class()),
+            _ => None,
+        }
+    }
+}
+
+/// What keeps an instruction from being linked on the spot.
+enum Obstacle {
+    Error(JavaError),
+    Class(u16),
+    ArrayOf(ClassRef),
+    NestHost(ClassRef),
+    Constant(u16),
+    PolymorphicCall(u16, ClassRef),
+    CallSite(u16),
+}
+
+impl From<JavaError> for Obstacle {
+    fn from(error: JavaError) -> Self {
+        Obstacle::Error(error)
+    }
+}
+
+fn class_at(user: ClassRef, index: u16) -> Result<ClassRef, Obstacle> {
+    pool::peek_class(user, index).ok_or(Obstacle::Class(index))
+}
+
+fn check_access(user: ClassRef, named: ClassRef, holder: ClassRef, flags: u16, member: impl Fn() -> String) -> Result<(), Obstacle> {
+    if access::allows_member(user, named, holder, flags).ok_or(Obstacle::NestHost(holder))? {
+        return Ok(());
+    }
+    let visibility = match flags & (PRIVATE | PROTECTED) {
+        PRIVATE => "private ",
+        PROTECTED => "protected ",
+        _ => "",
+    };
+    let message = format!("class {user} tried to access {visibility}{} ({})", member(), user.places(holder));
+    Err(ILLEGAL_ACCESS.with(message).into())
+}
+
+fn field_at(user: ClassRef, index: u16) -> Result<FieldRef, Obstacle> {
+    let entry = user.entry(index);
+    if entry.is_resolved() {
+        // SAFETY: a resolved field reference holds the field's class here.
+        let holder = unsafe { Class::at(entry.extra.load(Relaxed)) };
+        return Ok(&holder.fields()[entry.dispatch.load(Relaxed) as usize]);
+    }
+    let MemberRef { class, name, descriptor, .. } = user.pool().member(index);
+    let named = class_at(user, class)?;
+    let field = lookup::find_field(named, name, descriptor).ok_or_else(|| errors::NO_SUCH_FIELD.with(name))?;
+    check_access(user, named, field.class(), field.access, || format!("field {field:?}"))?;
+    constraints::require(descriptor, user, field.class(), name)?;
+    entry.value.store(if field.is_static() { field.address() } else { field.offset() as u32 }, Relaxed);
+    entry.extra.store(field.class().address(), Relaxed);
+    entry.dispatch.store(field.index.into(), Relaxed);
+    entry.kind.store(field.kind as u8, Relaxed);
+    entry.publish();
+    Ok(field)
+}
+
+fn link_field(method: MethodRef, index: u16, is_static: bool, is_write: bool) -> Result<Linked, Obstacle> {
+    let user = method.class();
+    let field = field_at(user, index)?;
+    let sort = if is_static { "static" } else { "non-static" };
+    if field.is_static() != is_static {
+        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Expected {sort} field {field:?}")).into());
+    }
+    if is_write && field.is(FINAL) && !user.has(super::Trait::Unchecked) {
+        let initializer = if is_static { "<clinit>" } else { "<init>" };
+        let refuse = |reason| Err(ILLEGAL_ACCESS.with(format!("Update to {sort} final field {field:?} attempted from {reason}")).into());
+        if field.class() != user {
+            return refuse(format!("a different class ({user}) than the field's declaring class"));
+        }
+        if method.name != initializer && user.file().is_some_and(|file| file.major >= version::JAVA_9) {
+            return refuse(format!("a different method ({}) than the initializer method {initializer} ", method.name));
+        }
+    }
+    Ok(Linked::Field(field))
+}
+
+impl Entry {
+    pub(super) fn set_call(&self, call: Call) {
+        self.value.store(call.target.method.address(), Relaxed);
+        self.dispatch.store(call.target.dispatch.encode(), Relaxed);
+        self.root.store(call.appendix.map_or(0, Root::address), Relaxed);
+        self.argument_slots.store(call.target.method.argument_slots() as u16, Relaxed);
+        self.publish();
+    }
+
+    pub(super) fn call(&self) -> Option<Call> {
+        self.is_resolved().then(|| {
+            // SAFETY: a resolved method reference or call site holds a method.
+            let method = unsafe { Method::at(self.value.load(Relaxed)) };
+            let target = CallTarget { method, dispatch: Dispatch::decode(self.dispatch.load(Relaxed)) };
+            Call { target, appendix: self.root() }
+        })
+    }
+}
+
+fn method_at(user: ClassRef, index: u16, member: &MemberRef, named: ClassRef) -> Result<Call, Obstacle> {
+    if let Some(call) = user.entry(index).call() {
+        return Ok(call);
+    }
+    if named.is_interface() != member.is_interface {
+        let (found, expected) = if member.is_interface { ("class", "interface") } else { ("interface", "class") };
+        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Found {found} {named}, but {expected} was expected")).into());
+    }
+    let method = lookup::find_method(named, member.name, member.descriptor)
+        .ok_or_else(|| lookup::no_such_method(named, member.name, member.descriptor))?;
+    let flags = if named.is_array() && method.name == "clone" { PUBLIC } else { method.access };
+    check_access(user, named, method.class(), flags, || format!("method '{}'", method.signature()))?;
+    constraints::require(member.descriptor, user, method.class(), member.name)?;
+    let call = Call { target: CallTarget::dispatching(named, method), appendix: None };
+    user.entry(index).set_call(call);
+    Ok(call)
+}
+
+fn link_call(user: ClassRef, kind: InvokeKind, index: u16) -> Result<Call, Obstacle> {
+    let member = user.pool().member(index);
+    let named = class_at(user, member.class)?;
+    let polymorphic = lookup::signature_polymorphic(named, member.name);
+    let (mut call, declaration) = match polymorphic {
+        Some(declaration) => {
+            check_access(user, named, declaration.class(), declaration.access, || format!("method '{declaration}'"))?;
+            (user.entry(index).call().ok_or(Obstacle::PolymorphicCall(index, named))?, declaration)
+        }
+        None => method_at(user, index, &member, named).map(|call| (call, call.target.method))?,
+    };
+    if declaration.is_static() != (kind == InvokeKind::Static) {
+        let expected = if declaration.is_static() { "instance not static" } else { "static" };
+        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Expected {expected} method '{}'", declaration.signature())).into());
+    }
+    if kind == InvokeKind::Special && polymorphic.is_none() {
+        call.target = CallTarget::direct(lookup::select_special(user, named, declaration)?);
+        user.entry(index).extra.store(call.target.method.address(), Relaxed);
+    }
+    Ok(call)
+}
+
+fn link_constant(user: ClassRef, index: u16) -> Result<Linked, Obstacle> {
+    let entry = user.entry(index);
+    let bits = match user.pool().get(index) {
+        Some(Constant::Class(_)) => return Ok(Linked::Object(class_at(user, index)?.mirror_root())),
+        Some(Constant::Integer(value)) => (value as u32).into(),
+        Some(Constant::Float(value)) => value.to_bits().into(),
+        Some(Constant::Long(value)) => value as u64,
+        Some(Constant::Double(value)) => value.to_bits(),
+        _ if !entry.is_resolved() => return Err(Obstacle::Constant(index)),
+        _ if user.pool().constant_kind(index) == Kind::Reference => return entry.root().map(Linked::Object).ok_or(Obstacle::Constant(index)),
+        _ => return Ok(Linked::Number(u64::from(entry.extra.load(Relaxed)) << 32 | u64::from(entry.value.load(Relaxed)))),
+    };
+    entry.set_number(bits);
+    Ok(Linked::Number(bits))
+}
+
+impl Entry {
+    pub(super) fn set_number(&self, bits: u64) {
+        self.value.store(bits as u32, Relaxed);
+        self.extra.store((bits >> 32) as u32, Relaxed);
+    }
+}
+
+fn attempt(method: MethodRef, bci: usize) -> Result<Linked, Obstacle> {
+    let user = method.class();
+    match method.body().code.at(bci).0 {
+        Insn::GetField(index) => link_field(method, index, false, false),
+        Insn::PutField(index) => link_field(method, index, false, true),
+        Insn::GetStatic(index) => link_field(method, index, true, false),
+        Insn::PutStatic(index) => link_field(method, index, true, true),
+        Insn::Invoke(InvokeKind::Dynamic, index) => {
+            dynamic::call_site_entry(method, bci).call().map(Linked::Call).ok_or(Obstacle::CallSite(index))
+        }
+        Insn::Invoke(kind, index) => link_call(user, kind, index).map(Linked::Call),
+        Insn::Ldc(index) => link_constant(user, index),
+        Insn::New(index) => match class_at(user, index)? {
+            class if class.is(ABSTRACT | INTERFACE) => Err(errors::INSTANTIATION.with(class.to_string()).into()),
+            class if class.shape == super::Shape::Mirror => Err(ILLEGAL_ACCESS.with(class.to_string()).into()),
+            class => Ok(Linked::Class(class)),
+        },
+        Insn::NewReferenceArray(index) => {
+            let component = class_at(user, index)?;
+            component.existing_array().map(Linked::Class).ok_or(Obstacle::ArrayOf(component))
+        }
+        Insn::CheckCast(index) | Insn::InstanceOf(index) | Insn::NewMultiArray(index, _) => class_at(user, index).map(Linked::Class),
+        other => unreachable!("{other:?} names nothing"),
+    }
+}
+
+/// What the instruction at `bci` names, if finding out needs no Java code and gives no error.
+pub fn peek(method: MethodRef, bci: usize) -> Option<Linked> {
+    attempt(method, bci).ok()
+}
+
+/// What the instruction at `bci` names. No class is initialized on its behalf.
+pub fn link(t: &mut Thread, method: MethodRef, bci: usize) -> Result<Linked> {
+    let user = method.class();
+    loop {
+        match attempt(method, bci) {
+            Ok(linked) => return Ok(linked),
+            Err(Obstacle::Error(error)) => return Err(error.raise(t)),
+            Err(Obstacle::Class(index)) => _ = pool::resolve_class(t, user, index)?,
+            Err(Obstacle::ArrayOf(component)) => _ = component.array(t)?,
+            Err(Obstacle::NestHost(holder)) => _ = (user.nest_host(t)?, holder.nest_host(t)?),
+            Err(Obstacle::Constant(index)) => _ = dynamic::resolve_constant(t, user, index)?,
+            Err(Obstacle::PolymorphicCall(index, named)) => dynamic::link_polymorphic_call(t, user, index, named)?,
+            Err(Obstacle::CallSite(index)) => dynamic::link_call_site(t, method, bci, index)?,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Class loaders: what each has loaded, and how it is asked for more.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use derny_classfile::{Kind, descriptor};
+use hashbrown::HashMap;
+use parking_lot::{Mutex, RwLock};
+
+use super::modules::Package;
+use super::{Class, ClassRef, Definition, constraints, define, known};
+use crate::object::strings;
+use crate::runtime::calls::call_virtual;
+use crate::runtime::errors::{CLASS_NOT_FOUND, JavaError, NO_CLASS_DEF_FOUND, OrThrow, Result};
+use crate::threads::{Global, Handle, Thread, monitor};
+
+pub type LoaderRef = &'static Loader;
+
+/// The VM's side of a class loader.
+#[derive(Default)]
+pub struct Loader {
+    /// `None` for the boot loader.
+    object: Option<Global>,
+    /// As messages name it.
+    description: String,
+    is_platform: bool,
+    /// The classes that this loader has defined or been asked for, arrays aside.
+    classes: RwLock<HashMap<&'static str, ClassRef>>,
+    /// The packages of the named modules that are defined to this loader.
+    pub(super) packages: RwLock<HashMap<String, &'static Package>>,
+}
+
+impl Loader {
+    pub fn boot() -> LoaderRef {
+        static BOOT: LazyLock<Loader> = LazyLock::new(|| Loader { description: "'bootstrap'".into(), ..Loader::default() });
+        &BOOT
+    }
+
+    /// The loader behind a `java.lang.ClassLoader`; null is the boot loader.
+    pub fn of(t: &Thread, object: Option<Handle>) -> LoaderRef {
+        static CREATION: Mutex<()> = Mutex::new(());
+        let Some(object) = object.map(|object| object.get(t)) else { return Self::boot() };
+        // SAFETY: only the code below stores anything but zero in this injected field.
+        let existing = || unsafe { (object.get::<u64>(known::LOADER_VM_LOADER.offset()) as *const Loader).as_ref() };
+        existing().unwrap_or_else(|| {
+            let _creation = CREATION.lock();
+            existing().unwrap_or_else(|| {
+                let name = object.get_ref(known::LOADER_NAME_AND_ID.offset());
+                let loader = Box::leak(Box::new(Loader {
+                    object: Some(Global::new(object)),
+                    description: name.map_or_else(|| object.class().to_string(), strings::to_rust),
+                    is_platform: object.class().name() == "jdk/internal/loader/ClassLoaders$PlatformClassLoader",
+                    ..Loader::default()
+                }));
+                object.set(known::LOADER_VM_LOADER.offset(), std::ptr::from_ref(loader).addr() as u64);
+                loader
+            })
+        })
+    }
+
+    pub fn object(&self) -> Option<Handle> {
+        self.object.as_ref().map(Global::handle)
+    }
+
+    pub fn is_boot(&self) -> bool {
+        self.object.is_none()
+    }
+
+    /// The boot or the platform loader.
+    pub fn is_jdk(&self) -> bool {
+        self.is_boot() || self.is_platform
+    }
+
+    /// The class or array class that this loader already knows by `name`.
+    pub fn loaded(&self, name: &str) -> Option<ClassRef> {
+        match name.strip_prefix('[') {
+            Some(component) => self.loaded_type(component)?.existing_array(),
+            None => self.classes.read().get(name).copied(),
+        }
+    }
+
+    /// Like [`Self::loaded`], for a field descriptor.
+    pub fn loaded_type(&self, field_descriptor: &str) -> Option<ClassRef> {
+        match Kind::of(field_descriptor) {
+            Kind::Reference => self.loaded(descriptor::class_name(field_descriptor)?),
+            primitive => Some(Class::primitive(primitive)),
+        }
+    }
+
+    /// Notes that this loader gives `class` for its name. Returns the class that it gave first.
+    pub(super) fn record(&'static self, class: ClassRef) -> Result<ClassRef, JavaError> {
+        constraints::while_checking(self, class, || *self.classes.write().entry(class.name()).or_insert(class))
+    }
+
+    /// Asks the loader for a class or array class. A `ClassNotFoundException` from Java code stays pending.
+    pub fn find(&'static self, t: &mut Thread, name: &str) -> Result<Option<ClassRef>> {
+        if let Some(class) = self.loaded(name) {
+            return Ok(Some(class));
+        }
+        if let Some(component) = name.strip_prefix('[') {
+            let component = match descriptor::class_name(component) {
+                _ if !descriptor::is_field(name) => None,
+                Some(component) => self.find(t, component)?,
+                None => self.loaded_type(component),
+            };
+            return component.map(|component| component.array(t)).transpose();
+        }
+        t.scope(|t| match self.object() {
+            None => {
+                let Some((bytes, source)) = crate::library().boot_class(name) else { return Ok(None) };
+                define(t, bytes, &Definition::new(self, Some(name), &source)).map(Some)
+            }
+            Some(object) if object.field(t, known::LOADER_PARALLEL_LOCKS.offset()).is_some() => self.ask(t, object, name),
+            Some(object) => monitor::synchronized(t, object, |t| self.ask(t, object, name)),
+        })
+    }
+
+    fn ask(&'static self, t: &mut Thread, object: Handle, name: &str) -> Result<Option<ClassRef>> {
+        let load_class = known::LOADER_LOAD_CLASS.get(t)?;
+        let binary_name = strings::new(t, &name.replace('/', "."))?;
+        let mirror = call_virtual(t, load_class, &[object.into(), binary_name.into()])?.reference();
+        let class = mirror.map(|mirror| mirror.mirrored_class(t)).filter(|class| class.name() == name && !class.is_primitive());
+        class.map(|class| self.record(class)).transpose().or_throw(t)
+    }
+
+    /// Loads a class as resolution does: a missing one is a `NoClassDefFoundError`.
+    pub fn load(&'static self, t: &mut Thread, name: &str) -> Result<ClassRef> {
+        let cause = match self.find(t, name) {
+            Ok(Some(class)) => return Ok(class),
+            Ok(None) if self.is_boot() && name.starts_with("java/lang/") && self.loaded("java/lang/Object").is_none() => {
+                crate::runtime::crash::fatal(&format!("the class library lacks {name}"))
+            }
+            Ok(None) => None,
+            Err(thrown) => Some(t.catch_only(thrown, CLASS_NOT_FOUND)?),
+        };
+        Err(NO_CLASS_DEF_FOUND.with(name).raise_caused_by(t, cause))
+    }
+
+    /// Loads the type that a field descriptor, or `V`, names.
+    pub fn load_type(&'static self, t: &mut Thread, field_descriptor: &str) -> Result<ClassRef> {
+        match descriptor::class_name(field_descriptor) {
+            Some(name) => self.load(t, name),
+            None => Ok(Class::primitive(Kind::of(field_descriptor))),
+        }
+    }
+}
+
+impl PartialEq for Loader {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl fmt::Display for Loader {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.description)
+    }
+}

@@ -1,0 +1,42 @@
+//! Classes, from bytes to resolved instructions: loading, layout, linking and initialization.
+
+pub mod access;
+mod arrays;
+mod body;
+pub mod class;
+pub mod constraints;
+mod define;
+pub mod dynamic;
+mod fields;
+pub mod hierarchy;
+mod initialize;
+pub mod known;
+pub mod link;
+mod loader;
+pub mod lookup;
+pub mod member;
+pub mod mirror;
+pub mod modules;
+pub mod pool;
+pub(crate) mod selectors;
+mod verification;
+mod vtable;
+
+pub use body::{Analysis, Body};
+pub use class::{Class, ClassRef, ReferenceKind, Shape, State, Trait};
+pub use define::{Definition, all_classes, define};
+pub use loader::{Loader, LoaderRef};
+pub use lookup::{CallTarget, Dispatch};
+pub use member::{Field, FieldRef, Linker, Mark, Method, MethodRef};
+
+use crate::runtime::errors::Result;
+use crate::threads::Thread;
+
+/// Loads the classes that every other class needs, and gives them their mirrors.
+pub(crate) fn bootstrap(t: &mut Thread) -> Result<()> {
+    for class in [&known::OBJECT, &known::CLONEABLE, &known::SERIALIZABLE, &known::CLASS] {
+        class.get(t)?;
+    }
+    mirror::create_first_mirrors(t)?;
+    arrays::create_primitives(t)
+}

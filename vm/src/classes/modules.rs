@@ -1,0 +1,192 @@
+//! Named modules, what they read and what they export. The library builds the graph and tells the VM.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use super::{Class, ClassRef, Loader, LoaderRef, all_classes, known};
+use crate::object::Obj;
+use crate::runtime::errors::{ILLEGAL_STATE, JavaError};
+use crate::threads::{Global, Handle, Thread};
+
+pub type ModuleRef = &'static Module;
+
+/// Whom a module reads, or to whom a package is exported.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Everyone,
+    AllUnnamed,
+    Named(ModuleRef),
+    /// The unnamed module of one loader.
+    Unnamed(LoaderRef),
+}
+
+pub struct Module {
+    pub name: String,
+    pub version: Option<String>,
+    pub location: Option<String>,
+    pub is_open: bool,
+    pub loader: LoaderRef,
+    object: Global,
+    reads: Mutex<Vec<Audience>>,
+}
+
+impl PartialEq for Module {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+pub struct Package {
+    pub module: ModuleRef,
+    exports: Mutex<Vec<Audience>>,
+}
+
+static JAVA_BASE: OnceLock<ModuleRef> = OnceLock::new();
+static BOOT_UNNAMED: OnceLock<Global> = OnceLock::new();
+
+/// `None` early in the boot, when every class is in `java.base`.
+pub fn java_base() -> Option<ModuleRef> {
+    JAVA_BASE.get().copied()
+}
+
+pub fn set_boot_unnamed_module(object: Obj) {
+    BOOT_UNNAMED.get_or_init(|| Global::new(object));
+}
+
+fn admit(audiences: &Mutex<Vec<Audience>>, audience: Audience) {
+    let mut audiences = audiences.lock();
+    if !audiences.contains(&audience) {
+        audiences.push(audience);
+    }
+}
+
+fn admits(audiences: &Mutex<Vec<Audience>>, member: Audience) -> bool {
+    audiences.lock().iter().any(|&audience| match audience {
+        Audience::Everyone => true,
+        Audience::AllUnnamed => matches!(member, Audience::Unnamed(_)),
+        _ => audience == member,
+    })
+}
+
+impl Audience {
+    /// The module behind a `java.lang.Module`.
+    pub fn of(t: &Thread, object: Handle) -> Self {
+        let address = object.get(t).get::<u64>(known::MODULE_VM_MODULE.offset());
+        // SAFETY: only `Module::define` stores anything but zero in this injected field.
+        match unsafe { (address as *const Module).as_ref() } {
+            Some(module) => Audience::Named(module),
+            None => Audience::Unnamed(Loader::of(t, object.field(t, known::MODULE_LOADER.offset()))),
+        }
+    }
+}
+
+impl Module {
+    /// Defines the module that `object` stands for. Package names are in internal form.
+    pub fn define(
+        t: &Thread,
+        object: Handle,
+        is_open: bool,
+        version: Option<String>,
+        location: Option<String>,
+        packages: Vec<String>,
+    ) -> Result<ModuleRef, JavaError> {
+        let raw = object.get(t);
+        let name = raw.get_ref(known::MODULE_NAME.offset()).map(crate::object::strings::to_rust).unwrap_or_default();
+        let loader = Loader::of(t, object.field(t, known::MODULE_LOADER.offset()));
+        let mut table = loader.packages.write();
+        if let Some((package, other)) = packages.iter().find_map(|package| table.get_key_value(package)) {
+            let (package, other) = (package.replace('/', "."), &other.module.name);
+            return Err(ILLEGAL_STATE.with(format!(
+                "Package {package} for module {name} is already in another module, {other}, defined to the class loader"
+            )));
+        }
+        let module = Module { name, version, location, is_open, loader, object: Global::new(raw), reads: Mutex::default() };
+        let module: ModuleRef = Box::leak(Box::new(module));
+        table.extend(packages.into_iter().map(|name| (name, &*Box::leak(Box::new(Package { module, exports: Mutex::default() })))));
+        drop(table);
+        raw.set(known::MODULE_VM_MODULE.offset(), std::ptr::from_ref(module).addr() as u64);
+        if loader.is_boot() && module.name == "java.base" && JAVA_BASE.set(module).is_ok() {
+            all_classes().iter().for_each(|class| class.mirror(t).set_ref(known::CLASS_MODULE.offset(), Some(raw)));
+        }
+        Ok(module)
+    }
+
+    pub fn object(&self) -> Handle {
+        self.object.handle()
+    }
+
+    pub fn add_reads(&self, other: Audience) {
+        admit(&self.reads, other);
+    }
+}
+
+impl Package {
+    pub fn export_to(&self, audience: Audience) {
+        admit(&self.exports, audience);
+    }
+}
+
+impl Loader {
+    /// The package of a named module, by its internal name.
+    pub fn package(&self, name: &str) -> Option<&'static Package> {
+        self.packages.read().get(name).copied()
+    }
+}
+
+impl Class {
+    /// `None` in an unnamed module, and before `java.base` is defined.
+    pub fn module(&'static self) -> Option<ModuleRef> {
+        if self.element().is_primitive() {
+            return java_base();
+        }
+        self.loader.package(self.package()).map(|package| package.module)
+    }
+
+    /// As HotSpot's messages say it: `module java.base of loader 'bootstrap'`.
+    pub fn place(&'static self) -> String {
+        format!("{} of loader {}", describe(self.module()), self.loader)
+    }
+
+    /// Says where two classes are, for a message about both.
+    pub fn places(&'static self, other: ClassRef) -> String {
+        match (self.place(), other.place()) {
+            (ours, theirs) if ours == theirs => format!("{self} and {other} are in {ours}"),
+            (ours, theirs) => format!("{self} is in {ours}; {other} is in {theirs}"),
+        }
+    }
+}
+
+fn describe(module: Option<ModuleRef>) -> String {
+    module.map_or("unnamed module".into(), |module| format!("module {}", module.name))
+}
+
+/// The `java.lang.Module` of a class.
+pub(super) fn module_object(t: &Thread, class: ClassRef) -> Option<Handle> {
+    match (class.module(), class.loader.object()) {
+        (Some(module), _) => Some(module.object()),
+        (None, Some(loader)) => loader.field(t, known::LOADER_UNNAMED_MODULE.offset()),
+        (None, None) => BOOT_UNNAMED.get().map(Global::handle),
+    }
+}
+
+/// Why code in `user` may not name the public class `target`, if it may not.
+pub(super) fn refusal(user: ClassRef, target: ClassRef) -> Option<String> {
+    let (ours, package) = (user.module(), target.loader.package(target.package()));
+    let theirs = package.map(|package| package.module);
+    if ours == theirs {
+        return None;
+    }
+    let audience = |module: Option<ModuleRef>, class: ClassRef| module.map_or(Audience::Unnamed(class.loader), Audience::Named);
+    let reads = ours.is_none_or(|ours| theirs.is_some() && theirs == java_base() || admits(&ours.reads, audience(theirs, target)));
+    let exported = package.is_none_or(|package| package.module.is_open || admits(&package.exports, audience(ours, user)));
+    if reads && exported {
+        return None;
+    }
+    let (ours, theirs) = (describe(ours), describe(theirs));
+    let reason = match reads {
+        false => format!("{ours} does not read {theirs}"),
+        true => format!("{theirs} does not export {} to {ours}", target.package().replace('/', ".")),
+    };
+    Some(format!("class {user} (in {ours}) cannot access class {target} (in {theirs}) because {reason}"))
+}

@@ -1,0 +1,74 @@
+//! What the runtime knows about baseline code. Its frames are laid out as the interpreter's, so a bytecode index is
+//! all that is needed to read one.
+
+use std::sync::atomic::AtomicU64;
+
+use super::cache::Assembled;
+use crate::classes::{CallTarget, MethodRef};
+use crate::memory::metadata::{self, MetaSlice};
+
+/// A return address in baseline code, or the address after the first byte of an instruction that may fault on null.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    pub offset: u32,
+    pub bci: u16,
+    pub kind: SiteKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SiteKind {
+    /// All operands are in the frame.
+    Runtime,
+    /// The operands below the arguments are in the frame.
+    Call,
+    NullCheck,
+}
+
+pub struct BaselineCode {
+    pub method: MethodRef,
+    /// The offset of the verified entry. The checked entry is at zero.
+    pub verified_entry: u32,
+    /// In ascending order of offset.
+    pub sites: Box<[Site]>,
+    /// The bytecode index and offset of each loop header and exception handler. All operands are in the frame there.
+    pub block_entries: Box<[(u16, u32)]>,
+    pub inline_caches: MetaSlice<InlineCache>,
+}
+
+impl BaselineCode {
+    pub fn site(&self, offset: u32) -> Option<Site> {
+        self.sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|index| self.sites[index])
+    }
+
+    pub fn block_entry(&self, bci: usize) -> Option<u32> {
+        self.block_entries.iter().find(|entry| entry.0 as usize == bci).map(|entry| entry.1)
+    }
+}
+
+/// What the baseline compiler hands back.
+pub type Compiled = (Assembled, BaselineCode);
+
+/// The first receiver class of a call site, and the method that it selects.
+///
+/// The site loads both and calls the method's checked entry. That compares the classes, and on a miss goes to a stub
+/// which dispatches, and fills the cache if it is still empty.
+#[repr(C)]
+pub struct InlineCache {
+    /// The class, or zero, in the low half and the method in the high half.
+    guess: AtomicU64,
+    dispatch: i32,
+}
+
+impl InlineCache {
+    pub const CLASS: i32 = 0;
+    pub const METHOD: i32 = 4;
+    pub const DISPATCH: i32 = 8;
+
+    pub fn new(target: CallTarget) -> Self {
+        Self { guess: AtomicU64::new(u64::from(target.method.address()) << 32), dispatch: target.dispatch.encode() }
+    }
+
+    pub fn address(&self) -> u32 {
+        metadata::address_of(self)
+    }
+}

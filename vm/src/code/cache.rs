@@ -1,0 +1,187 @@
+//! The code cache: where generated code lies, and which piece an address belongs to.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use parking_lot::Mutex;
+
+use super::baseline::BaselineCode;
+use super::optimized::OptimizedCode;
+use crate::classes::MethodRef;
+use crate::memory::{CODE, Mapping};
+use crate::options::flags;
+use crate::runtime::crash::fatal;
+
+/// Code starts on a cache line.
+const GRANULE: usize = 64;
+/// Compiled methods leave this much for the stubs and adapters without which no method can run.
+const STUB_RESERVE: usize = 8 << 20;
+
+/// Machine code that does not yet know its address.
+#[derive(Default)]
+pub struct Assembled {
+    pub bytes: Vec<u8>,
+    /// The offsets of 32-bit displacements, each with the address that it has to reach.
+    pub relative: Vec<(u32, u32)>,
+    /// The offsets of 32-bit words that hold an offset in this code, and are to hold its address.
+    pub absolute: Vec<u32>,
+}
+
+pub enum Content {
+    Stub(String),
+    Interpreter,
+    /// Code through which the interpreter calls; a frame that is here has given its arguments away.
+    InterpreterCall,
+    NativeWrapper(MethodRef),
+    Baseline(BaselineCode),
+    Optimized(OptimizedCode),
+}
+
+/// One piece of code in the cache.
+pub struct Blob {
+    pub range: Range<usize>,
+    pub content: Content,
+}
+
+impl Blob {
+    pub fn name(&self) -> String {
+        match &self.content {
+            Content::Stub(name) => format!("stub {name}"),
+            Content::Interpreter => "interpreter".into(),
+            Content::InterpreterCall => "interpreter call".into(),
+            Content::NativeWrapper(method) => format!("native {method}"),
+            Content::Baseline(code) => format!("baseline {}", code.method),
+            Content::Optimized(code) => format!("optimized {}{}", code.method, if code.osr_bci.is_some() { " (osr)" } else { "" }),
+        }
+    }
+
+    pub fn offset_of(&self, pc: usize) -> u32 {
+        (pc - self.range.start) as u32
+    }
+}
+
+/// Optimized code has a region of its own, so that what is hot lies close together.
+struct Region {
+    unused: Range<usize>,
+    /// Freed blocks by size.
+    free: BTreeMap<usize, Vec<usize>>,
+}
+
+impl Region {
+    fn allocate(&mut self, size: usize) -> Option<usize> {
+        if let Some((&room, blocks)) = self.free.range_mut(size..).find(|(_, blocks)| !blocks.is_empty()) {
+            let block = blocks.pop()?;
+            if room > size {
+                self.free.entry(room - size).or_default().push(block + size);
+            }
+            return Some(block);
+        }
+        let block = self.unused.start;
+        (size <= self.unused.len()).then(|| self.unused.start += size).map(|()| block)
+    }
+}
+
+struct Cache {
+    regions: [Region; 2],
+    used: usize,
+    perf_map: Option<File>,
+}
+
+const MIDDLE: usize = CODE.start + (CODE.end - CODE.start) / 2;
+
+static CACHE: Mutex<Cache> = Mutex::new(Cache {
+    regions: [Region { unused: CODE.start..MIDDLE, free: BTreeMap::new() }, Region { unused: MIDDLE..CODE.end, free: BTreeMap::new() }],
+    used: 0,
+    perf_map: None,
+});
+
+/// The blob of each granule. It is read without a lock, by signal handlers too.
+static OWNERS: OnceLock<&[AtomicPtr<Blob>]> = OnceLock::new();
+
+pub(super) fn initialize() {
+    let granules = CODE.len() / GRANULE;
+    let mapping = Mapping::anywhere(8 * granules).unwrap_or_else(|error| fatal(&format!("no room for the code map: {error}")));
+    let start = std::mem::ManuallyDrop::new(mapping).range().start;
+    // SAFETY: the mapping is zeroed, has this size and is never unmapped.
+    OWNERS.get_or_init(|| unsafe { std::slice::from_raw_parts(start as *const _, granules) });
+    if flags().perf_map {
+        let path = format!("/tmp/perf-{}.map", std::process::id());
+        CACHE.lock().perf_map = File::create(&path).inspect_err(|error| eprintln!("derny: cannot write {path}: {error}")).ok();
+    }
+}
+
+fn owners(range: &Range<usize>) -> &'static [AtomicPtr<Blob>] {
+    let all = OWNERS.get().expect("the cache is initialized");
+    &all[(range.start - CODE.start) / GRANULE..(range.end - CODE.start).div_ceil(GRANULE)]
+}
+
+/// The code that holds `pc`.
+#[inline]
+pub fn find(pc: usize) -> Option<&'static Blob> {
+    let owner = OWNERS.get()?.get(pc.checked_sub(CODE.start)? / GRANULE)?;
+    // SAFETY: a blob is freed only once no frame holds it, and then it is taken out of the map.
+    unsafe { owner.load(Acquire).as_ref() }
+}
+
+/// The bytes of code in the cache.
+pub fn used() -> usize {
+    CACHE.lock().used
+}
+
+/// Gives `None` when the cache is full.
+pub(crate) fn install(code: &Assembled, content: Content) -> Option<&'static Blob> {
+    // One spare byte, so that the return address of a call at the very end still lies in the blob.
+    let size = (code.bytes.len() + 1).next_multiple_of(GRANULE);
+    let mut cache = CACHE.lock();
+    let region = usize::from(matches!(content, Content::Optimized(_)));
+    if matches!(content, Content::Baseline(_) | Content::Optimized(_))
+        && (cache.used + size > flags().code_cache_size || cache.regions[region].unused.len() < STUB_RESERVE)
+    {
+        return None;
+    }
+    let start = cache.regions[region].allocate(size)?;
+    cache.used += size;
+    // SAFETY: the block was just allocated, and no thread runs it yet.
+    let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, code.bytes.len()) };
+    bytes.copy_from_slice(&code.bytes);
+    let mut edit = |offset: u32, change: &dyn Fn(u32) -> u32| {
+        let word = bytes[offset as usize..].first_chunk_mut().expect("relocations lie in the code");
+        *word = change(u32::from_le_bytes(*word)).to_le_bytes();
+    };
+    for &(offset, target) in &code.relative {
+        edit(offset, &|_| target.wrapping_sub(start as u32 + offset + 4));
+    }
+    for &offset in &code.absolute {
+        edit(offset, &|target| target + start as u32);
+    }
+    let blob = Box::leak(Box::new(Blob { range: start..start + size, content }));
+    owners(&blob.range).iter().for_each(|owner| owner.store(blob, Release));
+    if let Some(map) = &mut cache.perf_map {
+        _ = map.write_all(format!("{start:x} {size:x} {}\n", blob.name()).as_bytes());
+    }
+    Some(blob)
+}
+
+/// Installs code that the VM cannot run without, and gives its address.
+pub(crate) fn install_essential(code: &Assembled, content: Content) -> usize {
+    install(code, content).unwrap_or_else(|| fatal("the code cache has no room for another stub")).range.start
+}
+
+/// # Safety
+/// No frame holds the code, nothing can enter it, and `blob` is not used again.
+pub(super) unsafe fn free(blob: &'static Blob) {
+    owners(&blob.range).iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
+    let mut cache = CACHE.lock();
+    cache.used -= blob.range.len();
+    // A profile would name new code at this address after the old.
+    if cache.perf_map.is_none() {
+        cache.regions[usize::from(blob.range.start >= MIDDLE)].free.entry(blob.range.len()).or_default().push(blob.range.start);
+    }
+    // SAFETY: `install` leaked this box.
+    drop(unsafe { Box::from_raw(std::ptr::from_ref(blob).cast_mut()) });
+}

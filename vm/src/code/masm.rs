@@ -1,0 +1,408 @@
+//! The macro assembler. Each fast path that the interpreter and the baseline compiler share is emitted here, once.
+//!
+//! Every function may change `r11` and the flags; one that also changes `r10` says so.
+
+use std::ops::{Deref, DerefMut};
+
+use derny_classfile::Kind;
+pub use dynasmrt::DynamicLabel as Label;
+use dynasmrt::x64::X64Relocation;
+use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler};
+
+use super::cache::Assembled;
+use super::convention::{R10, R11, Register};
+use super::stubs;
+use crate::classes::class::offsets as class;
+use crate::classes::member::offsets as method;
+use crate::memory::CARD_TABLE;
+use crate::object::layout::{self, CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, STATE_OFFSET, reference_shift};
+use crate::options::flags;
+use crate::runtime::entries::Entry;
+use crate::runtime::leaves::Leaf;
+use crate::threads::locks::RECURSIVE;
+use crate::threads::offsets as thread;
+
+/// `dynasm!` for x86-64.
+#[macro_export]
+macro_rules! asm {
+    ($masm:expr; $($code:tt)*) => {{
+        // The macro converts each operand, whether or not it has the right type already.
+        #[allow(clippy::useless_conversion)]
+        { dynasmrt::dynasm!($masm; .arch x64; $($code)*); }
+    }};
+}
+
+/// A memory operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Address {
+    Absolute(u32),
+    Based(Register, i32),
+}
+
+/// A number that is either in a register or known while assembling.
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    Register(Register),
+    Constant(u32),
+}
+
+/// Emits an instruction for either form of an [`Address`], which stands between the two bracketed parts.
+macro_rules! with_address {
+    ($masm:expr, $address:expr, [$($before:tt)*] [$($after:tt)*]) => {
+        match $address {
+            Address::Absolute(address) => asm!($masm; $($before)* [address as i32] $($after)*),
+            Address::Based(base, offset) => asm!($masm; $($before)* [Rq(base) + offset] $($after)*),
+        }
+    };
+}
+
+pub struct Masm {
+    assembler: VecAssembler<X64Relocation>,
+    relative: Vec<(u32, u32)>,
+    absolute: Vec<(u32, Label)>,
+}
+
+impl Deref for Masm {
+    type Target = VecAssembler<X64Relocation>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.assembler
+    }
+}
+
+impl DerefMut for Masm {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.assembler
+    }
+}
+
+impl Default for Masm {
+    fn default() -> Self {
+        Self { assembler: VecAssembler::new(0), relative: Vec::new(), absolute: Vec::new() }
+    }
+}
+
+impl Masm {
+    pub fn label(&mut self) -> Label {
+        self.new_dynamic_label()
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.dynamic_label(label);
+    }
+
+    pub fn position(&self) -> u32 {
+        self.offset().0 as u32
+    }
+
+    pub fn finish(self) -> Assembled {
+        let offset_of = |label| self.assembler.labels().resolve_dynamic(label).expect("the label is bound").0 as u32;
+        let words: Vec<(u32, u32)> = self.absolute.iter().map(|&(offset, label)| (offset, offset_of(label))).collect();
+        let mut bytes = self.assembler.finalize().expect("all labels are bound");
+        for &(offset, target) in &words {
+            bytes[offset as usize..][..4].copy_from_slice(&target.to_le_bytes());
+        }
+        Assembled { bytes, relative: self.relative, absolute: words.iter().map(|word| word.0).collect() }
+    }
+
+    fn reach(&mut self, opcode: &[u8], target: usize) {
+        self.assembler.extend(opcode);
+        self.relative.push((self.position(), target as u32));
+        self.push_u32(0);
+    }
+
+    pub fn call_to(&mut self, target: usize) {
+        self.reach(&[0xe8], target);
+    }
+
+    pub fn jump_to(&mut self, target: usize) {
+        self.reach(&[0xe9], target);
+    }
+
+    pub fn jump_to_if_not_equal(&mut self, target: usize) {
+        self.reach(&[0x0f, 0x85], target);
+    }
+
+    /// Makes the last four bytes emitted hold the address of `label`.
+    pub fn last_word_is_address_of(&mut self, label: Label) {
+        self.absolute.push((self.position() - 4, label));
+    }
+
+    /// Calls the runtime, which keeps every register but `r11`, where the result comes back.
+    pub fn call_runtime(&mut self, entry: Entry, arguments: &[Operand]) {
+        self.set_arguments(arguments);
+        self.call_to(stubs().runtime(entry));
+    }
+
+    fn set_arguments(&mut self, arguments: &[Operand]) {
+        for (place, argument) in (thread::ARGUMENTS..).step_by(8).zip(arguments) {
+            match *argument {
+                Operand::Register(register) => asm!(self; mov [r15 + place], Rq(register)),
+                Operand::Constant(value) => asm!(self; mov QWORD [r15 + place], value as i32),
+            }
+        }
+    }
+
+    /// Calls a Rust function by C's convention. It also changes `r12`.
+    pub fn call_leaf(&mut self, leaf: Leaf) {
+        asm!(self; mov r12, rsp; and rsp, BYTE -16; call QWORD [leaf.table_address() as i32]; mov rsp, r12);
+    }
+
+    pub fn decompress(&mut self, register: Register) {
+        if reference_shift() != 0 {
+            asm!(self; shl Rq(register), reference_shift() as i8);
+        }
+    }
+
+    /// Loads a value from the heap into a general-purpose register.
+    pub fn load(&mut self, kind: Kind, to: Register, address: Address) {
+        match kind {
+            Kind::Boolean | Kind::Byte => with_address!(self, address, [movsx Rd(to), BYTE] []),
+            Kind::Char => with_address!(self, address, [movzx Rd(to), WORD] []),
+            Kind::Short => with_address!(self, address, [movsx Rd(to), WORD] []),
+            Kind::Long | Kind::Double => with_address!(self, address, [mov Rq(to), QWORD] []),
+            _ => with_address!(self, address, [mov Rd(to), DWORD] []),
+        }
+        if kind == Kind::Reference {
+            self.decompress(to);
+        }
+    }
+
+    /// Stores a general-purpose register into the heap, with the write barrier. Gives the position of the store.
+    pub fn store(&mut self, kind: Kind, address: Address, mut from: Register) -> u32 {
+        if kind == Kind::Boolean {
+            asm!(self; mov r11d, Rd(from); and r11d, BYTE 1);
+            from = R11;
+        } else if kind == Kind::Reference && reference_shift() != 0 {
+            asm!(self; mov r11, Rq(from); shr r11, reference_shift() as i8);
+            from = R11;
+        }
+        let position = self.position();
+        match kind.size() {
+            1 => with_address!(self, address, [mov BYTE] [, Rb(from)]),
+            2 => with_address!(self, address, [mov WORD] [, Rw(from)]),
+            4 => with_address!(self, address, [mov DWORD] [, Rd(from)]),
+            _ => with_address!(self, address, [mov QWORD] [, Rq(from)]),
+        }
+        match address {
+            _ if kind != Kind::Reference => {}
+            Address::Absolute(slot) => asm!(self; mov BYTE [layout::card_of(slot as usize) as i32], DIRTY_CARD as i8),
+            Address::Based(base, offset) => asm!(self
+                ; lea r11, [Rq(base) + offset]
+                ; shr r11, CARD_SHIFT as i8
+                ; mov BYTE [r11 + CARD_TABLE.start as i32], DIRTY_CARD as i8
+            ),
+        }
+        position
+    }
+
+    /// `bastore` serves boolean arrays too, and stores only the lowest bit in those.
+    pub fn narrow_for_byte_array(&mut self, array: Register, value: Register) {
+        let done = self.label();
+        asm!(self
+            ; mov r11d, [Rq(array)]
+            ; cmp r11d, [crate::classes::Class::primitive_array_slot(Kind::Boolean) as i32]
+            ; jne BYTE =>done
+            ; and Rd(value), BYTE 1
+            ; =>done
+        );
+    }
+
+    /// Keeps later loads from passing earlier stores.
+    pub fn fence(&mut self) {
+        asm!(self; lock add DWORD [rsp - 64], BYTE 0);
+    }
+
+    /// Goes to `slow` if the thread has to stop, or if `lowest`, the end of the frame, is past the stack's limit.
+    pub fn poll(&mut self, lowest: Register, slow: Label) {
+        asm!(self; cmp Rq(lowest), [r15 + thread::POLL_LIMIT]; jbe =>slow);
+        if flags().deoptimize_a_lot {
+            asm!(self; sub DWORD [r15 + thread::POLL_COUNTDOWN], BYTE 1; jle =>slow);
+        }
+    }
+
+    /// Takes `r11` bytes from the allocation buffer, which is already zeroed, and writes the header.
+    fn allocate(&mut self, result: Register, class: Operand, slow: Label) {
+        asm!(self
+            ; mov Rq(result), [r15 + thread::TLAB_TOP]
+            ; add r11, Rq(result)
+            ; cmp r11, [r15 + thread::TLAB_END]
+            ; ja =>slow
+            ; mov [r15 + thread::TLAB_TOP], r11
+        );
+        match class {
+            Operand::Register(class) => asm!(self; mov [Rq(result)], Rd(class)),
+            Operand::Constant(class) => asm!(self; mov DWORD [Rq(result)], class as i32),
+        }
+    }
+
+    /// Allocates an instance of an initialized class with [`crate::classes::Trait::PlainAllocation`].
+    pub fn allocate_instance(&mut self, result: Register, class: Operand, slow: Label) {
+        match class {
+            Operand::Register(class) => asm!(self; mov r11d, [Rq(class) + class::INSTANCE_SIZE]),
+            Operand::Constant(class) => asm!(self; mov r11d, [class as i32 + class::INSTANCE_SIZE]),
+        }
+        self.allocate(result, class, slow);
+    }
+
+    /// A negative length, taken as unsigned, never fits the buffer.
+    pub fn allocate_array(&mut self, result: Register, class: Operand, element: Kind, length: Register, slow: Label) {
+        asm!(self
+            ; mov r11d, Rd(length)
+            ; shl r11, element.size().ilog2() as i8
+            ; add r11, BYTE layout::array_base() as i8 + 7
+            ; and r11, BYTE -8
+        );
+        self.allocate(result, class, slow);
+        asm!(self; mov [Rq(result) + LENGTH_OFFSET as i32], Rd(length));
+    }
+
+    /// Leaves in `r11d` the answer of the class in `class` to the selector in `r10d`.
+    pub fn answer_selector(&mut self, class: Register, miss_stub: usize) {
+        let (found, done) = (self.label(), self.label());
+        asm!(self
+            ; mov r11d, [Rq(class) + class::SELECTOR_MASK]
+            ; and r11d, r10d
+            ; add r11d, [Rq(class) + class::SELECTOR_TABLE]
+            ; cmp r10d, [r11]
+            ; je BYTE =>found
+        );
+        self.set_arguments(&[Operand::Register(class), Operand::Register(R10)]);
+        self.call_to(miss_stub);
+        asm!(self; jmp BYTE =>done; =>found; mov r11d, [r11 + 4]; =>done);
+    }
+
+    /// Leaves in `ebx` the method that the class in `class` selects for the non-zero dispatch code in `r10d`.
+    pub fn dispatch(&mut self, class: Register, miss_stub: usize) {
+        let (selector, done) = (self.label(), self.label());
+        asm!(self
+            ; test r10d, r10d
+            ; js BYTE =>selector
+            ; mov ebx, [Rq(class) + r10]
+            ; jmp BYTE =>done
+            ; =>selector
+            ; neg r10d
+        );
+        self.answer_selector(class, miss_stub);
+        asm!(self; mov ebx, r11d; =>done);
+    }
+
+    /// Goes to `fail` unless the class in `sub` is a subtype of the class in `target`. It also changes `r10`.
+    pub fn check_subtype(&mut self, sub: Register, target: Register, fail: Label) {
+        let done = self.label();
+        asm!(self
+            ; mov r11d, [Rq(target) + class::DISPLAY_OFFSET]
+            ; cmp Rd(target), [Rq(sub) + r11]
+            ; je BYTE =>done
+            ; test r11d, r11d
+            ; jnz =>fail
+            ; mov r10d, [Rq(target) + class::SELECTOR]
+        );
+        self.answer_selector(sub, stubs().selector_miss);
+        asm!(self; test r11d, r11d; jz =>fail; =>done);
+    }
+
+    /// Like [`Self::check_subtype`], for a class that is known now.
+    pub fn check_known_subtype(&mut self, sub: Register, target: crate::classes::ClassRef, fail: Label) {
+        if target.display_offset != 0 {
+            asm!(self; cmp DWORD [Rq(sub) + target.display_offset as i32], target.address() as i32; jne =>fail);
+        } else {
+            asm!(self; mov r10d, target.selector as i32);
+            self.answer_selector(sub, stubs().selector_miss);
+            asm!(self; test r11d, r11d; jz =>fail);
+        }
+    }
+
+    /// Enters the monitor of a non-null object that is unlocked or was the last one locked. It also changes `r10`.
+    pub fn lock(&mut self, object: Register, slow: Label) {
+        let push = self.label();
+        asm!(self
+            ; mov r10, [r15 + thread::LOCK_TOP]
+            ; cmp r10, [r15 + thread::LOCK_END]
+            ; je =>slow
+            ; mov r11, [r10 - 8]
+            ; and r11, BYTE !RECURSIVE as i8
+            ; cmp r11, Rq(object)
+            ; lea r11, [Rq(object) + RECURSIVE as i32]
+            ; je BYTE =>push
+            ; lock bts DWORD [Rq(object) + STATE_OFFSET as i32], LOCKED.ilog2() as i8
+            ; jc =>slow
+            ; mov r11, Rq(object)
+            ; =>push
+            ; mov [r10], r11
+            ; add r10, BYTE 8
+            ; mov [r15 + thread::LOCK_TOP], r10
+        );
+    }
+
+    /// Leaves the monitor that was entered last. This never collects or throws.
+    pub fn unlock_last(&mut self) {
+        let done = self.label();
+        asm!(self
+            ; mov r11, [r15 + thread::LOCK_TOP]
+            ; sub r11, BYTE 8
+            ; mov [r15 + thread::LOCK_TOP], r11
+            ; mov r11, [r11]
+            ; test r11b, RECURSIVE as i8
+            ; jnz BYTE =>done
+            ; lock and DWORD [r11 + STATE_OFFSET as i32], !LOCKED as i32
+            ; test BYTE [r11 + STATE_OFFSET as i32], CONTENDED as i8
+            ; jz BYTE =>done
+        );
+        self.call_runtime(Entry::WakeContender, &[Operand::Register(R11)]);
+        self.bind(done);
+    }
+
+    /// Leaves the monitor of a non-null object, if it is the one that was entered last.
+    pub fn unlock(&mut self, object: Register, slow: Label) {
+        asm!(self
+            ; mov r11, [r15 + thread::LOCK_TOP]
+            ; mov r11, [r11 - 8]
+            ; and r11, BYTE !RECURSIVE as i8
+            ; cmp r11, Rq(object)
+            ; jne =>slow
+        );
+        self.unlock_last();
+    }
+
+    /// Leaves the height of the lock stack, in bytes, in `r11`.
+    pub fn load_lock_height(&mut self) {
+        asm!(self; mov r11, [r15 + thread::LOCK_TOP]; sub r11, [r15 + thread::LOCK_BASE]);
+    }
+
+    /// Releases a returning method's own monitor. Goes to `slow` if its frame holds any other.
+    pub fn leave_frame_monitors(&mut self, is_synchronized: bool, slow: Label) {
+        self.load_lock_height();
+        asm!(self
+            ; sub r11d, [rbp + crate::frames::layout::LOCK_HEIGHT]
+            ; cmp r11d, BYTE if is_synchronized { 8 } else { 0 }
+            ; jne =>slow
+        );
+        if is_synchronized {
+            self.unlock_last();
+        }
+    }
+
+    /// Goes to `slow` unless the class in `class` is initialized, or this thread is initializing it.
+    pub fn check_initialized(&mut self, class: Register, slow: Label) {
+        let done = self.label();
+        asm!(self
+            ; cmp BYTE [Rq(class) + class::STATE], crate::classes::State::Initialized as i8
+            ; je BYTE =>done
+            ; cmp r15, [Rq(class) + class::INITIALIZING_THREAD]
+            ; jne =>slow
+            ; =>done
+        );
+    }
+
+    /// Jumps to the verified entry of the method in `ebx`.
+    pub fn jump_to_method(&mut self) {
+        asm!(self; jmp QWORD [rbx + method::ENTRY]);
+    }
+
+    /// The start of a checked entry: compares the receiver's class with an inline cache's.
+    pub fn check_receiver(&mut self, miss_stub: usize) {
+        asm!(self; cmp eax, [rsi]);
+        self.jump_to_if_not_equal(miss_stub);
+    }
+}

@@ -1,0 +1,22 @@
+//! Generated code: the cache that holds it, what the runtime knows about it, and the pieces that all tiers share.
+
+mod adapters;
+mod arithmetic;
+pub mod baseline;
+pub mod cache;
+pub mod convention;
+pub mod masm;
+mod native;
+pub mod optimized;
+mod stubs;
+
+pub(crate) use adapters::linker_entry;
+pub(crate) use native::bind_at_first_call;
+pub use stubs::{Stubs, stubs};
+
+pub(crate) fn initialize() {
+    cache::initialize();
+    crate::runtime::leaves::fill_table();
+    stubs::generate();
+    crate::interpreter::generate();
+}

@@ -1,0 +1,308 @@
+//! What the runtime knows about optimized code: where its references are, how to rebuild the interpreter's frames
+//! from it, and what it takes for granted.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use parking_lot::Mutex;
+
+use super::baseline::InlineCache;
+use super::cache::{self, Assembled, Blob, Content};
+use super::convention::Register;
+use crate::classes::{ClassRef, MethodRef, known};
+use crate::heap::{self, roots};
+use crate::memory::metadata::MetaSlice;
+use crate::object::layout;
+use crate::threads::{Global, Handle, Thread};
+use crate::tiering::Reason;
+
+/// One level of inlining at one point of the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub method: MethodRef,
+    pub bci: u16,
+    /// How many monitors this level holds, its method's own and elided ones included.
+    pub monitors: u16,
+    /// The index of the scope that it is inlined into.
+    pub caller: Option<u32>,
+}
+
+/// Where a value is to be found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Register(Register),
+    FloatRegister(Register),
+    /// The word at `rbp - 8 * index`.
+    Stack(u16),
+    /// An index into [`OptimizedCode::numbers`].
+    Number(u16),
+    /// An index into [`OptimizedCode::objects`].
+    Object(u16),
+    /// An index into the site's objects that were never allocated.
+    Virtual(u8),
+}
+
+/// Where deoptimization puts a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// A slot, as [`crate::frames::layout`] numbers them, of the frame at `depth`. The outermost is zero.
+    Frame { depth: u8, slot: u16 },
+    Field { object: u8, offset: u16 },
+    /// A lock that was elided, by its position among the monitors of all the frame's scopes.
+    Lock { index: u16 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StateValue {
+    pub destination: Destination,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct VirtualObject {
+    pub class: ClassRef,
+    pub length: u32,
+}
+
+/// A compiled exception handler that a site can reach.
+#[derive(Clone, Copy, Debug)]
+pub struct LandingPad {
+    pub depth: u8,
+    pub handler_bci: u16,
+    pub offset: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SiteKind {
+    /// A call of a Java method. The state has given its arguments away.
+    Call,
+    /// A call of the runtime. The state is one from which the interpreter can go on.
+    Runtime,
+    /// Where a failed guard goes.
+    Trap(Reason),
+}
+
+/// A return address in optimized code. The ranges index the tables of [`OptimizedCode`].
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub offset: u32,
+    pub kind: SiteKind,
+    pub scope: u32,
+    pub references: Range<u32>,
+    pub values: Range<u32>,
+    pub virtual_objects: Range<u32>,
+    pub landing_pads: Range<u32>,
+}
+
+/// Something that optimized code takes for granted. The code is invalidated when it stops being true.
+#[derive(Debug)]
+pub enum Dependency {
+    NoSubtypes(ClassRef),
+    NotOverridden(MethodRef),
+    CallSiteTarget { site: Global, target: Global },
+}
+
+impl Dependency {
+    pub(crate) fn holds(&self, t: &Thread) -> bool {
+        match self {
+            Dependency::NoSubtypes(class) => !class.has_subtypes(),
+            Dependency::NotOverridden(method) => !method.is_overridden(),
+            Dependency::CallSiteTarget { site, target } => {
+                site.handle().get(t).get_ref(known::CALL_SITE_TARGET.offset()) == Some(target.handle().get(t))
+            }
+        }
+    }
+
+    /// Makes sure that whoever breaks this will notice. Says whether it still holds.
+    pub(crate) fn register(&self, t: &Thread) -> bool {
+        match self {
+            Dependency::NoSubtypes(class) => class.rely_on_leaf(),
+            Dependency::NotOverridden(method) => method.rely_on_unique(),
+            Dependency::CallSiteTarget { site, .. } => {
+                site.handle().get(t).set(known::CALL_SITE_VM_FOLDED.offset(), 1_u8);
+                std::sync::atomic::fence(SeqCst);
+                self.holds(t)
+            }
+        }
+    }
+}
+
+/// A call whose displacement follows the callee's current code.
+#[derive(Clone, Copy, Debug)]
+pub struct DirectCall {
+    pub callee: MethodRef,
+    /// The offset of the displacement, which does not cross a 16-byte boundary.
+    pub offset: u32,
+    /// The offset of the code that calls through the method, for a callee that is not compiled.
+    pub trampoline: u32,
+}
+
+/// An object's address among the instructions.
+#[derive(Clone, Copy, Debug)]
+pub struct EmbeddedObject {
+    pub offset: u32,
+    /// 32 bits, as in the heap, or else all 64.
+    pub is_compressed: bool,
+    /// An index into [`OptimizedCode::objects`].
+    pub object: u16,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    /// In ascending order of offset.
+    pub sites: Vec<Site>,
+    pub scopes: Vec<Scope>,
+    pub references: Vec<Source>,
+    pub values: Vec<StateValue>,
+    pub virtual_objects: Vec<VirtualObject>,
+    pub landing_pads: Vec<LandingPad>,
+    pub numbers: Vec<u64>,
+    /// The offset of each instruction that may fault on null, and where to go on if it does, in ascending order.
+    pub null_checks: Vec<(u32, u32)>,
+    pub embedded_objects: Vec<EmbeddedObject>,
+    pub direct_calls: Vec<DirectCall>,
+    pub inline_caches: Vec<MetaSlice<InlineCache>>,
+}
+
+/// What the optimizing compiler hands back.
+pub struct Compiled {
+    pub code: Assembled,
+    /// The offset of the verified or OSR entry. A checked entry is at zero.
+    pub entry: u32,
+    /// The distance from `rbp` to `rsp`.
+    pub frame_size: u32,
+    pub tables: Tables,
+    pub objects: Vec<Handle>,
+    pub dependencies: Vec<Dependency>,
+}
+
+pub struct OptimizedCode {
+    pub id: u32,
+    pub method: MethodRef,
+    pub osr_bci: Option<u16>,
+    pub entry: u32,
+    pub frame_size: u32,
+    pub tables: Tables,
+    /// The addresses of the object constants. These are roots.
+    pub objects: Box<[AtomicUsize]>,
+    pub dependencies: Vec<Dependency>,
+    /// No new call enters the code.
+    pub(crate) is_retired: AtomicBool,
+}
+
+pub fn slice<'a, T>(table: &'a [T], range: &Range<u32>) -> &'a [T] {
+    &table[range.start as usize..range.end as usize]
+}
+
+impl OptimizedCode {
+    pub fn site(&self, offset: u32) -> Option<&Site> {
+        let sites = &self.tables.sites;
+        sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|index| &sites[index])
+    }
+
+    /// The scopes of a site, innermost first.
+    pub fn scopes(&self, site: &Site) -> impl Iterator<Item = &Scope> {
+        let scope = |index: u32| &self.tables.scopes[index as usize];
+        std::iter::successors(Some(scope(site.scope)), move |inner| inner.caller.map(scope))
+    }
+
+    /// Writes the constants' addresses into the instructions, while no thread runs them.
+    fn embed_objects(&self, start: usize) {
+        for embedded in &self.tables.embedded_objects {
+            let (place, address) = (start + embedded.offset as usize, self.objects[embedded.object as usize].load(Relaxed));
+            // SAFETY: the offset is that of an immediate of this width in the code.
+            unsafe {
+                if embedded.is_compressed {
+                    (place as *mut u32).write_unaligned(layout::compress(address));
+                } else {
+                    (place as *mut usize).write_unaligned(address);
+                }
+            }
+        }
+    }
+
+    fn holds_young_objects(&self) -> bool {
+        self.objects.iter().any(|object| heap::is_young(object.load(Relaxed)))
+    }
+}
+
+/// Optimized code in the cache.
+#[derive(Clone, Copy)]
+pub struct Installed {
+    pub start: usize,
+    pub code: &'static OptimizedCode,
+}
+
+impl Installed {
+    pub fn of(blob: &'static Blob) -> Option<Self> {
+        let Content::Optimized(code) = &blob.content else { return None };
+        Some(Self { start: blob.range.start, code })
+    }
+
+    pub fn entry(self) -> usize {
+        self.start + self.code.entry as usize
+    }
+}
+
+struct Registry {
+    all: Vec<Installed>,
+    /// Only this code has to be looked at in a nursery collection.
+    with_young_objects: Vec<Installed>,
+}
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry { all: Vec::new(), with_young_objects: Vec::new() });
+
+/// Puts code into the cache, unless that is full. Nothing calls it yet.
+pub(crate) fn install(t: &Thread, id: u32, method: MethodRef, osr_bci: Option<u16>, compiled: Compiled) -> Option<Installed> {
+    let Compiled { code, entry, frame_size, tables, objects, dependencies } = compiled;
+    let objects = objects.iter().map(|object| object.get(t).address().into()).collect();
+    let content = OptimizedCode { id, method, osr_bci, entry, frame_size, tables, objects, dependencies, is_retired: false.into() };
+    let installed = Installed::of(cache::install(&code, Content::Optimized(content))?)?;
+    installed.code.embed_objects(installed.start);
+    let mut registry = REGISTRY.lock();
+    registry.all.push(installed);
+    if installed.code.holds_young_objects() {
+        registry.with_young_objects.push(installed);
+    }
+    Some(installed)
+}
+
+pub(crate) fn all() -> Vec<Installed> {
+    REGISTRY.lock().all.clone()
+}
+
+/// # Safety
+/// The world is stopped, the code is retired, no frame holds it and its direct calls are unlinked.
+pub(crate) unsafe fn free(dead: &[Installed]) {
+    let starts: hashbrown::HashSet<usize> = dead.iter().map(|installed| installed.start).collect();
+    let registry = &mut *REGISTRY.lock();
+    for list in [&mut registry.all, &mut registry.with_young_objects] {
+        list.retain(|installed| !starts.contains(&installed.start));
+    }
+    for blob in starts.into_iter().filter_map(cache::find) {
+        // SAFETY: the caller's promise.
+        unsafe { cache::free(blob) };
+    }
+}
+
+pub(crate) fn visit_constants(scope: roots::Scope, visit: &mut dyn FnMut(&mut usize)) {
+    let registry = &mut *REGISTRY.lock();
+    let mut young = std::mem::take(&mut registry.with_young_objects);
+    if scope == roots::Scope::Everything {
+        young.clone_from(&registry.all);
+    }
+    young.retain(|installed| {
+        let mut has_moved = false;
+        for object in &installed.code.objects {
+            let mut address = object.load(Relaxed);
+            visit(&mut address);
+            has_moved |= object.swap(address, Relaxed) != address;
+        }
+        if has_moved {
+            installed.code.embed_objects(installed.start);
+        }
+        installed.code.holds_young_objects()
+    });
+    registry.with_young_objects = young;
+}

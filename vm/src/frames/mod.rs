@@ -1,0 +1,184 @@
+//! Walking a thread's stack. This one walker serves the collector, exceptions, stack traces and deoptimization.
+
+pub mod layout;
+mod locals;
+mod roots;
+
+use layout::{entry_frame, exit_frame};
+pub use locals::reference_local;
+pub(crate) use roots::visit_roots;
+
+use crate::classes::{Method, MethodRef};
+use crate::code::cache::{self, Content};
+use crate::code::convention::Register;
+use crate::code::optimized::{self, Installed};
+use crate::code::{baseline, stubs};
+use crate::runtime::crash::fatal;
+use crate::runtime::entries::Entry;
+use crate::threads::Thread;
+
+/// A word of a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Word(pub usize);
+
+impl Word {
+    pub fn offset(self, bytes: i32) -> Word {
+        Word(self.0.wrapping_add_signed(bytes as isize))
+    }
+
+    pub fn get(self) -> usize {
+        // SAFETY: words are derived from the frame pointers of a thread that is stopped or is the caller.
+        unsafe { (self.0 as *const usize).read() }
+    }
+
+    pub fn set(self, value: usize) {
+        // SAFETY: as in `get`.
+        unsafe { (self.0 as *mut usize).write(value) }
+    }
+}
+
+/// The frame of a runtime call, which holds its caller's registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Registers(pub Word);
+
+impl Registers {
+    pub fn integer(self, register: Register) -> Word {
+        self.0.offset(exit_frame::register(register))
+    }
+
+    pub fn float(self, register: Register) -> Word {
+        self.0.offset(exit_frame::float_register(register))
+    }
+
+    pub fn entry(self) -> Entry {
+        Entry::ALL[self.0.offset(exit_frame::TAG).get()]
+    }
+}
+
+/// Which of an unoptimized frame's operands are in their slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operands {
+    All,
+    BelowArguments,
+    /// It is throwing.
+    None,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum FrameKind {
+    /// An interpreted frame, or with `baseline` one of that code.
+    Unoptimized { method: MethodRef, bci: usize, operands: Operands, baseline: Option<&'static cache::Blob> },
+    Optimized { installed: Installed, site: &'static optimized::Site },
+    Native(MethodRef),
+    RuntimeCall(Registers),
+    /// Where Rust called Java.
+    Entry,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Frame {
+    pub fp: Word,
+    pub kind: FrameKind,
+    /// The frame pointer of the frame that this one called.
+    pub callee_fp: Word,
+    /// This frame's registers, if it called the runtime.
+    pub registers: Option<Registers>,
+}
+
+impl Frame {
+    fn exit(fp: usize) -> Option<Frame> {
+        let fp = Some(Word(fp)).filter(|fp| fp.0 != 0)?;
+        let kind = match fp.offset(exit_frame::TAG).get() {
+            tag if tag < Entry::ALL.len() => FrameKind::RuntimeCall(Registers(fp)),
+            // SAFETY: the tag of any other exit frame is its native method.
+            tag => FrameKind::Native(unsafe { Method::at(tag as u32) }),
+        };
+        Some(Frame { fp, kind, callee_fp: fp, registers: None })
+    }
+
+    /// The thread's newest frame. The thread is the caller, or is stopped.
+    pub fn top(t: &Thread) -> Option<Frame> {
+        Self::exit(t.exit_frame)
+    }
+
+    /// Where the frame's callee keeps its return address.
+    pub fn return_address(&self) -> Word {
+        self.callee_fp.offset(8)
+    }
+
+    pub fn caller(&self, t: &Thread) -> Option<Frame> {
+        match self.kind {
+            FrameKind::Entry => Self::exit(self.fp.offset(entry_frame::EARLIER_EXIT).get()),
+            FrameKind::RuntimeCall(registers) => Self::caller_of(t, self.fp, Some(registers)),
+            _ => Self::caller_of(t, self.fp, None),
+        }
+    }
+
+    pub fn caller_of(t: &Thread, callee_fp: Word, registers: Option<Registers>) -> Option<Frame> {
+        let (fp, mut pc) = (Word(callee_fp.get()), callee_fp.offset(8).get());
+        if pc == stubs().deoptimize_on_return {
+            pc = t.redirected.iter().rfind(|redirected| redirected.fp == fp.0).map_or(0, |redirected| redirected.pc);
+        }
+        let is_throwing = registers.is_some_and(|registers| registers.entry().throws());
+        let kind = classify(fp, pc, is_throwing).unwrap_or_else(|| fatal(&format!("a frame has the unknown address {pc:#x}")));
+        Some(Frame { fp, kind, callee_fp, registers })
+    }
+
+    /// The Java frames that this frame stands for, innermost first.
+    pub fn java_frames(self) -> impl Iterator<Item = JavaFrame> {
+        let (own, inlined) = match self.kind {
+            FrameKind::Unoptimized { method, bci, .. } => (Some(JavaFrame { method, bci: Some(bci) }), None),
+            FrameKind::Native(method) => (Some(JavaFrame { method, bci: None }), None),
+            FrameKind::Optimized { installed, site } => (None, Some(installed.code.scopes(site))),
+            FrameKind::RuntimeCall(_) | FrameKind::Entry => (None, None),
+        };
+        let inlined = inlined.into_iter().flatten().map(|scope| JavaFrame { method: scope.method, bci: Some(scope.bci.into()) });
+        own.into_iter().chain(inlined)
+    }
+}
+
+pub(crate) fn classify(fp: Word, pc: usize, is_throwing: bool) -> Option<FrameKind> {
+    let blob = cache::find(pc)?;
+    let unoptimized = |method, bci, in_call, baseline| {
+        let operands = match in_call {
+            _ if is_throwing => Operands::None,
+            true => Operands::BelowArguments,
+            false => Operands::All,
+        };
+        FrameKind::Unoptimized { method, bci, operands, baseline }
+    };
+    Some(match &blob.content {
+        Content::Optimized(code) => FrameKind::Optimized { installed: Installed::of(blob)?, site: code.site(blob.offset_of(pc))? },
+        Content::Baseline(code) => {
+            let site = code.site(blob.offset_of(pc))?;
+            unoptimized(code.method, site.bci.into(), site.kind == baseline::SiteKind::Call, Some(blob))
+        }
+        Content::Interpreter | Content::InterpreterCall => {
+            // SAFETY: an interpreted frame holds its method.
+            let method = unsafe { Method::at(fp.offset(layout::METHOD).get() as u32) };
+            let bci = (fp.offset(layout::CURRENT_OPCODE).get() as u32).wrapping_sub(method.body().opcode_address(0));
+            unoptimized(method, bci as usize, matches!(blob.content, Content::InterpreterCall), None)
+        }
+        Content::NativeWrapper(method) => FrameKind::Native(method),
+        Content::Stub(_) if pc == stubs().call_java_return => FrameKind::Entry,
+        Content::Stub(_) => return None,
+    })
+}
+
+/// A thread's frames, newest first.
+pub(crate) fn frames(t: &Thread) -> impl Iterator<Item = Frame> {
+    std::iter::successors(Frame::top(t), |frame| frame.caller(t))
+}
+
+/// One activation of a method, whether or not it has a frame to itself.
+#[derive(Clone, Copy, Debug)]
+pub struct JavaFrame {
+    pub method: MethodRef,
+    /// `None` in a native method.
+    pub bci: Option<usize>,
+}
+
+/// The activations on a thread's stack, innermost first. The thread is the caller, or is stopped at a safepoint.
+pub fn java_frames(t: &Thread) -> impl Iterator<Item = JavaFrame> {
+    frames(t).flat_map(Frame::java_frames)
+}

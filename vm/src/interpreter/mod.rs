@@ -1,0 +1,207 @@
+//! The interpreter: a template of machine code for each opcode, generated at start-up.
+//!
+//! `r13` points at the current opcode and `r14` at the class's resolved entries. The top operand slot is always in
+//! `rax`, and the others are pushed; with no operands `rax` is junk, which is why frames have one unused slot. To
+//! *flush* is to push `rax` too, so that the frame is complete. Ints have zeros in their upper half.
+
+mod arithmetic;
+mod calls;
+mod control;
+mod objects;
+pub mod quick;
+mod shapes;
+mod values;
+
+use std::sync::OnceLock;
+
+use derny_classfile::{Insn, Kind, decode, opcode};
+use dynasmrt::{DynasmApi, DynasmLabelApi};
+pub(crate) use quick::link_instruction;
+pub(crate) use shapes::method_entry;
+
+use crate::asm;
+use crate::code::cache::{self, Content};
+use crate::code::convention::{RAX, RCX, RDX};
+use crate::code::masm::{Label, Masm, Operand};
+use crate::frames::layout;
+use crate::memory::DISPATCH_TABLE;
+use crate::runtime::entries::Entry;
+
+/// Places where the runtime can send an interpreted frame, whose operands are flushed.
+pub(crate) struct EntryPoints {
+    /// Runs the frame's current instruction.
+    pub resume: usize,
+    pub throw_null_pointer: usize,
+    after_call: [usize; 6],
+}
+
+const RESULT_KINDS: [Kind; 6] = [Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Reference, Kind::Void];
+
+impl EntryPoints {
+    /// Takes a call's result, when the arguments are gone already, and goes on with the next instruction.
+    pub fn after_call(&self, result: Kind) -> usize {
+        self.after_call[RESULT_KINDS.iter().take_while(|&&kind| kind != result.on_stack()).count()]
+    }
+}
+
+static ENTRY_POINTS: OnceLock<EntryPoints> = OnceLock::new();
+
+pub(crate) fn entry_points() -> &'static EntryPoints {
+    ENTRY_POINTS.get().expect("the interpreter has been generated")
+}
+
+/// The steps that templates are made of.
+impl Masm {
+    /// Goes on with the opcode `length` bytes further.
+    fn next(&mut self, length: usize) {
+        asm!(self; movzx ebx, BYTE [BYTE r13 + length as i8]);
+        if length != 0 {
+            asm!(self; add r13, BYTE length as i8);
+        }
+        asm!(self; jmp QWORD [rbx * 8 + DISPATCH_TABLE as i32]);
+    }
+
+    /// Makes room in `rax` for a value of `kind`.
+    fn push_operand(&mut self, kind: Kind) {
+        (0..kind.slots()).for_each(|_| asm!(self; push rax));
+    }
+
+    /// Drops the value of `kind` in `rax` and `further` slots below it.
+    fn drop_operands(&mut self, kind: Kind, further: usize) {
+        match kind.slots() - 1 + further {
+            0 => asm!(self; pop rax),
+            below => asm!(self; mov rax, [BYTE rsp + 8 * below as i8]; add rsp, BYTE 8 * (below as i8 + 1)),
+        }
+    }
+
+    /// Calls the runtime from a flushed frame.
+    fn call_from_template(&mut self, entry: Entry, arguments: &[Operand]) {
+        asm!(self; mov [rbp + layout::CURRENT_OPCODE], r13d);
+        self.call_runtime(entry, arguments);
+    }
+
+    fn restore_interpreter_registers(&mut self, opcode_slot: i32) {
+        asm!(self
+            ; mov r13d, [BYTE rbp + opcode_slot as i8]
+            ; mov ebx, [rbp + layout::METHOD]
+            ; mov r14d, [rbx + crate::classes::member::offsets::ENTRIES]
+        );
+    }
+
+    /// Turns a call's result into the top operand and goes on.
+    fn finish_call(&mut self, result: Kind) {
+        self.restore_interpreter_registers(layout::NEXT_OPCODE);
+        match result.on_stack() {
+            Kind::Void => asm!(self; pop rax),
+            Kind::Long => asm!(self; push rax),
+            Kind::Float => asm!(self; movd eax, xmm0),
+            Kind::Double => asm!(self; push rax; movq rax, xmm0),
+            _ => {}
+        }
+        self.next(0);
+    }
+}
+
+/// Code that many templates jump to.
+struct Shared {
+    /// Links the current instruction and runs it again.
+    link: Label,
+    /// Counts and polls after a backward branch.
+    back_edge: Label,
+    /// The index is in `ecx` and the array in `rdx`.
+    throw_index: Label,
+    throw_division: Label,
+}
+
+struct Generator {
+    masm: Masm,
+    shared: Shared,
+    templates: [u32; 256],
+}
+
+impl Generator {
+    fn template(&mut self, opcode: u8, emit: impl FnOnce(&mut Masm, &Shared)) {
+        asm!(self.masm; .align 32);
+        self.templates[opcode as usize] = self.masm.position();
+        emit(&mut self.masm, &self.shared);
+    }
+}
+
+/// The template of an opcode of the class-file format, which is found out by decoding a sample instruction.
+fn standard_template(m: &mut Masm, shared: &Shared, code: u8) {
+    let sample = [code, 0, 0, 0, 0];
+    let length = opcode::length(code).unwrap_or(0);
+    match code {
+        opcode::BIPUSH | opcode::SIPUSH => return values::push_immediate(m, length),
+        opcode::WIDE => return values::wide(m),
+        opcode::TABLESWITCH => return control::table_switch(m, shared),
+        opcode::LOOKUPSWITCH => return control::lookup_switch(m, shared),
+        opcode::NEWARRAY => return objects::new_primitive_array(m),
+        opcode::GOTO | opcode::GOTO_W => return control::branch(m, shared, length),
+        opcode::IFEQ..=opcode::IF_ACMPNE | opcode::IFNULL | opcode::IFNONNULL => return control::conditional(m, shared, code),
+        opcode::CHECKCAST | opcode::INSTANCEOF => return objects::unlinked_type_test(m, shared),
+        opcode::JSR | opcode::JSR_W | opcode::RET => return asm!(m; ud2),
+        opcode::LDC..=opcode::LDC2_W | opcode::GETSTATIC..=opcode::NEW | opcode::ANEWARRAY | opcode::MULTIANEWARRAY => {
+            return asm!(m; jmp =>shared.link);
+        }
+        _ => {}
+    }
+    match decode(&sample, 0).expect("the sample is an instruction").0 {
+        Insn::Return(kind) => return calls::return_value(m, kind),
+        Insn::Throw => return m.call_from_template(Entry::Throw, &[Operand::Register(RAX)]),
+        Insn::MonitorEnter => return objects::monitor(m, Entry::MonitorEnter),
+        Insn::MonitorExit => return objects::monitor(m, Entry::MonitorExit),
+        Insn::ArrayStore(Kind::Reference) => return objects::store_reference_element(m, shared),
+        Insn::ArrayLoad(kind) => objects::load_element(m, shared, kind),
+        Insn::ArrayStore(kind) => objects::store_element(m, shared, kind),
+        Insn::ArrayLength => asm!(m; mov eax, [rax + crate::object::layout::LENGTH_OFFSET as i32]),
+        Insn::Binary(kind, operation) => arithmetic::binary(m, shared, kind, operation),
+        Insn::Negate(kind) => arithmetic::negate(m, kind),
+        Insn::Convert(from, to) => arithmetic::convert(m, from, to),
+        Insn::Compare { kind, nan_is_less } => arithmetic::compare(m, kind, nan_is_less),
+        other => values::simple(m, other, length),
+    }
+    m.next(length);
+}
+
+pub(crate) fn generate() {
+    let mut masm = Masm::default();
+    let shared = Shared { link: masm.label(), back_edge: masm.label(), throw_index: masm.label(), throw_division: masm.label() };
+    let m = &mut masm;
+    // Opcodes that do not exist lead here.
+    asm!(m; ud2; =>shared.link; push rax);
+    m.call_from_template(Entry::Link, &[]);
+    asm!(m; pop rax);
+    m.next(0);
+    let resume = m.position() as usize;
+    m.restore_interpreter_registers(layout::CURRENT_OPCODE);
+    asm!(m; pop rax);
+    m.next(0);
+    let throw_null_pointer = m.position() as usize;
+    m.call_from_template(Entry::ThrowNullPointer, &[]);
+    m.bind(shared.throw_index);
+    m.call_from_template(Entry::ThrowIndexOutOfBounds, &[Operand::Register(RCX), Operand::Register(RDX)]);
+    m.bind(shared.throw_division);
+    m.call_from_template(Entry::ThrowDivisionByZero, &[]);
+    control::back_edge(m, &shared);
+
+    let mut generator = Generator { masm, shared, templates: [0; 256] };
+    for code in 0..=opcode::JSR_W {
+        generator.template(code, |m, shared| standard_template(m, shared, code));
+    }
+    objects::quick_templates(&mut generator);
+    calls::quick_templates(&mut generator);
+    let start = cache::install_essential(&generator.masm.finish(), Content::Interpreter);
+    // SAFETY: the table is mapped, and lies past the leaves' table.
+    unsafe { (DISPATCH_TABLE as *mut [usize; 256]).write(generator.templates.map(|offset| start + offset as usize)) };
+
+    let mut m = Masm::default();
+    let offsets = RESULT_KINDS.map(|kind| {
+        let offset = m.position() as usize;
+        m.finish_call(kind);
+        offset
+    });
+    let after_calls = cache::install_essential(&m.finish(), Content::InterpreterCall);
+    let after_call = offsets.map(|offset| after_calls + offset);
+    ENTRY_POINTS.get_or_init(|| EntryPoints { resume: start + resume, throw_null_pointer: start + throw_null_pointer, after_call });
+}

@@ -1,0 +1,151 @@
+//! The interpreter's two ends of a call. It uses the compilers' convention, so it needs code for each *shape* of
+//! argument list: one piece that loads the arguments from the operand stack, and one that stores them in the locals.
+
+use std::sync::LazyLock;
+
+use derny_classfile::{Kind, access};
+use dynasmrt::{DynasmApi, DynasmLabelApi};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::asm;
+use crate::classes::MethodRef;
+use crate::classes::class::offsets as class;
+use crate::classes::member::offsets as method;
+use crate::code::cache::{self, Content};
+use crate::code::convention::{Location, RAX, RSI, STACK_ARGUMENTS, locations};
+use crate::code::masm::{Masm, Operand};
+use crate::code::stubs;
+use crate::frames::layout;
+use crate::options::{Tier, options};
+use crate::runtime::entries::Entry;
+
+type Shape = SmallVec<[Kind; 16]>;
+
+/// What a method's entry does about monitors.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Locking {
+    None,
+    /// It records the height of the lock stack.
+    Blocks,
+    Receiver,
+    Class,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Piece {
+    Call { result: Kind },
+    Entry(Locking),
+}
+
+/// Ints and references are moved alike, as whole words.
+fn like(kind: Kind) -> Kind {
+    if kind.on_stack() == Kind::Int { Kind::Reference } else { kind }
+}
+
+fn cached(method: MethodRef, piece: Piece) -> usize {
+    static PIECES: LazyLock<Mutex<HashMap<(Shape, Piece), usize>>> = LazyLock::new(Mutex::default);
+    *PIECES.lock().entry((method.argument_kinds().map(like).collect(), piece)).or_insert_with_key(|(shape, _)| {
+        let mut m = Masm::default();
+        let content = match piece {
+            Piece::Call { result } => {
+                emit_call(&mut m, shape, result);
+                Content::InterpreterCall
+            }
+            Piece::Entry(locking) => {
+                emit_entry(&mut m, shape, locking);
+                Content::Interpreter
+            }
+        };
+        cache::install_essential(&m.finish(), content)
+    })
+}
+
+/// The code that calls the method in `ebx`, which is like `callee`, from a flushed frame, and then goes on.
+pub(super) fn call_adapter(callee: MethodRef) -> usize {
+    cached(callee, Piece::Call { result: like(callee.result_kind()) })
+}
+
+/// The entry that interprets `method`.
+pub(crate) fn method_entry(method: MethodRef) -> usize {
+    let locking = match (method.is(access::SYNCHRONIZED), method.is_static()) {
+        (true, true) => Locking::Class,
+        (true, false) => Locking::Receiver,
+        _ if method.body().uses_locks => Locking::Blocks,
+        _ => Locking::None,
+    };
+    cached(method, Piece::Entry(locking))
+}
+
+fn emit_call(m: &mut Masm, shape: &Shape, result: Kind) {
+    // Going from the last argument to the first, `above` counts the words between `rsp` and the next one.
+    let mut above = 0;
+    for &(kind, location) in locations(shape.iter().copied()).collect::<Vec<_>>().iter().rev() {
+        match location {
+            Location::Integer(register) => asm!(m; mov Rq(register), [rsp + 8 * above]),
+            Location::Float(register) => asm!(m; movq Rx(register), QWORD [rsp + 8 * above]),
+            Location::Stack(_) => {
+                asm!(m; push QWORD [rsp + 8 * above]);
+                above += 1;
+            }
+        }
+        above += kind.slots() as i32;
+    }
+    asm!(m; call QWORD [rbx + method::ENTRY]; add rsp, 8 * above);
+    m.finish_call(result);
+}
+
+fn emit_entry(m: &mut Masm, shape: &Shape, locking: Locking) {
+    let (poll, hot, contended) = (m.label(), m.label(), m.label());
+    asm!(m; mov r10d, [rbx + method::FRAME_SIZE]; mov rax, rsp; sub rax, r10);
+    m.poll(RAX, poll);
+    if options().highest_tier > Tier::Interpreter {
+        asm!(m; sub DWORD [rbx + method::COUNTDOWN], BYTE 1; js =>hot);
+    }
+    asm!(m
+        ; push rbp
+        ; mov rbp, rsp
+        ; mov r10d, [rbx + method::LOCALS_SIZE]
+        ; sub rsp, r10
+        ; mov [rbp + layout::METHOD], rbx
+        ; mov r13d, [rbx + method::BYTECODE]
+        ; mov r14d, [rbx + method::ENTRIES]
+    );
+    m.store_arguments(shape.iter().copied());
+    if locking != Locking::None {
+        m.load_lock_height();
+        asm!(m; mov [rbp + layout::LOCK_HEIGHT], r11d);
+    }
+    if locking == Locking::Class {
+        asm!(m; mov esi, [rbx + method::CLASS]; mov esi, [rsi + class::MIRROR]);
+    }
+    if matches!(locking, Locking::Receiver | Locking::Class) {
+        m.lock(RSI, contended);
+        m.next(0);
+        asm!(m; =>contended; push rax);
+        m.call_from_template(Entry::MonitorEnter, &[Operand::Register(RSI)]);
+        asm!(m; pop rax);
+    }
+    m.next(0);
+    m.bind(poll);
+    m.jump_to(stubs().runtime(Entry::EntryPoll));
+    m.bind(hot);
+    m.jump_to(stubs().runtime(Entry::HotCall));
+}
+
+impl Masm {
+    /// Stores a method's arguments in its first locals. It changes `rax`.
+    pub fn store_arguments(&mut self, kinds: impl Iterator<Item = Kind>) {
+        let mut slot = 0;
+        for (kind, location) in locations(kinds) {
+            let local = layout::slot_offset(slot);
+            match location {
+                Location::Integer(register) => asm!(self; mov [rbp + local], Rq(register)),
+                Location::Float(register) => asm!(self; movq QWORD [rbp + local], Rx(register)),
+                Location::Stack(word) => asm!(self; mov rax, [rbp + STACK_ARGUMENTS + 8 * i32::from(word)]; mov [rbp + local], rax),
+            }
+            slot += kind.slots();
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Allocation in the metadata range, for the plain data that generated code reads.
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use parking_lot::Mutex;
+
+use super::METADATA;
+
+const ALIGNMENT: usize = 16;
+
+struct Allocator {
+    top: usize,
+    /// Freed blocks by size. Classes that come and go tend to be alike, so exact fits are enough.
+    free: BTreeMap<usize, Vec<usize>>,
+}
+
+static ALLOCATOR: Mutex<Allocator> = Mutex::new(Allocator { top: METADATA.start, free: BTreeMap::new() });
+
+fn block_size(size: usize) -> usize {
+    size.max(1).next_multiple_of(ALIGNMENT)
+}
+
+/// Returns the address of `size` zeroed bytes.
+pub(crate) fn allocate(size: usize) -> usize {
+    let size = block_size(size);
+    let mut allocator = ALLOCATOR.lock();
+    if let Some(block) = allocator.free.get_mut(&size).and_then(Vec::pop) {
+        // SAFETY: the block has this size and was freed, so nothing else refers to it.
+        unsafe { (block as *mut u8).write_bytes(0, size) };
+        return block;
+    }
+    let block = allocator.top;
+    if block + size > METADATA.end {
+        crate::runtime::crash::fatal("the space for class metadata is full");
+    }
+    allocator.top += size;
+    block
+}
+
+/// Whether so little is left that no further class should be defined: the rest is for those that exist.
+pub fn is_nearly_full() -> bool {
+    used() > METADATA.len() / 8 * 7
+}
+
+pub fn used() -> usize {
+    ALLOCATOR.lock().top - METADATA.start
+}
+
+/// Like `Box<[T]>`, with an address that fits 32 bits.
+pub struct MetaSlice<T>(NonNull<[T]>);
+
+// SAFETY: the slice is owned, as by a `Box`.
+unsafe impl<T: Send> Send for MetaSlice<T> {}
+// SAFETY: only shared references to the elements are handed out.
+unsafe impl<T: Sync> Sync for MetaSlice<T> {}
+
+impl<T> MetaSlice<T> {
+    pub fn from_fn(length: usize, mut element: impl FnMut(usize) -> T) -> Self {
+        const { assert!(align_of::<T>() <= ALIGNMENT) };
+        let start = allocate(length * size_of::<T>()) as *mut T;
+        for index in 0..length {
+            // SAFETY: the block has room for `length` elements.
+            unsafe { start.add(index).write(element(index)) };
+        }
+        Self(NonNull::slice_from_raw_parts(NonNull::new(start).expect("metadata lies above zero"), length))
+    }
+
+    pub fn address(&self) -> u32 {
+        self.0.as_ptr().addr() as u32
+    }
+}
+
+impl<T> Deref for MetaSlice<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: `from_fn` initialized every element.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T> DerefMut for MetaSlice<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and the slice is owned.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T> Drop for MetaSlice<T> {
+    fn drop(&mut self) {
+        let size = block_size(size_of_val::<[T]>(self));
+        // SAFETY: the elements are owned and never used again.
+        unsafe { self.0.drop_in_place() };
+        ALLOCATOR.lock().free.entry(size).or_default().push(self.address() as usize);
+    }
+}
+
+/// The 32-bit address of a piece of metadata.
+pub fn address_of<T>(metadata: &T) -> u32 {
+    let address = std::ptr::from_ref(metadata).addr();
+    debug_assert!(METADATA.contains(&address));
+    address as u32
+}

@@ -1,0 +1,77 @@
+//! The address space. Everything that generated code names lies at a fixed place below 2 GB, so that it fits a
+//! 32-bit immediate or displacement.
+
+pub mod metadata;
+
+use std::io;
+use std::ops::Range;
+
+pub const PAGE: usize = 4096;
+
+/// Tables that generated code jumps through: runtime entries and the interpreter's dispatch table.
+pub const TABLES: Range<usize> = 0x0100_0000..0x0100_4000;
+pub(crate) const DISPATCH_TABLE: usize = TABLES.start + 0x800;
+pub(crate) const PRIMITIVE_ARRAY_TABLE: usize = TABLES.start + 0x400;
+/// One byte for each card of the first 32 GB.
+pub const CARD_TABLE: Range<usize> = 0x0400_0000..0x0800_0000;
+pub const METADATA: Range<usize> = 0x0800_0000..0x3000_0000;
+pub const CODE: Range<usize> = 0x3000_0000..0x4000_0000;
+/// The part of the heap whose objects never move: class mirrors, with their statics, and resolved constants.
+pub const PINNED: Range<usize> = 0x4000_0000..0x4800_0000;
+/// The rest of the heap starts here and ends below 32 GB.
+pub const HEAP_START: usize = PINNED.end;
+
+/// A range of pages that cost memory only once they are touched.
+pub struct Mapping(Range<usize>);
+
+impl Mapping {
+    fn map(start: usize, size: usize, protection: i32, flags: i32) -> io::Result<Self> {
+        let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: no caller passes MAP_FIXED, so no existing mapping is replaced.
+        let start = unsafe { libc::mmap(start as *mut _, size, protection, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self(start as usize..start as usize + size))
+    }
+
+    pub fn anywhere(size: usize) -> io::Result<Self> {
+        Self::map(0, size, libc::PROT_READ | libc::PROT_WRITE, 0)
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.0.clone()
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is this value's own mapping.
+        unsafe { libc::munmap(self.0.start as *mut _, self.0.len()) };
+    }
+}
+
+/// Maps `range` for the life of the process.
+pub fn reserve(range: Range<usize>, what: &str) -> Result<(), String> {
+    let executable = if range.start == CODE.start { libc::PROT_EXEC } else { 0 };
+    let protection = libc::PROT_READ | libc::PROT_WRITE | executable;
+    Mapping::map(range.start, range.len(), protection, libc::MAP_FIXED_NOREPLACE)
+        .map(std::mem::forget)
+        .map_err(|error| format!("cannot reserve {} MB of address space for {what}: {error}", range.len() >> 20))
+}
+
+/// Asks for huge pages in `range`. Only speed depends on the answer.
+pub fn prefer_huge_pages(range: Range<usize>) {
+    // SAFETY: this advice changes no content.
+    unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_HUGEPAGE) };
+}
+
+pub(crate) fn initialize() -> Result<(), String> {
+    reserve(TABLES, "the runtime's tables")?;
+    reserve(METADATA, "class metadata")?;
+    reserve(CODE, "the code cache")?;
+    // Small programs stay small: only what lies past their needs gets huge pages.
+    prefer_huge_pages(METADATA.start + (4 << 20)..METADATA.end);
+    prefer_huge_pages(CODE.start + (2 << 20)..CODE.end);
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Array elements, and `System.arraycopy`.
+
+use super::layout::{LENGTH_OFFSET, array_base};
+use super::{Obj, Scalar};
+use crate::classes::{ClassRef, Shape};
+use crate::runtime::errors::{ARRAY_INDEX, ARRAY_STORE, JavaError};
+
+impl<'t> Obj<'t> {
+    #[inline]
+    pub fn length(self) -> usize {
+        debug_assert!(self.class().is_array());
+        // SAFETY: every array has its length here.
+        unsafe { *((self.address() + LENGTH_OFFSET) as *const u32) as usize }
+    }
+
+    /// The address of the first element.
+    pub fn elements_address(self) -> usize {
+        self.address() + array_base()
+    }
+
+    fn elements_pointer<T: Scalar>(self) -> *mut [T] {
+        let class = self.class();
+        assert!(class.shape == Shape::PrimitiveArray && size_of::<T>() == 1 << class.element_shift);
+        std::ptr::slice_from_raw_parts_mut(self.elements_address() as *mut T, self.length())
+    }
+
+    /// The elements of a primitive array.
+    pub fn elements<T: Scalar>(self) -> &'t [T] {
+        // SAFETY: the size was checked, and any bits are a valid scalar.
+        unsafe { &*self.elements_pointer() }
+    }
+
+    /// Overwrites the elements of a primitive array from `start`.
+    pub fn set_elements<T: Scalar>(self, start: usize, values: &[T]) {
+        let elements = self.elements_pointer::<T>();
+        assert!(start + values.len() <= elements.len());
+        // SAFETY: the range was checked, and `copy` allows overlap.
+        unsafe { std::ptr::copy(values.as_ptr(), elements.cast::<T>().add(start), values.len()) };
+    }
+
+    fn element_offset(self, index: usize) -> usize {
+        assert!(self.class().shape == Shape::ReferenceArray && index < self.length());
+        array_base() + 4 * index
+    }
+
+    pub fn element(self, index: usize) -> Option<Obj<'t>> {
+        self.get_ref(self.element_offset(index))
+    }
+
+    /// Stores without checking the element's type.
+    pub fn set_element(self, index: usize, value: Option<Obj<'t>>) {
+        self.set_ref(self.element_offset(index), value);
+    }
+}
+
+/// How HotSpot's messages name an array's kind.
+fn kind_name(array: ClassRef) -> &'static str {
+    if array.shape == Shape::ReferenceArray { "object array" } else { array.element_kind().java_name() }
+}
+
+/// `System.arraycopy`, with all its checks but those for null.
+pub fn copy(source: Obj, from: i32, target: Obj, to: i32, count: i32) -> Result<(), JavaError> {
+    let (source_class, target_class) = (source.class(), target.class());
+    for (role, class) in [("source", source_class), ("destination", target_class)] {
+        if !class.is_array() {
+            return Err(ARRAY_STORE.with(format!("arraycopy: {role} type {class} is not an array")));
+        }
+    }
+    if source_class.element_kind() != target_class.element_kind() {
+        let (source, target) = (kind_name(source_class), kind_name(target_class));
+        return Err(ARRAY_STORE.with(format!("arraycopy: type mismatch: can not copy {source}[] into {target}[]")));
+    }
+    let ends = [("source", source, from), ("destination", target, to)];
+    let out_of_bounds = |what: String, array: Obj| {
+        let (kind, length) = (kind_name(array.class()), array.length());
+        Err(ARRAY_INDEX.with(format!("arraycopy: {what} out of bounds for {kind}[{length}]")))
+    };
+    if let Some((role, array, start)) = ends.into_iter().find(|end| end.2 < 0) {
+        return out_of_bounds(format!("{role} index {start}"), array);
+    }
+    if count < 0 {
+        return Err(ARRAY_INDEX.with(format!("arraycopy: length {count} is negative")));
+    }
+    let count = count as usize;
+    if let Some((role, array, start)) = ends.into_iter().find(|end| end.2 as usize + count > end.1.length()) {
+        return out_of_bounds(format!("last {role} index {}", start as usize + count), array);
+    }
+    let (from, to) = (from as usize, to as usize);
+    if !source_class.is_subtype_of(target_class) {
+        return copy_checking_each(source, from, target, to, count);
+    }
+    let shift = source_class.element_shift;
+    let address = |array: Obj, index: usize| (array.elements_address() + (index << shift)) as *mut u8;
+    // SAFETY: both ranges were checked. Aligned elements are not torn, as `memmove` moves whole words or more.
+    unsafe { std::ptr::copy(address(source, from), address(target, to), count << shift) };
+    if target_class.shape == Shape::ReferenceArray && count > 0 {
+        target.dirty_cards(array_base() + 4 * to, 4 * count);
+    }
+    Ok(())
+}
+
+fn copy_checking_each(source: Obj, from: usize, target: Obj, to: usize, count: usize) -> Result<(), JavaError> {
+    let [held, wanted] = [source, target].map(|array| array.class().component.expect("an array has a component"));
+    for index in 0..count {
+        let element = source.element(from + index);
+        if element.is_some_and(|element| !element.is_instance_of(wanted)) {
+            return Err(ARRAY_STORE.with(if wanted.is_subtype_of(held) {
+                format!(
+                    "arraycopy: element type mismatch: can not cast one of the elements of {held}[] \
+                     to the type of the destination array, {wanted}"
+                )
+            } else {
+                format!("arraycopy: type mismatch: can not copy {held}[] into {wanted}[]")
+            }));
+        }
+        target.set_element(to + index, element);
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! Where things lie in an object. The interpreter, both compilers and the collector all work from this description.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::memory::CARD_TABLE;
+
+/// The class's address, in 32 bits.
+pub const CLASS_OFFSET: usize = 0;
+/// The 32-bit state word, whose bits follow.
+pub const STATE_OFFSET: usize = 4;
+pub const LENGTH_OFFSET: usize = 8;
+pub const OBJECT_ALIGNMENT: usize = 8;
+
+pub const LOCKED: u32 = 1;
+/// Some thread is parked on the lock, so unlocking has to wake it.
+pub const CONTENDED: u32 = 2;
+pub const AGE_SHIFT: u32 = 2;
+pub const AGE_MASK: u32 = 0xf << AGE_SHIFT;
+/// Kept for sampled probes.
+pub const WATCHED: u32 = 1 << 6;
+/// The identity hash fills the bits from here up; zero means that none has been drawn.
+pub const HASH_SHIFT: u32 = 7;
+
+pub const CARD_SHIFT: u32 = 9;
+/// A clean card is zero, so untouched pages of the table cost nothing.
+pub const DIRTY_CARD: u8 = 1;
+
+/// The offset of the first byte that fields may use.
+pub fn first_field_offset() -> usize {
+    8
+}
+
+/// The offset of an array's first element.
+pub fn array_base() -> usize {
+    16
+}
+
+pub fn array_size(element_shift: u32, length: usize) -> usize {
+    (array_base() + (length << element_shift)).next_multiple_of(OBJECT_ALIGNMENT)
+}
+
+static REFERENCE_SHIFT: AtomicU32 = AtomicU32::new(0);
+
+/// How far a reference in the heap is shifted: 0 when the heap ends below 4 GB, else 3.
+#[inline]
+pub fn reference_shift() -> u32 {
+    REFERENCE_SHIFT.load(Relaxed)
+}
+
+pub(crate) fn set_heap_end(end: usize) {
+    REFERENCE_SHIFT.store(if end <= 1 << 32 { 0 } else { 3 }, Relaxed);
+}
+
+#[inline]
+pub fn compress(address: usize) -> u32 {
+    (address >> reference_shift()) as u32
+}
+
+#[inline]
+pub fn decompress(reference: u32) -> usize {
+    (reference as usize) << reference_shift()
+}
+
+/// The card that covers `address`. The write barrier dirties the card of the very slot that it stores to.
+#[inline]
+pub fn card_of(address: usize) -> *mut u8 {
+    (CARD_TABLE.start + (address >> CARD_SHIFT)) as *mut u8
+}

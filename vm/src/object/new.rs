@@ -1,0 +1,137 @@
+//! Making objects from Rust. Each of these may collect.
+
+use derny_classfile::Kind;
+
+use super::{Obj, layout};
+use crate::classes::{ClassRef, Shape, Trait, known};
+use crate::heap;
+use crate::runtime::calls::{Value, call};
+use crate::runtime::errors::{self, NEGATIVE_ARRAY_SIZE, OUT_OF_MEMORY, Result};
+use crate::threads::{Handle, Thread};
+
+/// The longest array, as on HotSpot.
+const MAX_ARRAY_LENGTH: i32 = i32::MAX - 2;
+
+fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Option<u32>) -> Result<Handle> {
+    heap::allocate(t, class, size, length).ok_or_else(|| errors::throw_out_of_memory(t))
+}
+
+fn register_finalizer(t: &mut Thread, object: Handle) -> Result<()> {
+    let register = known::FINALIZER_REGISTER.get(t)?;
+    call(t, register, &[object.into()]).map(drop)
+}
+
+/// A zeroed instance of a concrete class. No constructor runs, and the class is not initialized.
+pub fn allocate_instance(t: &mut Thread, class: ClassRef) -> Result<Handle> {
+    let object = allocate(t, class, class.instance_size as usize, None)?;
+    if class.has(Trait::Finalizer) {
+        register_finalizer(t, object)?;
+    }
+    Ok(object)
+}
+
+/// Does what `new` and a call of the constructor with `descriptor` do.
+pub fn new_instance(t: &mut Thread, class: ClassRef, descriptor: &str, arguments: &[Value]) -> Result<Handle> {
+    class.initialize(t)?;
+    let Some(constructor) = class.declared_method("<init>", descriptor) else {
+        return errors::NO_SUCH_METHOD.throw(t, format!("{class}.<init>{descriptor}"));
+    };
+    let object = allocate_instance(t, class)?;
+    call(t, constructor, &[&[object.into()], arguments].concat())?;
+    Ok(object)
+}
+
+/// A zeroed array. `class` is the array's class, not the element's.
+pub fn new_array(t: &mut Thread, class: ClassRef, length: i32) -> Result<Handle> {
+    if length < 0 {
+        return NEGATIVE_ARRAY_SIZE.throw(t, length.to_string());
+    }
+    if length > MAX_ARRAY_LENGTH {
+        return OUT_OF_MEMORY.throw(t, "Requested array size exceeds VM limit");
+    }
+    allocate(t, class, layout::array_size(class.element_shift, length as usize), Some(length as u32))
+}
+
+pub fn new_multi_array(t: &mut Thread, class: ClassRef, lengths: &[i32]) -> Result<Handle> {
+    if let Some(negative) = lengths.iter().find(|&&length| length < 0) {
+        return NEGATIVE_ARRAY_SIZE.throw(t, negative.to_string());
+    }
+    let array = new_array(t, class, lengths[0])?;
+    if lengths.len() > 1 {
+        let component = class.component.expect("the class has as many dimensions as there are lengths");
+        for index in 0..lengths[0] as usize {
+            t.scope(|t| {
+                let element = new_multi_array(t, component, &lengths[1..])?;
+                array.get(t).set_element(index, Some(element.get(t)));
+                Ok(())
+            })?;
+        }
+    }
+    Ok(array)
+}
+
+/// `Object.clone`.
+pub fn clone_object(t: &mut Thread, original: Handle) -> Result<Handle> {
+    let (class, size) = (original.class(t), original.get(t).size());
+    if !class.is_subtype_of(known::CLONEABLE.get(t)?) || matches!(class.shape, Shape::Reference(_)) {
+        return errors::CLONE_NOT_SUPPORTED.throw(t, class.to_string());
+    }
+    let length = class.is_array().then(|| original.get(t).length() as u32);
+    let copy = allocate(t, class, size, length)?;
+    let start = if class.is_array() { layout::array_base() } else { layout::first_field_offset() };
+    let [from, to] = [original, copy].map(|object| (object.get(t).address() + start) as *mut u8);
+    // SAFETY: both objects have `size` bytes. A fresh object needs no barrier.
+    unsafe { std::ptr::copy_nonoverlapping(from, to, size - start) };
+    if class.has(Trait::Finalizer) {
+        register_finalizer(t, copy)?;
+    }
+    Ok(copy)
+}
+
+/// Wraps a primitive of `kind` in a fresh box; a reference stays as it is, and `void` gives null.
+pub fn box_value(t: &mut Thread, kind: Kind, value: Value) -> Result<Option<Handle>> {
+    let Some((_, field)) = known::BOXES.iter().find(|row| row.0 == kind) else {
+        return Ok(if kind == Kind::Void { None } else { value.reference() });
+    };
+    let class = field.class.get(t)?;
+    class.initialize(t)?;
+    let object = allocate_instance(t, class)?;
+    object.get(t).set_value(t, field.offset(), kind, value);
+    Ok(Some(object))
+}
+
+/// The kind and content of a box, or `None` for any other object.
+pub fn unbox(t: &Thread, object: Obj) -> Option<(Kind, Value)> {
+    let &(kind, field) = known::BOXES.iter().find(|row| row.1.class.is(object.class()))?;
+    Some((kind, object.get_value(t, field.offset(), kind)))
+}
+
+impl<'t> Obj<'t> {
+    /// Reads a field or element whose kind is known only at run time.
+    pub fn get_value(self, t: &'t Thread, offset: usize, kind: Kind) -> Value {
+        match kind {
+            Kind::Boolean | Kind::Byte => Value::Int(self.get::<i8>(offset).into()),
+            Kind::Char => Value::Int(self.get::<u16>(offset).into()),
+            Kind::Short => Value::Int(self.get::<i16>(offset).into()),
+            Kind::Int => Value::Int(self.get(offset)),
+            Kind::Long => Value::Long(self.get(offset)),
+            Kind::Float => Value::Float(self.get(offset)),
+            Kind::Double => Value::Double(self.get(offset)),
+            Kind::Reference => self.get_ref(offset).map(|object| t.handle(object)).into(),
+            Kind::Void => Value::Void,
+        }
+    }
+
+    pub fn set_value(self, t: &'t Thread, offset: usize, kind: Kind, value: Value) {
+        let bits = value.to_bits(t);
+        match kind {
+            Kind::Boolean => self.set(offset, bits as u8 & 1),
+            Kind::Byte => self.set(offset, bits as u8),
+            Kind::Char | Kind::Short => self.set(offset, bits as u16),
+            Kind::Int | Kind::Float => self.set(offset, bits as u32),
+            Kind::Long | Kind::Double => self.set(offset, bits),
+            Kind::Reference => self.set_ref(offset, value.reference().map(|object| object.get(t))),
+            Kind::Void => {}
+        }
+    }
+}

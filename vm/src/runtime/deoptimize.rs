@@ -1,0 +1,238 @@
+//! Deoptimization: replaces an optimized frame by the interpreted frames that it stands for.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use derny_classfile::Kind;
+
+use super::calls::Value;
+use super::entries::calling_frame;
+use super::errors::Result;
+use crate::classes::ClassRef;
+use crate::code::convention::RAX;
+use crate::code::optimized::{Destination, Installed, Scope, Site, SiteKind, Source, slice};
+use crate::code::stubs;
+use crate::frames::{self, Frame, FrameKind, layout};
+use crate::object::{self, Obj};
+use crate::options::flags;
+use crate::threads::{Handle, Thread, monitor};
+use crate::{interpreter, tiering};
+
+/// An optimized frame whose return address has been replaced.
+pub(crate) struct RedirectedFrame {
+    pub fp: usize,
+    pub pc: usize,
+}
+
+/// How the innermost of the new frames goes on.
+#[derive(Clone, Copy)]
+pub(super) enum Continuation {
+    /// It runs its current instruction.
+    Execute,
+    /// Its call has returned this.
+    Return(Value),
+    /// The frame at `depth` is the innermost, and enters a handler.
+    Handler { depth: usize, bci: usize, exception: Handle },
+}
+
+/// Has each of the thread's optimized frames that `is_doomed` deoptimized as soon as control comes back to it.
+/// The thread is the caller, or is stopped. Gives the number of such frames.
+pub(crate) fn redirect_frames(t: &mut Thread, mut is_doomed: impl FnMut(Installed) -> bool) -> usize {
+    let stub = stubs().deoptimize_on_return;
+    let doomed: Vec<Frame> = frames::frames(t)
+        .filter(|frame| matches!(frame.kind, FrameKind::Optimized { installed, .. } if is_doomed(installed)))
+        .filter(|frame| frame.return_address().get() != stub)
+        .collect();
+    for frame in doomed.iter().rev() {
+        t.redirected.push(RedirectedFrame { fp: frame.fp.0, pc: frame.return_address().get() });
+        frame.return_address().set(stub);
+    }
+    doomed.len()
+}
+
+static STRESS_COUNT: AtomicU64 = AtomicU64::new(0);
+
+pub(super) fn stress(t: &mut Thread) {
+    t.poll_countdown = flags().stress_interval.clamp(2, i32::MAX as usize) as i32;
+    STRESS_COUNT.fetch_add(redirect_frames(t, |_| true) as u64, Relaxed);
+}
+
+/// How many frames `-XX:+DeoptimizeALot` has deoptimized.
+pub fn stress_count() -> u64 {
+    STRESS_COUNT.load(Relaxed)
+}
+
+fn parts(frame: Frame) -> (Installed, &'static Site) {
+    let FrameKind::Optimized { installed, site } = frame.kind else { unreachable!("only optimized code deoptimizes") };
+    (installed, site)
+}
+
+pub(super) fn on_trap(t: &mut Thread) -> Result<usize> {
+    let frame = calling_frame(t);
+    let (installed, site) = parts(frame);
+    if let SiteKind::Trap(reason) = site.kind {
+        tiering::on_trap(installed, &installed.code.tables.scopes[site.scope as usize], reason);
+    }
+    rebuild(t, frame, Continuation::Execute);
+    Ok(0)
+}
+
+/// The operand slots that the call in a scope takes, and the kind that it gives.
+fn call_effect(scope: &Scope) -> (usize, Kind) {
+    scope.method.body().code.at(scope.bci.into()).0.stack_effect(scope.method.class().pool())
+}
+
+pub(super) fn on_return(t: &mut Thread) -> Result<usize> {
+    let frame = calling_frame(t);
+    let (installed, site) = parts(frame);
+    let continuation = match (site.kind, frame.registers) {
+        (SiteKind::Call, Some(registers)) => {
+            let kind = call_effect(&installed.code.tables.scopes[site.scope as usize]).1;
+            let result = if kind.is_floating() { registers.float(0) } else { registers.integer(RAX) };
+            // SAFETY: the callee has just returned this value.
+            Continuation::Return(unsafe { Value::from_bits(t, kind, result.get() as u64) })
+        }
+        _ => Continuation::Execute,
+    };
+    rebuild(t, frame, continuation);
+    Ok(0)
+}
+
+fn kind_at(class: ClassRef, offset: usize) -> Kind {
+    let mut fields = class.ancestry().flat_map(|class| class.fields());
+    fields.find(|field| !field.is_static() && field.offset() == offset).map_or(class.element_kind(), |field| field.kind)
+}
+
+/// Allocates the objects that the code did without. The frame's references are still updated meanwhile.
+fn allocate_virtual_objects(t: &mut Thread, installed: Installed, site: &Site) -> Vec<Handle> {
+    let objects = slice(&installed.code.tables.virtual_objects, &site.virtual_objects).iter().map(|object| {
+        let allocated = match object.class.is_array() {
+            true => object::new_array(t, object.class, object.length as i32),
+            false => object::allocate_instance(t, object.class),
+        };
+        allocated.unwrap_or_else(|_| super::crash::fatal("the heap has no room for the objects of a deoptimized frame"))
+    });
+    objects.collect()
+}
+
+/// The new frames, as the words below the optimized frame's `rbp`, at falling addresses.
+struct Image {
+    top: usize,
+    words: Vec<usize>,
+}
+
+impl Image {
+    fn set(&mut self, address: usize, value: usize) {
+        let index = (self.top - address) / 8 - 1;
+        if self.words.len() <= index {
+            self.words.resize(index + 1, 0);
+        }
+        self.words[index] = value;
+    }
+
+    fn set_in_frame(&mut self, fp: usize, offset: i32, value: usize) {
+        self.set(fp.wrapping_add_signed(offset as isize), value);
+    }
+
+    fn bottom(&self) -> usize {
+        self.top - 8 * self.words.len()
+    }
+
+    /// Adds an interpreted frame with `depth` operands, all slots zero.
+    fn add_frame(&mut self, fp: usize, scope: &Scope, bci: usize, depth: usize, lock_height: usize) {
+        let body = scope.method.body();
+        let [current, next] = [bci, body.code.at(bci).1].map(|bci| body.opcode_address(bci) as usize);
+        self.set_in_frame(fp, layout::METHOD, scope.method.address() as usize);
+        self.set_in_frame(fp, layout::CURRENT_OPCODE, next << 32 | current);
+        self.set_in_frame(fp, layout::LOCK_HEIGHT, 8 * lock_height);
+        self.set_in_frame(fp, layout::slot_offset(layout::operand_slot(&body.code, depth) - 1), 0);
+    }
+}
+
+/// Sets up the transfer to interpreted frames that replace `frame`, which is the newest that will remain.
+pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) {
+    let (installed, site) = parts(frame);
+    let (code, entry_points) = (installed.code, interpreter::entry_points());
+    let objects = allocate_virtual_objects(t, installed, site);
+    let mut scopes: Vec<&Scope> = code.scopes(site).collect();
+    scopes.reverse();
+    if let Continuation::Handler { depth, .. } = continuation {
+        scopes.truncate(depth + 1);
+    }
+    if flags().print_deoptimization {
+        let inner = scopes[scopes.len() - 1];
+        crate::print_line(format_args!("deoptimize {} {} at {}@{}: {:?}", code.id, code.method, inner.method, inner.bci, site.kind));
+    }
+
+    // From here on nothing collects.
+    let values = slice(&code.tables.values, &site.values);
+    let read = |t: &Thread, source| match source {
+        Source::Number(index) => code.tables.numbers[index as usize] as usize,
+        Source::Object(index) => code.objects[index as usize].load(Relaxed),
+        Source::Virtual(index) => objects[index as usize].get(t).address(),
+        _ => frame.word(source).map_or(0, frames::Word::get),
+    };
+    let monitors: usize = scopes.iter().map(|scope| usize::from(scope.monitors)).sum();
+    let elided = values.iter().filter_map(|value| match value.destination {
+        Destination::Lock { index } if usize::from(index) < monitors => Some((usize::from(index), value.source)),
+        _ => None,
+    });
+    let mut lock_height = t.locks.height() + elided.clone().count() - monitors;
+    for (index, source) in elided {
+        // SAFETY: a lock's source is a reference.
+        let object = unsafe { Obj::from_address(read(t, source)) }.expect("null cannot be locked");
+        monitor::relock(t, t.handle(object), lock_height + index);
+    }
+
+    let mut image = Image { top: frame.fp.0, words: Vec::new() };
+    let (mut frame_pointers, mut pc) = (Vec::new(), entry_points.resume);
+    for (depth, &scope) in scopes.iter().enumerate() {
+        let mut fp = frame.fp.0;
+        if let Some(&caller_fp) = frame_pointers.last() {
+            fp = image.bottom() - 16;
+            image.set(fp + 8, pc);
+            image.set(fp, caller_fp);
+        }
+        let operands = scope.method.frame_before(scope.bci.into()).stack.len();
+        let (bci, operands, resumes_at) = match (depth + 1 == scopes.len()).then_some(continuation) {
+            Some(Continuation::Execute) => (scope.bci.into(), operands, entry_points.resume),
+            Some(Continuation::Handler { bci, .. }) => (bci, 1, entry_points.resume),
+            Some(Continuation::Return(_)) | None => {
+                let (arguments, result) = call_effect(scope);
+                (scope.bci.into(), operands - arguments, entry_points.after_call(result))
+            }
+        };
+        pc = resumes_at;
+        image.add_frame(fp, scope, bci, operands, lock_height);
+        frame_pointers.push(fp);
+        lock_height += usize::from(scope.monitors);
+    }
+
+    let sp = image.bottom();
+    for value in values {
+        let bits = read(t, value.source);
+        match value.destination {
+            Destination::Frame { depth, slot } => {
+                // Entering a handler drops inner frames, and the operands of its own.
+                let address = frame_pointers.get(usize::from(depth)).map(|fp| fp - -layout::slot_offset(slot.into()) as usize);
+                address.filter(|&address| address >= sp).into_iter().for_each(|address| image.set(address, bits));
+            }
+            Destination::Field { object, offset } => {
+                let (object, offset) = (objects[usize::from(object)].get(t), usize::from(offset));
+                let kind = kind_at(object.class(), offset);
+                // SAFETY: the source of a reference field is a reference.
+                object.set_value(t, offset, kind, unsafe { Value::from_bits(t, kind, bits as u64) });
+            }
+            Destination::Lock { .. } => {}
+        }
+    }
+    let mut result = 0;
+    match continuation {
+        Continuation::Execute => {}
+        Continuation::Return(value) => result = value.to_bits(t) as usize,
+        Continuation::Handler { exception, .. } => image.set(sp, exception.get(t).address()),
+    }
+    image.words.reverse();
+    t.transfer_to(pc, frame_pointers[frame_pointers.len() - 1], sp, result);
+    t.transfer_words(sp, &image.words);
+    t.redirected.retain(|redirected| redirected.fp > frame.fp.0);
+}

@@ -1,0 +1,201 @@
+//! The runtime entries: everything that generated code asks of Rust which may collect, block or throw.
+//!
+//! A caller puts up to three words in the thread and calls the entry's stub. The stub saves all registers in an exit
+//! frame, where the collector can update them. An entry that fails does not return: its exception is thrown.
+
+use derny_classfile::access;
+
+use super::errors::{self, OrThrow, Result};
+use super::{deoptimize, unwind};
+use crate::classes::{Class, ClassRef, Method, MethodRef, lookup, selectors};
+use crate::code::convention::{RAX, RBX, RSI};
+use crate::frames::layout::{LOCK_HEIGHT, exit_frame};
+use crate::frames::{self, Frame, FrameKind, Registers, Word};
+use crate::object::{self, Obj};
+use crate::threads::{Handle, Thread, monitor};
+use crate::tiering::{self, Reason};
+use crate::{code, interpreter};
+
+macro_rules! entries {
+    ($($(#[$doc:meta])* $variant:ident => $function:expr,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Entry {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Entry {
+            pub const ALL: &[Entry] = &[$(Entry::$variant,)*];
+            const FUNCTIONS: &[fn(&mut Thread) -> Result<usize>] = &[$($function,)*];
+        }
+    };
+}
+
+entries! {
+    /// Prepares the method in `ebx` to be run.
+    FirstCall => first_call,
+    /// A failed poll at the entry of the method in `ebx`, whose frame would end at `rax`.
+    EntryPoll => entry_poll,
+    /// The method in `ebx` has used up its count of calls.
+    HotCall => |t| done(tiering::on_calls(t, entered_method(t))),
+
+    Poll => |t| done(poll(t)),
+    /// The calling frame is at a loop header and has used up its count of back edges.
+    HotLoop => |t| done(tiering::on_loops(t, calling_frame(t))),
+    /// Links the calling frame's instruction, and initializes the class that it needs.
+    Link => link,
+    /// `(class)`.
+    NewInstance => |t| object::allocate_instance(t, class_argument(t, 0)).map(|object| object.get(t).address()),
+    /// `(array class, length)`.
+    NewArray => |t| object::new_array(t, class_argument(t, 0), t.arguments[1] as i32).map(|array| array.get(t).address()),
+    /// `(array class, address of the first length, dimensions)`. The lengths lie in words at falling addresses.
+    NewMultiArray => new_multi_array,
+    /// `(object)`.
+    MonitorEnter => |t| object_argument(t, 0).or_throw(t).map(|object| monitor::enter(t, object)).and_then(done),
+    /// `(object)`.
+    MonitorExit => |t| object_argument(t, 0).or_throw(t).and_then(|object| monitor::exit(t, object)).and_then(done),
+    /// The calling frame returns, but does not hold exactly its method's monitor.
+    UnbalancedReturn => unbalanced_return,
+    /// `(object)`, which was just unlocked. Never collects.
+    WakeContender => |t| done(object_argument(t, 0).into_iter().for_each(|object| monitor::wake_one(t, object.get(t)))),
+    /// `(class, selector)`. Never collects.
+    AnswerSelector => |t| Ok(selectors::answer(class_argument(t, 0), t.arguments[1] as u32) as usize),
+    /// A guard of the calling frame has failed.
+    Deoptimize => deoptimize::on_trap,
+    DeoptimizeOnReturn => deoptimize::on_return,
+
+    /// `(exception)`.
+    Throw => |t| object_argument(t, 0).or_throw(t).and_then(|exception| Err(t.throw(exception))),
+    ThrowPending => |t| t.check_exception().and_then(done),
+    ThrowNullPointer => |t| throw_implicit(t, Reason::NullCheck, errors::NULL_POINTER.plain()),
+    ThrowDivisionByZero => |t| throw_implicit(t, Reason::DivisionByZero, errors::ARITHMETIC.with("/ by zero")),
+    /// `(index, array)`.
+    ThrowIndexOutOfBounds => throw_index_out_of_bounds,
+    /// `(object, class)`.
+    ThrowClassCast => throw_class_cast,
+    /// `(object)`.
+    ThrowArrayStore => |t| throw_implicit(t, Reason::ArrayStore, errors::ARRAY_STORE.with(class_of_argument(t).to_string())),
+    /// `(class, selector)`.
+    ThrowFailedSelection => |t| selectors::select(class_argument(t, 0), t.arguments[1] as u32).or_throw(t).map(|_| 0),
+}
+
+impl Entry {
+    /// Whether the entry stands in for that of a method: it is jumped to with the method's arguments in place, and
+    /// calls the method again when it is done.
+    pub fn is_at_method_entry(self) -> bool {
+        self <= Entry::HotCall
+    }
+
+    /// Whether the caller's operands are dead, and need not be in their slots.
+    pub fn throws(self) -> bool {
+        self >= Entry::Throw
+    }
+}
+
+pub(super) extern "C" fn run(t: &mut Thread, entry: u32) -> usize {
+    t.scope(|t| {
+        Entry::FUNCTIONS[entry as usize](t).unwrap_or_else(|thrown| {
+            Word(t.exit_frame).offset(exit_frame::TAG).set(Entry::ThrowPending as usize);
+            unwind::throw(t, thrown);
+            0
+        })
+    })
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "it ends an entry that has no result")]
+fn done((): ()) -> Result<usize> {
+    Ok(0)
+}
+
+fn registers(t: &Thread) -> Registers {
+    Registers(Word(t.exit_frame))
+}
+
+pub(crate) fn calling_frame(t: &Thread) -> Frame {
+    frames::frames(t).nth(1).expect("a runtime call has a caller")
+}
+
+fn entered_method(t: &Thread) -> MethodRef {
+    // SAFETY: the entries that stand in for a method's entry take it in `ebx`.
+    unsafe { Method::at(registers(t).integer(RBX).get() as u32) }
+}
+
+fn class_argument(t: &Thread, index: usize) -> ClassRef {
+    // SAFETY: the entry's description says that this argument is a class.
+    unsafe { Class::at(t.arguments[index] as u32) }
+}
+
+/// Arguments are no roots, so this has to come before anything that may collect.
+fn object_argument(t: &Thread, index: usize) -> Option<Handle> {
+    // SAFETY: the entry's description says that this argument is a reference.
+    unsafe { Obj::from_address(t.arguments[index]) }.map(|object| t.handle(object))
+}
+
+fn class_of_argument(t: &Thread) -> ClassRef {
+    object_argument(t, 0).expect("null passes every type check").class(t)
+}
+
+fn first_call(t: &mut Thread) -> Result<usize> {
+    let method = entered_method(t);
+    if let Some(linker) = method.linker {
+        method.entry.store(code::linker_entry(t, method, linker)?, std::sync::atomic::Ordering::Release);
+    } else if method.is(access::NATIVE) {
+        code::bind_at_first_call(t, method)?;
+    } else if method.is(access::ABSTRACT) {
+        // SAFETY: an abstract method has a receiver.
+        let receiver = unsafe { Obj::from_address(registers(t).integer(RSI).get()) }.map_or(method.class(), Obj::class);
+        return Err(lookup::missing_implementation(receiver, method).raise(t));
+    } else {
+        method.class().link(t)?;
+        method.try_body().map_err(|error| errors::VERIFY.with(format!("{method:?}: {error}"))).or_throw(t)?;
+        tiering::on_first_call(t, method);
+    }
+    Ok(0)
+}
+
+fn poll(t: &mut Thread) {
+    t.poll();
+    if t.poll_countdown <= 0 {
+        deoptimize::stress(t);
+    }
+}
+
+fn entry_poll(t: &mut Thread) -> Result<usize> {
+    poll(t);
+    if registers(t).integer(RAX).get() <= t.stack_limit { Err(errors::throw_stack_overflow(t)) } else { Ok(0) }
+}
+
+fn link(t: &mut Thread) -> Result<usize> {
+    let FrameKind::Unoptimized { method, bci, .. } = calling_frame(t).kind else { unreachable!("optimized code is linked") };
+    interpreter::link_instruction(t, method, bci).and_then(done)
+}
+
+fn new_multi_array(t: &mut Thread) -> Result<usize> {
+    let [_, first, dimensions] = t.arguments;
+    let lengths: Vec<i32> = (0..dimensions).map(|index| Word(first - 8 * index).get() as i32).collect();
+    object::new_multi_array(t, class_argument(t, 0), &lengths).map(|array| array.get(t).address())
+}
+
+fn unbalanced_return(t: &mut Thread) -> Result<usize> {
+    let height = calling_frame(t).fp.offset(LOCK_HEIGHT).get() as u32 as usize / 8;
+    monitor::exit_down_to(t, height);
+    errors::ILLEGAL_MONITOR_STATE.throw_plain(t)
+}
+
+/// Notes that the instruction throws, so that the optimizing compiler expects it to.
+fn throw_implicit(t: &mut Thread, reason: Reason, error: errors::JavaError) -> Result<usize> {
+    if let FrameKind::Unoptimized { method, bci, .. } = calling_frame(t).kind {
+        method.body().tiering.record(bci, reason);
+    }
+    Err(error.raise(t))
+}
+
+fn throw_index_out_of_bounds(t: &mut Thread) -> Result<usize> {
+    let (index, length) = (t.arguments[0] as i32, object_argument(t, 1).map_or(0, |array| array.get(t).length()));
+    throw_implicit(t, Reason::RangeCheck, errors::ARRAY_INDEX.with(format!("Index {index} out of bounds for length {length}")))
+}
+
+fn throw_class_cast(t: &mut Thread) -> Result<usize> {
+    let (class, wanted) = (class_of_argument(t), class_argument(t, 1));
+    let message = format!("class {class} cannot be cast to class {wanted} ({})", class.places(wanted));
+    throw_implicit(t, Reason::ClassCast, errors::CLASS_CAST.with(message))
+}

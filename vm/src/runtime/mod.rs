@@ -1,0 +1,10 @@
+//! Where generated code and Rust meet: calls in both directions, exceptions, deoptimization and faults.
+
+pub mod calls;
+pub mod crash;
+pub mod deoptimize;
+pub mod entries;
+pub mod errors;
+pub mod leaves;
+pub(crate) mod transfer;
+mod unwind;

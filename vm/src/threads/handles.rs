@@ -1,0 +1,250 @@
+//! References that survive a collection: slots that the collector knows and updates.
+
+use std::ptr::NonNull;
+
+use parking_lot::Mutex;
+
+use super::Thread;
+use crate::classes::ClassRef;
+use crate::object::Obj;
+
+/// Fills a slot that is not in use. It is odd, which no object's address is.
+const VACANT: usize = 1;
+/// Fills the slot at which a frame of local handles starts.
+const FRAME_BOUNDARY: usize = 0;
+
+/// A non-null reference in a slot. A local one lasts until the native call, runtime call or [`Thread::scope`] that
+/// made it ends. `Option<Handle>` has the layout of JNI's `jobject`.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct Handle(NonNull<usize>);
+
+impl Handle {
+    #[inline]
+    pub fn get(self, t: &Thread) -> Obj<'_> {
+        self.get_weak(t).expect("only weak handles are cleared")
+    }
+
+    /// Like [`Self::get`], for a handle from native code, which may be a cleared weak one.
+    #[inline]
+    pub fn get_weak(self, _running: &Thread) -> Option<Obj<'_>> {
+        // SAFETY: the slot is a root, and the thread cannot stop while it is borrowed.
+        unsafe { Obj::from_address(self.0.read_volatile() & !VACANT) }
+    }
+
+    pub fn class(self, t: &Thread) -> ClassRef {
+        self.get(t).class()
+    }
+
+    /// The class that this `java.lang.Class` stands for.
+    pub fn mirrored_class(self, t: &Thread) -> ClassRef {
+        self.get(t).mirrored_class()
+    }
+
+    /// Reads a reference field into a new handle.
+    pub fn field(self, t: &Thread, offset: usize) -> Option<Handle> {
+        self.get(t).get_ref(offset).map(|object| t.handle(object))
+    }
+
+    pub fn set_field(self, t: &Thread, offset: usize, value: impl Into<Option<Handle>>) {
+        self.get(t).set_ref(offset, value.into().map(|value| value.get(t)));
+    }
+
+    pub fn element(self, t: &Thread, index: usize) -> Option<Handle> {
+        self.get(t).element(index).map(|object| t.handle(object))
+    }
+
+    pub fn set_element(self, t: &Thread, index: usize, value: impl Into<Option<Handle>>) {
+        self.get(t).set_element(index, value.into().map(|value| value.get(t)));
+    }
+}
+
+/// A height of the stack of local handles.
+#[derive(Clone, Copy)]
+pub struct HandleMark(usize);
+
+impl Thread {
+    #[inline]
+    pub fn handle(&self, object: Obj) -> Handle {
+        self.push_slot(object.address())
+    }
+
+    #[inline]
+    fn push_slot(&self, content: usize) -> Handle {
+        let slot = self.handle_top.get();
+        // Native wrappers add their arguments without a check, so some room is always left.
+        if slot + crate::memory::PAGE > self.handle_area.range().end {
+            crate::runtime::crash::fatal("a thread holds too many local references");
+        }
+        self.handle_top.set(slot + 8);
+        // SAFETY: the slot lies in this thread's area, which starts above zero.
+        unsafe {
+            (slot as *mut usize).write(content);
+            Handle(NonNull::new_unchecked(slot as *mut usize))
+        }
+    }
+
+    /// Runs `body` and frees the handles that it made.
+    #[inline]
+    pub fn scope<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+        let mark = self.mark_handles();
+        let result = body(self);
+        self.release_handles(mark);
+        result
+    }
+
+    pub fn mark_handles(&self) -> HandleMark {
+        HandleMark(self.handle_top.get())
+    }
+
+    pub fn release_handles(&mut self, mark: HandleMark) {
+        self.handle_top.set(mark.0);
+    }
+
+    /// Frees the handles made since `mark` but for `kept`, which moves, into a deleted slot if there is one.
+    pub fn release_handles_keeping(&mut self, mark: HandleMark, kept: Option<Handle>) -> Option<Handle> {
+        let address = kept.and_then(|kept| kept.get_weak(self)).map(Obj::address);
+        self.release_handles(mark);
+        let address = address?;
+        while let Some(slot) = self.deleted_handles.pop() {
+            let slot = NonNull::new(slot as *mut usize)?;
+            // SAFETY: deleted slots lie in this thread's area.
+            unsafe {
+                if slot.addr().get() < mark.0 && slot.read() == VACANT {
+                    slot.write(address);
+                    return Some(Handle(slot));
+                }
+            }
+        }
+        // SAFETY: the address was read above, and the thread has not stopped since.
+        unsafe { Obj::from_address(address) }.map(|object| self.handle(object))
+    }
+
+    pub fn is_local(&self, handle: Handle) -> bool {
+        self.handle_area.range().contains(&handle.0.addr().get())
+    }
+
+    /// JNI's `DeleteLocalRef`.
+    pub fn delete_handle(&mut self, handle: Handle) {
+        if self.is_local(handle) {
+            // SAFETY: the slot lies in this thread's area.
+            unsafe { handle.0.write(VACANT) };
+            self.deleted_handles.push(handle.0.addr().get());
+        }
+    }
+
+    /// JNI's `PushLocalFrame`. The boundary is a slot of its own, so a frame that native code leaves open goes away
+    /// with the call's other handles.
+    pub fn open_handle_frame(&mut self) {
+        self.push_slot(FRAME_BOUNDARY);
+    }
+
+    /// Where the innermost open frame starts.
+    pub fn handle_frame_start(&self) -> Option<HandleMark> {
+        let mut slots = (self.handle_area.range().start / 8..self.handle_top.get() / 8).rev().map(|word| word * 8);
+        // SAFETY: the slots below the top are in use.
+        slots.find(|&slot| unsafe { *(slot as *const usize) } == FRAME_BOUNDARY).map(HandleMark)
+    }
+
+    pub(super) fn visit_handles(&mut self, visit: &mut dyn FnMut(&mut usize)) {
+        for slot in (self.handle_area.range().start..self.handle_top.get()).step_by(8) {
+            // SAFETY: the slots below the top are in use, and their thread is stopped or is the caller.
+            let slot = unsafe { &mut *(slot as *mut usize) };
+            if *slot > VACANT {
+                visit(slot);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strength {
+    Strong,
+    /// Cleared when nothing else keeps the object alive.
+    Weak,
+}
+
+const CHUNK_SLOTS: usize = 256;
+
+struct GlobalSlots {
+    /// Leaked, so that a slot never moves.
+    chunks: Vec<usize>,
+    vacant: Vec<usize>,
+}
+
+static GLOBALS: [Mutex<GlobalSlots>; 2] = [const { Mutex::new(GlobalSlots { chunks: vec![], vacant: vec![] }) }; 2];
+
+/// A handle that any thread may use, and that lasts until it is dropped. Drop it only on a running thread.
+#[derive(Debug)]
+pub struct Global {
+    handle: Handle,
+    strength: Strength,
+}
+
+// SAFETY: the slot belongs to no thread, and changes only at safepoints.
+unsafe impl Send for Global {}
+// SAFETY: as above.
+unsafe impl Sync for Global {}
+
+impl Global {
+    pub fn new(object: Obj) -> Self {
+        Self::with_strength(object, Strength::Strong)
+    }
+
+    pub fn with_strength(object: Obj, strength: Strength) -> Self {
+        let mut slots = GLOBALS[strength as usize].lock();
+        if slots.vacant.is_empty() {
+            let chunk = Box::into_raw(Box::new([VACANT; CHUNK_SLOTS])) as usize;
+            slots.chunks.push(chunk);
+            slots.vacant.extend((0..CHUNK_SLOTS).rev().map(|index| chunk + 8 * index));
+        }
+        let slot = slots.vacant.pop().and_then(|slot| NonNull::new(slot as *mut usize)).expect("a chunk was added");
+        // SAFETY: the slot was vacant, and the lock is held.
+        unsafe { slot.write(object.address()) };
+        Self { handle: Handle(slot), strength }
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle
+    }
+
+    /// Hands the slot over to native code.
+    pub fn leak(self) -> Handle {
+        std::mem::ManuallyDrop::new(self).handle
+    }
+
+    /// # Safety
+    /// `handle` came from [`Self::leak`] with this strength, and is not used again.
+    pub unsafe fn reclaim(handle: Handle, strength: Strength) -> Self {
+        Self { handle, strength }
+    }
+
+    /// The strength of `handle`, if it is a global one that is in use.
+    pub fn strength_of(handle: Handle) -> Option<Strength> {
+        let slot = handle.0.addr().get();
+        [Strength::Strong, Strength::Weak].into_iter().find(|&strength| {
+            let slots = GLOBALS[strength as usize].lock();
+            let is_ours = slots.chunks.iter().any(|&chunk| (chunk..chunk + 8 * CHUNK_SLOTS).contains(&slot));
+            // SAFETY: the slot lies in a chunk.
+            is_ours && unsafe { handle.0.read() } != VACANT
+        })
+    }
+}
+
+impl Drop for Global {
+    fn drop(&mut self) {
+        let mut slots = GLOBALS[self.strength as usize].lock();
+        // SAFETY: the slot is this value's own.
+        unsafe { self.handle.0.write(VACANT) };
+        slots.vacant.push(self.handle.0.addr().get());
+    }
+}
+
+/// Visits the global handles that hold an object. Call it at a safepoint.
+pub(crate) fn visit_globals(strength: Strength, visit: &mut dyn FnMut(&mut usize)) {
+    for &chunk in &GLOBALS[strength as usize].lock().chunks {
+        // SAFETY: chunks are never freed, and all other threads are stopped.
+        let chunk = unsafe { &mut *(chunk as *mut [usize; CHUNK_SLOTS]) };
+        chunk.iter_mut().filter(|slot| **slot > VACANT).for_each(&mut *visit);
+    }
+}

@@ -1,0 +1,108 @@
+//! Starting threads, and attaching them to the VM.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::{io, ptr};
+
+use super::parker::Parker;
+use super::{Thread, locks, safepoint};
+use crate::heap;
+use crate::memory::Mapping;
+use crate::options::flags;
+
+/// The part of each stack that Java frames leave free, for Rust, native code and building a `StackOverflowError`.
+const STACK_RESERVE: usize = 256 << 10;
+const SMALLEST_JAVA_STACK: usize = 128 << 10;
+const HANDLE_AREA: usize = 32 << 20;
+const SIGNAL_STACK: usize = 128 << 10;
+
+thread_local! {
+    static CURRENT: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
+}
+
+/// The calling thread, or null if it is not attached.
+pub fn current() -> *mut Thread {
+    CURRENT.get()
+}
+
+fn stack_of_current_thread() -> Range<usize> {
+    let (mut start, mut size) = (ptr::null_mut(), 0);
+    // SAFETY: the attributes are initialized by the first call and destroyed by the last.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        libc::pthread_getattr_np(libc::pthread_self(), &raw mut attributes);
+        libc::pthread_attr_getstack(&raw const attributes, &raw mut start, &raw mut size);
+        libc::pthread_attr_destroy(&raw mut attributes);
+    }
+    start as usize..start as usize + size
+}
+
+fn set_signal_stack(stack: Range<usize>, flags: i32) {
+    let stack = libc::stack_t { ss_sp: stack.start as *mut _, ss_flags: flags, ss_size: stack.len() };
+    // SAFETY: the range stays mapped until `detach` disables it.
+    unsafe { libc::sigaltstack(&raw const stack, ptr::null_mut()) };
+}
+
+/// Makes the calling thread known to the VM. It is running on return, and must [`detach`] before it ends.
+pub fn attach() -> io::Result<&'static mut Thread> {
+    static STARTED: AtomicU32 = AtomicU32::new(1);
+    let stack = stack_of_current_thread();
+    let stack_limit = stack.start + STACK_RESERVE.min(stack.len() / 4 * 3);
+    let (handle_area, signal_stack) = (Mapping::anywhere(HANDLE_AREA)?, Mapping::anywhere(SIGNAL_STACK)?);
+    set_signal_stack(signal_stack.range(), 0);
+    let thread = Box::leak(Box::new(Thread {
+        jni_functions: crate::library().jni_functions(),
+        poll_limit: AtomicUsize::new(stack_limit),
+        tlab: heap::Tlab::default(),
+        locks: locks::LockStack::new(),
+        object: Cell::new(0),
+        pending_exception: Cell::new(0),
+        state: AtomicU32::new(safepoint::STOPPED),
+        poll_countdown: flags().stress_interval.min(i32::MAX as usize) as i32,
+        exit_frame: 0,
+        arguments: [0; 3],
+        handle_top: Cell::new(handle_area.range().start),
+        transfer: Default::default(),
+        stack_limit,
+        stack,
+        handle_area,
+        deleted_handles: Vec::new(),
+        hash_state: Cell::new(STARTED.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9) | 1),
+        parker: Parker::take(),
+        queued_on: Cell::new(0),
+        dequeued: false.into(),
+        defining: Vec::new(),
+        redirected: Vec::new(),
+        throw_depth: 0,
+        signal_stack,
+        _shared: std::marker::PhantomPinned,
+    }));
+    CURRENT.set(thread);
+    safepoint::register(thread);
+    thread.resume();
+    Ok(thread)
+}
+
+/// Undoes [`attach`], and releases the monitors that native code left locked.
+pub fn detach(t: &'static mut Thread) {
+    super::monitor::release_all(t);
+    heap::retire_tlab(t);
+    t.stop();
+    safepoint::unregister(t);
+    CURRENT.set(ptr::null_mut());
+    set_signal_stack(t.signal_stack.range(), libc::SS_DISABLE);
+    t.parker.give_back();
+    // SAFETY: `attach` leaked this box, and no list holds the thread any more.
+    drop(unsafe { Box::from_raw(t) });
+}
+
+/// Starts an OS thread with room for `java_stack` bytes of Java frames. `body` attaches it.
+pub fn spawn<R: Send + 'static>(
+    name: &str,
+    java_stack: usize,
+    body: impl FnOnce() -> R + Send + 'static,
+) -> io::Result<std::thread::JoinHandle<R>> {
+    let size = java_stack.max(SMALLEST_JAVA_STACK).saturating_add(STACK_RESERVE);
+    std::thread::Builder::new().name(name.replace('\0', " ")).stack_size(size).spawn(body)
+}

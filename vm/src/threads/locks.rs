@@ -1,0 +1,98 @@
+//! The lock stack: one entry for each monitor that a thread has entered and not yet left.
+//!
+//! An object's header says only that it is locked. Its owner is the thread with an entry for it, so frames hold no
+//! monitors: a frame owns the entries above the height at which it found the stack.
+
+use crate::object::Obj;
+
+/// Set in an entry that re-entered a monitor. Removing it leaves the object locked.
+pub const RECURSIVE: usize = 1;
+
+#[repr(C)]
+pub struct LockStack {
+    /// The first entry. A zero lies below it, so generated code can always read the entry below the top.
+    pub(crate) base: usize,
+    pub(crate) top: usize,
+    pub(crate) end: usize,
+    storage: Vec<usize>,
+    /// Monitors entered through JNI, which outlive frames.
+    pub(super) native: Vec<usize>,
+}
+
+impl LockStack {
+    pub(super) fn new() -> Self {
+        let mut stack = Self { base: 0, top: 0, end: 0, storage: Vec::new(), native: Vec::new() };
+        stack.resize(32);
+        stack
+    }
+
+    fn resize(&mut self, slots: usize) {
+        let height = self.height();
+        self.storage.resize(slots, 0);
+        let storage = self.storage.as_mut_ptr_range();
+        self.base = storage.start as usize + 8;
+        self.top = self.base + 8 * height;
+        self.end = storage.end as usize;
+    }
+
+    pub fn height(&self) -> usize {
+        (self.top - self.base) / 8
+    }
+
+    pub(crate) fn entries(&self) -> &[usize] {
+        &self.storage[1..=self.height()]
+    }
+
+    pub(super) fn entries_mut(&mut self) -> &mut [usize] {
+        let height = self.height();
+        &mut self.storage[1..=height]
+    }
+
+    pub(crate) fn insert(&mut self, index: usize, entry: usize) {
+        if self.top == self.end {
+            self.resize(2 * self.storage.len());
+        }
+        self.top += 8;
+        let moved = &mut self.entries_mut()[index..];
+        moved.rotate_right(1);
+        moved[0] = entry;
+    }
+
+    pub(super) fn remove(&mut self, index: usize) -> usize {
+        let entry = self.entries()[index];
+        self.entries_mut()[index..].rotate_left(1);
+        self.top -= 8;
+        entry
+    }
+
+    /// The index of the newest entry for `object`.
+    pub(super) fn position(&self, object: usize) -> Option<usize> {
+        self.entries().iter().rposition(|entry| entry & !RECURSIVE == object)
+    }
+
+    pub fn holds(&self, object: Obj) -> bool {
+        self.position(object.address()).is_some() || self.native.contains(&object.address())
+    }
+
+    pub(super) fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
+        for entry in self.entries_mut() {
+            let mut object = *entry & !RECURSIVE;
+            visit(&mut object);
+            *entry = object | *entry & RECURSIVE;
+        }
+        self.native.iter_mut().for_each(visit);
+    }
+}
+
+impl super::Thread {
+    pub fn holds_lock(&self, object: Obj) -> bool {
+        self.locks.holds(object)
+    }
+
+    /// The objects whose monitors this thread has entered, oldest first, once for each entry.
+    pub fn locked_objects(&self) -> impl Iterator<Item = Obj<'_>> {
+        let entries = self.locks.entries().iter().chain(&self.locks.native);
+        // SAFETY: the entries are roots.
+        entries.filter_map(|entry| unsafe { Obj::from_address(entry & !RECURSIVE) })
+    }
+}

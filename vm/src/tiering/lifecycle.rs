@@ -1,0 +1,142 @@
+//! The life of optimized code: installed, retired when a guess fails, invalidated when an assumption does, and freed.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hashbrown::HashSet;
+
+use super::state::Caller;
+use super::{Reason, Refusal, Request, compile_baseline, is_eager, log};
+use crate::code::cache;
+use crate::code::optimized::{self, Compiled, DirectCall, Installed, Scope};
+use crate::frames::{self, FrameKind};
+use crate::runtime::deoptimize::redirect_frames;
+use crate::threads::Thread;
+use crate::threads::safepoint::{World, stop_the_world};
+
+/// A method whose optimized code has been thrown away this often stays in baseline code.
+const MOST_RETIREMENTS: u32 = 60;
+/// Retired code is looked at once there is this much of it.
+const SWEEP_THRESHOLD: usize = 2 << 20;
+
+static RETIRED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+fn caller(installed: Installed, call: &DirectCall) -> Caller {
+    Caller { displacement: installed.start + call.offset as usize, trampoline: installed.start + call.trampoline as usize }
+}
+
+/// Installs what the compiler made, or notes that it refused. The thread does not stop in between, so whoever breaks a
+/// dependency after it was checked here finds the code installed.
+pub(super) fn finish(t: &Thread, request: Request, result: Result<Compiled, Refusal>) {
+    let Request { id, method, osr_bci } = request;
+    let installed = result.and_then(|compiled| {
+        if !compiled.dependencies.iter().all(|dependency| dependency.register(t)) {
+            return Ok(None);
+        }
+        optimized::install(t, id, method, osr_bci, compiled).map(Some).ok_or_else(|| "the code cache is full".into())
+    });
+    if let Ok(Some(installed)) = installed {
+        for call in &installed.code.tables.direct_calls {
+            let mut callee = call.callee.body().tiering.state.lock();
+            caller(installed, call).point_at(callee.compiled_entries().map(|entries| entries.1));
+            callee.callers.push(caller(installed, call));
+        }
+    }
+    let mut state = method.body().tiering.state.lock();
+    state.requested.retain(|&requested| requested != osr_bci);
+    match installed {
+        Ok(Some(installed)) if osr_bci.is_some() => state.osr.push(installed),
+        Ok(Some(installed)) => {
+            state.optimized = Some(installed);
+            state.update_entries(method);
+        }
+        Ok(None) => log::compilation(request, 4, "   made not entrant: an assumption failed during compilation"),
+        Err(reason) => {
+            state.refused.push(osr_bci);
+            drop(state);
+            log::refusal(request, 4, &reason);
+            if osr_bci.is_none() {
+                compile_baseline(method, false);
+            }
+        }
+    }
+}
+
+/// Keeps new calls out of the code. Frames that are in it go on. The method gathers more of its profile before it is
+/// compiled again.
+pub(crate) fn retire(installed: Installed, why: &str) {
+    let (code, method) = (installed.code, installed.code.method);
+    if code.is_retired.swap(true, Relaxed) {
+        return;
+    }
+    let request = Request { id: code.id, method, osr_bci: code.osr_bci };
+    log::compilation(request, 4, &format!("   made not entrant: {why}"));
+    RETIRED_BYTES.fetch_add(cache::find(installed.start).map_or(0, |blob| blob.range.len()), Relaxed);
+    let tiering = &method.body().tiering;
+    let mut state = tiering.state.lock();
+    state.osr.retain(|osr| osr.start != installed.start);
+    state.optimized.take_if(|optimized| optimized.start == installed.start);
+    state.update_entries(method);
+    state.retirements += 1;
+    if state.retirements >= MOST_RETIREMENTS {
+        state.refused.push(code.osr_bci);
+        log::refusal(request, 4, "its code was thrown away too often");
+    }
+    if let Some(profile) = tiering.profile() {
+        // Part of the way to the thresholds is granted, as the profile is mostly there.
+        let granted = |threshold: u32| super::scaled(threshold) / 4 * 3;
+        let calls = profile.calls().total().saturating_sub(granted(super::CALL_THRESHOLD));
+        state.counts_at_retirement = (calls, profile.loops().total().saturating_sub(granted(super::BUSY_THRESHOLD)));
+        if is_eager(method) {
+            profile.calls().restart(0);
+        }
+    }
+}
+
+/// A guard has failed in `scope`. The next compilation does without the guess.
+pub(crate) fn on_trap(installed: Installed, scope: &Scope, reason: Reason) {
+    scope.method.body().tiering.record(scope.bci.into(), reason);
+    if !installed.code.is_retired.load(Relaxed) {
+        retire(installed, &format!("{reason:?} in {} @ {}", scope.method, scope.bci));
+    }
+}
+
+/// Frees the retired code that no frame holds.
+fn sweep(world: &mut World) {
+    let mut held = HashSet::new();
+    for thread in world.threads() {
+        held.extend(frames::frames(thread).filter_map(|frame| match frame.kind {
+            FrameKind::Optimized { installed, .. } => Some(installed.start),
+            _ => None,
+        }));
+    }
+    let mut dead = optimized::all();
+    dead.retain(|installed| installed.code.is_retired.load(Relaxed) && !held.contains(&installed.start));
+    for &installed in &dead {
+        for call in &installed.code.tables.direct_calls {
+            call.callee.body().tiering.state.lock().callers.retain(|&other| other != caller(installed, call));
+        }
+    }
+    RETIRED_BYTES.store(0, Relaxed);
+    // SAFETY: the world is stopped, and the loops above established the rest.
+    unsafe { optimized::free(&dead) };
+}
+
+pub(super) fn sweep_if_worthwhile(t: &mut Thread) {
+    if RETIRED_BYTES.load(Relaxed) >= SWEEP_THRESHOLD.min(crate::options::flags().code_cache_size / 8) {
+        stop_the_world(t, sweep);
+    }
+}
+
+/// Throws away all code whose dependencies no longer hold, and has its frames deoptimized.
+pub(crate) fn invalidate_broken(t: &mut Thread) {
+    stop_the_world(t, |world| {
+        let t = world.current();
+        let mut broken = optimized::all();
+        broken.retain(|installed| !installed.code.dependencies.iter().all(|dependency| dependency.holds(t)));
+        broken.iter().for_each(|&installed| retire(installed, "an assumption no longer holds"));
+        for thread in world.threads().filter(|_| !broken.is_empty()) {
+            redirect_frames(thread, |installed| broken.iter().any(|other| other.start == installed.start));
+        }
+    });
+}

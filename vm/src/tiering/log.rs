@@ -1,0 +1,34 @@
+//! `-XX:+PrintCompilation`, in HotSpot's columns: milliseconds, id, attributes, level and method.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use derny_classfile::access;
+
+use super::Request;
+use crate::options::flags;
+
+pub(super) fn next_id() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, suffix: &str) {
+    if !flags().print_compilation {
+        return;
+    }
+    let mark = |is_set: bool, mark: char| if is_set { mark } else { ' ' };
+    let attributes = String::from_iter([
+        mark(osr_bci.is_some(), '%'),
+        mark(method.is(access::SYNCHRONIZED), 's'),
+        mark(!method.body().code.handlers.is_empty(), '!'),
+        mark(!flags().background_compilation, 'b'),
+        ' ',
+    ]);
+    let (milliseconds, size) = (crate::uptime().as_millis(), method.code_size());
+    let entry = osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));
+    crate::print_line(format_args!("{milliseconds:7} {id:4} {attributes} {level}       {method}{entry} ({size} bytes){suffix}"));
+}
+
+pub(super) fn refusal(request: Request, level: u8, reason: &str) {
+    compilation(request, level, &format!("   COMPILE SKIPPED: {reason}"));
+}

@@ -1,0 +1,221 @@
+//! When a method moves from one tier to the next, and back.
+//!
+//! The interpreter counts calls and back edges together. A method that reaches [`BASELINE_THRESHOLD`] is compiled on
+//! the spot by the baseline compiler, whose code gathers a profile. Once that is full enough, the method is queued for
+//! the optimizing compiler.
+
+mod lifecycle;
+mod log;
+pub mod profile;
+mod queue;
+mod state;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub(crate) use lifecycle::{invalidate_broken, on_trap, retire};
+use profile::Profile;
+pub use state::{MethodTiering, Reason};
+
+use crate::classes::MethodRef;
+use crate::code::cache::{self, Content};
+use crate::code::{baseline, optimized};
+use crate::frames::{Frame, FrameKind, layout};
+use crate::options::{Directive, Tier, flags, options};
+use crate::threads::Thread;
+
+const BASELINE_THRESHOLD: u32 = 150;
+/// A method is optimized after this many calls, or after fewer if its loops bring the sum to `BUSY_THRESHOLD`.
+const CALL_THRESHOLD: u32 = 4000;
+const MINIMUM_CALLS: u32 = 300;
+const BUSY_THRESHOLD: u32 = 12_000;
+const OSR_THRESHOLD: u32 = 30_000;
+/// How often baseline code reports to the runtime.
+const CALL_PERIOD: u32 = 256;
+const LOOP_PERIOD: u32 = 2048;
+/// With `-Xcomp`, a method whose code keeps meeting unlinked instructions has to get hot like any other after this.
+const EAGER_RETRIES: u32 = 3;
+
+/// Why a compiler leaves a method alone.
+pub type Refusal = String;
+
+/// What the optimizing compiler is asked for.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub id: u32,
+    pub method: MethodRef,
+    /// The loop header at which the code takes over a running baseline frame.
+    pub osr_bci: Option<u16>,
+}
+
+pub type BaselineCompiler = fn(MethodRef, Option<&'static Profile>) -> Result<baseline::Compiled, Refusal>;
+/// It is called on a thread that is stopped, and its handles last until the code is installed.
+pub type OptimizingCompiler = fn(&mut Thread, Request) -> Result<optimized::Compiled, Refusal>;
+
+#[derive(Default)]
+pub struct Compilers {
+    pub baseline: Option<BaselineCompiler>,
+    pub optimizing: Option<OptimizingCompiler>,
+}
+
+static COMPILERS: OnceLock<Compilers> = OnceLock::new();
+static IS_EAGER: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn initialize(compilers: Compilers) {
+    COMPILERS.get_or_init(|| compilers);
+}
+
+fn compilers() -> &'static Compilers {
+    COMPILERS.get().expect("the VM has been created")
+}
+
+/// Says that the VM has booted. `-Xcomp` applies from now on, to the methods that have run already too.
+pub fn start_compiling() {
+    if options().compile_at_first_call {
+        IS_EAGER.store(true, Relaxed);
+        crate::classes::all_classes().iter().flat_map(|class| class.methods()).for_each(|method| method.countdown.store(0, Relaxed));
+    }
+}
+
+fn scaled(count: u32) -> u32 {
+    (f64::from(count) * flags().compile_threshold_scaling).clamp(1.0, 1e9) as u32
+}
+
+pub(crate) fn interpreter_countdown() -> i32 {
+    if IS_EAGER.load(Relaxed) { 0 } else { scaled(BASELINE_THRESHOLD) as i32 }
+}
+
+/// Whether a `-XX:CompileCommand` of this sort matches the method.
+pub fn is_directed(method: MethodRef, wanted: Directive) -> bool {
+    let mut commands = options().compile_commands.iter();
+    commands.any(|(directive, pattern)| *directive == wanted && pattern.matches(method.class().name(), method.name))
+}
+
+/// The tier that a `-XX:CompileCommand` holds the method in.
+pub fn held_tier(method: MethodRef) -> Option<Tier> {
+    [Tier::Interpreter, Tier::Baseline, Tier::Optimized].into_iter().find(|&tier| is_directed(method, Directive::Hold(tier)))
+}
+
+fn highest_tier(method: MethodRef) -> Tier {
+    let is_selective = options().compile_commands.iter().any(|command| command.0 == Directive::CompileOnly);
+    let available = match compilers() {
+        _ if is_directed(method, Directive::Exclude) => Tier::Interpreter,
+        _ if is_selective && !is_directed(method, Directive::CompileOnly) => Tier::Interpreter,
+        Compilers { baseline: None, .. } => Tier::Interpreter,
+        Compilers { optimizing: None, .. } => Tier::Baseline,
+        _ => held_tier(method).unwrap_or(Tier::Optimized),
+    };
+    available.min(options().highest_tier)
+}
+
+fn is_eager(method: MethodRef) -> bool {
+    IS_EAGER.load(Relaxed) || held_tier(method).is_some()
+}
+
+pub(crate) fn on_first_call(_running: &mut Thread, method: MethodRef) {
+    if is_eager(method) {
+        method.countdown.store(0, Relaxed);
+    }
+    method.body().tiering.state.lock().update_entries(method);
+}
+
+/// Gives the method baseline code, which gathers a profile if the next tier can use one.
+fn compile_baseline(method: MethodRef, with_profile: bool) {
+    let (body, Some(compile)) = (method.body(), compilers().baseline) else { return };
+    let profile = with_profile.then(|| body.tiering.profile.get_or_init(|| Profile::new(&body.code)));
+    if let Some(profile) = profile {
+        profile.calls().restart(scaled(CALL_PERIOD) as i32);
+        profile.loops().restart(scaled(LOOP_PERIOD) as i32);
+    }
+    let (request, level) = (Request { id: log::next_id(), method, osr_bci: None }, if with_profile { 3 } else { 1 });
+    log::compilation(request, level, "");
+    let installed = compile(method, profile).and_then(|(code, notes)| {
+        cache::install(&code, Content::Baseline(notes)).ok_or_else(|| "the code cache is full".into())
+    });
+    let mut state = body.tiering.state.lock();
+    match installed {
+        Ok(blob) => {
+            state.baseline = Some(blob);
+            state.update_entries(method);
+        }
+        Err(reason) => {
+            state.baseline_refused = true;
+            log::refusal(request, level, &reason);
+        }
+    }
+}
+
+/// The method's baseline code, compiled now if need be.
+fn ensure_baseline(method: MethodRef) -> Option<&'static cache::Blob> {
+    let (tiering, highest) = (&method.body().tiering, highest_tier(method));
+    let state = tiering.state.lock();
+    let is_wanted = state.baseline.is_none() && !state.baseline_refused && highest > Tier::Interpreter;
+    drop(state);
+    if is_wanted {
+        // Keeps other threads from doing the same meanwhile.
+        method.countdown.store(scaled(BASELINE_THRESHOLD) as i32, Relaxed);
+        compile_baseline(method, highest == Tier::Optimized);
+    }
+    let baseline = tiering.state.lock().baseline;
+    // Frames that are still interpreted move over at their next back edge.
+    method.countdown.store(if baseline.is_some() { 0 } else { i32::MAX }, Relaxed);
+    baseline
+}
+
+/// The profile's counts since the method's optimized code was last thrown away.
+fn fresh_counts(method: MethodRef, profile: &Profile) -> (u32, u32) {
+    let (calls, loops) = method.body().tiering.state.lock().counts_at_retirement;
+    (profile.calls().total().saturating_sub(calls), profile.loops().total().saturating_sub(loops))
+}
+
+fn is_hot(calls: u32, loops: u32) -> bool {
+    calls >= scaled(CALL_THRESHOLD) || calls >= scaled(MINIMUM_CALLS) && calls.saturating_add(loops) >= scaled(BUSY_THRESHOLD)
+}
+
+/// The interpreter or baseline code has used up its count of calls.
+pub(crate) fn on_calls(t: &mut Thread, method: MethodRef) {
+    let tiering = &method.body().tiering;
+    let Some(profile) = ensure_baseline(method).and(tiering.profile()) else { return };
+    profile.calls().restart(scaled(CALL_PERIOD) as i32);
+    let (calls, loops) = fresh_counts(method, profile);
+    let is_due = is_eager(method) && tiering.state.lock().retirements <= EAGER_RETRIES;
+    if is_due || is_hot(calls, loops) {
+        queue::request(t, method, None, is_due);
+    }
+}
+
+/// `frame` is at a loop header and has used up its count of back edges. Moves it to better code, if there is some.
+pub(crate) fn on_loops(t: &mut Thread, frame: Frame) {
+    let FrameKind::Unoptimized { method, bci, baseline, .. } = frame.kind else { unreachable!("optimized code counts nothing") };
+    let (body, may_enter) = (method.body(), flags().on_stack_replacement);
+    let sp = frame.fp.0 - layout::frame_size(&body.code);
+    if baseline.is_none() {
+        match ensure_baseline(method).filter(|_| may_enter).map(|blob| (blob.range.start, &blob.content)) {
+            Some((start, Content::Baseline(code))) => {
+                let entry = code.block_entry(bci).expect("baseline code has all its loop headers");
+                t.transfer_to(start + entry as usize, frame.fp.0, sp, 0);
+            }
+            _ => method.countdown.store(i32::MAX, Relaxed),
+        }
+        return;
+    }
+    let Some(profile) = body.tiering.profile() else { return };
+    profile.loops().restart(scaled(LOOP_PERIOD) as i32);
+    let (calls, loops) = fresh_counts(method, profile);
+    let wants_osr = may_enter && loops >= scaled(OSR_THRESHOLD);
+    // A method that is worth replacing on the stack is worth having ready for its next call.
+    if is_hot(calls, loops) || wants_osr && calls > 1 {
+        queue::request(t, method, None, false);
+    }
+    // A frame that is about to end has no use for it: the loop has to go on after the method's own code is there.
+    let is_pending = body.tiering.state.lock().requested.contains(&None) && calls >= scaled(MINIMUM_CALLS);
+    if wants_osr && !is_pending {
+        queue::request(t, method, Some(bci as u16), false);
+    }
+    let osr = body.tiering.state.lock().osr.iter().copied().find(|osr| osr.code.osr_bci == Some(bci as u16));
+    if let Some(osr) = osr {
+        // Later calls come here sooner.
+        profile.loops().restart(scaled(LOOP_PERIOD).min(64) as i32);
+        t.transfer_to(osr.entry(), frame.fp.0, sp, 0);
+    }
+}

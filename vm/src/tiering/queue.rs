@@ -1,0 +1,113 @@
+//! The threads of the optimizing compiler, and the methods that wait for them.
+
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Request, compilers, lifecycle, log};
+use crate::classes::MethodRef;
+use crate::options::flags;
+use crate::threads::{self, Thread};
+
+/// The compiler recurses as deep as it inlines, and over its graphs.
+const COMPILER_STACK: usize = 16 << 20;
+
+struct Task {
+    method: MethodRef,
+    osr_bci: Option<u16>,
+    queued_at: Instant,
+    events_when_queued: u64,
+}
+
+struct Queue {
+    waiting: Vec<Task>,
+    threads: usize,
+    idle: usize,
+}
+
+static QUEUE: Mutex<Queue> = Mutex::new(Queue { waiting: Vec::new(), threads: 0, idle: 0 });
+static NOT_EMPTY: Condvar = Condvar::new();
+static FINISHED: Condvar = Condvar::new();
+
+fn events(method: MethodRef) -> u64 {
+    method.body().tiering.profile().map_or(0, |profile| u64::from(profile.calls().total()) + u64::from(profile.loops().total()))
+}
+
+impl Task {
+    /// How fast the method's baseline code has been running while it waited.
+    fn urgency(&self, now: Instant) -> f64 {
+        let seconds = now.duration_since(self.queued_at).as_secs_f64();
+        (events(self.method).saturating_sub(self.events_when_queued) + 100) as f64 / (seconds + 0.002)
+    }
+}
+
+/// Asks for optimized code, unless there is some, or it has been asked for or refused.
+pub(super) fn request(t: &mut Thread, method: MethodRef, osr_bci: Option<u16>, must_wait: bool) {
+    let tiering = &method.body().tiering;
+    let mut state = tiering.state.lock();
+    let exists = match osr_bci {
+        None => state.optimized.is_some(),
+        Some(_) => state.osr.iter().any(|osr| osr.code.osr_bci == osr_bci),
+    };
+    if exists || state.refused.contains(&osr_bci) {
+        return;
+    }
+    let is_new = !state.requested.contains(&osr_bci);
+    if is_new {
+        state.requested.push(osr_bci);
+    }
+    drop(state);
+    if is_new && !enqueue(Task { method, osr_bci, queued_at: Instant::now(), events_when_queued: events(method) }) {
+        return tiering.state.lock().requested.retain(|&requested| requested != osr_bci);
+    }
+    if must_wait || !flags().background_compilation {
+        t.while_stopped(|| FINISHED.wait_while(&mut QUEUE.lock(), |_| tiering.state.lock().requested.contains(&osr_bci)));
+    }
+}
+
+/// Fails if there is no compiler thread and none can be started.
+fn enqueue(task: Task) -> bool {
+    let mut queue = QUEUE.lock();
+    // A further thread starts only when the others have fallen well behind.
+    if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads {
+        let most = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2).min(8));
+        if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, serve).is_ok() {
+            queue.threads += 1;
+        }
+    }
+    if queue.threads > 0 {
+        queue.waiting.push(task);
+        NOT_EMPTY.notify_one();
+    }
+    queue.threads > 0
+}
+
+fn next_task() -> Task {
+    let mut queue = QUEUE.lock();
+    queue.idle += 1;
+    NOT_EMPTY.wait_while(&mut queue, |queue| queue.waiting.is_empty());
+    queue.idle -= 1;
+    let now = Instant::now();
+    let urgencies = queue.waiting.iter().map(|task| task.urgency(now)).enumerate();
+    let most_urgent = urgencies.max_by(|first, second| first.1.total_cmp(&second.1)).map_or(0, |best| best.0);
+    queue.waiting.swap_remove(most_urgent)
+}
+
+fn serve() {
+    let t = threads::attach().unwrap_or_else(|error| crate::runtime::crash::fatal(&format!("no compiler thread: {error}")));
+    let compile = compilers().optimizing.expect("only then is anything queued");
+    t.stop();
+    loop {
+        let Task { method, osr_bci, .. } = next_task();
+        let (request, mark) = (Request { id: log::next_id(), method, osr_bci }, t.mark_handles());
+        log::compilation(request, 4, "");
+        let compiled = compile(t, request);
+        t.while_running(|t| {
+            lifecycle::finish(t, request, compiled);
+            t.release_handles(mark);
+            lifecycle::sweep_if_worthwhile(t);
+        });
+        let _queue = QUEUE.lock();
+        FINISHED.notify_all();
+    }
+}

@@ -1,0 +1,125 @@
+//! What tiering knows about one method: its code in each tier, its profile, and the guesses that went wrong in it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use parking_lot::Mutex;
+
+use super::profile::Profile;
+use crate::classes::MethodRef;
+use crate::code::cache::{Blob, Content};
+use crate::code::optimized::Installed;
+use crate::code::stubs;
+use crate::interpreter;
+
+/// Why optimized code gave up, or what was seen to happen at an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    NullCheck,
+    RangeCheck,
+    DivisionByZero,
+    ClassCast,
+    ArrayStore,
+    /// A branch or case that the profile had not seen was taken.
+    Unreached,
+    /// An object's class was not among those in the profile.
+    TypeProfile,
+    /// A reference that the profile had never seen null was null.
+    NullProfile,
+    Unlinked,
+    Uninitialized,
+    /// An intrinsic met arguments that it leaves to the method itself.
+    Intrinsic,
+    /// A check that was moved out of a loop failed.
+    LoopPredicate,
+    UnbalancedMonitors,
+    /// The exception handler that starts here was entered.
+    Handler,
+}
+
+/// An optimized call site whose displacement follows the method's code.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Caller {
+    pub displacement: usize,
+    pub trampoline: usize,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub baseline: Option<&'static Blob>,
+    pub optimized: Option<Installed>,
+    pub osr: Vec<Installed>,
+    /// The compilations that are waiting or under way: `None` for the whole method, else a loop header.
+    pub requested: Vec<Option<u16>>,
+    /// The same, for those that the optimizing compiler has refused.
+    pub refused: Vec<Option<u16>>,
+    pub baseline_refused: bool,
+    /// How often optimized code of this method has been thrown away for a wrong guess.
+    pub retirements: u32,
+    /// The profile's counts of calls and loops when that last happened.
+    pub counts_at_retirement: (u32, u32),
+    pub callers: Vec<Caller>,
+}
+
+#[derive(Default)]
+pub struct MethodTiering {
+    pub(super) profile: OnceLock<Profile>,
+    pub(super) state: Mutex<State>,
+    history: Mutex<Vec<(u16, Reason)>>,
+}
+
+impl MethodTiering {
+    pub fn profile(&self) -> Option<&Profile> {
+        self.profile.get()
+    }
+
+    /// Says whether this is news.
+    pub(crate) fn record(&self, bci: usize, reason: Reason) -> bool {
+        let (mut history, event) = (self.history.lock(), (bci as u16, reason));
+        let is_new = !history.contains(&event);
+        if is_new {
+            history.push(event);
+        }
+        is_new
+    }
+
+    /// Whether a guess of this sort has failed at `bci`, or would have.
+    pub fn has_seen(&self, bci: usize, reason: Reason) -> bool {
+        self.history.lock().contains(&(bci as u16, reason))
+    }
+
+    /// The bytes of the method's optimized code, if it has any.
+    pub fn optimized_size(&self) -> Option<usize> {
+        let start = self.state.lock().optimized?.start;
+        crate::code::cache::find(start).map(|blob| blob.range.len())
+    }
+}
+
+impl Caller {
+    pub fn point_at(self, compiled_entry: Option<usize>) {
+        let displacement = compiled_entry.unwrap_or(self.trampoline).wrapping_sub(self.displacement + 4);
+        // SAFETY: the word is a live call's displacement. It lies within one 16-byte block, so this one store changes
+        // it atomically for the processors that are running the code.
+        unsafe { std::arch::asm!("mov dword ptr [{}], {:e}", in(reg) self.displacement, in(reg) displacement) };
+    }
+}
+
+impl State {
+    /// The checked and the verified entry of the best compiled code.
+    pub fn compiled_entries(&self) -> Option<(usize, usize)> {
+        match (self.optimized, self.baseline.map(|blob| (blob.range.start, &blob.content))) {
+            (Some(installed), _) => Some((installed.start, installed.entry())),
+            (None, Some((start, Content::Baseline(code)))) => Some((start, start + code.verified_entry as usize)),
+            _ => None,
+        }
+    }
+
+    /// Sends all calls of `method` to its best code.
+    pub fn update_entries(&self, method: MethodRef) {
+        let compiled = self.compiled_entries();
+        let (checked, verified) = compiled.unwrap_or_else(|| (stubs().checked_entry, interpreter::method_entry(method)));
+        method.checked_entry.store(checked, Relaxed);
+        method.entry.store(verified, Release);
+        self.callers.iter().for_each(|caller| caller.point_at(compiled.map(|entries| entries.1)));
+    }
+}
