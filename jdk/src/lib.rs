@@ -1,1 +1,51 @@
-//! What OpenJDK's class library asks of Derny (internal).
+//! What OpenJDK's class library asks of a VM: the `JVM_*` functions, JNI, and the natives that no JDK library holds.
+//!
+//! This crate is internal, and its API may change in any release. [`run`] finds a JDK, boots its library on
+//! `derny-vm` and runs a program.
+
+mod boot;
+mod exports;
+mod installation;
+mod invoke;
+mod jni;
+mod loading;
+mod management;
+mod marshal;
+mod natives;
+mod null_message;
+mod objects;
+mod reflection;
+mod release;
+mod stack;
+mod system;
+mod threads;
+mod unsafe_access;
+mod unsupported;
+
+use std::ffi::c_void;
+
+pub use boot::{Assertions, Program, Settings, VersionRequest, run};
+use derny_vm::Native;
+use derny_vm::classes::MethodRef;
+use derny_vm::runtime::errors::Result;
+use derny_vm::threads::Thread;
+
+struct OpenJdk;
+
+impl derny_vm::Library for OpenJdk {
+    fn boot_class(&self, name: &str) -> Option<(Box<[u8]>, String)> {
+        boot::class_path().read_class(name)
+    }
+
+    fn find_native(&self, t: &mut Thread, method: MethodRef) -> Result<Native> {
+        natives::find(t, method)
+    }
+
+    fn jni_functions(&self) -> *const c_void {
+        jni::functions()
+    }
+
+    fn newest_class_version(&self) -> u16 {
+        boot::installation().release.newest_class_version
+    }
+}

@@ -1,3 +1,77 @@
 //! A Java virtual machine for x86-64 Linux that is open to experiments.
 
-pub mod command_line;
+mod command_line;
+
+use std::env;
+use std::error::Error;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use command_line::{Action, AssertionScope, Command, Stream, Target};
+use derny_jdk::{Assertions, Program, Settings, VersionRequest};
+use derny_vm::tiering::Compilers;
+
+/// Does what the process's command line asks, as `java` would.
+///
+/// Once a Java program has started, it ends the process itself and this function does not return. The executable has
+/// to be linked with the flags in this package's `build.rs`.
+pub fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("derny: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<(), Box<dyn Error>> {
+    let command = command_line::parse(env::args_os().skip(1).collect(), &|name| env::var_os(name))?;
+    command.notes.iter().for_each(|note| eprintln!("{note}"));
+    let assertions = assertions(&command);
+    let (version_stream, program) = match command.action {
+        Action::Help => return print_help(command_line::HELP),
+        Action::ExtraHelp => return print_help(&command_line::extra_help()),
+        Action::Version(stream) => (Some(stream), None),
+        Action::Run { target: Target::Jar(path), .. } if !Path::new(&path).is_file() => {
+            return Err(format!("cannot find the jar {path}").into());
+        }
+        Action::Run { target, arguments } => {
+            let (mode, name) = target.launcher_request();
+            (command.show_version, Some(Program { mode, name: name.to_owned(), arguments }))
+        }
+    };
+    if let Some(agent) = command.agents.first() {
+        return Err(format!("-javaagent:{} is not supported: Derny cannot run agents yet", agent.jar.display()).into());
+    }
+    let settings = Settings {
+        jdk: command.jdk,
+        properties: command.properties,
+        vm_arguments: command.vm_arguments,
+        assertions,
+        boot_class_path: command.boot_class_path,
+        print_version: version_stream.map(|stream| VersionRequest { to_standard_error: stream == Stream::Stderr }),
+        program,
+    };
+    match derny_jdk::run(settings, command.options, Compilers::default())? {}
+}
+
+fn print_help(text: &str) -> Result<(), Box<dyn Error>> {
+    match writeln!(io::stdout(), "{}", text.trim_end()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn assertions(command: &Command) -> Assertions {
+    let mut assertions = Assertions { system_default: command.system_assertions, ..Assertions::default() };
+    for switch in &command.assertions {
+        match &switch.scope {
+            AssertionScope::Default => assertions.user_default = switch.enabled,
+            AssertionScope::Package(name) => assertions.packages.push((name.clone(), switch.enabled)),
+            AssertionScope::Class(name) => assertions.classes.push((name.clone(), switch.enabled)),
+        }
+    }
+    assertions
+}

@@ -1,2 +1,5 @@
 //! The `derny` binary.
-fn main() {}
+
+fn main() -> std::process::ExitCode {
+    derny::main()
+}

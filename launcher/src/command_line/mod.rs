@@ -44,9 +44,7 @@ pub struct Command {
     pub system_assertions: bool,
     /// `-Xbootclasspath/a`.
     pub boot_class_path: Vec<PathBuf>,
-    pub enable_preview: bool,
     pub agents: Vec<JavaAgent>,
-    pub verification: Verification,
     /// What `RuntimeMXBean.getInputArguments` lists.
     pub vm_arguments: Vec<String>,
     /// `-showversion`: where to print the version before going on.
@@ -133,14 +131,4 @@ pub enum AssertionScope {
 pub struct JavaAgent {
     pub jar: PathBuf,
     pub options: Option<String>,
-}
-
-/// Which classes are verified.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Verification {
-    None,
-    /// Those outside the boot loader.
-    #[default]
-    Remote,
-    All,
 }

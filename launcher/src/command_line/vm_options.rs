@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use derny_vm::options::{FlagValue, Flags, Tier};
+use derny_vm::options::{FlagValue, Flags, Tier, Verification};
 
 use super::compile_command::{self, tier_at_level};
 use super::error::nearest;
-use super::{AssertionScope, AssertionSwitch, Command, JavaAgent, UsageError, Verification, hotspot_flags};
+use super::{AssertionScope, AssertionSwitch, Command, JavaAgent, UsageError, hotspot_flags};
 
 const SMALLEST_HEAP: usize = 2 << 20;
 /// References are 32 bits shifted by 3, and the heap does not start at address 0.
@@ -87,10 +87,10 @@ fn apply_named(command: &mut Command, option: &str) -> Result<(), UsageError> {
         ("-da" | "-disableassertions", scope) => command.assertions.push(assertion_switch(scope, false)),
         ("-esa" | "-enablesystemassertions", "") => command.system_assertions = true,
         ("-dsa" | "-disablesystemassertions", "") => command.system_assertions = false,
-        ("--enable-preview", "") => command.enable_preview = true,
-        ("-Xverify", "none") => command.verification = Verification::None,
-        ("-Xverify", "remote") => command.verification = Verification::Remote,
-        ("-Xverify", "" | "all") => command.verification = Verification::All,
+        ("--enable-preview", "") => command.options.enable_preview = true,
+        ("-Xverify", "none") => command.options.verification = Verification::None,
+        ("-Xverify", "remote") => command.options.verification = Verification::Remote,
+        ("-Xverify", "" | "all") => command.options.verification = Verification::All,
         ("-Xverify", _) => return Err(UsageError::bad_value(option, "the choices are none, remote and all")),
         ("-javaagent", "") => return Err(UsageError::bad_value(option, "write -javaagent:JAR[=OPTIONS]")),
         ("-javaagent", agent) => {

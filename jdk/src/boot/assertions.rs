@@ -1,0 +1,71 @@
+//! Which classes run with `assert` enabled.
+
+use derny_classfile::Kind;
+use derny_vm::classes::ClassRef;
+use derny_vm::known_members;
+use derny_vm::object::allocate_instance;
+use derny_vm::runtime::errors::Result;
+use derny_vm::threads::Handle;
+
+use super::settings;
+use crate::exports::jvm_exports;
+use crate::marshal::{byte_array, string_array};
+
+known_members! {
+    DIRECTIVES = "java/lang/AssertionStatusDirectives" {
+        field CLASSES = "classes" "[Ljava/lang/String;";
+        field CLASSES_ENABLED = "classEnabled" "[Z";
+        field PACKAGES = "packages" "[Ljava/lang/String;";
+        field PACKAGES_ENABLED = "packageEnabled" "[Z";
+        field DEFAULT = "deflt" "Z";
+    }
+}
+
+/// `-ea` and its kin. Names have dots, and of two switches for one name the later counts.
+#[derive(Debug, Default)]
+pub struct Assertions {
+    /// For the classes of the boot loader.
+    pub system_default: bool,
+    pub user_default: bool,
+    /// Each covers the packages below it too. The unnamed package is the empty string.
+    pub packages: Vec<(String, bool)>,
+    pub classes: Vec<(String, bool)>,
+}
+
+impl Assertions {
+    fn are_enabled_in(&self, class: ClassRef) -> bool {
+        fn switch(switches: &[(String, bool)], wanted: &str) -> Option<bool> {
+            switches.iter().rfind(|(name, _)| name == wanted).map(|&(_, enabled)| enabled)
+        }
+        fn parent(name: &str) -> Option<&str> {
+            name.rsplit_once('.').map(|(parent, _)| parent)
+        }
+        let name = class.to_string();
+        let mut packages = std::iter::successors(Some(parent(&name).unwrap_or("")), |package| parent(package));
+        switch(&self.classes, &name)
+            .or_else(|| packages.find_map(|package| switch(&self.packages, package)))
+            .unwrap_or(if class.loader.is_boot() { self.system_default } else { self.user_default })
+    }
+}
+
+jvm_exports! {
+    fn JVM_DesiredAssertionStatus(_, _class_class: usize, class: ClassRef) -> bool {
+        class.file().is_some() && settings().assertions.are_enabled_in(class)
+    }
+
+    fn JVM_AssertionStatusDirectives(t) -> Result<Handle> {
+        let assertions = &settings().assertions;
+        let class = DIRECTIVES.initialized(t)?;
+        let directives = allocate_instance(t, class)?;
+        for (switches, names_field, enabled_field) in
+            [(&assertions.classes, &CLASSES, &CLASSES_ENABLED), (&assertions.packages, &PACKAGES, &PACKAGES_ENABLED)]
+        {
+            let (names, enabled): (Vec<_>, Vec<_>) = switches.iter().map(|(name, on)| (name, u8::from(*on))).unzip();
+            let (names, enabled) = (string_array(t, &names)?, byte_array(t, Kind::Boolean, &enabled)?);
+            directives.set_field(t, names_field.offset(), names);
+            directives.set_field(t, enabled_field.offset(), enabled);
+        }
+        directives.get(t).set(DEFAULT.offset(), u8::from(assertions.user_default));
+        Ok(directives)
+    }
+}

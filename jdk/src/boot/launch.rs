@@ -1,0 +1,81 @@
+//! Runs the program's `main`, and ends the VM when its last thread is done.
+
+use std::os::unix::ffi::OsStrExt;
+
+use derny_classfile::Kind;
+use derny_vm::classes::{known, lookup};
+use derny_vm::known_members;
+use derny_vm::object::strings;
+use derny_vm::runtime::calls::call;
+use derny_vm::runtime::errors::{OrThrow, Result};
+use derny_vm::threads::{Handle, Thread};
+
+use super::{Program, settings};
+use crate::{marshal, system, threads};
+
+known_members! {
+    LAUNCHER_HELPER = "sun/launcher/LauncherHelper" {
+        method LOAD_MAIN_CLASS = "checkAndLoadMain" "(ZILjava/lang/String;)Ljava/lang/Class;";
+        method DECODE_WORD = "makePlatformString" "(Z[B)Ljava/lang/String;";
+    }
+    VERSION_PROPERTIES = "java/lang/VersionProps" {
+        method PRINT_VERSION = "print" "(Z)V";
+    }
+    SHUTDOWN = "java/lang/Shutdown" {
+        method RUN_SHUTDOWN_HOOKS = "shutdown" "()V";
+    }
+}
+
+const MAIN_DESCRIPTOR: &str = "([Ljava/lang/String;)V";
+/// Where `LauncherHelper` is told to print its complaints.
+const TO_STANDARD_ERROR: bool = true;
+
+pub fn run_and_exit(t: &mut Thread) -> ! {
+    let status = i32::from(t.scope(run).is_err());
+    threads::exit_current(t);
+    threads::wait_for_non_daemon_threads(t);
+    // Nobody is left to hear of a failure here, and the status stays the program's.
+    _ = shut_down(t);
+    system::exit(status)
+}
+
+fn run(t: &mut Thread) -> Result<()> {
+    if let Some(request) = settings().print_version {
+        let print = PRINT_VERSION.get(t)?;
+        call(t, print, &[request.to_standard_error.into()])?;
+    }
+    settings().program.as_ref().map_or(Ok(()), |program| run_main(t, program))
+}
+
+fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
+    let load = LOAD_MAIN_CLASS.get(t)?;
+    let name = decode_word(t, program.name.as_bytes())?;
+    let arguments =
+        marshal::object_array(t, &known::STRING, &program.arguments, |t, word| decode_word(t, word.as_bytes()))?;
+    derny_vm::tiering::start_compiling();
+    let mirror =
+        call(t, load, &[TO_STANDARD_ERROR.into(), program.mode.into(), name.into()])?.reference().or_throw(t)?;
+    let class = mirror.mirrored_class(t);
+    class.initialize(t)?;
+    let main = lookup::find_method(class, "main", MAIN_DESCRIPTOR).filter(|main| main.is_static());
+    let main = main.ok_or_else(|| lookup::no_such_method(class, "main", MAIN_DESCRIPTOR)).or_throw(t)?;
+    call(t, main, &[arguments.into()]).map(drop)
+}
+
+/// A word of the command line, read in the encoding of the locale.
+fn decode_word(t: &mut Thread, word: &[u8]) -> Result<Option<Handle>> {
+    if let Some(ascii) = str::from_utf8(word).ok().filter(|word| word.is_ascii()) {
+        return strings::new(t, ascii).map(Some);
+    }
+    let (decode, bytes) = (DECODE_WORD.get(t)?, marshal::byte_array(t, Kind::Byte, word)?);
+    Ok(call(t, decode, &[TO_STANDARD_ERROR.into(), bytes.into()])?.reference())
+}
+
+fn shut_down(t: &mut Thread) -> Result<()> {
+    // Only `Shutdown` holds hooks, so there are none unless it has been loaded.
+    if SHUTDOWN.loaded().is_none() {
+        return Ok(());
+    }
+    let run_hooks = RUN_SHUTDOWN_HOOKS.get(t)?;
+    call(t, run_hooks, &[]).map(drop)
+}

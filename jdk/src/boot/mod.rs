@@ -1,0 +1,90 @@
+//! From the command line's settings to a running program.
+//!
+//! `sequence` brings the class library up, `properties` and `assertions` answer its questions about the settings, and
+//! `launch` runs `main` and ends the VM.
+
+mod assertions;
+mod launch;
+mod properties;
+mod sequence;
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+pub use assertions::Assertions;
+use derny_vm::options::Options;
+use derny_vm::tiering::Compilers;
+
+use crate::installation::Installation;
+use crate::loading::BootClassPath;
+
+/// What the command line says to the class library.
+#[derive(Debug, Default)]
+pub struct Settings {
+    /// `--jdk=DIR`.
+    pub jdk: Option<PathBuf>,
+    /// System properties, the module options among them.
+    pub properties: Vec<(String, String)>,
+    pub vm_arguments: Vec<String>,
+    pub assertions: Assertions,
+    /// `-Xbootclasspath/a`.
+    pub boot_class_path: Vec<PathBuf>,
+    pub print_version: Option<VersionRequest>,
+    pub program: Option<Program>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct VersionRequest {
+    pub to_standard_error: bool,
+}
+
+#[derive(Debug)]
+pub struct Program {
+    /// How `LauncherHelper.checkAndLoadMain` is to read `name`: as a class, a jar, a module or a source launcher.
+    pub mode: i32,
+    pub name: String,
+    pub arguments: Vec<OsString>,
+}
+
+struct Process {
+    settings: Settings,
+    installation: Installation,
+    class_path: BootClassPath,
+}
+
+static PROCESS: OnceLock<Process> = OnceLock::new();
+
+fn process() -> &'static Process {
+    PROCESS.get().expect("`run` has found the JDK")
+}
+
+pub fn settings() -> &'static Settings {
+    &process().settings
+}
+
+pub fn installation() -> &'static Installation {
+    &process().installation
+}
+
+pub fn class_path() -> &'static BootClassPath {
+    &process().class_path
+}
+
+/// Runs a VM and ends the process with it. Returns only the reason why the VM could not start.
+pub fn run(settings: Settings, options: Options, compilers: Compilers) -> Result<Infallible, String> {
+    let installation = Installation::find(settings.jdk.as_deref())?;
+    let class_path = BootClassPath::open(&installation.home, &settings)?;
+    crate::natives::load_boot_libraries(&installation.home)?;
+    PROCESS.set(Process { settings, installation, class_path }).map_err(|_| "a process holds one VM")?;
+
+    // The process's first thread has a stack whose size is not ours to choose.
+    let main = derny_vm::threads::spawn("main", options.stack_size, || {
+        let t = derny_vm::create(options, &crate::OpenJdk, compilers)?;
+        t.scope(sequence::boot).map_err(|thrown| sequence::describe_failure(t, thrown))?;
+        launch::run_and_exit(t)
+    });
+    let main = main.map_err(|error| format!("cannot start the main thread: {error}"))?;
+    main.join().map_err(|_| "the main thread panicked")?
+}

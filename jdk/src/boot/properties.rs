@@ -1,0 +1,63 @@
+//! The system properties that come from the VM and the command line. The library adds those of the platform.
+
+use derny_vm::options::{Tier, options};
+use derny_vm::runtime::errors::Result;
+use derny_vm::threads::Handle;
+
+use super::{installation, settings};
+use crate::exports::jvm_exports;
+use crate::marshal::string_array;
+
+/// Where distributions install JNI libraries.
+const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib/x86_64-linux-gnu/jni:/lib/x86_64-linux-gnu:\
+    /usr/lib/x86_64-linux-gnu:/usr/lib/jni:/usr/lib64:/lib64:/lib:/usr/lib";
+
+fn vm_properties() -> Vec<(&'static str, String)> {
+    let home = installation().home.display();
+    let library_path = match std::env::var("LD_LIBRARY_PATH") {
+        Ok(first) if !first.is_empty() => format!("{first}:{SYSTEM_LIBRARY_PATH}"),
+        _ => SYSTEM_LIBRARY_PATH.to_owned(),
+    };
+    let compiles = options().highest_tier != Tier::Interpreter;
+    let mode = match (compiles, options().compile_at_first_call) {
+        (false, _) => "interpreted mode",
+        (true, false) => "mixed mode",
+        (true, true) => "compiled mode",
+    };
+    let mut properties = vec![
+        ("java.home", home.to_string()),
+        ("java.class.path", String::new()),
+        ("java.library.path", library_path),
+        ("sun.boot.library.path", format!("{home}/lib")),
+        ("java.vm.specification.name", "Java Virtual Machine Specification".into()),
+        ("java.vm.specification.vendor", "Oracle Corporation".into()),
+        ("java.vm.specification.version", installation().release.feature.to_string()),
+        ("java.vm.name", "Derny".into()),
+        ("java.vm.vendor", "The Derny project".into()),
+        ("java.vm.version", env!("CARGO_PKG_VERSION").into()),
+        ("java.vm.info", mode.into()),
+        ("jdk.debug", "release".into()),
+    ];
+    if compiles {
+        properties.push(("sun.management.compiler", "Derny Tiered Compilers".into()));
+    }
+    if !settings().boot_class_path.is_empty() {
+        let entries: Vec<_> = settings().boot_class_path.iter().map(|entry| entry.to_string_lossy()).collect();
+        properties.push(("jdk.boot.class.path.append", entries.join(":")));
+    }
+    properties
+}
+
+jvm_exports! {
+    /// Keys and values in turn. Of two equal keys the later counts, so the command line comes last.
+    fn JVM_GetProperties(t) -> Result<Handle> {
+        let own = vm_properties();
+        let given = settings().properties.iter().flat_map(|(key, value)| [key.as_str(), value]);
+        let words: Vec<&str> = own.iter().flat_map(|(key, value)| [*key, value]).chain(given).collect();
+        string_array(t, &words)
+    }
+
+    fn JVM_GetVmArguments(t) -> Result<Handle> {
+        string_array(t, &settings().vm_arguments)
+    }
+}

@@ -1,0 +1,169 @@
+//! Resolves a `MemberName` that has a class, a name and a type, much as an instruction in the caller would be linked.
+
+use derny_classfile::access::{ABSTRACT, PUBLIC};
+use derny_classfile::reference_kind::{INVOKE_INTERFACE, INVOKE_STATIC, INVOKE_VIRTUAL, PUT_FIELD, PUT_STATIC};
+use derny_vm::classes::dynamic::{linker_method, member_method};
+use derny_vm::classes::{CallTarget, ClassRef, Linker, MethodRef, access, constraints, known, lookup};
+use derny_vm::known_members;
+use derny_vm::object::{Obj, strings};
+use derny_vm::runtime::errors::{self, ILLEGAL_ARGUMENT, INCOMPATIBLE_CLASS_CHANGE, JavaError, Result, Thrown};
+use derny_vm::threads::{Handle, Thread};
+
+use super::member_name::{self, CLASS, NAME, TYPE};
+
+known_members! {
+    METHOD_TYPE = "java/lang/invoke/MethodType" {
+        field RESULT_TYPE = "rtype" "Ljava/lang/Class;";
+        field PARAMETER_TYPES = "ptypes" "[Ljava/lang/Class;";
+    }
+}
+
+/// The mode of `MethodHandles.publicLookup`, which stands for no loader in particular.
+const UNCONDITIONAL: i32 = 0x20;
+
+struct Request {
+    named: ClassRef,
+    name: String,
+    descriptor: String,
+    kind: u8,
+    /// `None` for the library's own lookups, which may see everything.
+    caller: Option<ClassRef>,
+    constrains_loaders: bool,
+}
+
+/// An error is made only if it is wanted: the library probes for many members that do not exist.
+enum Failure {
+    Unresolved(JavaError),
+    Thrown(Thrown),
+}
+
+impl From<JavaError> for Failure {
+    fn from(error: JavaError) -> Self {
+        Failure::Unresolved(error)
+    }
+}
+
+impl From<Thrown> for Failure {
+    fn from(thrown: Thrown) -> Self {
+        Failure::Thrown(thrown)
+    }
+}
+
+/// The descriptor of a `Class`, a `MethodType`, or a `String` that already is one.
+fn descriptor_of(member_type: Obj) -> Option<String> {
+    let class = member_type.class();
+    if known::CLASS.is(class) {
+        return Some(member_type.mirrored_class().descriptor());
+    }
+    if !METHOD_TYPE.is(class) {
+        return known::STRING.is(class).then(|| strings::to_rust(member_type));
+    }
+    let parameters = member_type.get_ref(PARAMETER_TYPES.offset())?;
+    let parameters = (0..parameters.length()).map(|index| descriptor_of(parameters.element(index)?));
+    let parameters: String = parameters.collect::<Option<_>>()?;
+    Some(format!("({parameters}){}", descriptor_of(member_type.get_ref(RESULT_TYPE.offset())?)?))
+}
+
+impl Request {
+    fn of(member: Obj, caller: Option<ClassRef>, lookup_mode: i32) -> Option<Self> {
+        Some(Self {
+            named: member.get_ref(CLASS.offset())?.mirrored_class(),
+            name: strings::to_rust(member.get_ref(NAME.offset())?),
+            descriptor: descriptor_of(member.get_ref(TYPE.offset())?)?,
+            kind: member_name::reference_kind_of(member),
+            caller,
+            constrains_loaders: lookup_mode & UNCONDITIONAL == 0,
+        })
+    }
+
+    fn constrain_loaders(&self, holder: ClassRef) -> Result<(), JavaError> {
+        let caller = self.caller.filter(|_| self.constrains_loaders);
+        caller.map_or(Ok(()), |caller| constraints::require(&self.descriptor, caller, holder, &self.name))
+    }
+
+    fn check_access(&self, t: &mut Thread, method: MethodRef) -> Result<(), Failure> {
+        let Some(caller) = self.caller else { return Ok(()) };
+        let flags = if self.named.is_array() && method.name == "clone" { PUBLIC } else { method.access };
+        let is_allowed = match access::allows_member(caller, self.named, method.class(), flags) {
+            Some(answer) => answer,
+            None => caller.nest_host(t)? == method.class().nest_host(t)?,
+        };
+        if is_allowed {
+            return Ok(());
+        }
+        let places = caller.places(method.class());
+        let message = format!("class {caller} tried to access method '{}' ({places})", method.signature());
+        Err(errors::ILLEGAL_ACCESS.with(message).into())
+    }
+
+    fn find_method(&self, t: &mut Thread) -> Result<CallTarget, Failure> {
+        let Self { named, name, descriptor, kind, .. } = self;
+        let missing = || lookup::no_such_method(named, name, descriptor);
+        if let Some(declaration) = lookup::signature_polymorphic(named, name) {
+            // The library links the others itself, since they need an appendix.
+            let linker = Linker::named(name).ok_or_else(missing)?;
+            return Ok(CallTarget::direct(linker_method(declaration, linker, descriptor)));
+        }
+        if *kind == if named.is_interface() { INVOKE_VIRTUAL } else { INVOKE_INTERFACE } {
+            let (found, expected) = if named.is_interface() { ("interface", "class") } else { ("class", "interface") };
+            return Err(INCOMPATIBLE_CLASS_CHANGE
+                .with(format!("Found {found} {named}, but {expected} was expected"))
+                .into());
+        }
+        let method = lookup::find_method(named, name, descriptor).filter(|_| name != "<clinit>").ok_or_else(missing)?;
+        self.check_access(t, method)?;
+        self.constrain_loaders(method.class())?;
+        if method.is_static() != (*kind == INVOKE_STATIC) {
+            let expected = if method.is_static() { "instance not static" } else { "static" };
+            return Err(INCOMPATIBLE_CLASS_CHANGE
+                .with(format!("Expected {expected} method '{}'", method.signature()))
+                .into());
+        }
+        match *kind {
+            INVOKE_VIRTUAL | INVOKE_INTERFACE => Ok(member_name::dispatching(method)),
+            _ if method.is(ABSTRACT) => Err(errors::ABSTRACT_METHOD.with(format!("'{}'", method.signature())).into()),
+            _ => Ok(CallTarget::direct(method)),
+        }
+    }
+
+    fn fill(&self, t: &mut Thread, member: Handle) -> Result<(), Failure> {
+        self.named.link(t)?;
+        if member_name::is_field(member.get(t)) {
+            // Access to a field is left to the library's checks.
+            let field = lookup::find_field(self.named, &self.name, &self.descriptor);
+            let field = field.ok_or_else(|| errors::NO_SUCH_FIELD.with(&self.name))?;
+            self.constrain_loaders(field.class())?;
+            member_name::set_field(t, member.get(t), field, matches!(self.kind, PUT_FIELD | PUT_STATIC));
+        } else {
+            let target = self.find_method(t)?;
+            member_name::set_target(t, member.get(t), self.named, target);
+        }
+        Ok(())
+    }
+}
+
+/// A speculative resolution gives null where another would throw.
+pub(super) fn resolve(
+    t: &mut Thread,
+    _natives: usize,
+    member: Handle,
+    caller: Option<ClassRef>,
+    lookup_mode: i32,
+    is_speculative: bool,
+) -> Result<Option<Handle>> {
+    if member_method(member.get(t)).is_some() {
+        return Ok(Some(member));
+    }
+    let Some(request) = Request::of(member.get(t), caller, lookup_mode) else {
+        return ILLEGAL_ARGUMENT.throw(t, "nothing to resolve");
+    };
+    if let Some(caller) = caller {
+        access::check_class(caller, request.named).map_err(|error| error.raise(t))?;
+    }
+    match request.fill(t, member) {
+        Ok(()) => Ok(Some(member)),
+        Err(Failure::Unresolved(_)) if is_speculative => Ok(None),
+        Err(Failure::Unresolved(error)) => Err(error.raise(t)),
+        Err(Failure::Thrown(thrown)) => Err(thrown),
+    }
+}

@@ -1,0 +1,107 @@
+//! What `java.lang.Class` asks about the class itself.
+
+use derny_classfile::access;
+use derny_vm::classes::{ClassRef, Trait, known};
+use derny_vm::known_members;
+use derny_vm::object::{clone_object, strings};
+use derny_vm::runtime::errors::Result;
+use derny_vm::threads::{Handle, Thread};
+
+use super::nesting::own_inner_class_row;
+use super::{ANNOTATIONS, TYPE_ANNOTATIONS, raw_attribute};
+use crate::exports::jvm_exports;
+use crate::marshal::{class_array, interned_or_null};
+
+known_members! {
+    CLASS = "java/lang/Class" {
+        field CLASS_NAME = "name" "Ljava/lang/String;";
+    }
+}
+
+/// `Class.getName`.
+pub fn name_of(t: &mut Thread, class: ClassRef) -> Result<Handle> {
+    let mirror = class.mirror_handle(t);
+    if let Some(name) = mirror.field(t, CLASS_NAME.offset()) {
+        return Ok(name);
+    }
+    let name = strings::intern_text(t, &class.to_string())?;
+    mirror.set_field(t, CLASS_NAME.offset(), name);
+    Ok(name)
+}
+
+/// The flags as the source declared them, which for a nested class differ from the class file's.
+pub(super) fn modifiers(class: ClassRef) -> u16 {
+    const VISIBILITY: u16 = access::PUBLIC | access::PROTECTED | access::PRIVATE;
+    match class.component {
+        Some(component) => modifiers(component) & VISIBILITY | access::ABSTRACT | access::FINAL,
+        None => own_inner_class_row(class).map_or(class.access, |row| row.access) & !access::SUPER,
+    }
+}
+
+fn class_attribute(t: &mut Thread, class: ClassRef, name: &str) -> Result<Option<Handle>> {
+    class.file().map_or(Ok(None), |file| raw_attribute(t, class, file.attributes, name))
+}
+
+jvm_exports! {
+    fn JVM_InitClassName(t, class: ClassRef) -> Result<Handle> {
+        name_of(t, class)
+    }
+
+    fn JVM_IsInterface(_, class: ClassRef) -> bool {
+        class.is_interface()
+    }
+
+    fn JVM_IsArrayClass(_, class: ClassRef) -> bool {
+        class.is_array()
+    }
+
+    fn JVM_IsPrimitiveClass(_, class: ClassRef) -> bool {
+        class.is_primitive()
+    }
+
+    fn JVM_IsHiddenClass(_, class: ClassRef) -> bool {
+        class.has(Trait::Hidden)
+    }
+
+    fn JVM_IsRecord(_, class: ClassRef) -> bool {
+        class.has(Trait::Record)
+    }
+
+    fn JVM_GetClassModifiers(_, class: ClassRef) -> i32 {
+        modifiers(class).into()
+    }
+
+    fn JVM_GetClassAccessFlags(_, class: ClassRef) -> i32 {
+        class.access.into()
+    }
+
+    fn JVM_GetClassInterfaces(t, class: ClassRef) -> Result<Handle> {
+        class_array(t, &class.interfaces)
+    }
+
+    fn JVM_GetClassSignature(t, class: ClassRef) -> Result<Option<Handle>> {
+        interned_or_null(t, class.file().and_then(|file| file.signature()))
+    }
+
+    fn JVM_GetClassAnnotations(t, class: ClassRef) -> Result<Option<Handle>> {
+        class_attribute(t, class, ANNOTATIONS)
+    }
+
+    fn JVM_GetClassTypeAnnotations(t, class: ClassRef) -> Result<Option<Handle>> {
+        class_attribute(t, class, TYPE_ANNOTATIONS)
+    }
+
+    fn JVM_GetProtectionDomain(t, class: ClassRef) -> Option<Handle> {
+        class.element().mirror_handle(t).field(t, known::CLASS_PROTECTION_DOMAIN.offset())
+    }
+
+    fn JVM_GetClassSigners(t, mirror: Handle) -> Result<Option<Handle>> {
+        mirror.field(t, known::CLASS_SIGNERS.offset()).map(|signers| clone_object(t, signers)).transpose()
+    }
+
+    fn JVM_SetClassSigners(t, class: ClassRef, signers: Option<Handle>) {
+        if class.file().is_some() {
+            class.mirror_handle(t).set_field(t, known::CLASS_SIGNERS.offset(), signers);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! `Method.invoke` and `Constructor.newInstance`, until the library replaces them with bytecode of its own.
+
+use derny_classfile::{Kind, access};
+use derny_vm::classes::ClassRef;
+use derny_vm::known_members;
+use derny_vm::object::{allocate_instance, box_value, new_instance, unbox};
+use derny_vm::runtime::calls::{Value, call, call_virtual};
+use derny_vm::runtime::errors::{ErrorClass, ILLEGAL_ARGUMENT, JavaError, OrThrow, Result, Thrown};
+use derny_vm::threads::{Handle, Thread};
+
+use super::members::{method_of, parameter_types};
+use crate::exports::jvm_exports;
+
+known_members! {
+    INVOCATION_TARGET = "java/lang/reflect/InvocationTargetException" {}
+}
+
+const NOT_INSTANTIABLE: ErrorClass = ErrorClass("java/lang/InstantiationException");
+
+/// The identity conversion or a widening one (JLS 5.1.2).
+pub fn widen(value: Value, from: Kind, to: Kind) -> Option<Value> {
+    Some(match (value, to) {
+        _ if from == to => value,
+        _ if from == Kind::Boolean => return None,
+        (Value::Int(_), Kind::Short) if from == Kind::Byte => value,
+        (Value::Int(_), Kind::Int) => value,
+        (Value::Int(number), Kind::Long) => Value::Long(number.into()),
+        (Value::Int(number), Kind::Float) => Value::Float(number as f32),
+        (Value::Int(number), Kind::Double) => Value::Double(number.into()),
+        (Value::Long(number), Kind::Float) => Value::Float(number as f32),
+        (Value::Long(number), Kind::Double) => Value::Double(number as f64),
+        (Value::Float(number), Kind::Double) => Value::Double(number.into()),
+        _ => return None,
+    })
+}
+
+fn convert(t: &Thread, argument: Option<Handle>, parameter: ClassRef) -> Result<Value, JavaError> {
+    let converted = match argument.map(|argument| argument.get(t)) {
+        None if parameter.is_primitive() => return Err(ILLEGAL_ARGUMENT.plain()),
+        Some(boxed) if parameter.is_primitive() => {
+            unbox(t, boxed).and_then(|(kind, value)| widen(value, kind, parameter.kind))
+        }
+        object => object.is_none_or(|object| object.is_instance_of(parameter)).then_some(argument.into()),
+    };
+    converted.ok_or_else(|| ILLEGAL_ARGUMENT.with("argument type mismatch"))
+}
+
+/// The receiver, if any, and the elements of `given` as the executable's parameters take them.
+fn arguments(
+    t: &Thread,
+    executable: Handle,
+    receiver: Option<Handle>,
+    given: Option<Handle>,
+) -> Result<Vec<Value>, JavaError> {
+    let types = parameter_types(t, executable).get(t);
+    if given.map_or(0, |given| given.get(t).length()) != types.length() {
+        return Err(ILLEGAL_ARGUMENT.with("wrong number of arguments"));
+    }
+    let converted = (0..types.length()).map(|index| {
+        let parameter = types.element(index).expect("each parameter has a type").mirrored_class();
+        convert(t, given.and_then(|given| given.element(t, index)), parameter)
+    });
+    receiver.map(|receiver| Ok(receiver.into())).into_iter().chain(converted).collect()
+}
+
+fn wrap_exception(t: &mut Thread, thrown: Thrown) -> Thrown {
+    let cause = t.catch(thrown);
+    match INVOCATION_TARGET.get(t).and_then(|class| new_instance(t, class, "(Ljava/lang/Throwable;)V", &[cause.into()]))
+    {
+        Ok(wrapper) => t.throw(wrapper),
+        Err(thrown) => thrown,
+    }
+}
+
+jvm_exports! {
+    fn JVM_InvokeMethod(t, executable: Handle, receiver: Option<Handle>, given: Option<Handle>) -> Result<Option<Handle>> {
+        let method = method_of(t, executable);
+        method.class().initialize(t)?;
+        let receiver = (!method.is_static()).then(|| receiver.or_throw(t)).transpose()?;
+        if receiver.is_some_and(|receiver| !receiver.get(t).is_instance_of(method.class())) {
+            return ILLEGAL_ARGUMENT.throw(t, "object is not an instance of declaring class");
+        }
+        let arguments = arguments(t, executable, receiver, given).or_throw(t)?;
+        let invoke = if method.is_static() { call } else { call_virtual };
+        let result = invoke(t, method, &arguments).map_err(|thrown| wrap_exception(t, thrown))?;
+        box_value(t, method.result_kind(), result)
+    }
+
+    fn JVM_NewInstanceFromConstructor(t, executable: Handle, given: Option<Handle>) -> Result<Handle> {
+        let constructor = method_of(t, executable);
+        let class = constructor.class();
+        class.initialize(t)?;
+        if class.is(access::ABSTRACT) {
+            return NOT_INSTANTIABLE.throw(t, class.to_string());
+        }
+        let object = allocate_instance(t, class)?;
+        let arguments = arguments(t, executable, Some(object), given).or_throw(t)?;
+        call(t, constructor, &arguments).map_err(|thrown| wrap_exception(t, thrown))?;
+        Ok(object)
+    }
+}

@@ -1,0 +1,40 @@
+//! Core reflection.
+//!
+//! `classes` answers `Class`'s questions about a class itself and `nesting` those about its relatives. `members` makes
+//! `Method`, `Constructor`, `Field` and their parts, `invocation` calls them, and `constant_pool` serves the library's
+//! annotation parser.
+
+mod classes;
+mod constant_pool;
+mod invocation;
+mod members;
+mod nesting;
+
+pub use classes::name_of;
+use derny_classfile::{Attributes, Kind};
+use derny_vm::classes::ClassRef;
+use derny_vm::runtime::errors::Result;
+use derny_vm::threads::{Handle, Thread};
+pub use invocation::widen;
+pub use members::{FIELD, field_object, field_of, method_object, method_of};
+
+use crate::exports::{NativeTable, native_table};
+use crate::marshal::byte_array;
+
+/// Natives that are called often enough to be worth sparing the trip through `libjava`.
+pub static NATIVES: NativeTable = native_table! {
+    "java/lang/Throwable" {
+        "fillInStackTrace" "(I)Ljava/lang/Throwable;" => crate::stack::fill_in,
+    }
+    "java/lang/Class" {
+        "getModifiers" "()I" => |_: &mut Thread, class: ClassRef| i32::from(classes::modifiers(class)),
+    }
+};
+
+const ANNOTATIONS: &str = "RuntimeVisibleAnnotations";
+const TYPE_ANNOTATIONS: &str = "RuntimeVisibleTypeAnnotations";
+
+/// An attribute of `class` or of one of its members, as a `byte[]` for the library to parse.
+fn raw_attribute(t: &mut Thread, class: ClassRef, attributes: Attributes, name: &str) -> Result<Option<Handle>> {
+    attributes.find(class.pool(), name).map(|bytes| byte_array(t, Kind::Byte, bytes)).transpose()
+}

@@ -1,0 +1,92 @@
+//! A throwable's frames, kept as a `long[]`. Most are never looked at, so names and lines are found later.
+
+use derny_classfile::Kind;
+use derny_vm::classes::{Class, Mark, Method};
+use derny_vm::frames::{JavaFrame, java_frames};
+use derny_vm::known_members;
+use derny_vm::object::{Obj, new_array};
+use derny_vm::runtime::errors::{OrThrow, Result};
+use derny_vm::threads::{Handle, Thread};
+use smallvec::SmallVec;
+
+use super::elements::fill_element;
+use crate::exports::jvm_exports;
+
+known_members! {
+    THROWABLE = "java/lang/Throwable" {
+        field BACKTRACE = "backtrace" "Ljava/lang/Object;";
+        field DEPTH = "depth" "I";
+    }
+}
+
+const MAX_DEPTH: usize = 1024;
+/// An entry has the method's address in its high half, and in these bits one more than the bytecode index, or zero.
+const POSITION_MASK: u64 = 0x1_ffff;
+/// Set in the first entry if the throwable was made in a hidden frame above it.
+const BELOW_HIDDEN: u64 = 1 << 31;
+
+fn pack(frame: JavaFrame) -> u64 {
+    u64::from(frame.method.address()) << 32 | frame.bci.map_or(0, |bci| bci as u64 + 1)
+}
+
+fn unpack(entry: u64) -> JavaFrame {
+    // SAFETY: reflection does not show the `backtrace` field, so its entries are those that `pack` made.
+    let method = unsafe { Method::at((entry >> 32) as u32) };
+    JavaFrame { method, bci: ((entry & POSITION_MASK) as usize).checked_sub(1) }
+}
+
+fn entries(throwable: Obj<'_>) -> &[u64] {
+    throwable.get_ref(BACKTRACE.offset()).map_or(&[], Obj::elements)
+}
+
+/// The recorded frames, innermost first.
+pub fn backtrace(throwable: Obj<'_>) -> impl Iterator<Item = JavaFrame> {
+    entries(throwable).iter().copied().map(unpack)
+}
+
+/// The frame in which the throwable was made, unless that is a hidden one.
+pub fn backtrace_top(t: &Thread, throwable: Handle) -> Option<JavaFrame> {
+    entries(throwable.get(t)).first().copied().filter(|entry| entry & BELOW_HIDDEN == 0).map(unpack)
+}
+
+fn capture(t: &Thread, throwable: Obj) -> SmallVec<[u64; 64]> {
+    let is_own = |frame: &JavaFrame, name| frame.method.name == name && throwable.is_instance_of(frame.method.class());
+    let mut frames = java_frames(t)
+        .skip_while(|frame| is_own(frame, "fillInStackTrace"))
+        .skip_while(|frame| is_own(frame, "<init>"))
+        .peekable();
+    let starts_hidden = frames.peek().is_some_and(|frame| frame.method.has(Mark::Hidden));
+    let mut entries: SmallVec<_> =
+        frames.filter(|frame| !frame.method.has(Mark::Hidden)).take(MAX_DEPTH).map(pack).collect();
+    if let Some(first) = entries.first_mut().filter(|_| starts_hidden) {
+        *first |= BELOW_HIDDEN;
+    }
+    entries
+}
+
+/// `Throwable.fillInStackTrace`. With no room for the trace, the throwable goes without.
+pub fn fill_in(t: &mut Thread, throwable: Handle) -> Handle {
+    let entries = capture(t, throwable.get(t));
+    let array =
+        new_array(t, Class::primitive_array(Kind::Long), entries.len() as i32).map_err(|thrown| t.catch(thrown)).ok();
+    array.inspect(|array| array.get(t).set_elements(0, &entries));
+    throwable.set_field(t, BACKTRACE.offset(), array);
+    throwable.get(t).set(DEPTH.offset(), array.map_or(0, |_| entries.len() as i32));
+    throwable
+}
+
+jvm_exports! {
+    fn JVM_FillInStackTrace(t, throwable: Handle) {
+        fill_in(t, throwable);
+    }
+
+    fn JVM_InitStackTraceElementArray(t, elements: Handle, throwable: Handle) -> Result<()> {
+        let frames: Vec<JavaFrame> = backtrace(throwable.get(t)).take(elements.get(t).length()).collect();
+        frames.iter().enumerate().try_for_each(|(index, frame)| {
+            t.scope(|t| {
+                let element = elements.element(t, index).or_throw(t)?;
+                fill_element(t, element, frame)
+            })
+        })
+    }
+}
