@@ -39,7 +39,8 @@ pub fn boot(t: &mut Thread) -> Result<()> {
     errors::preallocate(t)?;
 
     let phase = SET_UP_MODULES.get(t)?;
-    let (to_standard_error, with_stack_trace) = (false, false);
+    // A trace is noise for a mistake in the module options, but it is all that a failed assertion has to say.
+    let (to_standard_error, with_stack_trace) = (false, super::settings().assertions.system_default);
     if call(t, phase, &[to_standard_error.into(), with_stack_trace.into()])?.int() != 0 {
         // The library has said what is wrong with the modules.
         crate::system::exit(1);

@@ -7,6 +7,7 @@ mod member_name;
 mod resolution;
 
 use derny_vm::classes::dynamic::set_call_site_target;
+use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::{Handle, Thread};
 pub use member_name::set_method;
 
@@ -29,7 +30,16 @@ pub static NATIVES: NativeTable = native_table! {
         // The VM keeps nothing in a call site's context.
         "clearCallSiteContext" "(Ljava/lang/invoke/MethodHandleNatives$CallSiteContext;)V" => nothing,
     }
+    "java/lang/invoke/MethodHandle" {
+        "invoke" "([Ljava/lang/Object;)Ljava/lang/Object;" => |t: &mut Thread| refuse_reflection(t, "invoke"),
+        "invokeExact" "([Ljava/lang/Object;)Ljava/lang/Object;" => |t: &mut Thread| refuse_reflection(t, "invokeExact"),
+    }
 };
+
+/// Bytecode never reaches the declaration of a signature-polymorphic method, but reflection and JNI do.
+fn refuse_reflection(t: &mut Thread, name: &str) -> Result<()> {
+    UNSUPPORTED_OPERATION.throw(t, format!("MethodHandle.{name} cannot be invoked reflectively"))
+}
 
 fn nothing(_: &mut Thread) {}
 

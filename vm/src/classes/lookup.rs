@@ -44,7 +44,8 @@ pub fn no_such_method(class: ClassRef, name: &str, descriptor: &str) -> JavaErro
 
 /// The declaration of a method that takes any descriptor: `MethodHandle.invoke`, a `VarHandle` access and their kin.
 pub fn signature_polymorphic(class: ClassRef, name: &str) -> Option<MethodRef> {
-    let holder = class.ancestry().find(|&class| known::METHOD_HANDLE.is(class) || known::VAR_HANDLE.is(class))?;
+    // Not through a subclass: those of `VarHandle` declare plain methods with the same names.
+    let holder = Some(class).filter(|&class| known::METHOD_HANDLE.is(class) || known::VAR_HANDLE.is(class))?;
     holder.methods().iter().find(|method| {
         method.name == name && method.is(NATIVE) && method.is(VARARGS) && method.descriptor.starts_with("([Ljava/lang/Object;)")
     })

@@ -166,7 +166,8 @@ pub(super) fn module_object(t: &Thread, class: ClassRef) -> Option<Handle> {
     match (class.module(), class.loader.object()) {
         (Some(module), _) => Some(module.object()),
         (None, Some(loader)) => loader.field(t, known::LOADER_UNNAMED_MODULE.offset()),
-        (None, None) => BOOT_UNNAMED.get().map(Global::handle),
+        // The library expects null until `java.base` is defined, and that comes after the unnamed module.
+        (None, None) => java_base().and(BOOT_UNNAMED.get()).map(Global::handle),
     }
 }
 
