@@ -1,0 +1,105 @@
+//! Arrays: their elements one by one, as copies, by region and in place.
+
+use derny_vm::classes::{Class, ClassRef};
+use derny_vm::heap;
+use derny_vm::object::new_array;
+use derny_vm::runtime::errors::{ARRAY_INDEX, ARRAY_STORE, Result};
+use derny_vm::threads::{Handle, Thread};
+use jni_sys::{JNI_ABORT, JNI_COMMIT};
+
+use super::{Primitive, copy_for_native_code, report_copy};
+
+pub fn length(t: &mut Thread, array: Handle) -> i32 {
+    array.get(t).length() as i32
+}
+
+pub fn new_object_array(t: &mut Thread, length: i32, component: ClassRef, initial: Option<Handle>) -> Result<Handle> {
+    let class = component.array(t)?;
+    let array = new_array(t, class, length)?;
+    if initial.is_some() {
+        (0..length as usize).for_each(|index| array.set_element(t, index, initial));
+    }
+    Ok(array)
+}
+
+fn checked_index(t: &mut Thread, array: Handle, index: i32) -> Result<usize> {
+    match length(t, array) {
+        length if (0..length).contains(&index) => Ok(index as usize),
+        length => ARRAY_INDEX.throw(t, format!("Index {index} out of bounds for length {length}")),
+    }
+}
+
+pub fn get_element(t: &mut Thread, array: Handle, index: i32) -> Result<Option<Handle>> {
+    checked_index(t, array, index).map(|index| array.element(t, index))
+}
+
+pub fn set_element(t: &mut Thread, array: Handle, index: i32, value: Option<Handle>) -> Result<()> {
+    let index = checked_index(t, array, index)?;
+    let array_class = array.class(t);
+    if let Some((class, component)) = value.map(|value| value.class(t)).zip(array_class.component)
+        && !class.is_subtype_of(component)
+    {
+        let inner_dimensions = "[]".repeat(component.name().bytes().take_while(|&byte| byte == b'[').count());
+        let place = format!("{}[{index}]{inner_dimensions}", array_class.element());
+        return ARRAY_STORE.throw(t, format!("type mismatch: can not store {class} to {place}"));
+    }
+    array.set_element(t, index, value);
+    Ok(())
+}
+
+pub fn new<T: Primitive>(t: &mut Thread, length: i32) -> Result<Handle> {
+    new_array(t, Class::primitive_array(T::KIND), length)
+}
+
+pub fn elements<T: Primitive>(t: &mut Thread, array: Handle, is_copy: *mut u8) -> Result<*mut T> {
+    let elements = std::ptr::from_ref(array.get(t).elements::<T>());
+    copy_for_native_code(t, elements, is_copy)
+}
+
+pub fn release_elements<T: Primitive>(t: &mut Thread, array: Handle, copy: *mut T, mode: i32) {
+    let array = array.get(t);
+    if mode != JNI_ABORT {
+        // SAFETY: native code gives back what `elements` made of this array.
+        array.set_elements(0, unsafe { std::slice::from_raw_parts(copy, array.length()) });
+    }
+    if mode != JNI_COMMIT {
+        // SAFETY: as above.
+        unsafe { libc::free(copy.cast()) };
+    }
+}
+
+/// The address of a region's first element.
+fn region<T: Primitive>(t: &mut Thread, array: Handle, start: i32, count: i32) -> Result<*mut T> {
+    let (length, end) = (length(t, array), i64::from(start) + i64::from(count));
+    if count < 0 {
+        return ARRAY_INDEX.throw(t, format!("Length {count} is negative"));
+    }
+    if start < 0 || end > length.into() {
+        return ARRAY_INDEX.throw(t, format!("Array region {start}..{end} out of bounds for length {length}"));
+    }
+    Ok((array.get(t).elements_address() as *mut T).wrapping_add(start as usize))
+}
+
+pub fn get_region<T: Primitive>(t: &mut Thread, array: Handle, start: i32, count: i32, buffer: *mut T) -> Result<()> {
+    let region = region::<T>(t, array, start, count)?;
+    // SAFETY: the region was checked, and native code passes as much room, which need not be aligned.
+    unsafe { buffer.cast::<u8>().copy_from(region.cast(), count as usize * size_of::<T>()) };
+    Ok(())
+}
+
+pub fn set_region<T: Primitive>(t: &mut Thread, array: Handle, start: i32, count: i32, buffer: *mut T) -> Result<()> {
+    let region = region::<T>(t, array, start, count)?;
+    // SAFETY: as in `get_region`.
+    unsafe { buffer.cast::<u8>().copy_to(region.cast(), count as usize * size_of::<T>()) };
+    Ok(())
+}
+
+pub fn enter_critical(t: &mut Thread, array: Handle, is_copy: *mut u8) -> usize {
+    heap::enter_critical(t);
+    report_copy(is_copy, false);
+    array.get(t).elements_address()
+}
+
+pub fn exit_critical(t: &mut Thread) {
+    heap::exit_critical(t);
+}

@@ -1,0 +1,155 @@
+//! `Call…Method` and `NewObject`, each with variable arguments, a `va_list` or an array of `jvalue`.
+
+use derny_classfile::{Kind, descriptor};
+use derny_vm::classes::{ClassRef, MethodRef};
+use derny_vm::runtime::calls::{Value, call, call_virtual};
+use derny_vm::runtime::errors::{OrThrow, Result};
+use derny_vm::threads::{Handle, HandleMark, Thread};
+use smallvec::SmallVec;
+
+use super::variadic::{VaList, variadic};
+use crate::exports::{Argument, FunctionPointer, RawAnswer};
+
+/// The eight primitives, objects and `void`.
+pub const RESULT_TYPES: usize = 10;
+
+/// A result in both `rax` and `xmm0`, so that one function serves for all result types.
+#[repr(C)]
+struct Returned(u64, f64);
+
+impl Returned {
+    fn of(t: &mut Thread, value: Value, mark: HandleMark) -> Self {
+        let bits = match value {
+            // SAFETY: an optional handle is a pointer.
+            Value::Reference(handle) => unsafe { std::mem::transmute::<Option<Handle>, u64>(handle.outlive(t, mark)) },
+            primitive => primitive.to_bits(t).outlive(t, mark),
+        };
+        Self(bits, f64::from_bits(bits))
+    }
+}
+
+/// Where a call's arguments come from.
+enum Arguments {
+    List(VaList),
+    Array(*const u64),
+}
+
+impl Arguments {
+    fn next(&mut self, kind: Kind) -> Value {
+        let bits = match self {
+            // SAFETY: native code passes what the method's descriptor asks for.
+            Self::List(list) => unsafe { list.next(kind.is_floating()) },
+            Self::Array(values) => {
+                *values = values.wrapping_add(1);
+                // SAFETY: as above.
+                unsafe { *values.sub(1) }
+            }
+        };
+        match kind {
+            // C widens a variable argument to `double`.
+            Kind::Float if matches!(self, Self::List(_)) => Value::Float(f64::from_bits(bits) as f32),
+            // SAFETY: the argument is a `jobject`.
+            Kind::Reference => Value::Reference(unsafe { std::mem::transmute::<u64, Option<Handle>>(bits) }),
+            _ => primitive_value(kind, bits),
+        }
+    }
+}
+
+/// The primitive in a `jvalue`, whose other bits may hold anything.
+pub fn primitive_value(kind: Kind, bits: u64) -> Value {
+    match kind {
+        Kind::Boolean => (bits as u8 != 0).into(),
+        Kind::Byte => Value::Int((bits as i8).into()),
+        Kind::Char => Value::Int((bits as u16).into()),
+        Kind::Short => Value::Int((bits as i16).into()),
+        Kind::Int => Value::Int(bits as i32),
+        Kind::Long => Value::Long(bits as i64),
+        Kind::Float => Value::Float(f32::from_bits(bits as u32)),
+        Kind::Double => Value::Double(f64::from_bits(bits)),
+        Kind::Reference | Kind::Void => Value::Void,
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Mode {
+    Virtual,
+    Nonvirtual,
+    Static,
+    Construct,
+}
+
+/// `subject` is the receiver, or else the class.
+fn invoke(
+    t: &mut Thread,
+    mode: Mode,
+    subject: Option<Handle>,
+    method: MethodRef,
+    mut source: Arguments,
+) -> Result<Value> {
+    let receiver = match mode {
+        Mode::Virtual | Mode::Nonvirtual => Some(Option::<Handle>::from_raw(t, subject).or_throw(t)?),
+        Mode::Static => None,
+        Mode::Construct => {
+            let class = Option::<ClassRef>::from_raw(t, subject);
+            Some(crate::objects::instantiate(t, class)?)
+        }
+    };
+    let mut arguments: SmallVec<[Value; 8]> = receiver.into_iter().map(Value::from).collect();
+    arguments.extend(descriptor::parameters(method.descriptor).map(|parameter| source.next(Kind::of(parameter))));
+    match mode {
+        Mode::Virtual => call_virtual(t, method, &arguments),
+        Mode::Nonvirtual | Mode::Static => call(t, method, &arguments),
+        Mode::Construct => call(t, method, &arguments).map(|_| receiver.into()),
+    }
+}
+
+fn call_from_native(
+    t: &mut Thread,
+    mode: Mode,
+    subject: Option<Handle>,
+    id: Option<MethodRef>,
+    source: Arguments,
+) -> Returned {
+    t.while_running(|t| {
+        let mark = t.mark_handles();
+        let method = MethodRef::from_raw(t, id);
+        let result = super::exceptions::keeping_pending(t, |t| invoke(t, mode, subject, method, source));
+        Returned::of(t, result.unwrap_or(Value::Void), mark)
+    })
+}
+
+/// Defines the three forms of a call. A nonvirtual one has the class as an extra parameter.
+macro_rules! call_forms {
+    ($forms:ident, $mode:ident, $fixed:literal, $register:literal $(, $class:ident)?) => {
+        pub static $forms: [FunctionPointer; 3] = {
+            extern "C" fn with_list(
+                t: &mut Thread,
+                subject: Option<Handle>,
+                $($class: Option<Handle>,)?
+                method: Option<MethodRef>,
+                list: &VaList,
+            ) -> Returned {
+                call_from_native(t, Mode::$mode, subject, method, Arguments::List(*list))
+            }
+
+            extern "C" fn with_array(
+                t: &mut Thread,
+                subject: Option<Handle>,
+                $($class: Option<Handle>,)?
+                method: Option<MethodRef>,
+                values: *const u64,
+            ) -> Returned {
+                call_from_native(t, Mode::$mode, subject, method, Arguments::Array(values))
+            }
+
+            variadic!(fn with_dots($fixed, ...) => with_list(.., $register));
+
+            [FunctionPointer(with_dots as _), FunctionPointer(with_list as _), FunctionPointer(with_array as _)]
+        };
+    };
+}
+
+call_forms!(VIRTUAL, Virtual, 3, "rcx");
+call_forms!(NONVIRTUAL, Nonvirtual, 4, "r8", _class);
+call_forms!(STATIC, Static, 3, "rcx");
+call_forms!(NEW_OBJECT, Construct, 3, "rcx");

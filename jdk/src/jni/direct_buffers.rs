@@ -1,0 +1,39 @@
+//! Buffers over memory outside the heap.
+
+use derny_vm::known_members;
+use derny_vm::object::new_instance;
+use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
+use derny_vm::threads::{Handle, Thread};
+
+use super::exceptions::keeping_pending;
+
+known_members! {
+    BUFFER = "java/nio/Buffer" {
+        field ADDRESS = "address" "J";
+        field CAPACITY = "capacity" "I";
+    }
+    DIRECT_BUFFER = "sun/nio/ch/DirectBuffer" {}
+    DIRECT_BYTE_BUFFER = "java/nio/DirectByteBuffer" {}
+}
+
+pub fn new_direct_buffer(t: &mut Thread, address: usize, capacity: i64) -> Result<Handle> {
+    let Ok(capacity) = i32::try_from(capacity) else {
+        return ILLEGAL_ARGUMENT.throw(t, format!("a buffer cannot have the capacity {capacity}"));
+    };
+    keeping_pending(t, |t| {
+        let class = DIRECT_BYTE_BUFFER.get(t)?;
+        new_instance(t, class, "(JI)V", &[(address as i64).into(), capacity.into()])
+    })
+}
+
+fn if_direct(t: &Thread, buffer: Option<Handle>) -> Option<Handle> {
+    buffer.filter(|buffer| DIRECT_BUFFER.includes(buffer.class(t)))
+}
+
+pub fn address(t: &mut Thread, buffer: Option<Handle>) -> u64 {
+    if_direct(t, buffer).map_or(0, |buffer| buffer.get(t).get(ADDRESS.offset()))
+}
+
+pub fn capacity(t: &mut Thread, buffer: Option<Handle>) -> i64 {
+    if_direct(t, buffer).map_or(-1, |buffer| buffer.get(t).get::<i32>(CAPACITY.offset()).into())
+}

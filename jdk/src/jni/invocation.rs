@@ -1,0 +1,111 @@
+//! The invocation interface, through which native threads join and leave the VM.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use derny_vm::frames::java_frames;
+use derny_vm::threads::{self, Handle, Thread};
+use jni_sys::{JNI_EDETACHED, JNI_EEXIST, JNI_ENOMEM, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
+
+use crate::exports::{Argument, FunctionPointer, from_c_string};
+
+type JavaVm = &'static [FunctionPointer; 8];
+
+static JAVA_VM: JavaVm = &[
+    FunctionPointer(ptr::null()),
+    FunctionPointer(ptr::null()),
+    FunctionPointer(ptr::null()),
+    FunctionPointer(destroy as _),
+    FunctionPointer(attach::<false> as _),
+    FunctionPointer(detach as _),
+    FunctionPointer(get_env as _),
+    FunctionPointer(attach::<true> as _),
+];
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> bool {
+    use jni_sys::{
+        JNI_VERSION_1_1, JNI_VERSION_1_2, JNI_VERSION_1_4, JNI_VERSION_1_6, JNI_VERSION_1_8, JNI_VERSION_9,
+        JNI_VERSION_10,
+    };
+    [JNI_VERSION_1_1, JNI_VERSION_1_2, JNI_VERSION_1_4, JNI_VERSION_1_6, JNI_VERSION_1_8, JNI_VERSION_9, JNI_VERSION_10]
+        .contains(&version)
+}
+
+pub extern "C" fn get_java_vm(_: &Thread, vm: &mut *const JavaVm) -> i32 {
+    *vm = &raw const JAVA_VM;
+    JNI_OK
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JNI_GetCreatedJavaVMs(vms: Option<&mut *const JavaVm>, room: i32, count: Option<&mut i32>) -> i32 {
+    if let Some(first) = vms.filter(|_| room > 0) {
+        *first = &raw const JAVA_VM;
+    }
+    if let Some(count) = count {
+        *count = 1;
+    }
+    JNI_OK
+}
+
+/// Whoever can call this runs inside the process's one VM.
+#[unsafe(no_mangle)]
+extern "C" fn JNI_CreateJavaVM() -> i32 {
+    JNI_EEXIST
+}
+
+extern "C" fn destroy() -> i32 {
+    eprintln!("derny: DestroyJavaVM is not supported, since only the launcher creates the VM");
+    JNI_ERR
+}
+
+extern "C" fn get_env(_: *const JavaVm, env: &mut *mut Thread, version: i32) -> i32 {
+    let (thread, status) = match threads::current() {
+        thread if thread.is_null() => (thread, JNI_EDETACHED),
+        thread if JVM_IsSupportedJNIVersion(version) => (thread, JNI_OK),
+        _ => (ptr::null_mut(), JNI_EVERSION),
+    };
+    *env = thread;
+    status
+}
+
+extern "C" fn attach<const DAEMON: bool>(
+    _: *const JavaVm,
+    env: &mut *mut Thread,
+    arguments: Option<&JavaVMAttachArgs>,
+) -> i32 {
+    *env = threads::current();
+    if !env.is_null() {
+        return JNI_OK;
+    }
+    let Ok(t) = threads::attach() else { return JNI_ENOMEM };
+    let arguments = arguments.filter(|arguments| JVM_IsSupportedJNIVersion(arguments.version));
+    let adopted = t.scope(|t| {
+        // SAFETY: native code passes null or a string, and null or a global reference.
+        let (name, group) = arguments.map_or((None, None), |arguments| unsafe {
+            (from_c_string(arguments.name), std::mem::transmute::<*mut c_void, Option<Handle>>(arguments.group.cast()))
+        });
+        let group = Option::from_raw(t, group);
+        crate::threads::adopt_current(t, name.as_deref(), group, DAEMON)
+    });
+    if adopted.is_err() {
+        threads::detach(t);
+        return JNI_ERR;
+    }
+    t.stop();
+    *env = t;
+    JNI_OK
+}
+
+extern "C" fn detach() -> i32 {
+    // SAFETY: the pointer is null or this thread's own.
+    let Some(t) = (unsafe { threads::current().as_mut() }) else { return JNI_OK };
+    t.resume();
+    if java_frames(t).next().is_some() {
+        t.stop();
+        return JNI_ERR;
+    }
+    crate::threads::exit_current(t);
+    threads::detach(t);
+    JNI_OK
+}

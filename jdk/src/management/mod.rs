@@ -1,0 +1,161 @@
+//! What `java.lang.management` asks of the VM, through a table of functions like JNI's.
+//!
+//! The library leaves out what the VM does not claim in [`optional_support`]: thresholds on memory pools, compilation
+//! times, contention times, allocation counts and diagnostic commands.
+
+mod flags;
+mod memory;
+mod threads;
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use derny_vm::classes::all_classes;
+use derny_vm::options::flags;
+use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
+use derny_vm::threads::{Handle, Thread};
+
+use crate::exports::{FunctionPointer, foreign};
+use crate::threads::registry;
+
+/// The version of the table that JDK 14 and later ask for.
+const VERSION: i32 = 0x2003_0000;
+
+/// The numbers by which the library names what it asks for.
+mod attribute {
+    pub const CLASSES_LOADED: i32 = 1;
+    pub const CLASSES_UNLOADED: i32 = 2;
+    pub const THREADS_STARTED: i32 = 3;
+    pub const THREADS_LIVE: i32 = 4;
+    pub const THREADS_PEAK: i32 = 5;
+    pub const THREADS_DAEMON: i32 = 6;
+    pub const START_TIME: i32 = 7;
+    pub const COLLECTION_TIME: i32 = 9;
+    pub const COLLECTION_COUNT: i32 = 10;
+    pub const UPTIME: i32 = 11;
+    pub const VERBOSE_GC: i32 = 21;
+    pub const VERBOSE_CLASS: i32 = 22;
+    pub const THREAD_TIMES: i32 = 24;
+    pub const FLAG_COUNT: i32 = 104;
+    pub const PROCESS_ID: i32 = 201;
+    pub const PEAK_THREAD_STATISTIC: i32 = 801;
+    pub const PEAK_POOL_STATISTIC: i32 = 805;
+}
+
+static THREAD_TIMES_ENABLED: AtomicBool = AtomicBool::new(true);
+static START_TIME: LazyLock<i64> =
+    LazyLock::new(|| crate::system::wall_clock().saturating_sub(derny_vm::uptime()).as_millis() as i64);
+
+fn optional_support(_: &mut Thread, support: *mut u32) -> i32 {
+    const OWN_THREAD_TIME: u32 = 1 << 3;
+    const OTHER_THREAD_TIME: u32 = 1 << 4;
+    const LOCKED_MONITORS: u32 = 1 << 5;
+    const LOCKED_SYNCHRONIZERS: u32 = 1 << 6;
+    // SAFETY: the library passes a place for the bits.
+    unsafe { support.write(OWN_THREAD_TIME | OTHER_THREAD_TIME | LOCKED_MONITORS | LOCKED_SYNCHRONIZERS) };
+    0
+}
+
+/// -1 stands for a figure that the VM does not keep.
+fn number(t: &mut Thread, collector: Option<Handle>, which: i32) -> i64 {
+    let collections = || collector.and_then(|collector| memory::collections(t, collector));
+    match which {
+        attribute::CLASSES_LOADED => all_classes().iter().filter(|class| class.file().is_some()).count() as i64,
+        attribute::CLASSES_UNLOADED => 0,
+        attribute::THREADS_STARTED => registry::counts().started as i64,
+        attribute::THREADS_LIVE => registry::counts().live as i64,
+        attribute::THREADS_PEAK => registry::counts().peak as i64,
+        attribute::THREADS_DAEMON => registry::counts().daemons as i64,
+        attribute::START_TIME => *START_TIME,
+        attribute::COLLECTION_TIME => collections().map_or(-1, |collections| collections.time.as_millis() as i64),
+        attribute::COLLECTION_COUNT => collections().map_or(-1, |collections| collections.count as i64),
+        attribute::UPTIME => derny_vm::uptime().as_millis() as i64,
+        attribute::FLAG_COUNT => flags::names().len() as i64,
+        attribute::PROCESS_ID => std::process::id().into(),
+        _ => -1,
+    }
+}
+
+fn switch(_: &mut Thread, which: i32) -> bool {
+    match which {
+        attribute::VERBOSE_GC => flags().print_gc,
+        attribute::VERBOSE_CLASS => flags().print_class_loading,
+        attribute::THREAD_TIMES => THREAD_TIMES_ENABLED.load(Relaxed),
+        _ => false,
+    }
+}
+
+fn set_switch(t: &mut Thread, which: i32, value: bool) -> Result<bool> {
+    match which {
+        attribute::THREAD_TIMES => Ok(THREAD_TIMES_ENABLED.swap(value, Relaxed)),
+        _ if switch(t, which) == value => Ok(value),
+        _ => UNSUPPORTED_OPERATION.throw(t, "Derny does not support changing its verbosity while it runs"),
+    }
+}
+
+fn reset_statistic(_: &mut Thread, _subject: u64, which: i32) -> bool {
+    match which {
+        attribute::PEAK_THREAD_STATISTIC => registry::reset_peak(),
+        attribute::PEAK_POOL_STATISTIC => memory::reset_peaks(),
+        _ => return false,
+    }
+    true
+}
+
+macro_rules! unsupported {
+    ($feature:literal) => {
+        foreign(|t: &mut Thread| UNSUPPORTED_OPERATION.throw::<usize>(t, concat!("Derny does not support ", $feature)))
+    };
+}
+
+const RESERVED: FunctionPointer = FunctionPointer(std::ptr::null());
+
+/// The entries of `JmmInterface`, in order.
+static FUNCTIONS: [FunctionPointer; 40] = [
+    RESERVED,
+    RESERVED,
+    foreign(|_: &mut Thread| VERSION),
+    foreign(optional_support),
+    foreign(threads::fill_infos),
+    foreign(memory::pools),
+    foreign(memory::managers),
+    foreign(memory::pool_usage),
+    foreign(memory::peak_pool_usage),
+    unsupported!("counting the memory that a thread allocates"),
+    unsupported!("counting the memory that threads allocate"),
+    foreign(memory::total_usage),
+    foreign(number),
+    foreign(switch),
+    foreign(set_switch),
+    unsupported!("reading several management attributes at once"),
+    foreign(|t: &mut Thread| threads::find_deadlocks(t, true)),
+    foreign(|t: &mut Thread, id: i64| threads::processor_time(t, id, true)),
+    foreign(flags::all_names),
+    FunctionPointer(flags::describe as _),
+    unsupported!("the times of its internal threads"),
+    foreign(reset_statistic),
+    unsupported!("sensors on memory pools"),
+    unsupported!("thresholds on memory pools"),
+    // Null says that a pool's usage after the last collection is not kept.
+    foreign(|_: &mut Thread| None::<Handle>),
+    unsupported!("a collector's extra attributes"),
+    unsupported!("the details of the last collection"),
+    foreign(threads::processor_time),
+    foreign(threads::fill_processor_times),
+    unsupported!("heap dumps"),
+    foreign(threads::find_deadlocks),
+    unsupported!("changing a flag while it runs"),
+    unsupported!("counting the memory that all threads allocate"),
+    foreign(threads::dump),
+    unsupported!("notifications of collections"),
+    unsupported!("diagnostic commands"),
+    unsupported!("diagnostic commands"),
+    unsupported!("diagnostic commands"),
+    unsupported!("diagnostic commands"),
+    unsupported!("diagnostic commands"),
+];
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetManagement(version: i32) -> *const FunctionPointer {
+    if version == VERSION { FUNCTIONS.as_ptr() } else { std::ptr::null() }
+}

@@ -1,0 +1,140 @@
+//! `java.lang.reflect.Array`.
+
+use derny_classfile::Kind;
+use derny_classfile::descriptor::MAX_DIMENSIONS;
+use derny_vm::classes::ClassRef;
+use derny_vm::object::layout::array_base;
+use derny_vm::object::{box_value, new_array, new_multi_array, unbox};
+use derny_vm::runtime::calls::Value;
+use derny_vm::runtime::errors::{ARRAY_INDEX, ILLEGAL_ARGUMENT, NEGATIVE_ARRAY_SIZE, OrThrow, Result};
+use derny_vm::threads::{Handle, Thread};
+
+use crate::exports::{NativeTable, jvm_exports, native_table};
+
+/// The kind that `libjava` means by one of `newarray`'s type codes.
+fn kind_of_code(code: u8) -> Kind {
+    use Kind::{Boolean, Byte, Char, Double, Float, Int, Long, Short};
+    let kinds = [Boolean, Char, Float, Double, Byte, Short, Int, Long];
+    kinds.get(usize::from(code).wrapping_sub(4)).copied().unwrap_or(Kind::Void)
+}
+
+fn widen(t: &mut Thread, value: Value, from: Kind, to: Kind) -> Result<Value> {
+    crate::reflection::widen(value, from, to).map_or_else(|| ILLEGAL_ARGUMENT.throw(t, "argument type mismatch"), Ok)
+}
+
+/// An array and the class of its components.
+fn checked(t: &mut Thread, array: Option<Handle>) -> Result<(Handle, ClassRef)> {
+    let array = array.or_throw(t)?;
+    match array.class(t).component {
+        Some(component) => Ok((array, component)),
+        None => ILLEGAL_ARGUMENT.throw(t, "Argument is not an array"),
+    }
+}
+
+fn checked_primitive(t: &mut Thread, array: Option<Handle>) -> Result<(Handle, Kind)> {
+    match checked(t, array)? {
+        (array, component) if component.is_primitive() => Ok((array, component.kind)),
+        _ => ILLEGAL_ARGUMENT.throw(t, "Argument is not an array of primitive type"),
+    }
+}
+
+fn offset(t: &mut Thread, array: Handle, index: i32) -> Result<usize> {
+    if index < 0 || index as usize >= array.get(t).length() {
+        return ARRAY_INDEX.throw_plain(t);
+    }
+    Ok(array_base() + ((index as usize) << array.class(t).element_shift))
+}
+
+fn store(t: &mut Thread, array: Handle, index: i32, kind: Kind, value: Value) -> Result<()> {
+    let (offset, element_kind) = (offset(t, array, index)?, array.class(t).element_kind());
+    let value = widen(t, value, kind, element_kind)?;
+    array.get(t).set_value(t, offset, element_kind, value);
+    Ok(())
+}
+
+fn length(t: &mut Thread, _class: usize, array: Option<Handle>) -> Result<i32> {
+    checked(t, array).map(|(array, _)| array.get(t).length() as i32)
+}
+
+fn get(t: &mut Thread, _class: usize, array: Option<Handle>, index: i32) -> Result<Option<Handle>> {
+    let (array, component) = checked(t, array)?;
+    let offset = offset(t, array, index)?;
+    let value = array.get(t).get_value(t, offset, component.kind);
+    box_value(t, component.kind, value)
+}
+
+fn set(t: &mut Thread, _class: usize, array: Option<Handle>, index: i32, value: Option<Handle>) -> Result<()> {
+    let (array, component) = checked(t, array)?;
+    if component.is_primitive() {
+        let Some(value) = value else { return ILLEGAL_ARGUMENT.throw_plain(t) };
+        let (kind, value) = unbox(t, value.get(t)).unwrap_or((Kind::Void, Value::Void));
+        return store(t, array, index, kind, value);
+    }
+    offset(t, array, index)?;
+    if value.is_some_and(|value| !value.get(t).is_instance_of(component)) {
+        return ILLEGAL_ARGUMENT.throw(t, "array element type mismatch");
+    }
+    array.set_element(t, index as usize, value);
+    Ok(())
+}
+
+fn new(t: &mut Thread, _class: usize, component: Option<Handle>, length: i32) -> Result<Handle> {
+    let component = component.or_throw(t)?.mirrored_class(t);
+    if length < 0 {
+        return NEGATIVE_ARRAY_SIZE.throw(t, length.to_string());
+    }
+    let class = component.array(t)?;
+    new_array(t, class, length)
+}
+
+pub static NATIVES: NativeTable = native_table! {
+    "java/lang/reflect/Array" {
+        "getLength" "(Ljava/lang/Object;)I" => length,
+        "get" "(Ljava/lang/Object;I)Ljava/lang/Object;" => get,
+        "set" "(Ljava/lang/Object;ILjava/lang/Object;)V" => set,
+        "newArray" "(Ljava/lang/Class;I)Ljava/lang/Object;" => new,
+    }
+};
+
+jvm_exports! {
+    fn JVM_GetArrayLength(t, array: Option<Handle>) -> Result<i32> {
+        length(t, 0, array)
+    }
+
+    fn JVM_GetArrayElement(t, array: Option<Handle>, index: i32) -> Result<Option<Handle>> {
+        get(t, 0, array, index)
+    }
+
+    fn JVM_SetArrayElement(t, array: Option<Handle>, index: i32, value: Option<Handle>) -> Result<()> {
+        set(t, 0, array, index, value)
+    }
+
+    /// Returns a `jvalue`.
+    fn JVM_GetPrimitiveArrayElement(t, array: Option<Handle>, index: i32, wanted: i32) -> Result<u64> {
+        let (array, kind) = checked_primitive(t, array)?;
+        let offset = offset(t, array, index)?;
+        let value = array.get(t).get_value(t, offset, kind);
+        widen(t, value, kind, kind_of_code(wanted as u8)).map(|value| value.to_bits(t))
+    }
+
+    /// `bits` is a `jvalue`.
+    fn JVM_SetPrimitiveArrayElement(t, array: Option<Handle>, index: i32, bits: u64, code: u8) -> Result<()> {
+        let (array, _) = checked_primitive(t, array)?;
+        let kind = kind_of_code(code);
+        store(t, array, index, kind, crate::jni::primitive_value(kind, bits))
+    }
+
+    fn JVM_NewArray(t, component: Option<Handle>, length: i32) -> Result<Handle> {
+        new(t, 0, component, length)
+    }
+
+    fn JVM_NewMultiArray(t, element: Option<Handle>, lengths: Option<Handle>) -> Result<Handle> {
+        let lengths = lengths.or_throw(t)?.get(t).elements::<i32>().to_vec();
+        let element = element.or_throw(t)?.mirrored_class(t);
+        if !(1..=MAX_DIMENSIONS).contains(&lengths.len()) {
+            return ILLEGAL_ARGUMENT.throw(t, "Wrong number of dimensions");
+        }
+        let class = lengths.iter().try_fold(element, |class, _| class.array(t))?;
+        new_multi_array(t, class, &lengths)
+    }
+}

@@ -1,0 +1,90 @@
+//! What the library asks about objects: the natives of `Object`, of reflective arrays and of references.
+
+pub mod arrays;
+pub mod references;
+
+use std::time::Duration;
+
+use derny_classfile::access::ABSTRACT;
+use derny_vm::classes::{ClassRef, known};
+use derny_vm::object::{self, allocate_instance, clone_object, strings};
+use derny_vm::runtime::errors::{ErrorClass, ILLEGAL_ARGUMENT, NULL_POINTER, OrThrow, Result};
+use derny_vm::threads::{Handle, Thread, monitor};
+
+use crate::exports::{NativeTable, jvm_exports, native_table};
+
+const INSTANTIATION_EXCEPTION: ErrorClass = ErrorClass("java/lang/InstantiationException");
+const ILLEGAL_ACCESS_EXCEPTION: ErrorClass = ErrorClass("java/lang/IllegalAccessException");
+
+/// An instance on which no constructor has run, for JNI and `Unsafe`.
+pub fn instantiate(t: &mut Thread, class: Option<ClassRef>) -> Result<Handle> {
+    match class {
+        None => NULL_POINTER.throw_plain(t),
+        Some(class) if class.is_primitive() => INSTANTIATION_EXCEPTION.throw_plain(t),
+        Some(class) if class.is_array() || class.is_interface() || class.is(ABSTRACT) => {
+            INSTANTIATION_EXCEPTION.throw(t, class.to_string())
+        }
+        Some(class) if known::CLASS.is(class) => ILLEGAL_ACCESS_EXCEPTION.throw(t, class.to_string()),
+        Some(class) => class.initialize(t).and_then(|()| allocate_instance(t, class)),
+    }
+}
+
+fn identity_hash(t: &mut Thread, _class: usize, object: Option<Handle>) -> i32 {
+    object.map_or(0, |object| object.get(t).identity_hash(t))
+}
+
+fn wait(t: &mut Thread, this: Handle, milliseconds: i64) -> Result<()> {
+    let Ok(milliseconds) = u64::try_from(milliseconds) else {
+        return ILLEGAL_ARGUMENT.throw(t, "timeout value is negative");
+    };
+    monitor::wait(t, this, (milliseconds != 0).then(|| Duration::from_millis(milliseconds)))
+}
+
+fn intern(t: &mut Thread, this: Handle) -> Handle {
+    t.handle(strings::intern(t, this.get(t)))
+}
+
+fn array_copy(
+    t: &mut Thread,
+    _class: usize,
+    source: Option<Handle>,
+    from: i32,
+    target: Option<Handle>,
+    to: i32,
+    count: i32,
+) -> Result<()> {
+    let (source, target) = (source.or_throw(t)?, target.or_throw(t)?);
+    object::arrays::copy(source.get(t), from, target.get(t), to, count).or_throw(t)
+}
+
+pub static NATIVES: NativeTable = native_table! {
+    "java/lang/Object" {
+        "getClass" "()Ljava/lang/Class;" => |t: &mut Thread, this: Handle| this.class(t),
+        "hashCode" "()I" => |t: &mut Thread, this: Handle| this.get(t).identity_hash(t),
+        "clone" "()Ljava/lang/Object;" => clone_object,
+        "wait" "(J)V" => wait,
+        "notify" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, 1),
+        "notifyAll" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, usize::MAX),
+    }
+    "java/lang/String" {
+        "intern" "()Ljava/lang/String;" => intern,
+    }
+    "java/lang/System" {
+        "identityHashCode" "(Ljava/lang/Object;)I" => identity_hash,
+        "arraycopy" "(Ljava/lang/Object;ILjava/lang/Object;II)V" => array_copy,
+    }
+};
+
+jvm_exports! {
+    fn JVM_IHashCode(t, object: Option<Handle>) -> i32 {
+        identity_hash(t, 0, object)
+    }
+
+    fn JVM_InternString(t, string: Option<Handle>) -> Option<Handle> {
+        string.map(|string| intern(t, string))
+    }
+
+    fn JVM_ArrayCopy(t, class: usize, source: Option<Handle>, from: i32, target: Option<Handle>, to: i32, count: i32) -> Result<()> {
+        array_copy(t, class, source, from, target, to, count)
+    }
+}

@@ -1,0 +1,82 @@
+//! `java.lang.ref`, and what `Runtime` asks of the collector.
+
+use derny_vm::classes::known::REFERENCE_REFERENT;
+use derny_vm::heap::{self, references};
+use derny_vm::threads::{Handle, Thread};
+
+use crate::exports::{NativeTable, enter_current, jvm_exports, native_table};
+
+fn refers_to(t: &mut Thread, reference: Handle, object: Option<Handle>) -> bool {
+    reference.get(t).get_ref(REFERENCE_REFERENT.offset()) == object.map(|object| object.get(t))
+}
+
+fn clear(t: &mut Thread, reference: Handle) {
+    reference.set_field(t, REFERENCE_REFERENT.offset(), None);
+}
+
+pub static NATIVES: NativeTable = native_table! {
+    "java/lang/ref/Reference" {
+        "refersTo0" "(Ljava/lang/Object;)Z" => refers_to,
+        "clear0" "()V" => clear,
+    }
+    "java/lang/ref/PhantomReference" {
+        "refersTo0" "(Ljava/lang/Object;)Z" => refers_to,
+    }
+};
+
+jvm_exports! {
+    fn JVM_ReferenceRefersTo(t, reference: Handle, object: Option<Handle>) -> bool {
+        refers_to(t, reference, object)
+    }
+
+    fn JVM_PhantomReferenceRefersTo(t, reference: Handle, object: Option<Handle>) -> bool {
+        refers_to(t, reference, object)
+    }
+
+    fn JVM_ReferenceClear(t, reference: Handle) {
+        clear(t, reference);
+    }
+
+    fn JVM_GetAndClearReferencePendingList(t) -> Option<Handle> {
+        references::take_pending(t)
+    }
+
+    fn JVM_HasReferencePendingList(_) -> bool {
+        references::has_pending()
+    }
+
+    fn JVM_WaitForReferencePendingList(t) {
+        references::wait_for_pending(t);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GC() {
+    enter_current(heap::collect);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_TotalMemory() -> usize {
+    enter_current(|_| heap::usage().committed)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_FreeMemory() -> usize {
+    enter_current(|_| {
+        let usage = heap::usage();
+        usage.committed.saturating_sub(usage.used)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_MaxMemory() -> usize {
+    enter_current(|_| heap::usage().max)
+}
+
+/// The milliseconds since the whole heap was last examined.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_MaxObjectInspectionAge() -> u64 {
+    enter_current(|_| {
+        heap::statistics().last_full_collection.map_or_else(derny_vm::uptime, |end| end.elapsed()).as_millis() as u64
+    })
+}

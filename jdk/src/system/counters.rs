@@ -1,0 +1,52 @@
+//! `jdk.internal.perf.Perf`. The library counts into these buffers, but no other process can see them.
+
+use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result, UNSUPPORTED_OPERATION};
+use derny_vm::threads::{Handle, Thread};
+
+use crate::exports::{NativeTable, native_table};
+use crate::jni::new_direct_buffer;
+
+fn create_long(
+    t: &mut Thread,
+    _this: Handle,
+    name: Option<Handle>,
+    _variability: i32,
+    _units: i32,
+    value: i64,
+) -> Result<Handle> {
+    name.or_throw(t)?;
+    new_direct_buffer(t, Box::into_raw(Box::new(value)).addr(), 8)
+}
+
+fn create_bytes(
+    t: &mut Thread,
+    _this: Handle,
+    name: Option<Handle>,
+    _variability: i32,
+    _units: i32,
+    value: Option<Handle>,
+    room: i32,
+) -> Result<Handle> {
+    name.or_throw(t)?;
+    let mut bytes = value.or_throw(t)?.get(t).elements::<u8>().to_vec();
+    let Ok(length) = usize::try_from(room) else {
+        return ILLEGAL_ARGUMENT.throw(t, format!("a counter cannot hold {room} bytes"));
+    };
+    bytes.resize(length, 0);
+    new_direct_buffer(t, bytes.leak().as_ptr().addr(), room.into())
+}
+
+fn attach(t: &mut Thread) -> Result<Handle> {
+    UNSUPPORTED_OPERATION.throw(t, "Derny does not support attaching to a VM's performance counters")
+}
+
+pub static NATIVES: NativeTable = native_table! {
+    "jdk/internal/perf/Perf" {
+        "registerNatives" "()V" => |_: &mut Thread| (),
+        "createLong" "(Ljava/lang/String;IIJ)Ljava/nio/ByteBuffer;" => create_long,
+        "createByteArray" "(Ljava/lang/String;II[BI)Ljava/nio/ByteBuffer;" => create_bytes,
+        "attach" "(Ljava/lang/String;II)Ljava/nio/ByteBuffer;" => attach,
+        "highResCounter" "()J" => |_: &mut Thread| derny_vm::uptime().as_nanos() as i64,
+        "highResFrequency" "()J" => |_: &mut Thread| 1_000_000_000_i64,
+    }
+};

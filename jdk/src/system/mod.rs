@@ -1,0 +1,103 @@
+//! The process and the machine: clocks, processors, signals and exit, and the services that the JDK's C code expects.
+
+mod c_support;
+pub mod counters;
+mod sharing;
+mod signals;
+
+use std::io::Write;
+use std::time::Duration;
+
+use derny_vm::threads::Thread;
+
+use crate::exports::{NativeTable, native_table};
+
+pub fn read_clock(clock: libc::clockid_t) -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is valid for the call.
+    unsafe { libc::clock_gettime(clock, &raw mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// The time since 1970.
+pub fn wall_clock() -> Duration {
+    read_clock(libc::CLOCK_REALTIME)
+}
+
+/// Ends the process. C's exit handlers do not run, since other threads may be using what they would destroy.
+pub fn exit(status: i32) -> ! {
+    derny_vm::report_at_exit();
+    _ = std::io::stdout().flush();
+    // SAFETY: null asks for all streams to be flushed.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status)
+    }
+}
+
+pub static NATIVES: NativeTable = native_table! {
+    "java/lang/System" {
+        "nanoTime" "()J" => |_: &mut Thread| JVM_NanoTime(),
+        "currentTimeMillis" "()J" => |_: &mut Thread| JVM_CurrentTimeMillis(),
+    }
+    "jdk/internal/vm/vector/VectorSupport" {
+        "registerNatives" "()I" => |_: &mut Thread| 0_i32,
+        // No compiler knows the Vector API, which then runs as plain Java.
+        "getMaxLaneCount" "(Ljava/lang/Class;)I" => |_: &mut Thread| -1_i32,
+    }
+};
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_NanoTime() -> i64 {
+    read_clock(libc::CLOCK_MONOTONIC).as_nanos() as i64
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_CurrentTimeMillis() -> i64 {
+    wall_clock().as_millis() as i64
+}
+
+/// The nanoseconds since the second `origin`, or -1 if that is too far away.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetNanoTimeAdjustment(_env: usize, _class: usize, origin: i64) -> i64 {
+    let now = wall_clock();
+    match (now.as_secs() as i64).checked_sub(origin) {
+        Some(seconds) if seconds.unsigned_abs() < 1 << 32 => seconds * 1_000_000_000 + i64::from(now.subsec_nanos()),
+        _ => -1,
+    }
+}
+
+/// Respects the affinity mask and a control group's quota.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_ActiveProcessorCount() -> i32 {
+    // The answer takes several reads under /proc, and some libraries ask for it all the time.
+    static COUNT: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, |count| count.get() as i32))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsUseContainerSupport() -> bool {
+    true
+}
+
+/// Whether 64-bit compare-and-swap exists.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_SupportsCX8() -> bool {
+    true
+}
+
+/// HotSpot writes its class archive here. Derny has nothing to save.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_BeforeHalt() {}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_Halt(status: i32) -> ! {
+    exit(status)
+}
+
+crate::exports::jvm_exports! {
+    /// Where tools and the VM would meet, whatever `java.io.tmpdir` says.
+    fn JVM_GetTemporaryDirectory(t) -> derny_vm::runtime::errors::Result<derny_vm::threads::Handle> {
+        derny_vm::object::strings::new(t, "/tmp")
+    }
+}

@@ -1,0 +1,36 @@
+//! HotSpot's class-data sharing. Derny neither reads nor writes such archives, and the library then does without.
+
+use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
+
+use crate::exports::jvm_exports;
+
+/// Exports functions that do nothing, and whose result, if they have one, is false, zero or null.
+macro_rules! without_an_archive {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> usize {
+            0
+        }
+    )*};
+}
+
+without_an_archive! {
+    JVM_IsSharingEnabled
+    JVM_IsCDSDumpingEnabled
+    JVM_IsDumpingClassList
+    JVM_GetRandomSeedForDumping
+    JVM_InitializeFromArchive
+    JVM_LogLambdaFormInvoker
+    JVM_LookupLambdaProxyClassFromArchive
+    JVM_RegisterLambdaProxyClassForArchiving
+}
+
+jvm_exports! {
+    fn JVM_DumpClassListToFile(t) -> Result<()> {
+        UNSUPPORTED_OPERATION.throw(t, "Derny does not support class-data sharing")
+    }
+
+    fn JVM_DumpDynamicArchive(t) -> Result<()> {
+        UNSUPPORTED_OPERATION.throw(t, "Derny does not support class-data sharing")
+    }
+}

@@ -1,0 +1,138 @@
+//! The birth and death of a `java.lang.Thread`.
+
+use std::sync::{OnceLock, mpsc};
+
+use derny_vm::classes::known;
+use derny_vm::object::{allocate_instance, new_instance, strings};
+use derny_vm::options::options;
+use derny_vm::runtime::calls::{Value, call, call_virtual};
+use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
+use derny_vm::threads::{self, Global, Handle, Status, Thread, monitor};
+
+use super::{
+    CONSTRUCT_NAMED, CONSTRUCT_UNNAMED, DAEMON, DISPATCH_UNCAUGHT, EXIT, GROUP_ADD, PRIORITY, RUN, STACK_SIZE, THREAD,
+    THREAD_GROUP, name_of, registry,
+};
+
+const NORMAL_PRIORITY: i32 = 5;
+
+static SYSTEM_GROUP: OnceLock<Global> = OnceLock::new();
+static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
+
+/// The group of the threads that serve the VM itself.
+pub fn system_group() -> Option<Handle> {
+    SYSTEM_GROUP.get().map(Global::handle)
+}
+
+/// Makes a `java.lang.Thread` for a thread that is running already.
+fn construct_current(t: &mut Thread, name: Option<&str>, group: Option<Handle>, is_daemon: bool) -> Result<Handle> {
+    let class = THREAD.initialized(t)?;
+    let object = allocate_instance(t, class)?;
+    // The constructor copies this from the current thread, which is the one being constructed.
+    object.get(t).set(PRIORITY.offset(), NORMAL_PRIORITY);
+    t.set_object(object.get(t));
+    let constructor = if name.is_some() { &CONSTRUCT_NAMED } else { &CONSTRUCT_UNNAMED }.get(t)?;
+    let name = name.map(|name| strings::new(t, name)).transpose()?;
+    call(t, constructor, &[object.into(), group.into(), name.into()])?;
+    object.get(t).set(DAEMON.offset(), u8::from(is_daemon));
+    Ok(object)
+}
+
+/// Makes the first thread groups and the main thread, which the library adds to its group later.
+pub fn create_main_thread(t: &mut Thread) -> Result<()> {
+    t.scope(|t| {
+        let class = THREAD_GROUP.get(t)?;
+        let system = new_instance(t, class, "()V", &[])?;
+        let arguments = [Value::NULL, system.into(), strings::new(t, "main")?.into()];
+        let main = new_instance(t, class, "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V", &arguments)?;
+        SYSTEM_GROUP.get_or_init(|| Global::new(system.get(t)));
+        MAIN_GROUP.get_or_init(|| Global::new(main.get(t)));
+        construct_current(t, Some("main"), Some(main), false)?;
+        registry::add_current(t);
+        Ok(())
+    })
+}
+
+/// Makes a Java thread of one that the library did not start. Its group is the main one unless it names another.
+pub fn adopt_current(t: &mut Thread, name: Option<&str>, group: Option<Handle>, is_daemon: bool) -> Result<()> {
+    let group = group.or_else(|| MAIN_GROUP.get().map(Global::handle));
+    let object = construct_current(t, name, group, is_daemon)?;
+    let add = GROUP_ADD.get(t)?;
+    call(t, add, &[group.into(), object.into()])?;
+    registry::add_current(t);
+    Ok(())
+}
+
+/// `Thread.start0`. The new thread is alive on return.
+pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
+    let stack_size = match thread.get(t).get::<i64>(STACK_SIZE.offset()) {
+        ..=0 => options().stack_size,
+        requested => requested as usize,
+    };
+    let (name, object) = (name_of(thread.get(t)), Global::new(thread.get(t)));
+    let (announce, announcement) = mpsc::sync_channel(1);
+    let started = t.while_stopped(|| {
+        // The child borrows the object until it announces itself, since only a running thread may drop a global.
+        let borrowed = (&raw const object).addr();
+        let spawned = threads::spawn(&name, stack_size, move || {
+            let Ok(t) = threads::attach() else { return };
+            // SAFETY: the parent keeps the global until the channel is used or closed.
+            t.set_object(unsafe { &*(borrowed as *const Global) }.handle().get(t));
+            registry::add_current(t);
+            _ = announce.send(());
+            _ = t.scope(run);
+            exit_current(t);
+            threads::detach(t);
+        });
+        spawned.is_ok() && announcement.recv().is_ok()
+    });
+    if started {
+        return Ok(());
+    }
+    OUT_OF_MEMORY.throw(t, "unable to create native thread: possibly out of memory or process/resource limits reached")
+}
+
+fn run(t: &mut Thread) -> Result<Value> {
+    let (run, this) = (RUN.get(t)?, super::current_thread(t));
+    call_virtual(t, run, &[this.into()])
+}
+
+fn dispatch_uncaught(t: &mut Thread, this: Handle, exception: Handle) {
+    let dispatched = DISPATCH_UNCAUGHT.get(t).and_then(|dispatch| call(t, dispatch, &[this.into(), exception.into()]));
+    if let Err(thrown) = dispatched {
+        let (class, name) = (t.catch(thrown).class(t), name_of(this.get(t)));
+        eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+    }
+}
+
+/// Ends the calling thread as far as Java can tell: reports its pending exception, and wakes those that join it.
+pub fn exit_current(t: &mut Thread) {
+    t.scope(|t| {
+        let uncaught = t.check_exception().err().map(|thrown| t.catch(thrown));
+        let Some(this) = super::current_thread(t) else { return };
+        if let Some(exception) = uncaught {
+            dispatch_uncaught(t, this, exception);
+        }
+        if let Err(thrown) = EXIT.get(t).and_then(|exit| call(t, exit, &[this.into()])) {
+            t.catch(thrown);
+        }
+        // Whoever sees this thread dead must find its monitors free, and itself no longer listed.
+        monitor::release_all(t);
+        monitor::synchronized(t, this, |t| {
+            registry::remove_current(t);
+            t.set_status(Status::Terminated);
+            this.get(t).set(known::THREAD_EETOP.offset(), 0_u64);
+            _ = monitor::notify(t, this, usize::MAX);
+        });
+    });
+}
+
+/// Waits for the program's end, after [`exit_current`]. The caller becomes a new Java thread, fit to run the shutdown.
+pub fn wait_for_non_daemon_threads(t: &mut Thread) {
+    t.scope(|t| {
+        if let Err(thrown) = adopt_current(t, Some("DestroyJavaVM"), None, false) {
+            t.catch(thrown);
+        }
+    });
+    registry::wait_for_others(t);
+}

@@ -1,0 +1,29 @@
+//! Functions that the JDK's libraries import but have no reason to call under Derny. They bind all their imports as
+//! they load, so each name must exist.
+
+use derny_vm::runtime::crash::fatal;
+
+macro_rules! unsupported {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> ! {
+            fatal(concat!("native code called ", stringify!($name), ", which Derny does not support"))
+        }
+    )*};
+}
+
+// For `libverify`, HotSpot's verifier of old class files. Derny has its own.
+unsupported! {
+    JVM_FindClassFromClass JVM_IsSameClassPackage JVM_ReleaseUTF
+    JVM_GetClassNameUTF JVM_GetClassCPEntriesCount JVM_GetClassCPTypes JVM_GetClassFieldsCount JVM_GetClassMethodsCount
+    JVM_GetCPClassNameUTF JVM_GetCPFieldClassNameUTF JVM_GetCPFieldModifiers JVM_GetCPFieldSignatureUTF
+    JVM_GetCPMethodClassNameUTF JVM_GetCPMethodModifiers JVM_GetCPMethodNameUTF JVM_GetCPMethodSignatureUTF
+    JVM_GetFieldIxModifiers JVM_IsConstructorIx JVM_IsVMGeneratedMethodIx
+    JVM_GetMethodIxArgsSize JVM_GetMethodIxByteCode JVM_GetMethodIxByteCodeLength JVM_GetMethodIxExceptionIndexes
+    JVM_GetMethodIxExceptionTableEntry JVM_GetMethodIxExceptionTableLength JVM_GetMethodIxExceptionsCount
+    JVM_GetMethodIxLocalsCount JVM_GetMethodIxMaxStack JVM_GetMethodIxModifiers JVM_GetMethodIxNameUTF
+    JVM_GetMethodIxSignatureUTF
+}
+
+// For modules from a class archive, and for tools that attach to a running VM.
+unsupported! { JVM_DefineArchivedModules JVM_InitAgentProperties }
