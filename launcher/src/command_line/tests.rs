@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
-use derny_vm::options::{Directive, Flags, MethodPattern, Tier};
+use derny_vm::options::{Directive, Flags, MethodPattern, Tier, Verification};
 
 use super::*;
 
@@ -228,7 +228,7 @@ fn class_loading_options_are_recorded() {
     assert_eq!(command.boot_class_path, ["x", "y"].map(PathBuf::from));
     assert_eq!(command.agents, [JavaAgent { jar: "a.jar".into(), options: Some("k=v".into()) }]);
     assert_eq!(command.property("jdk.module.addmods.0"), Some("java.instrument"));
-    assert_eq!((command.options.enable_preview, command.options.verification), (true, derny_vm::options::Verification::All));
+    assert_eq!((command.options.enable_preview, command.options.verification), (true, Verification::All));
     assert_refused("-agentlib:jdwp=server=y Main", "-agentlib:jdwp=server=y is not supported");
 }
 
