@@ -273,7 +273,9 @@ macro_rules! callable_with {
                 })
             }
 
-            impl<F: Copy + Fn(&mut Thread, $($Type),*) -> R, R: Answer, $($Type: Argument),*> Callable<($($Type,)*)> for F {
+            impl<F: Copy + Fn(&mut Thread, $($Type),*) -> R, R: Answer, $($Type: Argument),*>
+                Callable<($($Type,)*)> for F
+            {
                 const INTERNAL: FunctionPointer = FunctionPointer(running::<F, R, $($Type),*> as *const ());
                 const FOREIGN: FunctionPointer = FunctionPointer(stopped::<F, R, $($Type),*> as *const ());
             }

@@ -87,8 +87,8 @@ impl Explainer {
             Insn::Int(value) => value.to_string(),
             Insn::Load(Kind::Int | Kind::Reference, local) => self.local(local, source, self.states[bci].as_ref()?),
             Insn::ArrayLoad(Kind::Int | Kind::Reference) => {
-                let [array, index] = [(1, depth + 1), (0, depth)]
-                    .map(|(slot, depth)| self.expression(source, slot, depth).unwrap_or_else(|| "...".into()));
+                let array = self.expression(source, 1, depth + 1).unwrap_or_else(|| "<array>".into());
+                let index = self.expression(source, 0, depth).unwrap_or_else(|| "...".into());
                 format!("{array}[{index}]")
             }
             Insn::GetStatic(field) => member_name(pool, field),

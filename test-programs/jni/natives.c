@@ -178,7 +178,8 @@ NATIVE(void, exceptions) {
 NATIVE(void, references) {
     jobject local = JNI(NewStringUTF, "kept"), lost = JNI(NewStringUTF, "lost");
     jobject global = JNI(NewGlobalRef, local), weak = JNI(NewWeakGlobalRef, local), gone = JNI(NewWeakGlobalRef, lost);
-    note(env, "sorts %d %d %d", JNI(GetObjectRefType, local), JNI(GetObjectRefType, global), JNI(GetObjectRefType, weak));
+    note(env, "sorts %d %d %d", JNI(GetObjectRefType, local), JNI(GetObjectRefType, global),
+        JNI(GetObjectRefType, weak));
     JNI(DeleteLocalRef, local);
     JNI(DeleteLocalRef, lost);
     JNI(CallStaticVoidMethod, STATIC("collect", "()V"));

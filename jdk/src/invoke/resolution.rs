@@ -157,9 +157,7 @@ pub(super) fn resolve(
     let Some(request) = Request::of(member.get(t), caller, lookup_mode) else {
         return ILLEGAL_ARGUMENT.throw(t, "nothing to resolve");
     };
-    if let Some(caller) = caller {
-        access::check_class(caller, request.named).map_err(|error| error.raise(t))?;
-    }
+    // The library checks access to the class: for a public lookup, `caller` is `Object`, which reads no other module.
     match request.fill(t, member) {
         Ok(()) => Ok(Some(member)),
         Err(Failure::Unresolved(_)) if is_speculative => Ok(None),

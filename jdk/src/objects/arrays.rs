@@ -132,7 +132,7 @@ jvm_exports! {
         let lengths = lengths.or_throw(t)?.get(t).elements::<i32>().to_vec();
         let element = element.or_throw(t)?.mirrored_class(t);
         if !(1..=MAX_DIMENSIONS).contains(&lengths.len()) {
-            return ILLEGAL_ARGUMENT.throw(t, "Wrong number of dimensions");
+            return ILLEGAL_ARGUMENT.throw_plain(t);
         }
         let class = lengths.iter().try_fold(element, |class, _| class.array(t))?;
         new_multi_array(t, class, &lengths)

@@ -84,7 +84,9 @@ jvm_exports! {
         string.map(|string| intern(t, string))
     }
 
-    fn JVM_ArrayCopy(t, class: usize, source: Option<Handle>, from: i32, target: Option<Handle>, to: i32, count: i32) -> Result<()> {
+    fn JVM_ArrayCopy(
+        t, class: usize, source: Option<Handle>, from: i32, target: Option<Handle>, to: i32, count: i32,
+    ) -> Result<()> {
         array_copy(t, class, source, from, target, to, count)
     }
 }

@@ -1,4 +1,4 @@
-//! Signals that Java code handles.
+//! Signals that Java code handles, and `SIGQUIT`, which prints what each thread is doing.
 //!
 //! The C handler only counts the signal and wakes a dispatcher. That thread has to exist beforehand, since a handler
 //! cannot start one, but it joins the VM only when the first signal comes.
@@ -50,6 +50,10 @@ fn next_signal() -> c_int {
 }
 
 fn dispatch(t: &mut Thread, signal: c_int) -> Result<()> {
+    if signal == libc::SIGQUIT {
+        crate::threads::dump::print(t);
+        return Ok(());
+    }
     if t.object().is_none() {
         crate::threads::adopt_current(t, Some("Signal Dispatcher"), crate::threads::system_group(), true)?;
     }
@@ -110,6 +114,7 @@ extern "C" fn JVM_RegisterSignal(signal: c_int, handler: usize) -> usize {
             if let Err(error) = threads::spawn("Signal Dispatcher", 0, run_dispatcher) {
                 eprintln!("derny: cannot start the thread that handles signals: {error}");
             }
+            exchange_handler(libc::SIGQUIT, Some(ours));
         });
     }
     match exchange_handler(signal, Some(if handler == JAVA_HANDLER { ours } else { handler })) {

@@ -1,5 +1,6 @@
 //! `java.lang.Thread`: how one starts and ends, which ones are alive, and its natives.
 
+pub mod dump;
 mod lifecycle;
 pub mod registry;
 

@@ -93,7 +93,8 @@ pub static NATIVES: NativeTable = native_table! {
         "copySwapMemory0" "(Ljava/lang/Object;JLjava/lang/Object;JJJ)V" => memory::copy_swapping,
 
         "allocateInstance" "(Ljava/lang/Class;)Ljava/lang/Object;" => classes::allocate_instance,
-        "defineClass0" "(Ljava/lang/String;[BIILjava/lang/ClassLoader;Ljava/security/ProtectionDomain;)Ljava/lang/Class;"
+        "defineClass0"
+            "(Ljava/lang/String;[BIILjava/lang/ClassLoader;Ljava/security/ProtectionDomain;)Ljava/lang/Class;"
             => classes::define_class,
         "objectFieldOffset0" "(Ljava/lang/reflect/Field;)J" => classes::field_offset::<false>,
         "objectFieldOffset1" "(Ljava/lang/Class;Ljava/lang/String;)J" => classes::named_field_offset,
@@ -107,7 +108,8 @@ pub static NATIVES: NativeTable = native_table! {
     "jdk/internal/misc/ScopedMemoryAccess" {
         "registerNatives" "()V" => |_: &mut Thread| (),
         "closeScope0"
-            "(Ljdk/internal/misc/ScopedMemoryAccess$Scope;Ljdk/internal/misc/ScopedMemoryAccess$Scope$ScopedAccessError;)Z"
+            "(Ljdk/internal/misc/ScopedMemoryAccess$Scope;\
+             Ljdk/internal/misc/ScopedMemoryAccess$Scope$ScopedAccessError;)Z"
             => close_scope,
     }
 };
