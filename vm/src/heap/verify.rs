@@ -1,6 +1,6 @@
 //! `-XX:+VerifyHeap`: checks, independently of the collector's own tracing, what the collector relies on.
 
-use hashbrown::HashSet;
+use std::ops::Range;
 
 use super::cards::{self, CARD_SIZE};
 use super::collection;
@@ -29,30 +29,43 @@ pub(super) fn poison_nursery() {
 
 struct Verifier {
     moment: &'static str,
-    /// Young spaces cannot be walked, so their objects are found by tracing.
-    seen_young: HashSet<usize>,
+    /// The occupied parts of the spaces.
+    pinned: Range<usize>,
+    old: Range<usize>,
+    eden: Range<usize>,
+    survivors: Range<usize>,
+    /// Young spaces cannot be walked, so their objects are found by tracing. This has an entry for each word of eden
+    /// and then of the survivors.
+    seen_young: Vec<bool>,
     unchecked_young: Vec<usize>,
 }
 
-fn has_object_at(address: usize) -> bool {
-    let mut all_spaces = spaces::movable().into_iter().chain([&PINNED]);
-    address.is_multiple_of(OBJECT_ALIGNMENT) && all_spaces.any(|space| space.occupied().contains(&address)) && {
-        // SAFETY: the address lies in a space.
-        let class = unsafe { *(address as *const u32) } as usize;
-        METADATA.contains(&class) && class.is_multiple_of(8)
-    }
-}
-
 impl Verifier {
+    fn new(moment: &'static str) -> Self {
+        let [old, eden, survivors] = spaces::movable().map(|space| space.occupied());
+        let seen_young = vec![false; (eden.len() + survivors.len()) / OBJECT_ALIGNMENT];
+        Self { moment, pinned: PINNED.occupied(), old, eden, survivors, seen_young, unchecked_young: Vec::new() }
+    }
+
     fn fail(&self, problem: &str) -> ! {
         fatal(&format!("the heap is corrupt {} a collection: {problem}", self.moment))
     }
 
     fn check_reference(&mut self, target: usize, holder: impl Fn() -> String) {
-        if !has_object_at(target) {
+        let young_offset = if self.eden.contains(&target) {
+            Some(target - self.eden.start)
+        } else {
+            self.survivors.contains(&target).then(|| self.eden.len() + target - self.survivors.start)
+        };
+        let is_in_use = young_offset.is_some() || self.old.contains(&target) || self.pinned.contains(&target);
+        // SAFETY: the class word is read only at an aligned address in a space.
+        let class = || unsafe { *(target as *const u32) } as usize;
+        if !is_in_use || !target.is_multiple_of(OBJECT_ALIGNMENT) || !METADATA.contains(&class()) {
             self.fail(&format!("{} refers to {target:#x}, where there is no object", holder()));
         }
-        if spaces::is_young(target) && self.seen_young.insert(target) {
+        if let Some(offset) = young_offset
+            && !std::mem::replace(&mut self.seen_young[offset / OBJECT_ALIGNMENT], true)
+        {
             self.unchecked_young.push(target);
         }
     }
@@ -61,10 +74,12 @@ impl Verifier {
         let start = object.address();
         slots::for_each_slot(object, ANYWHERE, |slot| {
             let holder = || format!("offset {} of the {} at {start:#x}", slot.address() - start, object.class());
-            if slot.load() != 0 {
-                self.check_reference(slot.target(), holder);
+            if slot.load() == 0 {
+                return;
             }
-            if spaces::is_young(slot.target()) && !spaces::is_young(start) && !cards::is_dirty(slot.address()) {
+            let target = slot.target();
+            self.check_reference(target, holder);
+            if start < self.eden.start && target >= self.eden.start && !cards::is_dirty(slot.address()) {
                 self.fail(&format!("{} refers to a young object from a clean card", holder()));
             }
         });
@@ -82,7 +97,7 @@ impl Verifier {
 
 /// Ends the process if a reference is dangling or a card is wrong. `moment` is "before" or "after".
 pub(super) fn verify_heap(world: &mut World, moment: &'static str) {
-    let mut verifier = Verifier { moment, seen_young: HashSet::new(), unchecked_young: Vec::new() };
+    let mut verifier = Verifier::new(moment);
     collection::visit_roots(world, Scope::Everything, &mut |root| verifier.check_reference(*root, || "a root".into()));
     roots::sweep_weak(Scope::Everything, &mut |address| {
         verifier.check_reference(address, || "a weak root".into());
