@@ -54,7 +54,7 @@ fn run() -> Result<(), Box<dyn Error>> {
         print_version: version_stream.map(|stream| VersionRequest { to_standard_error: stream == Stream::Stderr }),
         program,
     };
-    match derny_jdk::run(settings, command.options, Compilers::default())? {}
+    match derny_jdk::run(settings, command.options, Compilers { baseline: Some(derny_jit_baseline::compile), optimizing: None })? {}
 }
 
 fn print_help(text: &str) -> Result<(), Box<dyn Error>> {

@@ -32,6 +32,16 @@ impl Masm {
         }
     }
 
+    /// Floats and doubles are negated as bits, in a general-purpose register.
+    pub fn negate(&mut self, kind: Kind, value: Register) {
+        match kind {
+            Kind::Long => asm!(self; neg Rq(value)),
+            Kind::Float => asm!(self; btc Rd(value), 31),
+            Kind::Double => asm!(self; btc Rq(value), 63),
+            _ => asm!(self; neg Rd(value)),
+        }
+    }
+
     /// Emits nothing for a remainder, which takes a call.
     pub fn float_operation(&mut self, kind: Kind, operation: BinaryOp, left: Register, right: Register) {
         macro_rules! sized {

@@ -34,8 +34,9 @@ pub fn locals_size(code: &Code) -> usize {
     HEADER_SIZE + 8 * code.max_locals as usize
 }
 
+/// It has one operand slot more than the code declares, for the appendix of a call.
 pub fn frame_size(code: &Code) -> usize {
-    locals_size(code) + 8 * (1 + code.max_stack as usize)
+    locals_size(code) + 8 * (2 + code.max_stack as usize)
 }
 
 /// The frame through which Java code calls Rust or native code.

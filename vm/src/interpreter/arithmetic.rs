@@ -39,15 +39,6 @@ pub(super) fn binary(m: &mut Masm, shared: &Shared, kind: Kind, operation: Binar
     }
 }
 
-pub(super) fn negate(m: &mut Masm, kind: Kind) {
-    match kind {
-        Kind::Long => asm!(m; neg rax),
-        Kind::Float => asm!(m; btc eax, 31),
-        Kind::Double => asm!(m; btc rax, 63),
-        _ => asm!(m; neg eax),
-    }
-}
-
 pub(super) fn convert(m: &mut Masm, from: Kind, to: Kind) {
     if from.is_floating() {
         asm!(m; movq xmm0, rax);

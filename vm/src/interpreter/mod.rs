@@ -156,7 +156,7 @@ fn standard_template(m: &mut Masm, shared: &Shared, code: u8) {
         Insn::ArrayStore(kind) => objects::store_element(m, shared, kind),
         Insn::ArrayLength => asm!(m; mov eax, [rax + crate::object::layout::LENGTH_OFFSET as i32]),
         Insn::Binary(kind, operation) => arithmetic::binary(m, shared, kind, operation),
-        Insn::Negate(kind) => arithmetic::negate(m, kind),
+        Insn::Negate(kind) => m.negate(kind, RAX),
         Insn::Convert(from, to) => arithmetic::convert(m, from, to),
         Insn::Compare { kind, nan_is_less } => arithmetic::compare(m, kind, nan_is_less),
         other => values::simple(m, other, length),
