@@ -90,6 +90,7 @@ impl Compiler {
                 asm!(self.masm; mov ebx, [word]; call QWORD [rbx + method::ENTRY]);
             }
         }
+        self.note_call(kind, call);
         self.add_site(self.masm.position(), SiteKind::Call);
     }
 

@@ -4,6 +4,7 @@ use derny_classfile::{Condition, Kind, Switch, access};
 use derny_vm::asm;
 use derny_vm::code::convention::{RAX, RSP, Register};
 use derny_vm::code::masm::Label;
+use derny_vm::code::notes::{DataKind, Note};
 use derny_vm::runtime::entries::Entry;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
@@ -13,6 +14,7 @@ impl Compiler {
     pub fn emit_loop_header(&mut self) {
         self.with_slow_path(Entry::Poll, &[], None, |masm, slow| masm.poll(RSP, slow));
         if let Some(counter) = self.profile.map(|profile| profile.loops().address() as i32) {
+            self.masm.note(|| Note::Counter("loops"));
             self.with_slow_path(Entry::HotLoop, &[], None, |masm, slow| asm!(masm; sub DWORD [counter], BYTE 1; js =>slow));
         }
     }
@@ -40,7 +42,7 @@ impl Compiler {
         let taken = self.counted_label(target, 0);
         self.masm.jump_if(condition, taken);
         if let Some(profile) = self.profile {
-            self.count(profile.address(self.bci) + 4);
+            self.count(profile.address(self.bci) + 4, "not taken");
         }
     }
 
@@ -57,6 +59,7 @@ impl Compiler {
         asm!(self.masm; sub Rd(key), cases[0].0; cmp Rd(key), cases.len() as i32; jae =>default; mov r11d, [Rq(key) * 4 + i32::MAX]);
         self.masm.last_word_is_address_of(table);
         asm!(self.masm; jmp r11; .align 4; =>table);
+        self.masm.note(|| Note::Data(DataKind::JumpTable, 4 * cases.len() as u32));
         for &(_, target) in &cases {
             self.masm.push_u32(0);
             self.masm.last_word_is_address_of(target);

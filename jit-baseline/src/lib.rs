@@ -9,6 +9,7 @@ mod arithmetic;
 mod calls;
 mod control;
 mod linking;
+mod notes;
 mod objects;
 mod operands;
 
@@ -19,6 +20,7 @@ use derny_vm::classes::{CallTarget, MethodRef};
 use derny_vm::code::baseline::{BaselineCode, Compiled, InlineCache, Site, SiteKind};
 use derny_vm::code::convention::{RAX, RSI};
 use derny_vm::code::masm::{Label, Masm, Operand};
+use derny_vm::code::notes::{Note, Section};
 use derny_vm::code::stubs;
 use derny_vm::frames::layout;
 use derny_vm::memory::metadata::MetaSlice;
@@ -96,13 +98,18 @@ impl Compiler {
     /// Gives the offset of the verified entry.
     fn emit_method(&mut self) -> u32 {
         if !self.method.is_static() {
+            self.masm.note(|| Note::Section(Section::Entry));
             self.masm.check_receiver(stubs().inline_cache_miss);
         }
         let verified_entry = self.masm.position();
+        self.masm.note(|| Note::Section(Section::VerifiedEntry));
+        self.note_bytecode(None);
         let (poll, hot) = (self.masm.label(), self.masm.label());
         self.emit_prologue(poll, hot);
         self.emit_blocks();
+        self.masm.note(|| Note::Section(Section::Stubs));
         self.emit_detours();
+        self.note_bytecode(None);
         for (label, entry) in [(poll, Entry::EntryPoll), (hot, Entry::HotCall)] {
             asm!(self.masm; =>label; mov ebx, self.method.address() as i32);
             self.masm.jump_to(stubs().runtime(entry));
@@ -115,6 +122,7 @@ impl Compiler {
         asm!(self.masm; lea rax, [rsp - frame_size]);
         self.masm.poll(RAX, poll);
         if let Some(profile) = self.profile {
+            self.masm.note(|| Note::Counter("calls"));
             asm!(self.masm; sub DWORD [profile.calls().address() as i32], BYTE 1; js =>hot);
         }
         asm!(self.masm; push rbp; mov rbp, rsp; sub rsp, frame_size);
@@ -137,19 +145,24 @@ impl Compiler {
         for (index, block) in blocks.iter().enumerate() {
             block.successors.iter().filter(|&&successor| successor <= index).for_each(|&header| is_loop_header[header] = true);
         }
+        let mut headers = self.block_notes().into_iter();
         for (index, block) in blocks.iter().enumerate() {
             self.masm.bind(self.block_labels[index]);
+            let header = headers.next();
             let Some((_, operands)) = frames.slots_at_block(index) else { continue };
             self.start_block(operands);
             self.bci = block.start;
+            header.into_iter().for_each(|header| self.masm.note(|| Note::Block(header)));
             if is_loop_header[index] || self.code.handlers.iter().any(|handler| usize::from(handler.target) == block.start) {
                 self.block_entries.push((block.start as u16, self.masm.position()));
             }
             if is_loop_header[index] {
+                self.note_bytecode(Some(block.start));
                 self.emit_loop_header();
             }
             for (bci, insn) in self.code.instructions_between(block.start, block.end) {
                 (self.bci, self.reserved) = (bci, 0);
+                self.note_bytecode(Some(bci));
                 self.emit_instruction(insn);
                 if bci == block.last && insn.falls_through() {
                     self.flush();
@@ -252,6 +265,7 @@ impl Compiler {
         for (label, bci, detour) in std::mem::take(&mut self.detours) {
             self.bci = bci;
             self.masm.bind(label);
+            self.note_bytecode(Some(bci));
             let next = match detour {
                 Detour::Runtime { entry, arguments, back, result } => {
                     self.call_runtime(entry, &arguments);
@@ -259,7 +273,7 @@ impl Compiler {
                     back
                 }
                 Detour::Count { cell, target } => {
-                    self.count(cell);
+                    self.count(cell, "taken");
                     Some(target)
                 }
                 Detour::CountClass { cell, back } => {
@@ -268,6 +282,7 @@ impl Compiler {
                     Some(back)
                 }
                 Detour::SawNull { cell, back } => {
+                    self.masm.note(|| Note::Counter("null seen"));
                     asm!(self.masm; mov BYTE [cell as i32], 1);
                     Some(back)
                 }
@@ -276,7 +291,8 @@ impl Compiler {
         }
     }
 
-    fn count(&mut self, cell: u32) {
+    fn count(&mut self, cell: u32, name: &'static str) {
+        self.masm.note(|| Note::Counter(name));
         asm!(self.masm; inc DWORD [cell as i32]);
     }
 
@@ -285,7 +301,9 @@ impl Compiler {
         let Some(cell) = self.profile.map(|profile| profile.address(self.bci)) else { return };
         let back = self.masm.label();
         let other = self.detour(Detour::CountClass { cell, back });
-        asm!(self.masm; mov r11d, Rd(class); cmp r11d, [cell as i32]; jne =>other; inc DWORD [cell as i32 + 4]; =>back);
+        asm!(self.masm; mov r11d, Rd(class); cmp r11d, [cell as i32]; jne =>other);
+        self.count(cell + 4, "first class");
+        self.masm.bind(back);
     }
 
     /// Jumps to `target` if `object` is null, and notes that in this instruction's type profile.

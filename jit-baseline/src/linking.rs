@@ -30,6 +30,7 @@ impl Compiler {
             self.link_at_run_time(insn);
             return None;
         };
+        self.note_linked(linked);
         if let Some(class) = linked.initializes(&insn).filter(|class| !class.is_initialized()) {
             self.flush();
             self.with_slow_path(Entry::Link, &[], None, |masm, slow| {

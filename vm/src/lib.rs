@@ -46,6 +46,9 @@ pub trait Library: Sync {
 }
 
 static LIBRARY: OnceLock<&dyn Library> = OnceLock::new();
+type Output = Box<dyn Fn(&str) + Send + Sync>;
+
+static OUTPUT: OnceLock<Output> = OnceLock::new();
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub(crate) fn library() -> &'static dyn Library {
@@ -58,7 +61,16 @@ pub fn uptime() -> Duration {
 
 /// Prints one whole line of the VM's own output. A closed pipe is no error.
 pub fn print_line(line: std::fmt::Arguments) {
-    _ = std::io::stdout().lock().write_all(format!("{line}\n").as_bytes());
+    let line = format!("{line}\n");
+    match OUTPUT.get() {
+        Some(write) => write(&line),
+        None => _ = std::io::stdout().lock().write_all(line.as_bytes()),
+    }
+}
+
+/// Sends the VM's own output to `write` instead of standard output. Only the first call counts.
+pub fn redirect_output(write: Output) {
+    OUTPUT.get_or_init(|| write);
 }
 
 /// Creates this process's VM and attaches the calling thread to it. No Java code has run on return.
@@ -81,7 +93,9 @@ pub fn create(
 }
 
 /// Prints what the options ask for at exit. Call it once, just before the process ends.
-pub fn report_at_exit() {
+/// Says whether all output was written.
+pub fn report_at_exit() -> bool {
+    tiering::optimize_shown_methods();
     let flags = options::flags();
     if flags.scavenge_a_lot {
         eprintln!("ScavengeALot: {} collections", heap::statistics().stress_collections);
@@ -89,4 +103,9 @@ pub fn report_at_exit() {
     if flags.deoptimize_a_lot {
         eprintln!("DeoptimizeALot: {} deoptimizations", runtime::deoptimize::stress_count());
     }
+    let mut is_complete = true;
+    code::observers::notify(|observer| {
+        is_complete &= observer.exiting().inspect_err(|error| _ = writeln!(std::io::stderr(), "derny: {error}")).is_ok();
+    });
+    is_complete
 }

@@ -21,6 +21,10 @@ pub enum Directive {
     Inline,
     /// Hold them in one tier.
     Hold(Tier),
+    /// List their code whenever they are compiled.
+    Print,
+    /// Optimize them by the end of the run, however seldom they ran, and list that code.
+    Show,
 }
 
 /// A class name (with `/`) and a method name, each of which may start or end with `*`.
@@ -105,6 +109,18 @@ flags! {
     initial_heap: usize = 0, "InitialHeapSize", "The heap does not shrink below this, as -Xms.";
     code_cache_size: usize = 240 << 20, "ReservedCodeCacheSize", "The room for generated code.";
     print_compilation: bool = false, "PrintCompilation", "Print a line for each compilation and invalidation.";
+    print_inlining: bool = false, "PrintInlining", "Print what each optimizing compilation inlines, and why.";
+    print_assembly: bool = false, "PrintAssembly", "List the code of every compiled method.";
+    print_nmethods: bool = false, "PrintNMethods", "The same as PrintAssembly.";
+    print_opto_assembly: bool = false, "PrintOptoAssembly", "Print the optimizer's own listing; switched off, PrintAssembly omits it.";
+    print_interpreter: bool = false, "PrintInterpreter", "List the interpreter's templates.";
+    print_stub_code: bool = false, "PrintStubCode", "List the runtime's stubs.";
+    print_adapter_handlers: bool = false, "PrintAdapterHandlers", "List the adapters into and out of the interpreter.";
+    print_native_nmethods: bool = false, "PrintNativeNMethods", "List the wrappers of native methods.";
+    print_signature_handlers: bool = false, "PrintSignatureHandlers", "The same as PrintNativeNMethods.";
+    log_compilation: bool = false, "LogCompilation", "Write the XML log that JITWatch and JMH's perfasm read.";
+    display_vm_output: bool = true, "DisplayVMOutput", "Print listings and traces; switched off, they go to the XML log alone.";
+    display_vm_output_to_stderr: bool = false, "DisplayVMOutputToStderr", "Print them to standard error.";
     print_deoptimization: bool = false, "PrintDeoptimization", "Print a line for each deoptimized frame.";
     print_gc: bool = false, "PrintGC", "Print a line for each collection, as -verbose:gc.";
     print_class_loading: bool = false, "TraceClassLoading", "Print a line for each class, as -verbose:class.";

@@ -3,7 +3,7 @@
 use derny_vm::options::{Directive, MethodPattern, Tier};
 
 const VALID_FORMS: &str = "the forms are exclude,PATTERN  compileonly,PATTERN  dontinline,PATTERN  inline,PATTERN  \
-    tier,PATTERN,N (N from 0 to 4) and quiet, where PATTERN is pkg.Class::method or pkg/Class.method, \
+    print,PATTERN  show,PATTERN  tier,PATTERN,N (N from 0 to 4) and quiet, where PATTERN is pkg.Class::method or pkg/Class.method, \
     and either name may start or end with *";
 
 /// `None` for `quiet`: Derny never echoes its commands. The error lists the valid forms.
@@ -14,6 +14,8 @@ pub fn parse(text: &str) -> Result<Option<(Directive, MethodPattern)>, &'static 
         ["compileonly", pattern] => (Directive::CompileOnly, pattern),
         ["dontinline", pattern] => (Directive::DontInline, pattern),
         ["inline", pattern] => (Directive::Inline, pattern),
+        ["print", pattern] => (Directive::Print, pattern),
+        ["show", pattern] => (Directive::Show, pattern),
         ["tier", pattern, level] => (Directive::Hold(tier_at_level(level).ok_or(VALID_FORMS)?), pattern),
         _ => return Err(VALID_FORMS),
     };

@@ -35,7 +35,7 @@ const TUNING: &[&str] = &[
      SharedArchiveFile AutoCreateSharedArchive UsePerfData PerfDisableSharedMem DisableAttachMechanism
      EnableDynamicAgentLoading NativeMemoryTracking PrintGCDetails PrintGCDateStamps PrintGCTimeStamps
      PrintGCApplicationStoppedTime PrintTenuringDistribution PrintHeapAtGC UseGCLogFileRotation
-     NumberOfGCLogFiles GCLogFileSize PrintCommandLineFlags PrintWarnings DisplayVMOutputToStderr
+     NumberOfGCLogFiles GCLogFileSize PrintCommandLineFlags PrintWarnings
      HeapDumpPath CreateCoredumpOnCrash FlightRecorder FlightRecorderOptions",
 ];
 

@@ -11,6 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use parking_lot::Mutex;
 
 use super::baseline::BaselineCode;
+use super::notes::Notes;
+use super::observers;
 use super::optimized::OptimizedCode;
 use crate::classes::MethodRef;
 use crate::memory::{CODE, Mapping};
@@ -30,6 +32,7 @@ pub struct Assembled {
     pub relative: Vec<(u32, u32)>,
     /// The offsets of 32-bit words that hold an offset in this code, and are to hold its address.
     pub absolute: Vec<u32>,
+    pub notes: Notes,
 }
 
 pub enum Content {
@@ -169,12 +172,15 @@ pub(crate) fn install(code: &Assembled, content: Content) -> Option<&'static Blo
 
 /// Installs code that the VM cannot run without, and gives its address.
 pub(crate) fn install_essential(code: &Assembled, content: Content) -> usize {
-    install(code, content).unwrap_or_else(|| fatal("the code cache has no room for another stub")).range.start
+    let blob = install(code, content).unwrap_or_else(|| fatal("the code cache has no room for another stub"));
+    observers::announce(blob, code.bytes.len(), &code.notes, None);
+    blob.range.start
 }
 
 /// # Safety
 /// No frame holds the code, nothing can enter it, and `blob` is not used again.
 pub(super) unsafe fn free(blob: &'static Blob) {
+    observers::notify(|observer| observer.freed(blob));
     owners(&blob.range).iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
     let mut cache = CACHE.lock();
     cache.used -= blob.range.len();

@@ -11,6 +11,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler};
 
 use super::cache::Assembled;
 use super::convention::{R10, R11, Register};
+use super::notes::{Note, Notes};
 use super::stubs;
 use crate::classes::class::offsets as class;
 use crate::classes::member::offsets as method;
@@ -60,6 +61,7 @@ pub struct Masm {
     assembler: VecAssembler<X64Relocation>,
     relative: Vec<(u32, u32)>,
     absolute: Vec<(u32, Label)>,
+    pub notes: Notes,
 }
 
 impl Deref for Masm {
@@ -78,7 +80,7 @@ impl DerefMut for Masm {
 
 impl Default for Masm {
     fn default() -> Self {
-        Self { assembler: VecAssembler::new(0), relative: Vec::new(), absolute: Vec::new() }
+        Self { assembler: VecAssembler::new(0), relative: Vec::new(), absolute: Vec::new(), notes: Notes::default() }
     }
 }
 
@@ -95,6 +97,18 @@ impl Masm {
         self.offset().0 as u32
     }
 
+    /// Says something about the next instruction.
+    #[inline]
+    pub fn note(&mut self, note: impl FnOnce() -> Note) {
+        let offset = self.position();
+        self.notes.add(offset, note);
+    }
+
+    /// Starts a piece that listings show by itself.
+    pub fn start_piece(&mut self, name: impl std::fmt::Display) {
+        self.note(|| Note::Piece(name.to_string()));
+    }
+
     pub fn finish(self) -> Assembled {
         let offset_of = |label| self.assembler.labels().resolve_dynamic(label).expect("the label is bound").0 as u32;
         let words: Vec<(u32, u32)> = self.absolute.iter().map(|&(offset, label)| (offset, offset_of(label))).collect();
@@ -102,7 +116,7 @@ impl Masm {
         for &(offset, target) in &words {
             bytes[offset as usize..][..4].copy_from_slice(&target.to_le_bytes());
         }
-        Assembled { bytes, relative: self.relative, absolute: words.iter().map(|word| word.0).collect() }
+        Assembled { bytes, relative: self.relative, absolute: words.iter().map(|word| word.0).collect(), notes: self.notes }
     }
 
     fn reach(&mut self, opcode: &[u8], target: usize) {

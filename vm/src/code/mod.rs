@@ -7,6 +7,8 @@ pub mod cache;
 pub mod convention;
 pub mod masm;
 mod native;
+pub mod notes;
+pub mod observers;
 pub mod optimized;
 mod stubs;
 

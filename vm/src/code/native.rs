@@ -8,6 +8,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use super::cache::{self, Content};
 use super::convention::{Location, R11, RAX, RSP, STACK_ARGUMENTS, c_locations, locations};
 use super::masm::{Masm, Operand};
+use super::notes::{Constant, Note, Section};
 use super::stubs;
 use crate::classes::{Method, MethodRef};
 use crate::runtime::entries::Entry;
@@ -88,6 +89,7 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
     let mut masm = Masm::default();
     let (m, result, is_synchronized) = (&mut masm, method.result_kind(), method.is(access::SYNCHRONIZED));
     let slow = m.label();
+    m.note(|| Note::Section(Section::VerifiedEntry));
     m.poll(RSP, slow);
     asm!(m; push rbp; mov rbp, rsp; push method.address() as i32; push QWORD [r15 + thread::HANDLE_TOP]);
     move_arguments(m, method);
@@ -96,6 +98,7 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
         m.call_runtime(Entry::MonitorEnter, &[Operand::Register(R11)]);
     }
     let (Native::Foreign(function) | Native::Internal(function)) = native;
+    m.notes.name_constant(function, || Constant::External(format!("native {method}")));
     asm!(m; mov [r15 + thread::EXIT_FRAME], rbp; mov Rq(RAX), QWORD function as i64);
     if let Native::Foreign(_) = native {
         asm!(m; mov DWORD [r15 + thread::STATE], STOPPED as i32; call rax);
@@ -123,7 +126,9 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
         Kind::Reference => asm!(m; test rax, rax; jz BYTE >null; mov rax, [rax]; and rax, BYTE -2; null:),
         _ => {}
     }
-    asm!(m; ret; =>slow; mov ebx, method.address() as i32; mov rax, rsp);
+    asm!(m; ret);
+    m.note(|| Note::Section(Section::Stubs));
+    asm!(m; =>slow; mov ebx, method.address() as i32; mov rax, rsp);
     m.jump_to(stubs().runtime(Entry::EntryPoll));
     masm
 }

@@ -209,6 +209,7 @@ pub(super) fn generate() {
     let start = stub("runtime entries", |m| {
         for &entry in Entry::ALL {
             offsets.push(m.position() as usize);
+            m.start_piece(format_args!("{entry:?}"));
             asm!(m; mov r11d, entry as i32);
             m.jump_to(if entry.is_at_method_entry() { calling_again } else { returning });
         }

@@ -23,6 +23,7 @@ use crate::asm;
 use crate::code::cache::{self, Content};
 use crate::code::convention::{RAX, RCX, RDX};
 use crate::code::masm::{Label, Masm, Operand};
+use crate::code::notes::Note;
 use crate::frames::layout;
 use crate::memory::DISPATCH_TABLE;
 use crate::runtime::entries::Entry;
@@ -123,6 +124,7 @@ impl Generator {
     fn template(&mut self, opcode: u8, emit: impl FnOnce(&mut Masm, &Shared)) {
         asm!(self.masm; .align 32);
         self.templates[opcode as usize] = self.masm.position();
+        self.masm.note(|| Note::Piece(format!("{name}  {opcode} {name}", name = quick::name(opcode))));
         emit(&mut self.masm, &self.shared);
     }
 }
@@ -169,20 +171,28 @@ pub(crate) fn generate() {
     let shared = Shared { link: masm.label(), back_edge: masm.label(), throw_index: masm.label(), throw_division: masm.label() };
     let m = &mut masm;
     // Opcodes that do not exist lead here.
-    asm!(m; ud2; =>shared.link; push rax);
+    m.start_piece("illegal opcode");
+    asm!(m; ud2);
+    m.start_piece("link");
+    asm!(m; =>shared.link; push rax);
     m.call_from_template(Entry::Link, &[]);
     asm!(m; pop rax);
     m.next(0);
+    m.start_piece("resume");
     let resume = m.position() as usize;
     m.restore_interpreter_registers(layout::CURRENT_OPCODE);
     asm!(m; pop rax);
     m.next(0);
+    m.start_piece("throw null pointer");
     let throw_null_pointer = m.position() as usize;
     m.call_from_template(Entry::ThrowNullPointer, &[]);
+    m.start_piece("throw index out of bounds");
     m.bind(shared.throw_index);
     m.call_from_template(Entry::ThrowIndexOutOfBounds, &[Operand::Register(RCX), Operand::Register(RDX)]);
+    m.start_piece("throw division by zero");
     m.bind(shared.throw_division);
     m.call_from_template(Entry::ThrowDivisionByZero, &[]);
+    m.start_piece("back edge");
     control::back_edge(m, &shared);
 
     let mut generator = Generator { masm, shared, templates: [0; 256] };
@@ -198,6 +208,7 @@ pub(crate) fn generate() {
     let mut m = Masm::default();
     let offsets = RESULT_KINDS.map(|kind| {
         let offset = m.position() as usize;
+        m.start_piece(format_args!("after a call that gives {kind:?}"));
         m.finish_call(kind);
         offset
     });

@@ -105,3 +105,41 @@ pub(crate) fn link_instruction(t: &mut Thread, method: MethodRef, bci: usize) ->
     body.quickened[bci].store(quick, Release);
     Ok(())
 }
+
+/// The name of any opcode that has a template, for listings.
+pub(super) fn name(code: u8) -> String {
+    const GROUPS: [&str; 4] = ["getfield", "putfield", "getstatic", "putstatic"];
+    const OTHERS: [&str; (RETURN_UNLOCKING - PUT_FIELD_FENCED) as usize + 1] = [
+        "putfield_fenced",
+        "getstatic_checked",
+        "putstatic_checked",
+        "invokestatic",
+        "invokestatic_checked",
+        "invokespecial",
+        "invokefinal",
+        "invokevirtual",
+        "invokeinterface",
+        "invokehandle",
+        "invokedynamic",
+        "new",
+        "new_checked",
+        "anewarray",
+        "multianewarray",
+        "checkcast",
+        "instanceof",
+        "ldc_number",
+        "ldc_w_number",
+        "ldc2_w",
+        "ldc_object",
+        "ldc_w_object",
+        "return_unlocking",
+    ];
+    match code {
+        ..GET_FIELD => opcode::name(code).unwrap_or_default().into(),
+        GET_FIELD..PUT_FIELD_FENCED => {
+            let (group, kind) = ((code - GET_FIELD) / GROUP, (code - GET_FIELD) % GROUP);
+            format!("quick_{}_{:?}", GROUPS[usize::from(group)], FIELD_KINDS[usize::from(kind)]).to_lowercase()
+        }
+        _ => format!("quick_{}", OTHERS[usize::from(code - PUT_FIELD_FENCED)]),
+    }
+}

@@ -16,6 +16,7 @@ use crate::classes::member::offsets as method;
 use crate::code::cache::{self, Content};
 use crate::code::convention::{Location, RAX, RSI, STACK_ARGUMENTS, locations};
 use crate::code::masm::{Masm, Operand};
+use crate::code::notes::{Note, Section};
 use crate::code::stubs;
 use crate::frames::layout;
 use crate::options::{Tier, options};
@@ -24,7 +25,7 @@ use crate::runtime::entries::Entry;
 type Shape = SmallVec<[Kind; 16]>;
 
 /// What a method's entry does about monitors.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Locking {
     None,
     /// It records the height of the lock stack.
@@ -44,16 +45,31 @@ fn like(kind: Kind) -> Kind {
     if kind.on_stack() == Kind::Int { Kind::Reference } else { kind }
 }
 
+/// As in a descriptor, with `W` for a word: an int or a reference.
+fn letters(kinds: &[Kind]) -> String {
+    let letter = |kind: &Kind| match kind {
+        Kind::Long => 'J',
+        Kind::Float => 'F',
+        Kind::Double => 'D',
+        Kind::Void => 'V',
+        _ => 'W',
+    };
+    kinds.iter().map(letter).collect()
+}
+
 fn cached(method: MethodRef, piece: Piece) -> usize {
     static PIECES: LazyLock<Mutex<HashMap<(Shape, Piece), usize>>> = LazyLock::new(Mutex::default);
     *PIECES.lock().entry((method.argument_kinds().map(like).collect(), piece)).or_insert_with_key(|(shape, _)| {
         let mut m = Masm::default();
         let content = match piece {
             Piece::Call { result } => {
+                m.note(|| Note::Adapter(format!("call from the interpreter ({}){}", letters(shape), letters(&[result]))));
                 emit_call(&mut m, shape, result);
                 Content::InterpreterCall
             }
             Piece::Entry(locking) => {
+                m.note(|| Note::Adapter(format!("entry to the interpreter ({}), locking {locking:?}", letters(shape))));
+                m.note(|| Note::Section(Section::VerifiedEntry));
                 emit_entry(&mut m, shape, locking);
                 Content::Interpreter
             }

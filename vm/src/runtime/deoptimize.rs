@@ -70,7 +70,9 @@ pub(super) fn on_trap(t: &mut Thread) -> Result<usize> {
     let frame = calling_frame(t);
     let (installed, site) = parts(frame);
     if let SiteKind::Trap(reason) = site.kind {
-        tiering::on_trap(installed, &installed.code.tables.scopes[site.scope as usize], reason);
+        let scope = &installed.code.tables.scopes[site.scope as usize];
+        crate::code::observers::notify(|observer| observer.trapped(installed, site.offset, scope, reason));
+        tiering::on_trap(installed, scope, reason);
     }
     rebuild(t, frame, Continuation::Execute);
     Ok(0)

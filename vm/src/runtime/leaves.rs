@@ -15,6 +15,10 @@ macro_rules! leaves {
             $($(#[$doc])* $variant,)*
         }
 
+        impl Leaf {
+            pub const ALL: &[Leaf] = &[$(Leaf::$variant,)*];
+        }
+
         pub(crate) fn fill_table() {
             // SAFETY: the table is mapped, and has a word for each leaf.
             $(unsafe { (Leaf::$variant.table_address() as *mut *const ()).write($function as *const ()) };)*

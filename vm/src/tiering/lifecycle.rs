@@ -8,6 +8,7 @@ use hashbrown::HashSet;
 use super::state::Caller;
 use super::{Reason, Refusal, Request, compile_baseline, is_eager, log};
 use crate::code::cache;
+use crate::code::observers::{self, Compilation};
 use crate::code::optimized::{self, Compiled, DirectCall, Installed, Scope};
 use crate::frames::{self, FrameKind};
 use crate::runtime::deoptimize::redirect_frames;
@@ -27,7 +28,8 @@ fn caller(installed: Installed, call: &DirectCall) -> Caller {
 
 /// Installs what the compiler made, or notes that it refused. The thread does not stop in between, so whoever breaks a
 /// dependency after it was checked here finds the code installed.
-pub(super) fn finish(t: &Thread, request: Request, result: Result<Compiled, Refusal>) {
+pub(super) fn finish(t: &Thread, request: Request, mut result: Result<Compiled, Refusal>) {
+    let noted = result.as_mut().ok().map(|compiled| (compiled.code.bytes.len(), std::mem::take(&mut compiled.code.notes)));
     let Request { id, method, osr_bci } = request;
     let installed = result.and_then(|compiled| {
         if !compiled.dependencies.iter().all(|dependency| dependency.register(t)) {
@@ -41,6 +43,9 @@ pub(super) fn finish(t: &Thread, request: Request, result: Result<Compiled, Refu
             caller(installed, call).point_at(callee.compiled_entries().map(|entries| entries.1));
             callee.callers.push(caller(installed, call));
         }
+        if let (Some(blob), Some((length, notes))) = (cache::find(installed.start), noted) {
+            observers::announce(blob, length, &notes, Some(Compilation { request, level: 4 }));
+        }
     }
     let mut state = method.body().tiering.state.lock();
     state.requested.retain(|&requested| requested != osr_bci);
@@ -50,11 +55,15 @@ pub(super) fn finish(t: &Thread, request: Request, result: Result<Compiled, Refu
             state.optimized = Some(installed);
             state.update_entries(method);
         }
-        Ok(None) => log::compilation(request, 4, "   made not entrant: an assumption failed during compilation"),
+        Ok(None) => {
+            log::compilation(request, 4, "   made not entrant: an assumption failed during compilation");
+            log::failure(request, 4, "an assumption failed during compilation");
+        }
         Err(reason) => {
             state.refused.push(osr_bci);
             drop(state);
             log::refusal(request, 4, &reason);
+            log::failure(request, 4, &reason);
             if osr_bci.is_none() {
                 compile_baseline(method, false);
             }
@@ -71,6 +80,7 @@ pub(crate) fn retire(installed: Installed, why: &str) {
     }
     let request = Request { id: code.id, method, osr_bci: code.osr_bci };
     log::compilation(request, 4, &format!("   made not entrant: {why}"));
+    observers::notify(|observer| observer.invalidated(installed, why));
     RETIRED_BYTES.fetch_add(cache::find(installed.start).map_or(0, |blob| blob.range.len()), Relaxed);
     let tiering = &method.body().tiering;
     let mut state = tiering.state.lock();

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use derny_classfile::access;
 
 use super::Request;
+use crate::code::observers::{self, Compilation};
 use crate::options::flags;
 
 pub(super) fn next_id() -> u32 {
@@ -27,6 +28,16 @@ pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, s
     let (milliseconds, size) = (crate::uptime().as_millis(), method.code_size());
     let entry = osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));
     crate::print_line(format_args!("{milliseconds:7} {id:4} {attributes} {level}       {method}{entry} ({size} bytes){suffix}"));
+}
+
+pub(super) fn start(request: Request, level: u8) {
+    compilation(request, level, "");
+    observers::notify(|observer| observer.compilation_started(Compilation { request, level }));
+}
+
+/// A compilation that was started has given no code.
+pub(super) fn failure(request: Request, level: u8, reason: &str) {
+    observers::notify(|observer| observer.compilation_failed(Compilation { request, level }, reason));
 }
 
 pub(super) fn refusal(request: Request, level: u8, reason: &str) {

@@ -8,6 +8,7 @@ mod lifecycle;
 mod log;
 pub mod profile;
 mod queue;
+mod shown;
 mod state;
 
 use std::sync::OnceLock;
@@ -15,10 +16,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use lifecycle::{invalidate_broken, on_trap, retire};
 use profile::Profile;
+pub(crate) use shown::optimize_shown_methods;
 pub use state::{MethodTiering, Reason};
 
 use crate::classes::MethodRef;
 use crate::code::cache::{self, Content};
+use crate::code::observers::{self, Compilation};
 use crate::code::{baseline, optimized};
 use crate::frames::{Frame, FrameKind, layout};
 use crate::options::{Directive, Tier, flags, options};
@@ -113,7 +116,7 @@ fn is_eager(method: MethodRef) -> bool {
 }
 
 pub(crate) fn on_first_call(_running: &mut Thread, method: MethodRef) {
-    if is_eager(method) {
+    if is_eager(method) || shown::is_shown(method) {
         method.countdown.store(0, Relaxed);
     }
     method.body().tiering.state.lock().update_entries(method);
@@ -128,9 +131,11 @@ fn compile_baseline(method: MethodRef, with_profile: bool) {
         profile.loops().restart(scaled(LOOP_PERIOD) as i32);
     }
     let (request, level) = (Request { id: log::next_id(), method, osr_bci: None }, if with_profile { 3 } else { 1 });
-    log::compilation(request, level, "");
+    log::start(request, level);
     let installed = compile(method, profile).and_then(|(code, notes)| {
-        cache::install(&code, Content::Baseline(notes)).ok_or_else(|| "the code cache is full".into())
+        let blob = cache::install(&code, Content::Baseline(notes)).ok_or("the code cache is full")?;
+        observers::announce(blob, code.bytes.len(), &code.notes, Some(Compilation { request, level }));
+        Ok(blob)
     });
     let mut state = body.tiering.state.lock();
     match installed {
@@ -141,6 +146,7 @@ fn compile_baseline(method: MethodRef, with_profile: bool) {
         Err(reason) => {
             state.baseline_refused = true;
             log::refusal(request, level, &reason);
+            log::failure(request, level, &reason);
         }
     }
 }

@@ -43,6 +43,13 @@ impl Task {
 
 /// Asks for optimized code, unless there is some, or it has been asked for or refused.
 pub(super) fn request(t: &mut Thread, method: MethodRef, osr_bci: Option<u16>, must_wait: bool) {
+    if submit(method, osr_bci) && (must_wait || !flags().background_compilation) {
+        t.while_stopped(|| wait_for(method, osr_bci));
+    }
+}
+
+/// Says whether the compilation is now waiting or under way.
+pub(super) fn submit(method: MethodRef, osr_bci: Option<u16>) -> bool {
     let tiering = &method.body().tiering;
     let mut state = tiering.state.lock();
     let exists = match osr_bci {
@@ -50,7 +57,7 @@ pub(super) fn request(t: &mut Thread, method: MethodRef, osr_bci: Option<u16>, m
         Some(_) => state.osr.iter().any(|osr| osr.code.osr_bci == osr_bci),
     };
     if exists || state.refused.contains(&osr_bci) {
-        return;
+        return false;
     }
     let is_new = !state.requested.contains(&osr_bci);
     if is_new {
@@ -58,11 +65,15 @@ pub(super) fn request(t: &mut Thread, method: MethodRef, osr_bci: Option<u16>, m
     }
     drop(state);
     if is_new && !enqueue(Task { method, osr_bci, queued_at: Instant::now(), events_when_queued: events(method) }) {
-        return tiering.state.lock().requested.retain(|&requested| requested != osr_bci);
+        tiering.state.lock().requested.retain(|&requested| requested != osr_bci);
+        return false;
     }
-    if must_wait || !flags().background_compilation {
-        t.while_stopped(|| FINISHED.wait_while(&mut QUEUE.lock(), |_| tiering.state.lock().requested.contains(&osr_bci)));
-    }
+    true
+}
+
+/// The calling thread must be stopped.
+pub(super) fn wait_for(method: MethodRef, osr_bci: Option<u16>) {
+    FINISHED.wait_while(&mut QUEUE.lock(), |_| method.body().tiering.state.lock().requested.contains(&osr_bci));
 }
 
 /// Fails if there is no compiler thread and none can be started.
@@ -100,7 +111,7 @@ fn serve() {
     loop {
         let Task { method, osr_bci, .. } = next_task();
         let (request, mark) = (Request { id: log::next_id(), method, osr_bci }, t.mark_handles());
-        log::compilation(request, 4, "");
+        log::start(request, 4);
         let compiled = compile(t, request);
         t.while_running(|t| {
             lifecycle::finish(t, request, compiled);

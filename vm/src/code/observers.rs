@@ -1,0 +1,72 @@
+//! How listings, profilers and debuggers hear of generated code.
+
+use std::sync::OnceLock;
+
+use super::cache::Blob;
+use super::notes::Notes;
+use super::optimized::{Installed, Scope};
+use crate::tiering::{Reason, Request};
+
+/// One run of a compiler.
+#[derive(Clone, Copy)]
+pub struct Compilation {
+    pub request: Request,
+    /// As HotSpot numbers them: 1 is baseline code, 3 is baseline code that gathers a profile, 4 is optimized code.
+    pub level: u8,
+}
+
+/// Code that has just been put into the cache, and that nothing runs yet.
+#[derive(Clone, Copy)]
+pub struct NewCode<'a> {
+    pub blob: &'a Blob,
+    /// They lie at the start of the blob's range.
+    pub bytes: &'a [u8],
+    pub notes: &'a Notes,
+    /// Only baseline and optimized code has one.
+    pub compilation: Option<Compilation>,
+}
+
+/// Its functions are called on any thread, perhaps with locks of the VM held. They must neither run Java code nor
+/// allocate in the heap, and in return nothing moves in the heap while `installed` looks at optimized code.
+pub trait Observer: Send + Sync {
+    fn compilation_started(&self, _: Compilation) {}
+    /// The compilation gave no code.
+    fn compilation_failed(&self, _: Compilation, _reason: &str) {}
+    /// Stubs and the interpreter come first, before any class is loaded.
+    fn installed(&self, _: NewCode) {}
+    /// A guard has failed in `scope`. `offset` is the return address of its trap.
+    fn trapped(&self, _: Installed, _offset: u32, _scope: &Scope, _: Reason) {}
+    /// No new call enters the code.
+    fn invalidated(&self, _: Installed, _reason: &str) {}
+    /// The code's addresses may be used again.
+    fn freed(&self, _: &Blob) {}
+    /// The process is about to end. Other threads may still be compiling. An error makes the exit status non-zero.
+    fn exiting(&self) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+static OBSERVERS: OnceLock<Vec<Box<dyn Observer>>> = OnceLock::new();
+
+/// Call it before the VM is created. Only the first call counts.
+pub fn install(observers: Vec<Box<dyn Observer>>) {
+    OBSERVERS.get_or_init(|| observers);
+}
+
+#[inline]
+pub fn are_present() -> bool {
+    OBSERVERS.get().is_some_and(|observers| !observers.is_empty())
+}
+
+pub(crate) fn notify(mut event: impl FnMut(&dyn Observer)) {
+    OBSERVERS.get().into_iter().flatten().for_each(|observer| event(observer.as_ref()));
+}
+
+/// Announces the first `length` bytes of `blob`, which nothing runs yet.
+pub(crate) fn announce(blob: &Blob, length: usize, notes: &Notes, compilation: Option<Compilation>) {
+    notify(|observer| {
+        // SAFETY: the bytes lie in the blob. They are copied because direct calls may be repointed at any time.
+        let bytes = unsafe { std::slice::from_raw_parts(blob.range.start as *const u8, length) }.to_vec();
+        observer.installed(NewCode { blob, bytes: &bytes, notes, compilation });
+    });
+}

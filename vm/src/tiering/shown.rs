@@ -1,0 +1,33 @@
+//! `-XX:CompileCommand=show`: methods that are to have optimized code by the time the process ends.
+//!
+//! They gather a profile from their first call on, and otherwise move through the tiers like all others.
+
+use super::{Tier, highest_tier, is_directed, queue};
+use crate::classes::{MethodRef, all_classes};
+use crate::options::{Directive, options};
+use crate::threads::{self, safepoint::RUNNING};
+
+pub(super) fn is_shown(method: MethodRef) -> bool {
+    is_directed(method, Directive::Show)
+}
+
+/// Optimizes those that have run and have no optimized code, and waits for that.
+pub(crate) fn optimize_shown_methods() {
+    if !options().compile_commands.iter().any(|command| command.0 == Directive::Show) {
+        return;
+    }
+    let optimize = || {
+        let has_profile = |method: MethodRef| method.existing_body().is_some_and(|it| it.tiering.profile().is_some());
+        for method in all_classes().iter().flat_map(|class| class.methods()) {
+            let is_wanted = has_profile(method) && is_shown(method) && highest_tier(method) == Tier::Optimized;
+            if is_wanted && queue::submit(method, None) {
+                queue::wait_for(method, None);
+            }
+        }
+    };
+    // SAFETY: the pointer is null or this thread's own, whose caller does not use it until this returns.
+    match unsafe { threads::current().as_mut() } {
+        Some(t) if t.state.load(std::sync::atomic::Ordering::Relaxed) == RUNNING => t.while_stopped(optimize),
+        _ => optimize(),
+    }
+}
