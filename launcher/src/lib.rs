@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use command_line::{Action, AssertionScope, Command, Stream, Target};
 use derny_jdk::{Assertions, Program, Settings, VersionRequest};
+use derny_vm::code::observers;
 use derny_vm::tiering::Compilers;
 
 /// Does what the process's command line asks, as `java` would.
@@ -45,6 +46,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     if let Some(agent) = command.agents.first() {
         return Err(format!("-javaagent:{} is not supported: Derny cannot run agents yet", agent.jar.display()).into());
     }
+    observers::install(derny_listing::tools::observers(&command.options.flags)?);
     let settings = Settings {
         jdk: command.jdk,
         properties: command.properties,

@@ -2,5 +2,7 @@
 //!
 //! One [`model::Code`] per piece of code feeds every format.
 
+pub mod decode;
 pub mod model;
 pub mod text;
+pub mod tools;

@@ -125,6 +125,9 @@ flags! {
     print_gc: bool = false, "PrintGC", "Print a line for each collection, as -verbose:gc.";
     print_class_loading: bool = false, "TraceClassLoading", "Print a line for each class, as -verbose:class.";
     perf_map: bool = false, "PerfMap", "Name generated code in /tmp/perf-PID.map, for perf.";
+    dump_perf_map_at_exit: bool = false, "DumpPerfMapAtExit", "Write that file at exit, with HotSpot's names.";
+    perf_jit_dump: bool = false, "PerfJitDump", "Write code and line numbers to jit-PID.dump, for perf inject --jit.";
+    gdb_jit: bool = false, "GdbJit", "Tell GDB the names, lines and frames of generated code.";
     background_compilation: bool = true, "BackgroundCompilation", "Keep running while a method is optimized; -Xbatch turns it off.";
     compile_threshold_scaling: f64 = 1.0, "CompileThresholdScaling", "Multiplies the counts at which methods are compiled.";
     on_stack_replacement: bool = true, "UseOnStackReplacement", "Enter compiled code from a running loop.";

@@ -7,6 +7,7 @@ mod options;
 mod pieces;
 
 pub use disassembly::{Line, LineKind, disassemble, disassemble_lines, write_data};
+pub(crate) use hex_dump::data_comment;
 pub use hex_dump::hex_dump;
 pub use options::{AssemblyOptions, OptionError, Syntax};
 pub use pieces::{Piece, PieceKind, pieces};

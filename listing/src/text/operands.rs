@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use iced_x86::{
-    Formatter, GasFormatter, Instruction, IntelFormatter, MemorySizeOptions, OpKind, SymbolResolver, SymbolResult,
+    Formatter, GasFormatter, Instruction, IntelFormatter, MemorySizeOptions, OpKind, Register, SymbolResolver,
+    SymbolResult,
 };
 
 use super::options::{AssemblyOptions, Syntax};
@@ -117,7 +118,6 @@ impl InstructionPrinter {
         style.set_show_branch_size(false);
         style.set_branch_leading_zeros(options.show_pc);
         style.set_show_zero_displacements(true);
-        style.set_always_show_scale(true);
         style.set_first_operand_char_index(if options.align_instr { 7 } else { 0 });
         if options.syntax == Syntax::Intel {
             style.set_memory_size_options(MemorySizeOptions::Always);
@@ -126,6 +126,7 @@ impl InstructionPrinter {
     }
 
     pub fn write(&mut self, out: &mut String, instruction: &Instruction) {
+        self.formatter.options_mut().set_always_show_scale(instruction.memory_index() != Register::None);
         self.formatter.format(instruction, out);
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, Instruction};
+use iced_x86::{Decoder, DecoderError, DecoderOptions, Instruction};
 
 use crate::model::{Code, DataKind};
 
@@ -14,7 +14,7 @@ pub struct Piece {
 pub enum PieceKind {
     Instruction(Instruction),
     Word(DataKind),
-    /// A byte that starts no instruction, or is left over at the end of data.
+    /// A byte that starts no instruction, or belongs to an instruction or word that is cut short.
     Byte,
 }
 
@@ -44,18 +44,22 @@ pub fn pieces(code: &Code) -> Vec<Piece> {
                 decoder.set_position(offset as usize).expect("the offset lies in the code");
                 decoder.set_ip(code.address_of(offset));
                 let instruction = decoder.decode();
-                let limit = next_table.map_or(limit, |data| limit.min(data.range.start));
-                if instruction.is_invalid() {
-                    (PieceKind::Byte, 1, limit)
-                } else {
-                    (PieceKind::Instruction(instruction), instruction.len(), limit)
-                }
+                let (kind, size) = match decoder.last_error() {
+                    DecoderError::None => (PieceKind::Instruction(instruction), instruction.len()),
+                    DecoderError::NoMoreBytes => (PieceKind::Byte, code.bytes.len() + 1),
+                    _ => (PieceKind::Byte, 1),
+                };
+                (kind, size, next_table.map_or(limit, |data| limit.min(data.range.start)))
             }
         };
-        let (kind, end) =
-            if offset + size as u32 <= limit { (kind, offset + size as u32) } else { (PieceKind::Byte, offset + 1) };
-        pieces.push(Piece { range: offset..end, kind });
-        offset = end;
+        let end = offset + size as u32;
+        if end <= limit {
+            pieces.push(Piece { range: offset..end, kind });
+        } else {
+            // What is left of an instruction that was cut short must not pass for other instructions.
+            pieces.extend((offset..limit).map(|byte| Piece { range: byte..byte + 1, kind: PieceKind::Byte }));
+        }
+        offset = end.min(limit);
     }
     pieces
 }

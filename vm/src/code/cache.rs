@@ -1,8 +1,6 @@
 //! The code cache: where generated code lies, and which piece an address belongs to.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Write;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
@@ -92,7 +90,6 @@ impl Region {
 struct Cache {
     regions: [Region; 2],
     used: usize,
-    perf_map: Option<File>,
 }
 
 const MIDDLE: usize = CODE.start + (CODE.end - CODE.start) / 2;
@@ -100,7 +97,6 @@ const MIDDLE: usize = CODE.start + (CODE.end - CODE.start) / 2;
 static CACHE: Mutex<Cache> = Mutex::new(Cache {
     regions: [Region { unused: CODE.start..MIDDLE, free: BTreeMap::new() }, Region { unused: MIDDLE..CODE.end, free: BTreeMap::new() }],
     used: 0,
-    perf_map: None,
 });
 
 /// The blob of each granule. It is read without a lock, by signal handlers too.
@@ -112,10 +108,6 @@ pub(super) fn initialize() {
     let start = std::mem::ManuallyDrop::new(mapping).range().start;
     // SAFETY: the mapping is zeroed, has this size and is never unmapped.
     OWNERS.get_or_init(|| unsafe { std::slice::from_raw_parts(start as *const _, granules) });
-    if flags().perf_map {
-        let path = format!("/tmp/perf-{}.map", std::process::id());
-        CACHE.lock().perf_map = File::create(&path).inspect_err(|error| eprintln!("derny: cannot write {path}: {error}")).ok();
-    }
 }
 
 fn owners(range: &Range<usize>) -> &'static [AtomicPtr<Blob>] {
@@ -164,9 +156,6 @@ pub(crate) fn install(code: &Assembled, content: Content) -> Option<&'static Blo
     }
     let blob = Box::leak(Box::new(Blob { range: start..start + size, content }));
     owners(&blob.range).iter().for_each(|owner| owner.store(blob, Release));
-    if let Some(map) = &mut cache.perf_map {
-        _ = map.write_all(format!("{start:x} {size:x} {}\n", blob.name()).as_bytes());
-    }
     Some(blob)
 }
 
@@ -184,8 +173,8 @@ pub(super) unsafe fn free(blob: &'static Blob) {
     owners(&blob.range).iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
     let mut cache = CACHE.lock();
     cache.used -= blob.range.len();
-    // A profile would name new code at this address after the old.
-    if cache.perf_map.is_none() {
+    // A perf map has no times in it, so new code at this address would be named after the old.
+    if !flags().perf_map && !flags().dump_perf_map_at_exit {
         cache.regions[usize::from(blob.range.start >= MIDDLE)].free.entry(blob.range.len()).or_default().push(blob.range.start);
     }
     // SAFETY: `install` leaked this box.

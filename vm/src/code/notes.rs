@@ -1,7 +1,7 @@
 //! Code notes: what an emitter says about its code, for listings, profilers and debuggers.
 //!
 //! The runtime never reads them. They go to the [`super::observers`] when the code is installed, and are then dropped.
-//! With no observer nothing is kept, and each note costs one test of a flag.
+//! Unless one reads them nothing is kept, and each note costs one test of a flag.
 //!
 //! What the runtime's own tables or the calling convention already tell is not noted again: reference maps, traps,
 //! null checks, object constants and the places of the parameters.
@@ -115,7 +115,7 @@ pub struct Notes {
 
 impl Default for Notes {
     fn default() -> Self {
-        Self { is_kept: observers::are_present(), entries: Vec::new(), positions: Vec::new(), constants: Vec::new(), inlining: Vec::new() }
+        Self { is_kept: observers::want_notes(), entries: Vec::new(), positions: Vec::new(), constants: Vec::new(), inlining: Vec::new() }
     }
 }
 

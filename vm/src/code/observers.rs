@@ -29,6 +29,10 @@ pub struct NewCode<'a> {
 /// Its functions are called on any thread, perhaps with locks of the VM held. They must neither run Java code nor
 /// allocate in the heap, and in return nothing moves in the heap while `installed` looks at optimized code.
 pub trait Observer: Send + Sync {
+    /// Keeping notes slows the compilers, which would show in a profile.
+    fn reads_notes(&self) -> bool {
+        true
+    }
     fn compilation_started(&self, _: Compilation) {}
     /// The compilation gave no code.
     fn compilation_failed(&self, _: Compilation, _reason: &str) {}
@@ -54,8 +58,8 @@ pub fn install(observers: Vec<Box<dyn Observer>>) {
 }
 
 #[inline]
-pub fn are_present() -> bool {
-    OBSERVERS.get().is_some_and(|observers| !observers.is_empty())
+pub fn want_notes() -> bool {
+    OBSERVERS.get().is_some_and(|observers| observers.iter().any(|observer| observer.reads_notes()))
 }
 
 pub(crate) fn notify(mut event: impl FnMut(&dyn Observer)) {

@@ -5,11 +5,13 @@ use std::fmt::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use super::crash_code;
 use super::entries::Entry;
 use crate::code::cache::{self, Content};
 use crate::code::{baseline, stubs};
 use crate::frames::{self, Frame, Word};
 use crate::memory::TABLES;
+use crate::threads::Thread;
 use crate::{interpreter, threads};
 
 const FAULTS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
@@ -32,6 +34,7 @@ const REGISTERS: [(&str, i32); 16] = [
     ("R15", libc::REG_R15),
 ];
 const SHOWN_FRAMES: usize = 100;
+const SHOWN_CODE: usize = 3;
 
 /// The handlers that were there before, in the order of [`FAULTS`].
 static EARLIER: OnceLock<[libc::sigaction; 4]> = OnceLock::new();
@@ -102,28 +105,12 @@ pub fn fatal(message: &str) -> ! {
     crash(&format!("Fatal error: {message}"), None)
 }
 
-fn describe_code(log: &mut String, pc: usize) -> std::fmt::Result {
-    let Some(blob) = cache::find(pc) else { return Ok(()) };
-    writeln!(log, "\nCode of {} (+{:#x}):\n[MachCode]", blob.name(), blob.offset_of(pc))?;
-    let shown = blob.range.start.max(pc.saturating_sub(4096) & !31)..blob.range.end.min(pc + 4096);
-    // SAFETY: the range lies in the blob.
-    let bytes = unsafe { std::slice::from_raw_parts(shown.start as *const u8, shown.len()) };
-    for (row, address) in bytes.chunks(32).zip(shown.step_by(32)) {
-        let pair = |pair: &[u8]| pair.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-        let words: Vec<String> = row.chunks(4).map(|word| word.chunks(2).map(pair).collect::<Vec<_>>().join(" ")).collect();
-        writeln!(log, "  {address:#018x}: {}", words.join(" | "))?;
-    }
-    writeln!(log, "[/MachCode]")
-}
-
-fn describe_java_frames(log: &mut String, context: Option<&Context>) -> std::fmt::Result {
-    // SAFETY: the pointer is the calling thread's own, and its other users will never run again.
-    let Some(t) = (unsafe { threads::current().as_ref() }) else { return Ok(()) };
-    writeln!(log, "\nJava frames:")?;
+/// The frames of the crashed thread, newest first. Generated code that faulted is among them only if it is the
+/// interpreter: other code cannot be read between its sites.
+fn stack<'t>(t: &'t Thread, context: Option<&Context>) -> impl Iterator<Item = Frame> + use<'t> {
     let in_java = context.and_then(|context| Some((cache::find(context[libc::REG_RIP as usize] as usize)?, context)));
     let top = match in_java {
         Some((blob, context)) => {
-            writeln!(log, "  in {}", blob.name())?;
             let fp = Word(context[libc::REG_RBP as usize] as usize);
             if let (Content::Interpreter, true) = (&blob.content, t.stack.contains(&fp.0)) {
                 fp.offset(frames::layout::CURRENT_OPCODE).set(context[libc::REG_R13 as usize] as usize);
@@ -133,10 +120,31 @@ fn describe_java_frames(log: &mut String, context: Option<&Context>) -> std::fmt
         }
         None => Frame::top(t),
     };
-    for frame in std::iter::successors(top, |frame| frame.caller(t)).flat_map(Frame::java_frames).take(SHOWN_FRAMES) {
+    std::iter::successors(top, |frame| frame.caller(t))
+}
+
+fn describe_java_frames(log: &mut String, t: &Thread, context: Option<&Context>) -> std::fmt::Result {
+    writeln!(log, "\nJava frames:")?;
+    if let Some(blob) = context.and_then(|context| cache::find(context[libc::REG_RIP as usize] as usize)) {
+        writeln!(log, "  in {}", blob.name())?;
+    }
+    for frame in stack(t, context).flat_map(Frame::java_frames).take(SHOWN_FRAMES) {
         match frame.bci {
             Some(bci) => writeln!(log, "  {:?} @{bci} (line {})", frame.method, frame.method.line(bci).unwrap_or(0))?,
             None => writeln!(log, "  {:?} (native)", frame.method)?,
+        }
+    }
+    Ok(())
+}
+
+/// The topmost pieces of generated code on the stack, but for the one that faulted.
+fn describe_callers(log: &mut String, t: &Thread, context: Option<&Context>) -> std::fmt::Result {
+    let faulted = context.and_then(|context| cache::find(context[libc::REG_RIP as usize] as usize));
+    let mut shown = Vec::from_iter(faulted.map(|blob| blob.range.start));
+    for pc in stack(t, context).take(SHOWN_FRAMES).map(|frame| frame.return_address().get()) {
+        if let Some(blob) = cache::find(pc).filter(|blob| shown.len() < SHOWN_CODE && !shown.contains(&blob.range.start)) {
+            shown.push(blob.range.start);
+            crash_code::describe_generated(log, blob, pc, false)?;
         }
     }
     Ok(())
@@ -151,21 +159,31 @@ fn crash(headline: &str, context: Option<&Context>) -> ! {
     }
     let path = format!("hs_err_pid{}.log", std::process::id());
     let mut log = format!("#\n# Derny {} has crashed.\n#\n#  {headline}\n#\n", env!("CARGO_PKG_VERSION"));
-    eprintln!("{log}# The log is {path}");
+    eprintln!("{log}# The log is {path}; `derny-lab decode {path}` disassembles the code in it.");
     if let Some(context) = context {
         log += "\nRegisters:\n";
         for row in REGISTERS.chunks(4) {
             let values: Vec<String> = row.iter().map(|&(name, index)| format!("{name}={:#018x}", context[index as usize])).collect();
             log += &(values.join(", ") + "\n");
         }
-        _ = describe_code(&mut log, context[libc::REG_RIP as usize] as usize);
+        let pc = context[libc::REG_RIP as usize] as usize;
+        _ = writeln!(log, "RIP={pc:#018x}, EFLAGS={:#018x}", context[libc::REG_EFL as usize]);
+        _ = match cache::find(pc) {
+            Some(blob) => crash_code::describe_generated(&mut log, blob, pc, true),
+            None => crash_code::describe_native(&mut log, pc),
+        };
     }
     // Each further part may crash again, so the log is saved before it.
     _ = std::fs::write(&path, &log);
-    let frames_start = log.len();
-    _ = describe_java_frames(&mut log, context);
-    log[frames_start..].lines().take(12).for_each(|line| eprintln!("{line}"));
-    _ = std::fs::write(&path, &log);
+    // SAFETY: the pointer is the calling thread's own, and its other users will never run again.
+    if let Some(t) = unsafe { threads::current().as_ref() } {
+        let frames_start = log.len();
+        _ = describe_java_frames(&mut log, t, context);
+        log[frames_start..].lines().take(12).for_each(|line| eprintln!("{line}"));
+        _ = std::fs::write(&path, &log);
+        _ = describe_callers(&mut log, t, context);
+        _ = std::fs::write(&path, &log);
+    }
     _ = writeln!(log, "\nNative frames:\n{}", std::backtrace::Backtrace::force_capture());
     _ = std::fs::write(&path, &log);
     std::process::abort()

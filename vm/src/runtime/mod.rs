@@ -2,6 +2,7 @@
 
 pub mod calls;
 pub mod crash;
+mod crash_code;
 pub mod deoptimize;
 pub mod entries;
 pub mod errors;

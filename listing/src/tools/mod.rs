@@ -1,0 +1,30 @@
+//! Tells perf and GDB about generated code: `-XX:+PerfMap`, `DumpPerfMapAtExit`, `PerfJitDump` and `GdbJit`.
+
+mod elf_image;
+mod gdb;
+mod jit_dump;
+mod perf_map;
+mod symbol;
+mod tool_file;
+mod unwinding;
+
+use derny_vm::code::observers::Observer;
+use derny_vm::options::Flags;
+
+/// The observers that the flags ask for. Their files are opened now, so that a bad path is refused before `main`.
+pub fn observers(flags: &Flags) -> Result<Vec<Box<dyn Observer>>, String> {
+    let mut observers: Vec<Box<dyn Observer>> = Vec::new();
+    // Both write the same file, and the first leaves nothing to add at exit.
+    if flags.perf_map {
+        observers.push(Box::new(perf_map::GrowingMap::create()?));
+    } else if flags.dump_perf_map_at_exit {
+        observers.push(Box::new(perf_map::MapAtExit::create()?));
+    }
+    if flags.perf_jit_dump {
+        observers.push(Box::new(jit_dump::JitDump::create()?));
+    }
+    if flags.gdb_jit {
+        observers.push(Box::new(gdb::Debugger));
+    }
+    Ok(observers)
+}
