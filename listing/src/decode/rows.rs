@@ -54,7 +54,7 @@ fn heading(line: &str) -> Option<Heading> {
         line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|label| !label.contains(['[', ']']));
     label
         .map(|label| Heading::Label(label.into()))
-        .or_else(|| Some(Heading::Signature(line.strip_prefix("# ")?.into())))
+        .or_else(|| Some(Heading::Signature(line.strip_prefix('#')?.strip_prefix(char::is_whitespace)?.into())))
 }
 
 /// The number that `text` starts with, as in `0x7f00, ...`.

@@ -127,7 +127,14 @@ impl InstructionPrinter {
 
     pub fn write(&mut self, out: &mut String, instruction: &Instruction) {
         self.formatter.options_mut().set_always_show_scale(instruction.memory_index() != Register::None);
+        let start = out.len();
         self.formatter.format(instruction, out);
+        // These have only one size, so objdump prints no suffix. The column of the operand stays.
+        if let Some(suffixed) = ["callq", "jmpq", "pushq", "popq"].iter().find(|&it| out[start..].starts_with(it)) {
+            let is_aligned = self.formatter.options().first_operand_char_index() > 0;
+            let suffix = start + suffixed.len() - 1;
+            out.replace_range(suffix..=suffix, if is_aligned { " " } else { "" });
+        }
     }
 
     pub fn write_without_addresses(
