@@ -7,6 +7,8 @@ use crate::release::{ADVICE, Release};
 
 pub struct Installation {
     pub home: PathBuf,
+    /// Such as `17.0.15`.
+    pub version: String,
     pub release: &'static Release,
 }
 
@@ -31,7 +33,7 @@ impl Installation {
         let version = version.ok_or("is not a JDK, as its release file names no JAVA_VERSION")?.trim_matches('"');
         let release =
             Release::with_version(version).ok_or_else(|| format!("is JDK {version}, which is not supported"))?;
-        Ok(Self { home, release })
+        Ok(Self { home, version: version.into(), release })
     }
 }
 

@@ -1,6 +1,7 @@
 //! A Java virtual machine for x86-64 Linux that is open to experiments.
 
 mod command_line;
+mod listings;
 
 use std::env;
 use std::error::Error;
@@ -31,7 +32,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     let command = command_line::parse(env::args_os().skip(1).collect(), &|name| env::var_os(name))?;
     command.notes.iter().for_each(|note| eprintln!("{note}"));
     let assertions = assertions(&command);
-    let (version_stream, program) = match command.action {
+    let (version_stream, program) = match command.action.clone() {
         Action::Help => return print_help(command_line::HELP),
         Action::ExtraHelp => return print_help(&command_line::extra_help()),
         Action::Version(stream) => (Some(stream), None),
@@ -46,7 +47,9 @@ fn run() -> Result<(), Box<dyn Error>> {
     if let Some(agent) = command.agents.first() {
         return Err(format!("-javaagent:{} is not supported: Derny cannot run agents yet", agent.jar.display()).into());
     }
-    observers::install(derny_listing::tools::observers(&command.options.flags)?);
+    let mut all_observers = derny_listing::tools::observers(&command.options.flags)?;
+    all_observers.extend(listings::observer(&command)?);
+    observers::install(all_observers);
     let settings = Settings {
         jdk: command.jdk,
         properties: command.properties,

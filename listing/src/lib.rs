@@ -3,6 +3,8 @@
 //! One [`model::Code`] per piece of code feeds every format.
 
 pub mod decode;
+pub mod describe;
 pub mod model;
+pub mod report;
 pub mod text;
 pub mod tools;

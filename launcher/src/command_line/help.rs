@@ -34,6 +34,15 @@ Tiers
   -XX:CompileCommand=exclude|compileonly|dontinline|inline,PATTERN
   -XX:CompileCommand=tier,PATTERN,N
                             PATTERN is pkg.Class::method; either name may start or end with *
+Listings
+  -XX:CompileCommand=print,PATTERN
+                            list these methods' code whenever they are compiled
+  -XX:CompileCommand=show,PATTERN
+                            optimize them, however seldom they run, and list that code at exit
+  -XX:PrintAssemblyOptions=A,B,...
+                            how listings look; help names the options
+  -XX:SourcePath=PATH       folders and archives with Java source, separated by ':'
+  -XX:LogFile=FILE          where -XX:+LogCompilation writes; %p is the process id
 Memory
   -XmxSIZE, -XmsSIZE        the largest and the smallest heap; SIZE may end in k, m or g
   -XssSIZE                  each thread's stack

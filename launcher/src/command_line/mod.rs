@@ -33,6 +33,7 @@ pub fn parse(args: Vec<OsString>, env: &dyn Fn(&str) -> Option<OsString>) -> Res
 pub struct Command {
     pub action: Action,
     pub options: Options,
+    pub listing: derny_listing::report::Settings,
     /// `--jdk=DIR`.
     pub jdk: Option<PathBuf>,
     /// System properties in order of first mention, each once, with its last value. They include the class

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use derny_listing::text::AssemblyOptions;
 use derny_vm::options::{FlagValue, Flags, Tier, Verification};
 
 use super::compile_command::{self, tier_at_level};
@@ -15,7 +16,15 @@ const SMALLEST_STACK: usize = 136 << 10;
 const LARGEST_STACK: usize = 1 << 30;
 
 /// The `-XX:` flags that are not a plain field of [`Flags`].
-const COMPOUND_FLAGS: [&str; 4] = ["TieredStopAtLevel", "CompileCommand", "ThreadStackSize", "MaxDirectMemorySize"];
+const COMPOUND_FLAGS: &[&str] = &[
+    "TieredStopAtLevel",
+    "CompileCommand",
+    "ThreadStackSize",
+    "MaxDirectMemorySize",
+    "PrintAssemblyOptions",
+    "LogFile",
+    "SourcePath",
+];
 
 /// Fills in the command from its `vm_arguments`. Where two disagree, the later one wins.
 pub fn apply_all(command: &mut Command) -> Result<(), UsageError> {
@@ -29,6 +38,8 @@ pub fn apply_all(command: &mut Command) -> Result<(), UsageError> {
             other => other?,
         }
     }
+    let no_opto = "-XX:-PrintOptoAssembly";
+    command.listing.omits_opto_listing = last_of(&[no_opto, "-XX:+PrintOptoAssembly"]) == Some(no_opto);
     match last_of(&["-Xint", "-Xmixed", "-Xcomp"]) {
         Some("-Xint") => command.options.highest_tier = Tier::Interpreter,
         Some("-Xcomp") => {
@@ -208,6 +219,14 @@ fn apply_flag(command: &mut Command, option: &str, flag: &str) -> Result<(), Usa
         ("MaxDirectMemorySize", Setting::Value(size)) => {
             command.set_property("sun.nio.MaxDirectMemorySize", &parse_size(size).map_err(invalid)?.to_string());
         }
+        ("PrintAssemblyOptions", Setting::Value(list)) => {
+            AssemblyOptions::parse(list).map_err(|error| invalid(&error.to_string()))?;
+            command.listing.assembly_options.extend([list, ","]);
+        }
+        ("LogFile", Setting::Value(path)) if !path.is_empty() => command.listing.log_file = Some(path.into()),
+        ("SourcePath", Setting::Value(paths)) if !paths.is_empty() => {
+            command.listing.source_path.extend(std::env::split_paths(paths));
+        }
         _ if COMPOUND_FLAGS.contains(&name) => return Err(invalid(&format!("write -XX:{name}=VALUE"))),
         _ if hotspot_flags::tuning_flags().any(|known| known == name) => {}
         (_, Setting::Switch(false)) if hotspot_flags::noticeable_flags().any(|known| known == name) => {}
@@ -215,7 +234,7 @@ fn apply_flag(command: &mut Command, option: &str, flag: &str) -> Result<(), Usa
             command.notes.push(format!("Derny warning: {option} has no effect"));
         }
         _ => {
-            let own = Flags::HELP.iter().map(|(name, _)| *name).chain(COMPOUND_FLAGS);
+            let own = Flags::HELP.iter().map(|(name, _)| *name).chain(COMPOUND_FLAGS.iter().copied());
             let known = own.chain(hotspot_flags::tuning_flags()).chain(hotspot_flags::noticeable_flags());
             let nearest = nearest(name, known).map(|known| format!("-XX:{}", flag.replacen(name, known, 1)));
             return Err(UsageError::UnknownOption { option: option.to_owned(), nearest });

@@ -27,6 +27,9 @@ pub const R13: Register = 13;
 pub const R14: Register = 14;
 pub const R15: Register = 15;
 
+pub const REGISTER_NAMES: [&str; 16] =
+    ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
+
 pub const INTEGER_ARGUMENTS: [Register; 6] = [RSI, RDX, RCX, R8, R9, RDI];
 pub const FLOAT_ARGUMENTS: usize = 8;
 pub const C_INTEGER_ARGUMENTS: [Register; 6] = [RDI, RSI, RDX, RCX, R8, R9];

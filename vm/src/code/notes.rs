@@ -115,7 +115,13 @@ pub struct Notes {
 
 impl Default for Notes {
     fn default() -> Self {
-        Self { is_kept: observers::want_notes(), entries: Vec::new(), positions: Vec::new(), constants: Vec::new(), inlining: Vec::new() }
+        Self {
+            is_kept: observers::want_notes(),
+            entries: Vec::new(),
+            positions: Vec::new(),
+            constants: Vec::new(),
+            inlining: Vec::new(),
+        }
     }
 }
 

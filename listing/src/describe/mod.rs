@@ -1,0 +1,233 @@
+//! Turns newly installed code, its notes and the runtime's tables into a [`Description`], from which all formats print.
+//!
+//! `signature` writes the `#` lines, `bytecodes` the `;*` comments, `operands` the names of targets and constants,
+//! `sites` what the runtime knows at each call, and `tables` the rows after the code. `sources` finds Java's lines.
+
+pub mod bytecodes;
+mod operands;
+mod signature;
+mod sites;
+pub mod sources;
+mod tables;
+
+use std::collections::{BTreeSet, HashMap};
+
+use derny_vm::classes::MethodRef;
+use derny_vm::code::cache::Content;
+use derny_vm::code::notes::{self, Block, Note, Section};
+use derny_vm::code::observers::NewCode;
+use derny_vm::memory::{METADATA, PINNED, metadata};
+use derny_vm::object::layout::card_of;
+use parking_lot::{Mutex, RwLock};
+
+use crate::model::{Code, Data, DataKind, Heading};
+use crate::text::{AssemblyOptions, Piece, pieces};
+pub use sites::reason_name;
+use sources::Sources;
+
+/// Mirrors and resolved constants fill the pinned space from its start. Numbers further up are taken for plain numbers.
+const PINNED_IN_USE: usize = 16 << 20;
+
+pub struct Description {
+    pub code: Code,
+    /// The tables after the code, with their headings. Empty without `show-structs`.
+    pub tables: String,
+}
+
+/// Keeps what one description needs to know of earlier code.
+pub struct Describer {
+    /// The names of the stubs and their pieces, by address.
+    symbols: RwLock<HashMap<u64, String>>,
+    pub sources: Mutex<Sources>,
+}
+
+/// An operand that leads out of the code.
+struct Relocation {
+    offset: u32,
+    kind: &'static str,
+    target: String,
+}
+
+/// A description in the making.
+struct Draft<'a> {
+    new: NewCode<'a>,
+    options: &'a AssemblyOptions,
+    code: Code,
+    pieces: Vec<Piece>,
+    relocations: Vec<Relocation>,
+    /// The instructions that have their bytecode comment already.
+    positioned: BTreeSet<u32>,
+}
+
+impl Describer {
+    pub fn new(sources: Sources) -> Self {
+        Self { symbols: RwLock::new(operands::leaf_symbols()), sources: Mutex::new(sources) }
+    }
+
+    /// Call it for all code, described or not, so that later code can name its targets.
+    pub fn learn_symbols(&self, new: NewCode) {
+        let Content::Stub(name) = &new.blob.content else { return };
+        let (start, mut symbols) = (new.blob.range.start as u64, self.symbols.write());
+        symbols.insert(start, symbol(name));
+        for (offset, note) in &new.notes.entries {
+            if let Note::Piece(name) = note {
+                symbols.insert(start + u64::from(*offset), symbol(name));
+            }
+        }
+    }
+
+    /// Call it only from [`derny_vm::code::observers::Observer::installed`], as it looks at object constants.
+    pub fn describe(&self, new: NewCode, options: &AssemblyOptions) -> Description {
+        let mut draft = Draft::new(new, options);
+        draft.add_headings();
+        if options.show_source {
+            draft.add_source_lines(&mut self.sources.lock());
+        }
+        draft.name_operands(&self.symbols.read());
+        draft.comment_sites();
+        draft.comment_bytecodes();
+        let tables = if options.show_structs { draft.tables() } else { String::new() };
+        Description { code: draft.code, tables }
+    }
+}
+
+/// The method that the code stands for.
+pub fn method_of(content: &Content) -> Option<MethodRef> {
+    match content {
+        Content::Baseline(code) => Some(code.method),
+        Content::Optimized(code) => Some(code.method),
+        Content::NativeWrapper(method) => Some(method),
+        Content::Stub(_) | Content::Interpreter | Content::InterpreterCall => None,
+    }
+}
+
+/// A stub's name as one word.
+pub fn symbol(name: &str) -> String {
+    name.replace(' ', "_")
+}
+
+/// `B2: #  out( B7 B3 ) <- in( B1 )  Freq: 1`
+pub fn block_header(block: &Block) -> String {
+    let list = |blocks: &[u32]| blocks.iter().map(|number| format!("B{number} ")).collect::<String>();
+    let frequency = block.frequency.map_or(String::new(), |frequency| format!("  Freq: {}", six_digits(frequency)));
+    format!("B{}: #  out( {}) <- in( {}){frequency}", block.number, list(&block.successors), list(&block.predecessors))
+}
+
+fn six_digits(number: f64) -> String {
+    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
+    if rounded == 0.0 || (1e-4..1e6).contains(&rounded) { rounded.to_string() } else { format!("{rounded:e}") }
+}
+
+fn label(section: Section) -> &'static str {
+    match section {
+        Section::Entry => "Entry Point",
+        Section::VerifiedEntry => "Verified Entry Point",
+        Section::OsrEntry => "OSR Entry Point",
+        Section::Stubs => "Stub Code",
+        Section::ExceptionHandler => "Exception Handler",
+        Section::Traps => "Deopt Handler Code",
+    }
+}
+
+impl<'a> Draft<'a> {
+    fn new(new: NewCode<'a>, options: &'a AssemblyOptions) -> Self {
+        let mut code = Code::new(new.blob.range.start as u64, new.bytes.to_vec());
+        for (offset, note) in &new.notes.entries {
+            if let Note::Data(kind, length) = note {
+                let kind = match kind {
+                    notes::DataKind::Words32 => DataKind::Words32,
+                    notes::DataKind::Words64 => DataKind::Words64,
+                    notes::DataKind::JumpTable => DataKind::JumpTable,
+                };
+                code.data.push(Data { range: *offset..offset + length, kind });
+            }
+        }
+        code.data.sort_by_key(|data| data.range.start);
+        let pinned = PINNED.start + 1..PINNED.start + PINNED_IN_USE;
+        let cards = card_of(pinned.start) as usize..card_of(pinned.end) as usize;
+        let metadata = METADATA.start + 1..METADATA.start + metadata::used();
+        code.unstable_addresses = [metadata, pinned, cards].map(|range| range.start as u64..range.end as u64).into();
+        let pieces = pieces(&code);
+        Self { new, options, code, pieces, relocations: Vec::new(), positioned: BTreeSet::new() }
+    }
+
+    /// The start of the instruction that the byte at `offset` belongs to.
+    fn instruction_at(&self, offset: u32) -> u32 {
+        let index = self.pieces.partition_point(|piece| piece.range.end <= offset);
+        self.pieces.get(index).map_or(offset, |piece| piece.range.start)
+    }
+
+    fn add_headings(&mut self) {
+        let method = method_of(&self.new.blob.content);
+        if let Some(method) = method {
+            self.code.add_heading(0, Heading::Signature(signature::method_line(method, self.options.stable)));
+        }
+        for (offset, note) in &self.new.notes.entries {
+            match note {
+                Note::Section(section) => {
+                    let is_verified_entry = *section == Section::VerifiedEntry;
+                    if is_verified_entry && *offset == 0 && self.new.compilation.is_some() {
+                        self.code.add_heading(0, Heading::Label(label(Section::Entry).into()));
+                    }
+                    self.code.add_heading(*offset, Heading::Label(label(*section).into()));
+                    if let Some(method) = method.filter(|_| is_verified_entry) {
+                        let lines = signature::parameter_lines(method, &self.new.blob.content);
+                        self.code.at(*offset).headings.extend(lines.into_iter().map(Heading::Signature));
+                    }
+                }
+                Note::Block(block) => {
+                    self.code.add_heading(*offset, Heading::Block(block_header(block)));
+                    self.code.at(*offset).target_name = Some(format!("B{}", block.number));
+                }
+                Note::Piece(name) => {
+                    let name = name.split("  ").next().unwrap_or(name);
+                    self.code.at(*offset).target_name = Some(symbol(name));
+                    self.code.names.insert(self.code.address_of(*offset), symbol(name));
+                }
+                Note::Counter(name) => self.code.add_comment(self.instruction_at(*offset), format!(" counter {name}")),
+                Note::Comment(text) => self.code.add_comment(self.instruction_at(*offset), format!(" {text}")),
+                _ => {}
+            }
+        }
+    }
+
+    /// Where the bytecode changes. Of several at one offset only the last has any code.
+    fn bytecode_changes(&self) -> Vec<(u32, u32)> {
+        let mut changes: Vec<(u32, Option<u32>)> = Vec::new();
+        for (offset, note) in &self.new.notes.entries {
+            if let Note::Bytecode(position) = note {
+                changes.pop_if(|last| last.0 == *offset);
+                changes.push((*offset, *position));
+            }
+        }
+        let length = self.code.bytes.len() as u32;
+        changes
+            .into_iter()
+            .filter_map(|(offset, position)| Some((offset, position.filter(|_| offset < length)?)))
+            .collect()
+    }
+
+    fn add_source_lines(&mut self, sources: &mut Sources) {
+        let mut last = None;
+        for (offset, index) in self.bytecode_changes() {
+            let position = self.new.notes.positions[index as usize];
+            let Some(line) = position.method.line(position.bci.unwrap_or(0).into()) else { continue };
+            let class = position.method.class();
+            if last.replace((class, line)) != Some((class, line)) {
+                self.code.add_heading(offset, Heading::Source(sources.quote(class, line)));
+            }
+        }
+    }
+
+    fn comment_bytecodes(&mut self) {
+        if !self.options.show_comment {
+            return;
+        }
+        for (offset, index) in self.bytecode_changes() {
+            if !self.positioned.contains(&offset) {
+                let chain = self.new.notes.chain(index).map(|position| (position.method, position.bci));
+                self.code.at(offset).comments.splice(0..0, bytecodes::comments(chain, false, false));
+            }
+        }
+    }
+}
