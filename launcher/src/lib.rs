@@ -49,6 +49,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     }
     let mut all_observers = derny_listing::tools::observers(&command.options.flags)?;
     all_observers.extend(listings::observer(&command)?);
+    all_observers.extend(listings::page_writer(&command)?);
     observers::install(all_observers);
     let settings = Settings {
         jdk: command.jdk,

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use derny_jdk::Installation;
-use derny_listing::report;
+use derny_listing::{pages, report};
 use derny_vm::code::observers::Observer;
 
 use crate::command_line::{Action, Command, Target};
@@ -22,6 +22,13 @@ pub fn observer(command: &Command) -> Result<Option<Box<dyn Observer>>, String> 
         ..command.listing.clone()
     };
     report::start(&command.options, settings)
+}
+
+/// The same for `-XX:ListingDir`.
+pub fn page_writer(command: &Command) -> Result<Option<Box<dyn Observer>>, String> {
+    let Some(folder) = &command.listing.page_folder else { return Ok(None) };
+    let jdk = Installation::find(command.jdk.as_deref())?;
+    pages::start(folder, &command.listing.assembly_options, source_path(command, &jdk)).map(Some)
 }
 
 /// `-XX:SourcePath`, the source file that is run, the class path, and the JDK's own source.
@@ -44,7 +51,11 @@ fn warn_of_idle_flags(command: &Command) {
         eprintln!("Derny warning: with -XX:-DisplayVMOutput, listings go nowhere; add -XX:+LogCompilation");
     }
     let asks_only_for_help = listing.assembly_options.split(',').all(|option| matches!(option, "" | "help"));
-    if !asks_only_for_help && !report::lists_code(options) && !options.flags.print_inlining {
+    if !asks_only_for_help
+        && !report::lists_code(options)
+        && !options.flags.print_inlining
+        && listing.page_folder.is_none()
+    {
         eprintln!("Derny warning: -XX:PrintAssemblyOptions has no effect without a flag such as -XX:+PrintAssembly");
     }
     for missing in listing.source_path.iter().filter(|path| !path.exists()) {

@@ -5,6 +5,7 @@
 pub mod decode;
 pub mod describe;
 pub mod model;
+pub mod pages;
 pub mod report;
 pub mod text;
 pub mod tools;

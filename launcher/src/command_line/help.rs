@@ -42,6 +42,7 @@ Listings
   -XX:PrintAssemblyOptions=A,B,...
                             how listings look; help names the options
   -XX:SourcePath=PATH       folders and archives with Java source, separated by ':'
+  -XX:ListingDir=DIR        write an HTML page for each compilation, and an index
   -XX:LogFile=FILE          where -XX:+LogCompilation writes; %p is the process id
 Memory
   -XmxSIZE, -XmsSIZE        the largest and the smallest heap; SIZE may end in k, m or g

@@ -23,6 +23,7 @@ const COMPOUND_FLAGS: &[&str] = &[
     "MaxDirectMemorySize",
     "PrintAssemblyOptions",
     "LogFile",
+    "ListingDir",
     "SourcePath",
 ];
 
@@ -224,6 +225,7 @@ fn apply_flag(command: &mut Command, option: &str, flag: &str) -> Result<(), Usa
             command.listing.assembly_options.extend([list, ","]);
         }
         ("LogFile", Setting::Value(path)) if !path.is_empty() => command.listing.log_file = Some(path.into()),
+        ("ListingDir", Setting::Value(path)) if !path.is_empty() => command.listing.page_folder = Some(path.into()),
         ("SourcePath", Setting::Value(paths)) if !paths.is_empty() => {
             command.listing.source_path.extend(std::env::split_paths(paths));
         }

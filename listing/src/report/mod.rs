@@ -39,6 +39,8 @@ pub struct Settings {
     pub omits_opto_listing: bool,
     /// `-XX:LogFile`.
     pub log_file: Option<String>,
+    /// `-XX:ListingDir`.
+    pub page_folder: Option<String>,
     /// Folders, archives and files in which to look for Java source.
     pub source_path: Vec<PathBuf>,
     pub jdk_version: String,

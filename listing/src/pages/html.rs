@@ -1,0 +1,130 @@
+//! The markup of the pages and of their index.
+//!
+//! No file is ever closed with `</body>`, which HTML allows. So the index can gain rows, and a page deoptimizations, by
+//! appending, and both are complete however the process ends.
+
+use std::borrow::Cow;
+use std::fmt::{Result, Write};
+
+use super::content::{Group, Page, Pane, Remark, RemarkKind, Row, Summary, is_cold};
+use super::graph::write_graph;
+
+const STYLE: &str = include_str!("style.css");
+
+/// Safe both between tags and in a quoted attribute.
+fn escape(text: &str) -> Cow<'_, str> {
+    html_escape::encode_quoted_attribute(text)
+}
+
+fn head(title: &str, script: &str) -> String {
+    format!(
+        "<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n<meta name='viewport' content='width=device-width'>\n\
+         <title>{}</title>\n<style>\n{STYLE}</style>\n<script type='module'>\n{script}</script>\n",
+        escape(title)
+    )
+}
+
+pub fn page_name(id: u32) -> String {
+    format!("{id}.html")
+}
+
+pub fn page(page: &Page) -> String {
+    let mut out = head(&page.summary.method, include_str!("page.js"));
+    write_page(&mut out, page).expect("a string takes any text");
+    out
+}
+
+fn write_page(out: &mut String, Page { summary, panes, blocks, inlining }: &Page) -> Result {
+    let Summary { id, tier, milliseconds, bytecode_size, code_size, .. } = summary;
+    writeln!(out, "<body class='page'>\n<header><a href='index.html'>All compilations</a>")?;
+    writeln!(out, "<h1>{}</h1><span class='tier'>{tier}</span>", escape(&summary.signature))?;
+    writeln!(
+        out,
+        "<span class='facts'>#{id} at {milliseconds} ms, {bytecode_size} bytes of bytecode, {code_size} of code</span><nav>"
+    )?;
+    for Pane { name, title, is_shown, .. } in panes {
+        let checked = if *is_shown { " checked" } else { "" };
+        writeln!(out, "<label><input type='checkbox' data-pane='{name}' autocomplete='off'{checked}>{title}</label>")?;
+    }
+    let has_cold_blocks = blocks.iter().any(is_cold);
+    if has_cold_blocks {
+        writeln!(out, "<label><input type='checkbox' id='cold' autocomplete='off'>Cold blocks</label>")?;
+    }
+    writeln!(out, "</nav></header>\n<main>")?;
+    for Pane { name, title, is_shown, groups } in panes {
+        let hidden = if *is_shown { "" } else { " hidden" };
+        writeln!(out, "<section id='{name}'{hidden}><h2>{title}</h2><div class='scroll'><div class='rows'>")?;
+        groups.iter().try_for_each(|group| write_group(out, group))?;
+        writeln!(out, "</div></div></section>")?;
+    }
+    writeln!(out, "<aside><section id='graph'><h2>Control flow</h2><div class='scroll'>")?;
+    if blocks.is_empty() {
+        writeln!(out, "<p class='none'>This code has no blocks.</p>")?;
+    } else {
+        write_graph(out, blocks, false)?;
+    }
+    if has_cold_blocks {
+        write_graph(out, blocks, true)?;
+    }
+    writeln!(out, "</div></section>\n<section id='inlining'><h2>Inlining</h2><div class='scroll'>")?;
+    out.extend(inlining.iter().map(remark));
+    writeln!(
+        out,
+        "</div></section>\n<section id='deoptimizations'><h2>Deoptimizations</h2><div class='scroll'></div></section>"
+    )?;
+    writeln!(out, "</aside></main>")
+}
+
+fn write_group(out: &mut String, group: &Group) -> Result {
+    if let Some(title) = &group.title {
+        out.push_str(if group.is_folded { "<details class='cold'>" } else { "<details open>" });
+        write_row(out, "summary", title)?;
+    }
+    group.rows.iter().try_for_each(|row| write_row(out, "div", row))?;
+    if group.title.is_some() { writeln!(out, "</details>") } else { Ok(()) }
+}
+
+fn write_row(out: &mut String, tag: &str, Row { key, links, margin, text, comment }: &Row) -> Result {
+    write!(out, "<{tag} data-key='{key}' data-links='{links}'><b>{margin}</b>{}", escape(text))?;
+    if !comment.is_empty() {
+        write!(out, "  <i>{}</i>", escape(comment))?;
+    }
+    writeln!(out, "</{tag}>")
+}
+
+pub fn remark(Remark { kind, depth, links, subject, reason }: &Remark) -> String {
+    let (class, verdict) = match kind {
+        RemarkKind::Inlined => ("inlined", "inlined"),
+        RemarkKind::NotInlined => ("called", "not inlined"),
+        RemarkKind::Trap => ("deoptimized", "deoptimized"),
+        RemarkKind::Invalidation => ("deoptimized", "invalidated"),
+    };
+    let (subject, reason) = (escape(subject), escape(reason));
+    format!(
+        "<p class='remark {class}' style='--depth:{depth}' data-links='{links}'><b>{verdict}</b> {subject} <i>{reason}</i></p>\n"
+    )
+}
+
+pub fn index_start() -> String {
+    let columns = ["Id", "ms", "Tier", "Method", "Bytecode", "Code", "Inlined", "Deoptimizations"];
+    head("Compilations", include_str!("index.js"))
+        + "<body class='index'>\n<header><h1>Compilations</h1><span class='facts'></span>\n\
+           <input type='search' placeholder='Filter by method, tier or reason' aria-label='Filter' autofocus></header>\n\
+           <table><thead><tr>"
+        + &columns.map(|name| format!("<th><button>{name}</button>")).concat()
+        + "<tbody>\n"
+}
+
+pub fn index_row(summary: &Summary) -> String {
+    let Summary { id, tier, milliseconds, bytecode_size, code_size, inlined, .. } = summary;
+    let (file, signature, method) = (page_name(*id), escape(&summary.signature), escape(&summary.method));
+    format!(
+        "<tr id='c{id}'><td>{id}<td>{milliseconds}<td>{tier}<td><a href='{file}' title='{signature}'>{method}</a>\
+         <td>{bytecode_size}<td>{code_size}<td>{inlined}<td></tr>\n"
+    )
+}
+
+/// The index's script moves the reason into the row of its compilation.
+pub fn index_event(id: u32, reason: &str) -> String {
+    format!("<template data-row='c{id}' data-reason='{}'></template>\n", escape(reason))
+}

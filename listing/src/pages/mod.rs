@@ -1,0 +1,194 @@
+//! `-XX:ListingDir`: an index, and a self-contained HTML page for each compilation.
+//!
+//! `java_panes` and `code_panes` turn a compilation into `content`, which `html` and `graph` mark up. The scripts and
+//! the style sheet beside them are copied into each file.
+
+mod bytecode_text;
+mod code_panes;
+mod content;
+mod graph;
+mod html;
+mod java_panes;
+mod layers;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use derny_vm::code::notes::{Inlining, Note};
+use derny_vm::code::observers::{Compilation, NewCode, Observer};
+use derny_vm::code::optimized::{Installed, Scope};
+use derny_vm::options::{Directive, options};
+use derny_vm::tiering::{Reason, is_directed};
+use parking_lot::Mutex;
+
+use crate::describe::sources::Sources;
+use crate::describe::{Describer, reason_name};
+use crate::text::AssemblyOptions;
+use content::{Page, Remark, RemarkKind, Summary};
+use java_panes::{links_to, short_name};
+
+const INDEX: &str = "index.html";
+
+struct Pages {
+    folder: PathBuf,
+    describer: Describer,
+    options: AssemblyOptions,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The compilations that have a page, each with the offsets of the traps that it shows.
+    written: HashMap<u32, Vec<u32>>,
+    /// The first one ends all writing, and is reported at exit.
+    failure: Option<String>,
+    is_closed: bool,
+}
+
+/// Makes the folder and its index. `%p` in the name is the process id.
+pub fn start(folder: &str, assembly_options: &str, source_path: Vec<PathBuf>) -> Result<Box<dyn Observer>, String> {
+    let syntax = AssemblyOptions::parse(assembly_options).map_err(|error| error.to_string())?.syntax;
+    let folder = PathBuf::from(folder.replace("%p", &std::process::id().to_string()));
+    fs::create_dir_all(&folder).map_err(|error| cannot_write(&folder, error))?;
+    let index = folder.join(INDEX);
+    fs::write(&index, html::index_start()).map_err(|error| cannot_write(&index, error))?;
+    // A page has no use for addresses: jumps name their blocks, and constants what they stand for.
+    let options = AssemblyOptions { syntax, stable: true, show_structs: false, ..AssemblyOptions::default() };
+    Ok(Box::new(Pages {
+        folder,
+        describer: Describer::new(Sources::new(source_path)),
+        options,
+        state: Mutex::default(),
+    }))
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> String {
+    format!("cannot write {}: {error}", path.display())
+}
+
+/// `print` and `show` commands narrow the pages to their methods.
+fn is_wanted(Compilation { request, .. }: Compilation) -> bool {
+    let selecting = [Directive::Print, Directive::Show];
+    !options().compile_commands.iter().any(|command| selecting.contains(&command.0))
+        || selecting.into_iter().any(|directive| is_directed(request.method, directive))
+}
+
+fn summary(new: NewCode, Compilation { request, level }: Compilation) -> Summary {
+    let tier = if level == 4 { "optimized" } else { "baseline" };
+    Summary {
+        id: request.id,
+        method: request.method.to_string(),
+        signature: request.method.signature(),
+        tier: request.osr_bci.map_or(tier.into(), |bci| format!("{tier}, OSR at {bci}")),
+        milliseconds: derny_vm::uptime().as_millis(),
+        bytecode_size: request.method.code_size(),
+        code_size: new.bytes.len(),
+        inlined: new.notes.inlining.iter().filter(|decision| decision.is_inlined).count(),
+    }
+}
+
+fn inlining_remark(decision: &Inlining) -> Remark {
+    Remark {
+        kind: if decision.is_inlined { RemarkKind::Inlined } else { RemarkKind::NotInlined },
+        depth: decision.depth,
+        links: links_to(decision.caller, Some(decision.bci)),
+        subject: short_name(decision.callee),
+        reason: decision.reason.into(),
+    }
+}
+
+impl Pages {
+    fn page(&self, new: NewCode, compilation: Compilation) -> Page {
+        let notes = new.notes;
+        let mut methods = vec![compilation.request.method];
+        let inlined = notes.inlining.iter().filter(|decision| decision.is_inlined).map(|decision| decision.callee);
+        for method in inlined.chain(notes.positions.iter().map(|position| position.method)) {
+            // An intrinsic may be native.
+            if !methods.contains(&method) && method.existing_body().is_some() {
+                methods.push(method);
+            }
+        }
+        let source = java_panes::source_pane(&methods, &mut self.describer.sources.lock());
+        let mut panes = vec![source, java_panes::bytecode_pane(&methods)];
+        panes.extend(code_panes::code_panes(notes, &self.describer.describe(new, &self.options).code, &self.options));
+        let blocks = notes
+            .entries
+            .iter()
+            .filter_map(|(_, note)| if let Note::Block(block) = note { Some(block.clone()) } else { None });
+        let inlining = notes.inlining.iter().map(inlining_remark).collect();
+        Page { summary: summary(new, compilation), panes, blocks: blocks.collect(), inlining }
+    }
+
+    fn write(&self, state: &mut State, name: &str, text: &str, is_new: bool) {
+        if state.failure.is_none() && !state.is_closed {
+            let path = self.folder.join(name);
+            let file = if is_new { File::create(&path) } else { File::options().append(true).open(&path) };
+            state.failure =
+                file.and_then(|mut file| file.write_all(text.as_bytes())).err().map(|error| cannot_write(&path, error));
+        }
+    }
+
+    fn add_event(&self, state: &mut State, id: u32, remark: &Remark) {
+        self.write(state, &html::page_name(id), &html::remark(remark), false);
+        self.write(state, INDEX, &html::index_event(id, &remark.reason), false);
+    }
+}
+
+impl Observer for Pages {
+    fn installed(&self, new: NewCode) {
+        self.describer.learn_symbols(new);
+        let Some(compilation) = new.compilation.filter(|&compilation| is_wanted(compilation)) else { return };
+        let page = self.page(new, compilation);
+        let (id, text) = (page.summary.id, html::page(&page));
+        let state = &mut *self.state.lock();
+        self.write(state, &html::page_name(id), &text, true);
+        self.write(state, INDEX, &html::index_row(&page.summary), false);
+        state.written.insert(id, Vec::new());
+    }
+
+    fn trapped(&self, installed: Installed, offset: u32, scope: &Scope, reason: Reason) {
+        let state = &mut *self.state.lock();
+        let Some(traps) = state.written.get_mut(&installed.code.id).filter(|traps| !traps.contains(&offset)) else {
+            return;
+        };
+        traps.push(offset);
+        let remark = Remark {
+            kind: RemarkKind::Trap,
+            depth: 0,
+            links: format!("{} {}", links_to(scope.method, Some(scope.bci)), code_panes::instruction_key(offset)),
+            subject: format!("at {} ms in {}@{}", derny_vm::uptime().as_millis(), short_name(scope.method), scope.bci),
+            reason: reason_name(reason),
+        };
+        self.add_event(state, installed.code.id, &remark);
+    }
+
+    fn invalidated(&self, installed: Installed, reason: &str) {
+        let state = &mut *self.state.lock();
+        if state.written.contains_key(&installed.code.id) {
+            let subject = format!("at {} ms", derny_vm::uptime().as_millis());
+            let remark = Remark {
+                kind: RemarkKind::Invalidation,
+                depth: 0,
+                links: String::new(),
+                subject,
+                reason: reason.into(),
+            };
+            self.add_event(state, installed.code.id, &remark);
+        }
+    }
+
+    fn exiting(&self) -> Result<(), String> {
+        let state = &mut *self.state.lock();
+        if state.written.is_empty() {
+            eprintln!(
+                "derny: {} has no pages, because no method that you asked for was compiled; -Xcomp compiles all",
+                self.folder.display()
+            );
+        }
+        // The process may end at any moment now, which must not be in the middle of a file.
+        state.is_closed = true;
+        state.failure.clone().map_or(Ok(()), Err)
+    }
+}
