@@ -87,9 +87,11 @@ fn write_route(out: &mut String, route: &Route, weight: f64) -> Result {
         write!(out, "M{x:.1} {:.1}c-26 10 -26 -22 -{ARROW} -12'/>", y + 6.0)?;
         return write!(out, "<path class='tip' d='M{x:.1} {:.1}l-8 -6l-2 8z'/>", y - 4.0);
     }
-    // Each end leans toward where the edge goes, and an edge that points up keeps clear of its opposite.
-    let aside = if route.is_backward { -14.0 } else { 0.0 };
-    let port = |x: f64, toward: f64| x + ((toward - x) / 3.0).clamp(-18.0, 18.0) + aside;
+    // Each end leans toward where the edge goes, and an edge that points up keeps to the corners.
+    let port = |x: f64, toward: f64| match route.is_backward {
+        true => x + 30_f64.copysign(toward - x),
+        false => x + ((toward - x) / 3.0).clamp(-18.0, 18.0),
+    };
     let top = (port(first.0, route.points[1].0), first.1 + half);
     let bottom = (port(last.0, route.points[route.points.len() - 2].0), last.1 - half);
     let (above, below) = if route.is_backward { (ARROW, 0.0) } else { (0.0, ARROW) };

@@ -141,3 +141,25 @@ impl AssemblyOptions {
         text + "A name alone toggles the default; NAME=on and NAME=off set it.\n"
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_name_toggles_the_default_wherever_minimal_stands() {
+        let options = AssemblyOptions::parse("show-comment,hsdis-print-bytes,show-pc=on,print-raw").unwrap();
+        assert_eq!(options, AssemblyOptions { show_comment: false, show_bytes: true, ..AssemblyOptions::default() });
+        let options = AssemblyOptions::parse("show-comment,minimal").unwrap();
+        assert!(options.show_comment && !options.show_structs);
+        assert!(options.help_text().contains("  show-pc            toggle printing current pc,        currently ON\n"));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let message = |list| AssemblyOptions::parse(list).unwrap_err().to_string();
+        assert_eq!(message("hex=yes"), "the assembly option hex is 'on' or 'off', not 'yes'");
+        assert_eq!(message("intel=on"), "the assembly option intel takes no value");
+        assert!(message("bytes").ends_with("stable, hex, att, intel, minimal, help"));
+    }
+}
