@@ -48,6 +48,9 @@ need_test_packages() {
         sed -snE '1s/.*(\/\/|;) jars: ([^;]+).*/\2/p' "$root"/test-programs/conformance/*.java | tr ' ' '\n'
         sed -nE 's/^\/\/ (jars|directory): ([^ ]+).*/\2/p' "$root"/test-programs/benchmarks/{apps,kernels}/*.java
         command -v python3 >/dev/null || echo python3
+        command -v "${CHROMIUM:-chromium}" >/dev/null || echo chromium
+        command -v gdb >/dev/null || echo gdb
+        command -v perf >/dev/null || echo linux-perf
     } | sort -u)
     need_packages "${packages[@]}"
 }
