@@ -34,7 +34,7 @@ pub fn write_graph(out: &mut String, blocks: &[Block], folds: bool) -> Result {
         |frequency: Option<f64>| frequency.map_or(0.1, |it| (it.ln_1p() / hottest.max(4.0).ln_1p()).clamp(0.0, 1.0));
 
     let (width, height) = layout.size;
-    writeln!(out, "<svg class='{class}' width='{width:.0}' viewBox='0 0 {width:.0} {height:.0}'>")?;
+    writeln!(out, "<svg class='{class}' style='--width:{width:.0}px' viewBox='0 0 {width:.0} {height:.0}'>")?;
     for (&(from, to), route) in edges.iter().zip(&layout.routes) {
         let (from, to) = (shown[from], shown[to]);
         let frequency = edge_frequency(blocks, from, to);

@@ -85,7 +85,10 @@ pub fn source_pane(methods: &[MethodRef], sources: &mut Sources) -> Pane {
             }
         }
     };
-    Pane { name: "source", title: "Source", is_shown: true, groups: methods.iter().map(group).collect() }
+    let groups: Vec<Group> = methods.iter().map(group).collect();
+    let has_text = groups.iter().flat_map(|group| &group.rows).any(|row| !row.text.is_empty());
+    let (name, title) = if has_text { ("source", "Source") } else { ("lines", "Lines (no source)") };
+    Pane { name, title, is_shown: true, groups }
 }
 
 /// The method's text from its declaration to its last line with code, less the indentation that all lines share.

@@ -40,6 +40,7 @@ function reveal(rows, origin) {
     if (boxes.length && !boxes.some((box) => box.top >= view.top + 20 && box.bottom <= view.bottom)) {
       pane.scrollTop += boxes[0].top - view.top - view.height / 3;
     }
+    if (boxes.length && pane.querySelector("svg")) pane.scrollLeft += boxes[0].left - view.left - view.width / 3;
   }
 }
 
@@ -61,6 +62,9 @@ function pin(row) {
   }
   light(row);
 }
+
+const entry = all(".node").find((node) => node.checkVisibility());
+if (entry) reveal([entry], null);
 
 const rowAt = (event) => event.target.closest("[data-key], [data-links]");
 document.addEventListener("mouseover", (event) => pinned || light(rowAt(event)));

@@ -51,8 +51,9 @@ fn write_annotations(out: &mut String, code: &Code, offset: u32, data: Option<Da
         out.push('\n');
     }
     let comments = annotations.iter().filter(|_| options.show_comment).flat_map(|it| &it.comments).map(String::as_str);
+    let data_comment: Option<&str> = data.map(data_comment);
     let mut indent = None;
-    for comment in comments.chain(data.map(|kind| data_comment(kind))) {
+    for comment in comments.chain(data_comment) {
         let line_start = out.len();
         match indent {
             Some(indent) => pad_to(out, line_start + indent),
