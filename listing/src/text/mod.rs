@@ -53,5 +53,8 @@ fn push_location(out: &mut String, code: &Code, offset: u32, show_pc: bool, show
 }
 
 fn pad_to(out: &mut String, length: usize) {
-    out.extend(std::iter::repeat_n(' ', length.saturating_sub(out.len())));
+    const SPACES: &str = "                                                                ";
+    while out.len() < length {
+        out.push_str(&SPACES[..SPACES.len().min(length - out.len())]);
+    }
 }
