@@ -95,17 +95,20 @@ impl Compiler {
     }
 
     pub fn invoke(&mut self, kind: InvokeKind, index: u16) {
-        let (pool, call) = (self.method.class().pool(), if let Some(Linked::Call(call)) = self.link() { Some(call) } else { None });
+        let (pool, call) =
+            (self.method.class().pool(), if let Some(Linked::Call(call)) = self.link() { Some(call) } else { None });
         let member = pool.member(index);
         let site = match kind {
             InvokeKind::Dynamic => dynamic::call_site_entry(self.method, self.bci).address() as i32,
             _ => self.entry_word(index, 0),
         };
         let receiver = kind.has_receiver().then_some(Kind::Reference);
-        let mut kinds: SmallVec<[Kind; 8]> = receiver.into_iter().chain(descriptor::parameters(member.descriptor).map(Kind::of)).collect();
+        let mut kinds: SmallVec<[Kind; 8]> =
+            receiver.into_iter().chain(descriptor::parameters(member.descriptor).map(Kind::of)).collect();
         let first = self.stack.len() - kinds.iter().map(|kind| kind.slots()).sum::<usize>();
         let may_have_appendix = || {
-            kind == InvokeKind::Dynamic || [known::METHOD_HANDLE.name, known::VAR_HANDLE.name].contains(&pool.class_name(member.class))
+            kind == InvokeKind::Dynamic
+                || [known::METHOD_HANDLE.name, known::VAR_HANDLE.name].contains(&pool.class_name(member.class))
         };
         if call.map_or_else(may_have_appendix, |call| call.appendix.is_some()) {
             self.push_appendix(call, site);

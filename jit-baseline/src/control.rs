@@ -15,7 +15,12 @@ impl Compiler {
         self.with_slow_path(Entry::Poll, &[], None, |masm, slow| masm.poll(RSP, slow));
         if let Some(counter) = self.profile.map(|profile| profile.loops().address() as i32) {
             self.masm.note(|| Note::Counter("loops"));
-            self.with_slow_path(Entry::HotLoop, &[], None, |masm, slow| asm!(masm; sub DWORD [counter], BYTE 1; js =>slow));
+            self.with_slow_path(
+                Entry::HotLoop,
+                &[],
+                None,
+                |masm, slow| asm!(masm; sub DWORD [counter], BYTE 1; js =>slow),
+            );
         }
     }
 
@@ -50,8 +55,11 @@ impl Compiler {
         let key = self.pop_to_register();
         self.flush();
         let default = self.counted_label(switch.default(), switch.len());
-        let cases: Vec<(i32, Label)> =
-            switch.cases().enumerate().map(|(index, (value, target))| (value, self.counted_label(target, index))).collect();
+        let cases: Vec<(i32, Label)> = switch
+            .cases()
+            .enumerate()
+            .map(|(index, (value, target))| (value, self.counted_label(target, index)))
+            .collect();
         if !switch.is_table() || cases.len() < 4 {
             return self.search(key, &cases, default);
         }

@@ -91,7 +91,16 @@ pub fn compile(method: MethodRef, profile: Option<&'static Profile>) -> Result<C
     for (cache, &(_, position)) in inline_caches.iter().zip(&targets) {
         assembled.bytes[position as usize..][..4].copy_from_slice(&cache.address().to_le_bytes());
     }
-    Ok((assembled, BaselineCode { method, verified_entry, sites: sites.into(), block_entries: block_entries.into(), inline_caches }))
+    Ok((
+        assembled,
+        BaselineCode {
+            method,
+            verified_entry,
+            sites: sites.into(),
+            block_entries: block_entries.into(),
+            inline_caches,
+        },
+    ))
 }
 
 impl Compiler {
@@ -135,7 +144,9 @@ impl Compiler {
             if self.method.is_static() {
                 asm!(self.masm; mov esi, self.method.class().mirror_address() as i32);
             }
-            self.with_slow_path(Entry::MonitorEnter, &[Operand::Register(RSI)], None, |masm, slow| masm.lock(RSI, slow));
+            self.with_slow_path(Entry::MonitorEnter, &[Operand::Register(RSI)], None, |masm, slow| {
+                masm.lock(RSI, slow)
+            });
         }
     }
 
@@ -143,7 +154,11 @@ impl Compiler {
         let (blocks, frames) = (self.blocks, &self.method.analysis().frames);
         let mut is_loop_header = vec![false; blocks.len()];
         for (index, block) in blocks.iter().enumerate() {
-            block.successors.iter().filter(|&&successor| successor <= index).for_each(|&header| is_loop_header[header] = true);
+            block
+                .successors
+                .iter()
+                .filter(|&&successor| successor <= index)
+                .for_each(|&header| is_loop_header[header] = true);
         }
         let mut headers = self.block_notes().into_iter();
         for (index, block) in blocks.iter().enumerate() {
@@ -153,7 +168,9 @@ impl Compiler {
             self.start_block(operands);
             self.bci = block.start;
             header.into_iter().for_each(|header| self.masm.note(|| Note::Block(header)));
-            if is_loop_header[index] || self.code.handlers.iter().any(|handler| usize::from(handler.target) == block.start) {
+            if is_loop_header[index]
+                || self.code.handlers.iter().any(|handler| usize::from(handler.target) == block.start)
+            {
                 self.block_entries.push((block.start as u16, self.masm.position()));
             }
             if is_loop_header[index] {
@@ -254,7 +271,13 @@ impl Compiler {
     }
 
     /// Emits a `fast` path that leaves what it cannot do to a runtime entry.
-    fn with_slow_path(&mut self, entry: Entry, arguments: &[Operand], result: Option<u8>, fast: impl FnOnce(&mut Masm, Label)) {
+    fn with_slow_path(
+        &mut self,
+        entry: Entry,
+        arguments: &[Operand],
+        result: Option<u8>,
+        fast: impl FnOnce(&mut Masm, Label),
+    ) {
         let back = self.masm.label();
         let slow = self.detour(Detour::Runtime { entry, arguments: arguments.into(), back: Some(back), result });
         fast(&mut self.masm, slow);

@@ -43,12 +43,15 @@ impl Compiler {
 
     pub fn link_at_run_time(&mut self, insn: Insn) {
         self.flush();
-        let (opcode, unlinked) = (self.method.body().opcode_address(self.bci) as i32, self.code.bytecode[self.bci] as i8);
+        let (opcode, unlinked) =
+            (self.method.body().opcode_address(self.bci) as i32, self.code.bytecode[self.bci] as i8);
         // The word that leads to the class which has to be initialized, and whether it does so through a method.
         let needed = match insn {
             Insn::New(index) => Some((self.entry_word(index, entry::VALUE), false)),
             Insn::GetStatic(index) | Insn::PutStatic(index) => Some((self.entry_word(index, entry::EXTRA), false)),
-            Insn::Invoke(derny_classfile::InvokeKind::Static, index) => Some((self.entry_word(index, entry::VALUE), true)),
+            Insn::Invoke(derny_classfile::InvokeKind::Static, index) => {
+                Some((self.entry_word(index, entry::VALUE), true))
+            }
             _ => None,
         };
         self.with_slow_path(Entry::Link, &[], None, |masm, slow| {

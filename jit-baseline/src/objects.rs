@@ -82,7 +82,8 @@ impl Compiler {
     /// Pops an index and an array, and checks both.
     fn pop_element(&mut self) -> (Register, Register) {
         let (index, array) = (self.pop_to_register(), self.pop_to_register());
-        let outside = self.throwing(Entry::ThrowIndexOutOfBounds, &[Operand::Register(index), Operand::Register(array)]);
+        let outside =
+            self.throwing(Entry::ThrowIndexOutOfBounds, &[Operand::Register(index), Operand::Register(array)]);
         self.next_may_fault();
         asm!(self.masm; cmp Rd(index), [Rq(array) + LENGTH_OFFSET as i32]; jae =>outside);
         (array, index)
@@ -153,7 +154,8 @@ impl Compiler {
     /// `index` names the component of an array of references.
     pub fn new_array(&mut self, element: Kind, index: Option<u16>) {
         self.flush();
-        let class = index.map_or(Operand::Constant(Class::primitive_array(element).address()), |index| self.link_class(index));
+        let class =
+            index.map_or(Operand::Constant(Class::primitive_array(element).address()), |index| self.link_class(index));
         if let Operand::Register(component) = class {
             asm!(self.masm; mov Rd(component), [Rq(component) + class::ARRAY_CLASS]);
         }
@@ -169,7 +171,10 @@ impl Compiler {
         let (class, result, first) = (self.link_class(index), self.temporary(), self.stack.len() - dimensions);
         let lengths = layout::slot_offset(self.own_slot(first));
         asm!(self.masm; lea Rq(result), [rbp + lengths]);
-        self.call_runtime(Entry::NewMultiArray, &[class, Operand::Register(result), Operand::Constant(dimensions as u32)]);
+        self.call_runtime(
+            Entry::NewMultiArray,
+            &[class, Operand::Register(result), Operand::Constant(dimensions as u32)],
+        );
         asm!(self.masm; mov Rq(result), r11);
         self.stack.truncate(first);
         self.push(Kind::Reference, Place::General(result));

@@ -137,7 +137,8 @@ impl Compiler {
     fn take_register(&mut self, candidates: &[Register], place: fn(Register) -> Place) -> Register {
         let held = self.stack.iter().fold(self.reserved, |held, item| held | bit(item.place));
         let first_outside = |taken: u32| candidates.iter().copied().find(|&register| taken & bit(place(register)) == 0);
-        let register = first_outside(held).or_else(|| first_outside(self.reserved)).expect("no instruction needs them all");
+        let register =
+            first_outside(held).or_else(|| first_outside(self.reserved)).expect("no instruction needs them all");
         self.reserve(place(register));
         register
     }
@@ -169,7 +170,9 @@ impl Compiler {
         match item.place {
             Place::Float(from) if from == to => {}
             Place::Float(from) => asm!(self.masm; movaps Rx(to), Rx(from)),
-            Place::Slot(slot) if item.is_wide() => asm!(self.masm; movsd Rx(to), QWORD [rbp + layout::slot_offset(slot)]),
+            Place::Slot(slot) if item.is_wide() => {
+                asm!(self.masm; movsd Rx(to), QWORD [rbp + layout::slot_offset(slot)])
+            }
             Place::Slot(slot) => asm!(self.masm; movss Rx(to), DWORD [rbp + layout::slot_offset(slot)]),
             Place::General(from) => asm!(self.masm; movq Rx(to), Rq(from)),
             _ => {

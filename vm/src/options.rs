@@ -19,6 +19,8 @@ pub enum Directive {
     CompileOnly,
     DontInline,
     Inline,
+    /// Print the optimizing compiler's IR for them.
+    PrintIr,
     /// Hold them in one tier.
     Hold(Tier),
     /// List their code whenever they are compiled.
@@ -135,6 +137,24 @@ flags! {
     deoptimize_a_lot: bool = false, "DeoptimizeALot", "Deoptimize the thread's frames at every Nth poll.";
     stress_interval: usize = 10_000, "StressInterval", "The N of ScavengeALot and DeoptimizeALot.";
     verify_heap: bool = false, "VerifyHeap", "Check every reference before and after each collection.";
+    inline: bool = true, "Inline", "Inline calls in optimized code.";
+    hot_inline_size: usize = 325, "FreqInlineSize", "The most bytes of bytecode that are inlined at a hot call.";
+    inline_small_code: usize = 3000, "InlineSmallCode", "A method whose optimized code has more bytes is not inlined.";
+    inlining_budget: usize = 5000, "InliningBudget", "After so many bytes of bytecode, only loops' calls are inlined.";
+    prune_branches: bool = true, "PruneBranches", "Leave out of optimized code what the profile has never seen run.";
+    use_type_profile: bool = true, "UseTypeProfile", "Speculate on the classes that calls and casts have seen.";
+    use_hierarchy: bool = true, "UseCHA", "Speculate on the classes that have been loaded.";
+    use_intrinsics: bool = true, "InlineIntrinsics", "Have the optimizer build its own code for known library methods.";
+    value_numbering: bool = true, "UseValueNumbering", "Run the pass that folds and forwards across the whole graph.";
+    escape_analysis: bool = true, "DoEscapeAnalysis", "Allocate an object only where it escapes.";
+    eliminate_locks: bool = true, "EliminateLocks", "Drop the locking of objects that are held already or do not escape.";
+    if_conversion: bool = true, "UseConditionalMoves", "Turn unpredictable branches into conditional moves.";
+    loop_invariants: bool = true, "UseLoopInvariantMotion", "Move what does not change out of loops.";
+    range_check_elimination: bool = true, "RangeCheckElimination", "Check the indices of a counted loop once, before it.";
+    vectorize: bool = true, "UseSuperWord", "Run simple counted loops on vectors.";
+    unroll: bool = true, "UseLoopUnrolling", "Repeat the body of small counted loops.";
+    verify_ir: bool = cfg!(debug_assertions), "VerifyIR", "Check the optimizer's IR after each pass.";
+    print_ir_after_each_pass: bool = false, "PrintIRAfterEachPass", "Have CompileCommand=printir show more than the last stage.";
     use_avx: usize = 2, "UseAVX", "Below 2, generated code keeps to SSE4.2.";
     helpful_null_messages: bool = true, "ShowCodeDetailsInExceptionMessages", "Say in a NullPointerException what was null.";
 }

@@ -2,7 +2,7 @@
 
 use derny_vm::options::{Directive, MethodPattern, Tier};
 
-const VALID_FORMS: &str = "the forms are exclude,PATTERN  compileonly,PATTERN  dontinline,PATTERN  inline,PATTERN  \
+const VALID_FORMS: &str = "the forms are exclude,PATTERN  compileonly,PATTERN  dontinline,PATTERN  inline,PATTERN  printir,PATTERN  \
     print,PATTERN  show,PATTERN  tier,PATTERN,N (N from 0 to 4) and quiet, where PATTERN is pkg.Class::method or pkg/Class.method, \
     and either name may start or end with *";
 
@@ -12,6 +12,7 @@ pub fn parse(text: &str) -> Result<Option<(Directive, MethodPattern)>, &'static 
         ["quiet"] => return Ok(None),
         ["exclude", pattern] => (Directive::Exclude, pattern),
         ["compileonly", pattern] => (Directive::CompileOnly, pattern),
+        ["printir", pattern] => (Directive::PrintIr, pattern),
         ["dontinline", pattern] => (Directive::DontInline, pattern),
         ["inline", pattern] => (Directive::Inline, pattern),
         ["print", pattern] => (Directive::Print, pattern),

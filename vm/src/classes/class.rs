@@ -139,6 +139,7 @@ pub mod offsets {
     pub const ACCESS: i32 = offset_of!(Class, access) as i32;
     pub const TRAITS: i32 = offset_of!(Class, traits) as i32;
     pub const MIRROR: i32 = offset_of!(Class, mirror_address) as i32;
+    pub const MIRROR_REFERENCE: i32 = offset_of!(Class, mirror_reference) as i32;
     pub const ARRAY_CLASS: i32 = offset_of!(Class, array_class) as i32;
     pub const INITIALIZING_THREAD: i32 = offset_of!(Class, initializing_thread) as i32;
     pub const COMPONENT: i32 = offset_of!(Class, component) as i32;

@@ -37,7 +37,7 @@ pub const C_INTEGER_ARGUMENTS: [Register; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 /// The offset from a callee's frame pointer of the first stack word.
 pub const STACK_ARGUMENTS: i32 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
     Integer(Register),
     Float(Register),

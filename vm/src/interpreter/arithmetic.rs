@@ -1,7 +1,7 @@
 //! Templates for arithmetic, conversions and comparisons.
 
 use derny_classfile::{BinaryOp, Kind};
-use dynasmrt::{DynasmApi, DynasmLabelApi};
+use dynasmrt::DynasmLabelApi;
 
 use super::Shared;
 use crate::asm;

@@ -1,6 +1,7 @@
 //! The Rust functions that generated code calls directly, by C's convention and through one table.
 //!
-//! Apart from the first two they neither collect nor throw, so a call of one needs no frame state.
+//! Apart from the first two they neither collect nor throw, so a call of one needs no frame state. A place in an
+//! array is passed as a [`Pointer`], so that generated code never holds an address that the collector does not know.
 
 use std::time::{Duration, SystemTime};
 
@@ -34,11 +35,9 @@ leaves! {
     NanoTime => nano_time,
     CurrentTimeMillis => current_time_millis,
     /// `(to, from, bytes)`.
-    CopyBytes => libc::memmove,
+    CopyBytes => copy_bytes,
     /// `(to, from, bytes)`, with the write barrier.
     CopyReferences => copy_references,
-    /// `(to, byte, bytes)`.
-    FillBytes => libc::memset,
     /// `(first, second, bytes)`: the offset of the first difference, or -1.
     Mismatch => mismatch,
     /// `(start, bytes, byte)`: the offset of the byte, or -1.
@@ -54,6 +53,17 @@ leaves! {
 impl Leaf {
     pub fn table_address(self) -> usize {
         TABLES.start + 8 * self as usize
+    }
+}
+
+/// An array, or null, and a byte offset from it. It takes two argument registers.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Pointer(usize, usize);
+
+impl Pointer {
+    fn get<T>(self) -> *mut T {
+        self.0.wrapping_add(self.1) as *mut T
     }
 }
 
@@ -80,7 +90,13 @@ pub extern "C" fn current_time_millis() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().as_ref().map_or(0, Duration::as_millis) as i64
 }
 
-unsafe extern "C" fn copy_references(to: *mut u8, from: *const u8, size: usize) {
+unsafe extern "C" fn copy_bytes(to: Pointer, from: Pointer, size: usize) {
+    // SAFETY: generated code has checked both ranges.
+    unsafe { std::ptr::copy(from.get::<u8>(), to.get(), size) };
+}
+
+unsafe extern "C" fn copy_references(to: Pointer, from: Pointer, size: usize) {
+    let (to, from) = (to.get::<u8>(), from.get::<u8>());
     if size > 0 {
         let (first, last) = (layout::card_of(to.addr()), layout::card_of(to.addr() + size - 1));
         // SAFETY: generated code has checked both ranges, and the card table covers the heap.
@@ -91,9 +107,9 @@ unsafe extern "C" fn copy_references(to: *mut u8, from: *const u8, size: usize) 
     }
 }
 
-unsafe extern "C" fn mismatch(first: *const u8, second: *const u8, size: usize) -> isize {
+unsafe extern "C" fn mismatch(first: Pointer, second: Pointer, size: usize) -> isize {
     // SAFETY: generated code has checked both ranges.
-    let [first, second] = [first, second].map(|start| unsafe { std::slice::from_raw_parts(start, size) });
+    let [first, second] = [first, second].map(|start| unsafe { std::slice::from_raw_parts(start.get::<u8>(), size) });
     let word = |bytes: &[u8], offset: usize| bytes[offset..].first_chunk().map_or(0, |word| u128::from_le_bytes(*word));
     let differs = |offset: usize| {
         let difference = word(first, offset) ^ word(second, offset);
@@ -106,24 +122,27 @@ unsafe extern "C" fn mismatch(first: *const u8, second: *const u8, size: usize) 
     found.map_or(-1, |offset| offset as isize)
 }
 
-unsafe extern "C" fn find_byte(start: *const u8, size: usize, byte: i32) -> isize {
+unsafe extern "C" fn find_byte(start: Pointer, size: usize, byte: i32) -> isize {
+    let start = start.get::<u8>();
     // SAFETY: generated code has checked the range.
     let found = unsafe { libc::memchr(start.cast(), byte, size) };
     if found.is_null() { -1 } else { (found.addr() - start.addr()) as isize }
 }
 
-unsafe extern "C" fn has_negatives(start: *const u8, size: usize) -> usize {
+unsafe extern "C" fn has_negatives(start: Pointer, size: usize) -> usize {
     // SAFETY: generated code has checked the range.
-    usize::from(!unsafe { std::slice::from_raw_parts(start, size) }.is_ascii())
+    usize::from(!unsafe { std::slice::from_raw_parts(start.get::<u8>(), size) }.is_ascii())
 }
 
-unsafe extern "C" fn inflate(to: *mut u16, from: *const u8, count: usize) {
+unsafe extern "C" fn inflate(to: Pointer, from: Pointer, count: usize) {
+    let (to, from) = (to.get::<u16>(), from.get::<u8>());
     // SAFETY: generated code has checked both ranges, which lie in different arrays.
     let (to, from) = unsafe { (std::slice::from_raw_parts_mut(to, count), std::slice::from_raw_parts(from, count)) };
     to.iter_mut().zip(from).for_each(|(unit, &byte)| *unit = byte.into());
 }
 
-unsafe extern "C" fn compress(to: *mut u8, from: *const u16, count: usize) -> usize {
+unsafe extern "C" fn compress(to: Pointer, from: Pointer, count: usize) -> usize {
+    let (to, from) = (to.get::<u8>(), from.get::<u16>());
     // SAFETY: as in `inflate`.
     let (to, from) = unsafe { (std::slice::from_raw_parts_mut(to, count), std::slice::from_raw_parts(from, count)) };
     let all_fit = from.iter().fold(0, |bits, unit| bits | unit) < 256;

@@ -1,0 +1,209 @@
+//! Tests, as jumps and as conditional moves.
+
+use derny_vm::classes::class::offsets as class;
+use derny_vm::classes::{ClassRef, State};
+use derny_vm::code::convention::R15;
+use derny_vm::code::stubs;
+use derny_vm::threads::locks::RECURSIVE;
+use derny_vm::threads::offsets as thread;
+use iced_x86::Code;
+
+use super::Emitter;
+use super::operands::{Alu, SCRATCH, absolute, at, byte, dword, in_thread, indexed, qword, sized, xmm};
+use crate::backend::allocation::{Instruction, Location};
+use crate::backend::assembler::Operand::{self, Immediate};
+use crate::backend::assembler::{Flag, Label};
+use crate::backend::constraints::Register;
+use crate::ir::{Question, Test, Ty};
+
+impl<'a> Emitter<'a> {
+    /// The position of the test's first input.
+    fn first_tested(&self, instruction: &Instruction) -> usize {
+        self.graph[instruction.node].op.test().map_or(0, |found| found.1)
+    }
+
+    fn compare_integers(&mut self, question: Question, ty: Ty, left: Location, right: Location) -> Flag {
+        let is_swapped = matches!(left, Location::Constant(_));
+        let (left, right) = if is_swapped { (right, left) } else { (left, right) };
+        let (first, second) = (self.operand(ty, left), self.operand(ty, right));
+        match (question, first, second) {
+            (Question::Disjoint, ..) => self.test(ty.is_wide(), first, second),
+            (_, Operand::Register(_), Immediate(0)) => self.test(ty.is_wide(), first, first),
+            _ => self.alu(Alu::Cmp, ty.is_wide(), first, second),
+        }
+        match (question, is_swapped) {
+            (Question::Less, false) => Flag::LESS,
+            (Question::Less, true) => Flag::GREATER,
+            (Question::Below, false) => Flag::BELOW,
+            (Question::Below, true) => Flag::ABOVE,
+            _ => Flag::EQUAL,
+        }
+    }
+
+    /// Leaves the answer in one flag, if the question allows that.
+    fn answer_in_flag(&mut self, question: Question, instruction: &'a Instruction) -> Option<Flag> {
+        let first = self.first_tested(instruction);
+        let ty = self.graph[*self.graph[instruction.node].inputs.get(first)?].ty;
+        Some(match question {
+            Question::Less | Question::LessOrEqual if ty.is_floating() => {
+                // "Above" is the only order that NaN fails.
+                let lower = self.operand(ty, instruction.inputs[first]);
+                self.compare_floats(ty, xmm(instruction.register(first + 1)), lower);
+                if question == Question::Less { Flag::ABOVE } else { Flag::ABOVE_OR_EQUAL }
+            }
+            Question::Equal | Question::Less | Question::Below | Question::Disjoint if !ty.is_floating() => {
+                self.compare_integers(question, ty, instruction.inputs[first], instruction.inputs[first + 1])
+            }
+            Question::Instance { class, is_exact, on_null: None } => self.test_class(class, is_exact, instruction),
+            Question::LastLocked => {
+                self.mov(true, qword(SCRATCH), in_thread(thread::LOCK_TOP));
+                self.mov(true, qword(SCRATCH), at(SCRATCH, -8));
+                self.alu(Alu::And, true, qword(SCRATCH), Immediate(!RECURSIVE as i32));
+                self.alu(Alu::Cmp, true, qword(SCRATCH), qword(instruction.register(first)));
+                Flag::EQUAL
+            }
+            _ => return None,
+        })
+    }
+
+    /// Leaves in the scratch register the answer of the class in `holder` to `selector`.
+    pub fn answer_selector(&mut self, holder: Register, selector: Operand) {
+        let done = self.asm.label();
+        let miss = self.defer(move |emitter| {
+            emitter.mov(true, in_thread(thread::ARGUMENTS), qword(holder));
+            emitter.mov(false, in_thread(thread::ARGUMENTS + 8), selector);
+            emitter.asm.call(stubs().selector_miss);
+            emitter.asm.jump(done);
+        });
+        self.mov(false, dword(SCRATCH), at(holder, class::SELECTOR_MASK));
+        self.alu(Alu::And, false, dword(SCRATCH), selector);
+        self.alu(Alu::Add, false, dword(SCRATCH), at(holder, class::SELECTOR_TABLE));
+        self.alu(Alu::Cmp, false, at(SCRATCH, 0), selector);
+        self.asm.jump_if(Flag::NOT_EQUAL, miss);
+        self.mov(false, dword(SCRATCH), at(SCRATCH, 4));
+        self.asm.bind(done);
+    }
+
+    /// The object is not null, or this faults in place of a null check.
+    fn test_class(&mut self, wanted: ClassRef, is_exact: bool, instruction: &'a Instruction) -> Flag {
+        let (header, address) =
+            (at(instruction.register(self.first_tested(instruction)), 0), Immediate(wanted.address() as i32));
+        self.next_may_fault(instruction);
+        if is_exact {
+            self.alu(Alu::Cmp, false, header, address);
+        } else if wanted.display_offset != 0 {
+            self.mov(false, dword(SCRATCH), header);
+            self.alu(Alu::Cmp, false, at(SCRATCH, wanted.display_offset as i32), address);
+        } else {
+            self.mov(false, dword(instruction.temporaries[0]), header);
+            self.answer_selector(instruction.temporaries[0], Immediate(wanted.selector as i32));
+            self.test(false, dword(SCRATCH), dword(SCRATCH));
+            return Flag::NOT_EQUAL;
+        }
+        Flag::EQUAL
+    }
+
+    /// Goes to `yes` or `no`, or falls through for no. The class in `sub` may be the instruction's temporary.
+    fn test_subtype(&mut self, sub: Register, wanted: Register, yes: Label, no: Label) {
+        self.mov(false, dword(SCRATCH), at(wanted, class::DISPLAY_OFFSET));
+        self.alu(Alu::Cmp, false, dword(wanted), indexed(Some(sub), Some((SCRATCH, 0)), 0));
+        self.asm.jump_if(Flag::EQUAL, yes);
+        self.test(false, dword(SCRATCH), dword(SCRATCH));
+        self.asm.jump_if(Flag::NOT_EQUAL, no);
+        // The selector borrows the register of its class, which the stack keeps meanwhile.
+        self.asm.emit(Code::Push_r64, &[qword(wanted)]);
+        self.mov(false, dword(wanted), at(wanted, class::SELECTOR));
+        self.answer_selector(sub, dword(wanted));
+        self.asm.emit(Code::Pop_r64, &[qword(wanted)]);
+        self.test(false, dword(SCRATCH), dword(SCRATCH));
+        self.asm.jump_if(Flag::NOT_EQUAL, yes);
+    }
+
+    /// Jumps to `target` if the test passes.
+    pub fn jump_if(&mut self, test: Test, instruction: &'a Instruction, target: Label) {
+        if let Some(flag) = self.answer_in_flag(test.question, instruction) {
+            return self.asm.jump_if(flag.holding(test.expects), target);
+        }
+        let (first, after) = (self.first_tested(instruction), self.asm.label());
+        let (yes, no) = if test.expects { (target, after) } else { (after, target) };
+        let skip_null = |emitter: &mut Self, answer: Label| {
+            emitter.test(true, qword(instruction.register(first)), qword(instruction.register(first)));
+            emitter.asm.jump_if(Flag::EQUAL, answer);
+        };
+        // The flag that decides what the jumps before it have left open. Without one, that is "no".
+        let last = match test.question {
+            Question::Always => {
+                return if test.expects {
+                    self.asm.jump(target)
+                };
+            }
+            Question::Equal => {
+                let ty = self.graph[self.graph[instruction.node].inputs[first]].ty;
+                let other = self.operand(ty, instruction.inputs[first]);
+                self.compare_floats(ty, xmm(instruction.register(first + 1)), other);
+                self.asm.jump_if(Flag::PARITY, no);
+                Some(Flag::EQUAL)
+            }
+            Question::Instance { class, is_exact, on_null } => {
+                skip_null(self, if on_null == Some(true) { yes } else { no });
+                Some(self.test_class(class, is_exact, instruction))
+            }
+            Question::Initialized(class) => {
+                let word = |offset: i32| absolute(class.address() as usize + offset as usize);
+                self.asm.emit(Code::Cmp_rm8_imm8, &[word(class::STATE), Immediate(State::Initialized as i32)]);
+                self.asm.jump_if(Flag::EQUAL, yes);
+                self.alu(Alu::Cmp, true, qword(R15), word(class::INITIALIZING_THREAD));
+                Some(Flag::EQUAL)
+            }
+            _ => {
+                let (tested, own) = (instruction.register(first), instruction.temporaries[0]);
+                if test.question == Question::Storable {
+                    skip_null(self, yes);
+                }
+                self.mov(
+                    false,
+                    dword(own),
+                    if test.question == Question::Storable { at(tested, 0) } else { dword(tested) },
+                );
+                self.test_subtype(own, instruction.register(first + 1), yes, no);
+                None
+            }
+        };
+        match last {
+            Some(flag) => self.asm.jump_if(flag.holding(test.expects), target),
+            None => self.jump_unless_next(no, Some(after)),
+        }
+        self.asm.bind(after);
+    }
+
+    pub fn select(&mut self, test: Test, instruction: &'a Instruction) {
+        let (node, target) = (&self.graph[instruction.node], instruction.output());
+        let (ty, result, mut passed, mut failed) =
+            (node.ty, Location::Register(target), instruction.inputs[0], instruction.inputs[1]);
+        let Some(flag) = (!ty.is_floating()).then(|| self.answer_in_flag(test.question, instruction)).flatten() else {
+            let (otherwise, done) = (self.asm.label(), self.asm.label());
+            self.jump_if(test.negated(), instruction, otherwise);
+            self.transfer(ty, result, passed);
+            self.asm.jump(done);
+            self.asm.bind(otherwise);
+            self.transfer(ty, result, failed);
+            return self.asm.bind(done);
+        };
+        let mut flag = flag.holding(test.expects);
+        if let (Some(one @ (0 | 1)), Some(0 | 1)) = (self.graph.bits(node.inputs[0]), self.graph.bits(node.inputs[1])) {
+            self.set_if(flag.holding(one == 1), target);
+            return self.asm.emit(Code::Movzx_r32_rm8, &[dword(target), byte(target)]);
+        }
+        if passed == result || matches!(passed, Location::Constant(_)) && failed != result {
+            (passed, failed, flag) = (failed, passed, flag.negated());
+        }
+        self.transfer(ty, result, failed);
+        let source = if let Location::Constant(_) = passed {
+            self.transfer(ty, Location::Register(SCRATCH), passed);
+            sized(ty.is_wide(), SCRATCH)
+        } else {
+            self.operand(ty, passed)
+        };
+        self.move_if(flag, ty.is_wide(), target, source);
+    }
+}

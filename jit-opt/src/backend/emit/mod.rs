@@ -1,0 +1,337 @@
+//! Emits the allocated instructions, and the tables that the runtime needs to walk and deoptimize their frames.
+//!
+//! Below `rbp` come the baseline frame if the code takes one over, the spill slots, and the outgoing stack words.
+
+mod arithmetic;
+mod calls;
+mod conditions;
+mod memory;
+mod moves;
+mod operands;
+mod sites;
+
+use derny_vm::code::convention::{self, RAX, RBP, RBX, RSI, RSP, STACK_ARGUMENTS};
+use derny_vm::code::optimized::Compiled;
+use derny_vm::code::stubs;
+use derny_vm::frames::layout;
+use derny_vm::options::flags;
+use derny_vm::runtime::entries::Entry;
+use derny_vm::threads::offsets as thread;
+use derny_vm::tiering::{Refusal, Request};
+use iced_x86::Code;
+use operands::{Alu, SCRATCH, at, dword, in_thread, indexed, qword};
+
+use super::allocation::{Allocation, Instruction, Location, Move, Step};
+use super::assembler::Operand::Immediate;
+use super::assembler::{Assembler, Flag, Label};
+use super::constraints::{Register, argument_locations};
+use super::slots::Slots;
+use crate::ir::cfg::Cfg;
+use crate::ir::{BlockId, Graph, NodeId, Op};
+
+/// A frame up to this size may overstep the stack's limit, into the reserve.
+const UNCHECKED_FRAME: u32 = 4096;
+const LOOP_ALIGNMENT: u32 = 32;
+
+type Deferred<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
+
+pub struct Emitter<'a> {
+    asm: Assembler,
+    graph: &'a Graph,
+    allocation: &'a Allocation,
+    slots: &'a Slots,
+    /// The words between `rbp` and the spill slots.
+    inherited_words: u32,
+    frame_size: u32,
+    block_labels: Vec<Label>,
+    /// Slow paths, which come after the blocks.
+    deferred: Vec<(Label, Deferred<'a>)>,
+    /// Constants that are read from memory, after the code.
+    pool: Vec<(u128, Label)>,
+    jump_tables: Vec<(Label, Vec<Label>)>,
+    tables: sites::Recorder,
+}
+
+fn outgoing_words(graph: &Graph, node: NodeId) -> usize {
+    match graph[node].op {
+        Op::Call { .. } => argument_locations(graph, node)
+            .iter()
+            .filter(|location| matches!(location, convention::Location::Stack(_)))
+            .count(),
+        Op::NewMultiArray(_) => graph[node].inputs.len(),
+        _ => 0,
+    }
+}
+
+pub fn emit(
+    graph: &Graph,
+    cfg: &Cfg,
+    allocation: &Allocation,
+    slots: &Slots,
+    request: Request,
+) -> Result<Compiled, Refusal> {
+    let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).copied();
+    let inherited_words = request.osr_bci.map_or(0, |_| layout::frame_size(&request.method.body().code) as u32 / 8);
+    let words =
+        inherited_words + slots.words + nodes().map(|node| outgoing_words(graph, node)).max().unwrap_or(0) as u32;
+    if words > u32::from(u16::MAX) || graph.objects.len() > usize::from(u16::MAX) {
+        return Err("its frame is too large".into());
+    }
+    let mut asm = Assembler::default();
+    let block_labels = graph.blocks.iter().map(|_| asm.label()).collect();
+    let mut emitter = Emitter {
+        asm,
+        graph,
+        allocation,
+        slots,
+        inherited_words,
+        frame_size: 8 * words,
+        block_labels,
+        deferred: Vec::new(),
+        pool: Vec::new(),
+        jump_tables: Vec::new(),
+        tables: sites::Recorder::default(),
+    };
+    // A method that calls nothing ends soon, or polls in its loops, and its frame fits in the stack's reserve.
+    let must_poll = nodes().any(|node| matches!(graph[node].op, Op::Call { .. }))
+        || emitter.frame_size > UNCHECKED_FRAME
+        || flags().deoptimize_a_lot;
+    let entry = emitter.emit_entry(request, must_poll);
+    emitter.emit_blocks(cfg);
+    emitter.emit_out_of_line();
+    let (code, offsets) = emitter.asm.finish();
+    let (tables, objects) = emitter.tables.finish(graph, &offsets)?;
+    Ok(Compiled {
+        code,
+        entry: offsets.of(entry),
+        frame_size: emitter.frame_size,
+        tables,
+        objects,
+        dependencies: Vec::new(),
+    })
+}
+
+impl<'a> Emitter<'a> {
+    /// Gives a label for code that is emitted after the blocks.
+    fn defer(&mut self, emit: impl FnOnce(&mut Emitter<'a>) + 'a) -> Label {
+        let label = self.asm.label();
+        self.deferred.push((label, Box::new(emit)));
+        label
+    }
+
+    fn poll(&mut self, lowest: Register, slow: Label) {
+        self.alu(Alu::Cmp, true, qword(lowest), in_thread(thread::POLL_LIMIT));
+        self.asm.jump_if(Flag::BELOW_OR_EQUAL, slow);
+        if flags().deoptimize_a_lot {
+            self.alu(Alu::Sub, false, in_thread(thread::POLL_COUNTDOWN), Immediate(1));
+            self.asm.jump_if(Flag::LESS_OR_EQUAL, slow);
+        }
+    }
+
+    fn reset_stack_pointer(&mut self) {
+        self.asm.emit(Code::Lea_r64_m, &[qword(RSP), at(RBP, -(self.frame_size as i32))]);
+    }
+
+    /// Gives the verified entry, or that for on-stack replacement.
+    fn emit_entry(&mut self, request: Request, must_poll: bool) -> Label {
+        if request.osr_bci.is_some() {
+            let entry = self.asm.here();
+            self.reset_stack_pointer();
+            return entry;
+        }
+        if !request.method.is_static() {
+            self.alu(Alu::Cmp, false, dword(RAX), at(RSI, 0));
+            self.asm.jump_out(Some(Flag::NOT_EQUAL), stubs().inline_cache_miss);
+        }
+        let (entry, frame_size) = (self.asm.here(), self.frame_size as i32);
+        if must_poll {
+            let lowest = if self.frame_size > UNCHECKED_FRAME { RAX } else { RSP };
+            let slow = self.defer(move |emitter| {
+                emitter.mov(false, dword(RBX), Immediate(request.method.address() as i32));
+                emitter.mov(true, qword(RAX), qword(lowest));
+                emitter.asm.jump_out(None, stubs().runtime(Entry::EntryPoll));
+            });
+            if lowest == RAX {
+                self.asm.emit(Code::Lea_r64_m, &[qword(RAX), at(RSP, -frame_size)]);
+            }
+            self.poll(lowest, slow);
+        }
+        self.asm.emit(Code::Push_r64, &[qword(RBP)]);
+        self.mov(true, qword(RBP), qword(RSP));
+        if frame_size > 0 {
+            self.alu(Alu::Sub, true, qword(RSP), Immediate(frame_size));
+        }
+        entry
+    }
+
+    /// Whether the block has nothing to do but to jump on.
+    fn is_empty(&self, block: BlockId) -> bool {
+        let (code, graph) = (&self.allocation.blocks[block.index()], self.graph);
+        graph[graph.terminator(block)].op == Op::Goto
+            && code.steps.len() == 1
+            && graph[block].phis.iter().all(|phi| !self.allocation.is_spilled_early.contains(phi.index()))
+            && code.exit_moves.iter().all(|found| self.is_needless(found))
+    }
+
+    /// Where a jump to `block` really goes. Every loop has a poll, so this ends.
+    fn destination(&self, mut block: BlockId) -> BlockId {
+        while self.is_empty(block) {
+            block = self.graph[block].successors[0];
+        }
+        block
+    }
+
+    fn label_of(&self, block: BlockId) -> Label {
+        self.block_labels[self.destination(block).index()]
+    }
+
+    fn emit_blocks(&mut self, cfg: &Cfg) {
+        let mut layout = super::layout::lay_out(self.graph, cfg);
+        layout.aligned.iter_mut().for_each(|block| *block = self.destination(*block));
+        layout.order.retain(|&block| block == crate::ir::ENTRY || !self.is_empty(block));
+        for (index, &block) in layout.order.iter().enumerate() {
+            if layout.aligned.contains(&block) {
+                self.asm.align(LOOP_ALIGNMENT);
+            }
+            self.asm.bind(self.block_labels[block.index()]);
+            self.emit_block(block, layout.order.get(index + 1).map(|&next| self.block_labels[next.index()]));
+        }
+    }
+
+    fn spill_if_early(&mut self, value: NodeId, register: Option<Register>) {
+        if let Some(register) = register.filter(|_| self.allocation.is_spilled_early.contains(value.index())) {
+            self.transfer(self.graph[value].ty, Location::Slot(value), Location::Register(register));
+        }
+    }
+
+    fn emit_block(&mut self, block: BlockId, next: Option<Label>) {
+        let (graph, code) = (self.graph, &self.allocation.blocks[block.index()]);
+        graph[block].phis.iter().for_each(|&phi| self.spill_if_early(phi, code.entry.register_of(phi)));
+        for step in &code.steps {
+            match step {
+                Step::Move(found) if self.is_needless(found) => {}
+                Step::Move(Move { from, to, value }) => self.transfer(graph[*value].ty, *to, *from),
+                Step::Instruction(instruction) if graph[instruction.node].op.is_terminator() => {
+                    self.emit_terminator(block, instruction, next)
+                }
+                Step::Instruction(instruction) => {
+                    self.emit_instruction(block, instruction);
+                    self.spill_if_early(instruction.node, instruction.result);
+                }
+            }
+        }
+    }
+
+    fn jump_unless_next(&mut self, target: Label, next: Option<Label>) {
+        if Some(target) != next {
+            self.asm.jump(target);
+        }
+    }
+
+    fn emit_terminator(&mut self, block: BlockId, instruction: &'a Instruction, next: Option<Label>) {
+        let (graph, successors) = (self.graph, &self.graph[block].successors);
+        match graph[instruction.node].op {
+            Op::Goto => {
+                self.emit_parallel(&self.allocation.blocks[block.index()].exit_moves);
+                self.jump_unless_next(self.label_of(successors[0]), next);
+            }
+            Op::Branch(test) => {
+                let [passed, failed] = [0, 1].map(|index| self.label_of(successors[index]));
+                let prefers_failing =
+                    next != Some(failed) && graph[successors[1]].frequency > graph[successors[0]].frequency;
+                let (test, taken, otherwise) = if next == Some(passed) || prefers_failing {
+                    (test.negated(), failed, passed)
+                } else {
+                    (test, passed, failed)
+                };
+                self.jump_if(test, instruction, taken);
+                self.jump_unless_next(otherwise, next);
+            }
+            Op::Switch(index) => {
+                let (table, targets) = (self.asm.label(), graph.jump_tables[index as usize].iter());
+                self.jump_tables
+                    .push((table, targets.map(|&position| self.label_of(successors[position as usize])).collect()));
+                self.mov(false, dword(SCRATCH), indexed(None, Some((instruction.register(0), 2)), i32::MAX));
+                self.asm.last_word_is_address_of(table);
+                self.asm.emit(Code::Jmp_rm64, &[qword(SCRATCH)]);
+            }
+            Op::Catch => {
+                let returns_to = successors
+                    .first()
+                    .filter(|&&first| !matches!(graph[graph[first].nodes[0]].op, Op::Exception { .. }));
+                returns_to.into_iter().for_each(|&normal| self.jump_unless_next(self.label_of(normal), next));
+            }
+            Op::Return => {
+                self.pass_arguments(instruction);
+                self.asm.emit(Code::Leaveq, &[]);
+                self.asm.emit(Code::Retnq, &[]);
+            }
+            _ => {}
+        }
+    }
+
+    fn emit_instruction(&mut self, block: BlockId, instruction: &'a Instruction) {
+        let node = &self.graph[instruction.node];
+        match node.op {
+            Op::Parameter(convention::Location::Stack(word)) => {
+                self.load_word(node.ty, instruction.output(), at(RBP, STACK_ARGUMENTS + 8 * i32::from(word)))
+            }
+            Op::OsrValue(slot) => {
+                self.load_word(node.ty, instruction.output(), at(RBP, layout::slot_offset(slot.into())))
+            }
+            Op::Parameter(_) | Op::Exception { .. } | Op::KeepAlive | Op::Fence { is_full: false } => {}
+            Op::Binary(operation) => self.binary(operation, instruction),
+            Op::Unary(operation) => self.unary(operation, instruction),
+            Op::FusedMultiplyAdd => self.fused_multiply_add(instruction),
+            Op::ScaledAdd { scale, offset } => {
+                let address = indexed(Some(instruction.register(0)), Some((instruction.register(1), scale)), offset);
+                self.lea(node.ty.is_wide(), instruction.output(), address);
+            }
+            Op::Compare { nan_is_less } => self.compare(nan_is_less, instruction),
+            Op::Select(test) => self.select(test, instruction),
+            Op::Guard(test, reason) => {
+                let trap = self.trap(instruction, reason);
+                self.jump_if(test.negated(), instruction, trap);
+            }
+            Op::CurrentThread => self.mov(true, qword(instruction.output()), in_thread(thread::OBJECT)),
+            Op::Load(access) => self.load(access, instruction),
+            Op::Store(access) => self.store(access, instruction),
+            Op::Atomic(operation, access) => self.atomic(operation, access, instruction),
+            Op::Fence { is_full: true } => self.asm.emit_locked(Code::Add_rm32_imm8, &[at(RSP, -64), Immediate(0)]),
+            Op::SpinHint => self.asm.emit(Code::Pause, &[]),
+            Op::New(class) => self.new_instance(class, instruction),
+            Op::NewArray(kind) => self.new_array(kind, instruction),
+            Op::NewMultiArray(class) => self.new_multi_array(class, instruction),
+            Op::Lock => self.lock(instruction),
+            Op::Unlock => self.unlock(),
+            Op::Poll => self.loop_poll(instruction),
+            Op::Call { target, is_cached } => self.call(block, target, is_cached, instruction),
+            Op::Leaf(leaf, _) => self.call_leaf(leaf, instruction),
+            Op::Throw(entry) => self.throw(block, entry, instruction),
+            other => unreachable!("{other} is not an instruction"),
+        }
+    }
+
+    fn emit_out_of_line(&mut self) {
+        while !self.deferred.is_empty() {
+            for (label, emit) in std::mem::take(&mut self.deferred) {
+                self.asm.bind(label);
+                emit(self);
+            }
+        }
+        if !self.pool.is_empty() || !self.jump_tables.is_empty() {
+            self.asm.align(16);
+        }
+        for &(bits, label) in &self.pool {
+            self.asm.bind(label);
+            self.asm.data(&bits.to_le_bytes());
+        }
+        for (table, targets) in std::mem::take(&mut self.jump_tables) {
+            self.asm.bind(table);
+            for target in targets {
+                self.asm.data(&[0; 4]);
+                self.asm.last_word_is_address_of(target);
+            }
+        }
+    }
+}

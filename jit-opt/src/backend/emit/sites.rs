@@ -1,0 +1,241 @@
+//! The tables that the runtime reads: for each site its scopes, its references and where its state's values are.
+
+use std::ops::Range;
+
+use derny_vm::classes::{CallTarget, MethodRef};
+use derny_vm::code::baseline::InlineCache;
+use derny_vm::code::optimized::{
+    self, Destination, DirectCall, EmbeddedObject, LandingPad, Scope, Site, SiteKind, Source, StateValue, Tables,
+};
+use derny_vm::code::stubs;
+use derny_vm::memory::metadata::MetaSlice;
+use derny_vm::runtime::entries::Entry;
+use derny_vm::threads::Handle;
+use derny_vm::tiering::{Reason, Refusal};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::Emitter;
+use crate::backend::allocation::{Instruction, RegisterFile};
+use crate::backend::assembler::{Label, Offsets};
+use crate::backend::constraints::XMM0;
+use crate::ir::{Graph, NodeId, Op, State, Ty};
+
+/// The tables, while offsets are still labels.
+#[derive(Default)]
+pub struct Recorder {
+    tables: Tables,
+    site_labels: Vec<Label>,
+    pad_labels: Vec<Label>,
+    null_checks: Vec<(Label, Label)>,
+    embedded: Vec<(Label, bool, u16)>,
+    direct_calls: Vec<(MethodRef, Label, Label)>,
+    scope_indices: HashMap<Scope, u32>,
+    number_indices: HashMap<u64, usize>,
+    /// The graph's objects that the code still needs, in the order in which it numbers them.
+    objects: Vec<u16>,
+    /// Sites that follow each other often have the same values.
+    last_values: Range<u32>,
+    last_references: Range<u32>,
+}
+
+/// Appends `items` to `table`, unless they are at `last` already.
+fn append_shared<T: PartialEq + Copy>(table: &mut Vec<T>, last: &mut Range<u32>, items: &[T]) -> Range<u32> {
+    if items.is_empty() {
+        return 0..0;
+    }
+    if optimized::slice(table, last) != items {
+        *last = table.len() as u32..(table.len() + items.len()) as u32;
+        table.extend(items);
+    }
+    last.clone()
+}
+
+impl Recorder {
+    fn object(&mut self, index: u16) -> u16 {
+        self.objects.iter().position(|&used| used == index).unwrap_or_else(|| {
+            self.objects.push(index);
+            self.objects.len() - 1
+        }) as u16
+    }
+
+    /// The instruction that ends at `end` ends in the object's address.
+    pub fn embed_object(&mut self, end: Label, is_compressed: bool, index: u16) {
+        let object = self.object(index);
+        self.embedded.push((end, is_compressed, object));
+    }
+
+    pub fn trampoline_to(&self, callee: MethodRef) -> Option<Label> {
+        self.direct_calls.iter().find(|call| call.0 == callee).map(|call| call.2)
+    }
+
+    pub fn add_direct_call(&mut self, callee: MethodRef, return_address: Label, trampoline: Label) {
+        self.direct_calls.push((callee, return_address, trampoline));
+    }
+
+    /// Gives the cache's address.
+    pub fn add_inline_cache(&mut self, target: CallTarget) -> u32 {
+        let cache = MetaSlice::from_fn(1, |_| InlineCache::new(target));
+        let address = cache.address();
+        self.tables.inline_caches.push(cache);
+        address
+    }
+
+    fn number(&mut self, bits: u64) -> u16 {
+        *self.number_indices.entry(bits).or_insert_with(|| {
+            self.tables.numbers.push(bits);
+            self.tables.numbers.len() - 1
+        }) as u16
+    }
+
+    fn scope(&mut self, state: &State, caller: Option<u32>) -> u32 {
+        let scope = Scope { method: state.method, bci: state.bci, monitors: state.locks.len() as u16, caller };
+        *self.scope_indices.entry(scope).or_insert_with(|| {
+            self.tables.scopes.push(scope);
+            self.tables.scopes.len() as u32 - 1
+        })
+    }
+
+    pub fn finish(self, graph: &Graph, offsets: &Offsets) -> Result<(Tables, Vec<Handle>), Refusal> {
+        let mut tables = self.tables;
+        if tables.numbers.len() > usize::from(u16::MAX) {
+            return Err("it has too many constants".into());
+        }
+        tables.sites.iter_mut().zip(self.site_labels).for_each(|(site, label)| site.offset = offsets.of(label));
+        tables.landing_pads.iter_mut().zip(self.pad_labels).for_each(|(pad, label)| pad.offset = offsets.of(label));
+        tables.null_checks =
+            self.null_checks.iter().map(|&(access, trap)| (offsets.of(access), offsets.of(trap))).collect();
+        let embedded = |&(end, is_compressed, object)| EmbeddedObject {
+            offset: offsets.of(end) - if is_compressed { 4 } else { 8 },
+            is_compressed,
+            object,
+        };
+        tables.embedded_objects = self.embedded.iter().map(embedded).collect();
+        let direct = |&(callee, end, trampoline)| DirectCall {
+            callee,
+            offset: offsets.of(end) - 4,
+            trampoline: offsets.of(trampoline),
+        };
+        tables.direct_calls = self.direct_calls.iter().map(direct).collect();
+        tables.sites.shrink_to_fit();
+        tables.values.shrink_to_fit();
+        tables.scopes.shrink_to_fit();
+        tables.references.shrink_to_fit();
+        Ok((tables, self.objects.iter().map(|&index| graph.objects[usize::from(index)].handle).collect()))
+    }
+}
+
+impl<'a> Emitter<'a> {
+    /// Gives the label of code that deoptimizes with the instruction's state.
+    pub fn trap(&mut self, instruction: &'a Instruction, reason: Reason) -> Label {
+        self.defer(move |emitter| {
+            let return_address = emitter.asm.call(stubs().runtime(Entry::Deoptimize));
+            emitter.add_site(return_address, SiteKind::Trap(reason), instruction, &[]);
+        })
+    }
+
+    /// If the instruction stands in for a null check, the next machine instruction is the one that faults.
+    pub fn next_may_fault(&mut self, instruction: &'a Instruction) {
+        if let Some(reason) = self.graph[instruction.node].checks_null {
+            let trap = self.trap(instruction, reason);
+            self.tables.null_checks.push((self.asm.here(), trap));
+        }
+    }
+
+    /// Whether the value's slot holds it, given that the value is live.
+    fn is_in_slot(&self, registers: &RegisterFile, value: NodeId) -> bool {
+        registers.register_of(value).is_none_or(|register| registers.is_clean(register))
+            || self.allocation.is_spilled_early.contains(value.index())
+    }
+
+    fn source(&mut self, registers: &RegisterFile, innermost: &State, value: NodeId) -> Source {
+        match (self.graph[value].op, registers.register_of(value)) {
+            (Op::Constant(bits), _) => Source::Number(self.tables.number(bits as u64)),
+            (Op::Object(index), _) => Source::Object(self.tables.object(index)),
+            (Op::Virtual, _) => Source::Virtual(
+                innermost.virtual_objects.iter().position(|object| object.id == value).expect("the state describes it")
+                    as u8,
+            ),
+            // A slot stays the same from site to site, which lets them share their values.
+            _ if self.is_in_slot(registers, value) => Source::Stack(self.slot_index(value) as u16),
+            (_, Some(register)) if register >= XMM0 => Source::FloatRegister(register - XMM0),
+            (_, register) => Source::Register(register.unwrap_or_default()),
+        }
+    }
+
+    /// Every copy of each reference, so that the collector leaves none stale.
+    fn reference_copies(&self, registers: &RegisterFile, references: &[NodeId]) -> SmallVec<[Source; 16]> {
+        let in_slots = references
+            .iter()
+            .filter(|&&value| self.is_in_slot(registers, value))
+            .map(|&value| Source::Stack(self.slot_index(value) as u16));
+        in_slots
+            .chain(references.iter().filter_map(|&value| registers.register_of(value)).map(Source::Register))
+            .collect()
+    }
+
+    pub fn add_site(
+        &mut self,
+        return_address: Label,
+        kind: SiteKind,
+        instruction: &Instruction,
+        pads: &[(u8, u16, Label)],
+    ) {
+        let (graph, snapshot) = (self.graph, instruction.snapshot.as_ref().expect("a site has a state"));
+        let frames: SmallVec<[&State; 8]> = graph.frames(graph[instruction.node].state).collect();
+        let (innermost, registers) = (frames[0], &snapshot.registers);
+        let (mut values, mut scope, mut locks) = (SmallVec::<[StateValue; 32]>::new(), None, 0..);
+        let mut add = |emitter: &mut Self, destination, value| {
+            values.push(StateValue { destination, source: emitter.source(registers, innermost, value) })
+        };
+        for (depth, frame) in (0..).zip(frames.iter().rev()) {
+            scope = Some(self.tables.scope(frame, scope));
+            frame.values.iter().for_each(|&(slot, value)| add(self, Destination::Frame { depth, slot }, value));
+            for (lock, index) in frame.locks.iter().zip(&mut locks).filter(|(lock, _)| lock.is_elided) {
+                add(self, Destination::Lock { index }, lock.object.expect("an elided lock has its object"));
+            }
+        }
+        for (object, described) in (0..).zip(&innermost.virtual_objects) {
+            described
+                .fields
+                .iter()
+                .for_each(|&(offset, value)| add(self, Destination::Field { object, offset }, value));
+        }
+
+        let mut references = self.reference_copies(registers, &snapshot.live_references);
+        if matches!(kind, SiteKind::Trap(_)) && !innermost.virtual_objects.is_empty() {
+            let mut held: Vec<NodeId> = graph
+                .state_uses(instruction.node)
+                .filter(|&value| graph[value].ty == Ty::Ref && crate::backend::liveness::is_variable(graph, value))
+                .collect();
+            held.sort_unstable();
+            held.dedup();
+            references = self.reference_copies(registers, &held);
+        }
+        let Recorder { tables, last_values, last_references, site_labels, pad_labels, .. } = &mut self.tables;
+        let (first_object, first_pad) = (tables.virtual_objects.len() as u32, tables.landing_pads.len() as u32);
+        tables.virtual_objects.extend(
+            innermost
+                .virtual_objects
+                .iter()
+                .map(|object| optimized::VirtualObject { class: object.class, length: object.length }),
+        );
+        tables.landing_pads.extend(pads.iter().map(|&(depth, handler_bci, _)| LandingPad {
+            depth,
+            handler_bci,
+            offset: 0,
+        }));
+        pad_labels.extend(pads.iter().map(|pad| pad.2));
+        site_labels.push(return_address);
+        let site = Site {
+            offset: 0,
+            kind,
+            scope: scope.unwrap_or_default(),
+            references: append_shared(&mut tables.references, last_references, &references),
+            values: append_shared(&mut tables.values, last_values, &values),
+            virtual_objects: first_object..tables.virtual_objects.len() as u32,
+            landing_pads: first_pad..tables.landing_pads.len() as u32,
+        };
+        tables.sites.push(site);
+    }
+}

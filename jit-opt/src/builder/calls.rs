@@ -1,0 +1,227 @@
+//! Calls: finds the method that will run, from what is known of the receiver, the class hierarchy or the profile.
+
+use derny_classfile::{InvokeKind, Kind, access, descriptor};
+use derny_vm::classes::link::Call;
+use derny_vm::classes::{CallTarget, ClassRef, Dispatch, Linker, MethodRef, dynamic, known};
+use derny_vm::options::flags;
+use derny_vm::tiering::Reason;
+use smallvec::SmallVec;
+
+use super::{Builder, Edge, Exit, Flow, declared_type};
+use crate::ir::{Assumption, Node, NodeId, Op, Question, Ty};
+use crate::simplify::Condition;
+
+/// At a site with many classes, one gets its own inlined copy if it has this share of the calls.
+const NOTABLE_SHARE: f32 = 0.15;
+
+pub type Exits = Vec<Exit>;
+
+/// A class that the profile saw, the method that it selects and its share of the calls.
+#[derive(Clone, Copy)]
+struct Receiver {
+    class: ClassRef,
+    method: MethodRef,
+    share: f32,
+}
+
+impl Builder<'_> {
+    pub(super) fn invoke(&mut self, kind: InvokeKind, index: u16, call: Call) -> Flow {
+        let site = self.method().class().pool().member_descriptor(index);
+        let kinds: SmallVec<[Kind; 8]> = descriptor::parameters(site).map(Kind::of).collect();
+        let kinds = kind.has_receiver().then_some(Kind::Reference).into_iter().chain(kinds);
+        let mut arguments: SmallVec<[NodeId; 8]> = kinds.rev().map(|kind| self.frame.pop(kind)).collect();
+        arguments.reverse();
+        if kind.has_receiver() {
+            self.check_null(arguments[0]);
+        }
+        arguments.extend(call.appendix.map(|appendix| self.s.root_constant(appendix)));
+        if self.s.is_dead {
+            return Flow::Next;
+        }
+        let exits = self.call(call.target, &arguments, kind.has_receiver());
+        let (result, frame) = (Kind::of(descriptor::result(site)), std::mem::take(&mut self.frame));
+        let edges = exits.into_iter().map(|exit| {
+            let mut frame = frame.clone();
+            exit.result.into_iter().for_each(|value| frame.push(result, value));
+            Edge { block: exit.block, frame }
+        });
+        Flow::Split(edges.collect())
+    }
+
+    /// The current block as the only way out of a call.
+    pub(super) fn exit_with(&mut self, result: Option<NodeId>) -> Exits {
+        if self.s.is_dead {
+            self.end_block(Op::Unreachable, &[]);
+            return Vec::new();
+        }
+        vec![Exit { block: self.s.block(), result }]
+    }
+
+    /// `is_profiled` says whether the current instruction's profile is about this receiver.
+    fn call(&mut self, target: CallTarget, arguments: &[NodeId], is_profiled: bool) -> Exits {
+        if let Some(linker) = target.method.linker {
+            return self.call_linker(linker, target.method, arguments);
+        }
+        if target.dispatch == Dispatch::Direct {
+            return self.call_method(target.method, arguments);
+        }
+        if let Some(method) = self.only_implementation(target, arguments[0]) {
+            return self.call_method(method, arguments);
+        }
+        match self.type_profile_if(is_profiled).map(|profile| self.receivers(target, arguments[0], &profile)) {
+            Some((receivers, is_complete)) => self.call_by_profile(target, arguments, &receivers, is_complete),
+            None => self.call_unknown(target, arguments, true),
+        }
+    }
+
+    fn type_profile_if(&self, is_profiled: bool) -> Option<derny_vm::tiering::profile::TypeProfile> {
+        is_profiled.then(|| self.type_profile()).flatten()
+    }
+
+    fn call_unknown(&mut self, target: CallTarget, arguments: &[NodeId], is_cached: bool) -> Exits {
+        self.virtual_intrinsic(target, arguments).unwrap_or_else(|| self.emit_call(target, arguments, is_cached))
+    }
+
+    pub(super) fn call_method(&mut self, method: MethodRef, arguments: &[NodeId]) -> Exits {
+        if let Some(exits) = self.intrinsic(method, arguments) {
+            return exits;
+        }
+        match self.plan_for_inlining(method, arguments) {
+            Ok(plan) => self.inline(method, plan, arguments),
+            Err(_) => self.emit_call(CallTarget::direct(method), arguments, false),
+        }
+    }
+
+    pub(super) fn emit_call(&mut self, target: CallTarget, arguments: &[NodeId], is_cached: bool) -> Exits {
+        if arguments.iter().any(|&argument| self.s.graph[argument].ty == Ty::Ref) {
+            self.checkpoint();
+        }
+        let (method, state) = (target.method, self.state_at(self.cursor.bci, self.frame.depth));
+        let (ty, info) = (Ty::of(method.result_kind()), declared_type(method, descriptor::result(method.descriptor)));
+        let result =
+            self.s.add(Node::new(Op::Call { target, is_cached }, ty, arguments).with_state(state).with_info(info));
+        if !self.s.is_dead {
+            self.add_landing_pads(true);
+        }
+        self.exit_with((ty != Ty::Void).then_some(result))
+    }
+
+    /// The one method that the receiver can select, for as long as no class is loaded that says otherwise.
+    fn only_implementation(&mut self, target: CallTarget, receiver: NodeId) -> Option<MethodRef> {
+        let (info, holder) = (self.s.info(receiver), target.method.class());
+        let class = info.class.filter(|class| class.is_subtype_of(holder) && !class.is_interface());
+        if info.is_exact {
+            return target.select(class?).ok();
+        }
+        let class = class.or(matches!(target.dispatch, Dispatch::Vtable(_)).then_some(holder))?;
+        let method = target.select(class).ok().filter(|method| !method.is(access::ABSTRACT))?;
+        if !method.is_final() || method.class().is_interface() {
+            let assumption = match () {
+                () if !method.is_overridden() => Assumption::NotOverridden(method),
+                () if !class.has_subtypes() => Assumption::NoSubtypes(class),
+                () => return None,
+            };
+            flags().use_hierarchy.then(|| self.s.graph.assume(assumption))?;
+        }
+        Some(method)
+    }
+
+    /// The profile's classes that can occur here, and whether it saw no others.
+    fn receivers(
+        &self,
+        target: CallTarget,
+        receiver: NodeId,
+        profile: &derny_vm::tiering::profile::TypeProfile,
+    ) -> (Vec<Receiver>, bool) {
+        let known = self.s.info(receiver).class;
+        let can_occur = |class: ClassRef| {
+            class.is_subtype_of(target.method.class()) && known.is_none_or(|known| class.is_subtype_of(known))
+        };
+        let rows = profile.rows.iter().filter(|row| can_occur(row.0));
+        let total = rows.clone().map(|row| row.1 as f32).sum::<f32>() + profile.others as f32;
+        let receivers = rows.filter_map(|&(class, count)| {
+            Some(Receiver { class, method: target.select(class).ok()?, share: count as f32 / total })
+        });
+        (receivers.collect(), profile.others == 0 && !self.has_seen(Reason::TypeProfile))
+    }
+
+    /// Whether the receiver's vtable holds `method`: one test for any number of classes.
+    pub(super) fn selects(&mut self, receiver: NodeId, dispatch: Dispatch, method: MethodRef) -> Condition {
+        let class = self.s.load_class(receiver);
+        let selected = self.s.load_metadata(class, Kind::Int, dispatch.encode());
+        self.s.compare_with(Question::Equal, selected, method.address().into())
+    }
+
+    fn call_by_profile(
+        &mut self,
+        target: CallTarget,
+        arguments: &[NodeId],
+        receivers: &[Receiver],
+        is_complete: bool,
+    ) -> Exits {
+        let receiver = arguments[0];
+        let share_one_method = receivers.len() > 1 && receivers.iter().all(|other| other.method == receivers[0].method);
+        let cases: Vec<(Condition, Receiver)> = if share_one_method && matches!(target.dispatch, Dispatch::Vtable(_)) {
+            let share = receivers.iter().map(|receiver| receiver.share).sum();
+            vec![(self.selects(receiver, target.dispatch, receivers[0].method), Receiver { share, ..receivers[0] })]
+        } else {
+            receivers.iter().map(|&seen| (Condition::instance(receiver, seen.class, true, false), seen)).collect()
+        };
+        let takes_all = is_complete && (cases.len() <= 2 || cases.iter().all(|case| self.is_small(case.1.method)));
+        let is_notable = |case: &(Condition, Receiver)| {
+            case.1.share >= NOTABLE_SHARE && self.may_inline(case.1.method, case.1.share)
+        };
+        let chosen: Vec<(Condition, Receiver)> =
+            cases.iter().filter(|case| takes_all || is_notable(case)).cloned().collect();
+        let last_is_guarded = is_complete && chosen.len() == cases.len();
+        let (mut exits, mut remaining, count) = (Vec::new(), 1.0_f32, chosen.len());
+        for (index, (condition, case)) in chosen.into_iter().enumerate() {
+            if last_is_guarded && index + 1 == count {
+                self.guard(condition, Reason::TypeProfile);
+                exits.extend(if self.s.is_dead {
+                    self.exit_with(None)
+                } else {
+                    self.call_method(case.method, arguments)
+                });
+                return exits;
+            }
+            let [matched, other] = self.branch(condition, (case.share / remaining.max(1e-6)).min(0.999));
+            remaining -= case.share;
+            if let Some(matched) = matched {
+                self.s.enter(matched);
+                exits.extend(self.call_method(case.method, arguments));
+            }
+            let Some(other) = other else { return exits };
+            self.s.enter(other);
+        }
+        exits.extend(self.call_unknown(target, arguments, false));
+        exits
+    }
+
+    /// What a linker calls, if its method handle or member name is a constant.
+    fn linked_target(&mut self, linker: Linker, arguments: &[NodeId]) -> Option<CallTarget> {
+        let member = if linker == Linker::InvokeBasic {
+            let form = self.s.peek_field(arguments[0], &known::METHOD_HANDLE_FORM)?;
+            self.s.peek_field(form, &known::LAMBDA_FORM_ENTRY)?
+        } else {
+            *arguments.last()?
+        };
+        let code = self.s.peek_field(member, &known::MEMBER_NAME_VM_INDEX).and_then(|code| self.s.graph.bits(code))?;
+        let method = self.s.inspect(member, dynamic::member_method)??;
+        let dispatches = matches!(linker, Linker::ToVirtual | Linker::ToInterface);
+        Some(CallTarget { method, dispatch: if dispatches { Dispatch::decode(code as i32) } else { Dispatch::Direct } })
+    }
+
+    fn call_linker(&mut self, linker: Linker, method: MethodRef, arguments: &[NodeId]) -> Exits {
+        let passed = &arguments[..arguments.len() - usize::from(linker != Linker::InvokeBasic)];
+        let target = self.linked_target(linker, arguments).filter(|target| {
+            target.method.argument_kinds().map(Ty::of).eq(passed.iter().map(|&argument| self.s.graph[argument].ty))
+                && target.method.result_kind().on_stack() == method.result_kind()
+        });
+        let Some(target) = target else { return self.emit_call(CallTarget::direct(method), arguments, false) };
+        if !target.method.is_static() {
+            self.check_null(passed[0]);
+        }
+        if self.s.is_dead { self.exit_with(None) } else { self.call(target, passed, false) }
+    }
+}

@@ -1,0 +1,133 @@
+//! Which calls are inlined, and how. The more often a call runs, the larger its callee may be.
+
+use std::rc::Rc;
+
+use derny_classfile::access;
+use derny_classfile::flow::monitor_depths;
+use derny_vm::classes::{Mark, MethodRef, State};
+use derny_vm::options::{Directive, flags};
+use derny_vm::tiering::{Reason, held_tier, is_directed};
+
+use super::calls::Exits;
+use super::plan::Plan;
+use super::{Builder, declared_arguments};
+use crate::ir::{NodeId, Op};
+
+/// In bytes of bytecode. A method this small takes less room inlined than called.
+const TRIVIAL_SIZE: usize = 12;
+const SMALL_SIZE: usize = 35;
+const WARM_SIZE: usize = 100;
+/// In executions for each entry into the compiled code.
+const COLD: f32 = 0.002;
+const WARM: f32 = 0.02;
+const HOT: f32 = 0.15;
+const DEEPEST: usize = 15;
+/// Method-handle adapters nest deeply and cost nothing, so only this stops them.
+const DEEPEST_FORCED: usize = 90;
+const MOST_FORCED_NODES: usize = 60_000;
+
+fn is_forced(method: MethodRef) -> bool {
+    method.has(Mark::ForceInline) || method.has(Mark::LambdaForm) || is_directed(method, Directive::Inline)
+}
+
+impl Builder<'_> {
+    pub(super) fn is_small(&self, method: MethodRef) -> bool {
+        method.code_size() <= SMALL_SIZE && self.may_inline(method, 1.0)
+    }
+
+    /// Whether a call that takes this `share` of the current block's executions would be inlined.
+    pub(super) fn may_inline(&self, method: MethodRef, share: f32) -> bool {
+        self.objection(method, self.frequency() * share, &[]).is_none()
+    }
+
+    fn objection(&self, method: MethodRef, frequency: f32, arguments: &[NodeId]) -> Option<&'static str> {
+        let directives = [Directive::DontInline, Directive::Exclude];
+        if method.is(access::NATIVE | access::ABSTRACT) {
+            return Some("no bytecode");
+        } else if !flags().inline
+            || directives.iter().any(|&directive| is_directed(method, directive))
+            || held_tier(method).is_some()
+        {
+            return Some("disallowed by the command line");
+        } else if method.has(Mark::DontInline) {
+            return Some("don't inline by annotation");
+        } else if method.class().state() < State::Linked || method.try_body().is_err() {
+            return Some("not linked");
+        } else if self.activations.len() >= DEEPEST_FORCED || self.s.graph.nodes.len() > MOST_FORCED_NODES {
+            return Some("the graph is too large");
+        } else if is_forced(method) {
+            return None;
+        }
+        let (size, tiering) = (method.code_size(), &method.body().tiering);
+        let ordinary = || self.activations.iter().filter(|activation| !is_forced(activation.method));
+        // An object that is fresh or constant is worth more to a callee that can see it.
+        let is_promising =
+            arguments.iter().any(|&argument| matches!(self.s.graph[argument].op, Op::New(_) | Op::NewArray(_)));
+        let spent = self.inlined_bytes as f32 / flags().inlining_budget as f32;
+        let limit = match frequency * if is_promising { 3.0 } else { 1.0 } / (1.0 + 8.0 * spent * spent) {
+            _ if spent > 1.0 && frequency < 4.0 || spent > 1.5 => TRIVIAL_SIZE,
+            HOT.. => flags().hot_inline_size,
+            WARM.. => WARM_SIZE,
+            COLD.. => SMALL_SIZE,
+            _ => TRIVIAL_SIZE,
+        };
+        if ordinary().filter(|activation| activation.method == method).count() > usize::from(size <= WARM_SIZE) {
+            Some("recursive inlining is too deep")
+        } else if size > limit {
+            Some(if limit == flags().hot_inline_size {
+                "hot method too big"
+            } else {
+                "too big for how often it is called"
+            })
+        } else if size <= TRIVIAL_SIZE
+            && method.analysis().blocks.len() == 1
+            && tiering.optimized_size().is_none_or(|bytes| bytes < 400)
+        {
+            None
+        } else if ordinary().count() > DEEPEST {
+            Some("inlining too deep")
+        } else if tiering.profile().is_none() {
+            Some("hardly ever executed")
+        } else if tiering
+            .optimized_size()
+            .is_some_and(|bytes| bytes > flags().inline_small_code / if frequency < HOT { 4 } else { 1 })
+        {
+            Some("already compiled into a big method")
+        } else {
+            None
+        }
+    }
+
+    /// The plan for parsing `method` here, or why it is not inlined.
+    pub(super) fn plan_for_inlining(
+        &mut self,
+        method: MethodRef,
+        arguments: &[NodeId],
+    ) -> Result<Rc<Plan>, &'static str> {
+        self.objection(method, self.frequency(), arguments).map_or(Ok(()), Err)?;
+        let plan = self.plans.entry(method).or_insert_with(|| {
+            let body = method.body();
+            let is_unnested = |(bci, _)| body.tiering.has_seen(bci, Reason::UnbalancedMonitors);
+            let is_balanced = !body.uses_locks
+                || monitor_depths(&body.code, &method.analysis().blocks).is_some()
+                    && !body.code.instructions().any(is_unnested);
+            Plan::new(method, None).filter(|_| is_balanced).map(Rc::new)
+        });
+        plan.clone().ok_or("its loops or monitors are not nested")
+    }
+
+    pub(super) fn inline(&mut self, method: MethodRef, plan: Rc<Plan>, arguments: &[NodeId]) -> Exits {
+        if !is_forced(method) {
+            self.inlined_bytes += method.code_size();
+        }
+        arguments.iter().zip(declared_arguments(method)).for_each(|(&argument, info)| self.s.assert(argument, info));
+        let caller_state = self.state_at(self.cursor.bci, self.frame.depth);
+        self.activation_mut().suspended = (std::mem::take(&mut self.frame), self.cursor);
+        self.activate(method, plan, Some(caller_state));
+        self.start_method(arguments);
+        self.parse_method();
+        let exits = self.activations.pop().map_or(Vec::new(), |callee| callee.exits);
+        (self.frame, self.cursor) = std::mem::take(&mut self.activation_mut().suspended);
+        exits
+    }
+}

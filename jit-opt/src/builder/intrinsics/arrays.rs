@@ -1,0 +1,286 @@
+//! Copying, comparing and searching arrays, and the kernels beneath `String`.
+
+use derny_classfile::Kind;
+use derny_vm::classes::class::offsets as class;
+use derny_vm::classes::{ClassRef, Shape, Trait};
+use derny_vm::object::layout::array_base;
+use derny_vm::runtime::leaves::Leaf;
+use smallvec::SmallVec;
+
+use super::{Intrinsic, SLOW_PROBABILITY};
+use crate::builder::Builder;
+use crate::ir::{Access, Binary, Node, NodeId, Op, Place, Question, Ty, Unary};
+use crate::simplify::{Condition, field_access};
+
+/// An object with more fields than this is cloned by the runtime.
+const MOST_CLONED_FIELDS: usize = 24;
+
+/// An array, and a byte offset from its start.
+type Pointer = [NodeId; 2];
+
+impl Builder<'_> {
+    pub(super) fn array_intrinsic(&mut self, holder: &str, call: &mut Intrinsic) -> Option<Option<NodeId>> {
+        let (name, descriptor) = (call.method.name, call.method.descriptor);
+        let result = match (holder, name, call.arguments) {
+            ("java/lang/System", "arraycopy", &[source, from, target, to, count]) => {
+                return self.array_copy(call, source, from, target, to, count);
+            }
+            ("java/lang/Object", "clone", &[original]) => self.clone_object(original)?,
+            ("java/lang/reflect/Array", "newArray", &[component, length]) => {
+                self.reflective_array(call, component, length)
+            }
+            ("java/lang/reflect/Array", "getLength", &[array]) if self.array_class(array).is_some() => {
+                self.require_non_null(call, array);
+                self.s.load_length(array)
+            }
+            ("jdk/internal/util/Preconditions", "checkIndex", &[index, length, _]) => {
+                self.require_natural(call, length);
+                self.require(call, Condition::that(Question::Below, &[index, length]));
+                index
+            }
+            ("jdk/internal/util/ArraysSupport", "vectorizedMismatch", &[first, ours, second, theirs, count, shift]) => {
+                self.checkpoint();
+                let count = self.s.convert(Ty::Long, count);
+                let size = self.s.binary(Binary::Shl, count, shift);
+                let offset = self.leaf(Leaf::Mismatch, None, &[[first, ours], [second, theirs]], &[size]);
+                // -1 stays -1, which to the caller means "no difference, and nothing left to compare".
+                let index = self.s.binary(Binary::Shr, offset, shift);
+                self.s.convert(Ty::Int, index)
+            }
+            ("java/lang/StringLatin1" | "java/lang/StringUTF16", "equals", &[first, second]) => {
+                self.equal_bytes(call, first, second)
+            }
+            ("java/lang/StringLatin1", "indexOfChar", &[bytes, wanted, from, end]) => {
+                self.find_byte(call, bytes, wanted, from, end)
+            }
+            ("java/lang/StringCoding", "hasNegatives", &[bytes, from, count]) => {
+                let start = self.checked_range(call, bytes, from, count, 0);
+                let size = self.widen(count);
+                let answer = self.leaf(Leaf::HasNegatives, None, &[start], &[size]);
+                self.s.convert(Ty::Int, answer)
+            }
+            ("java/lang/StringLatin1", "inflate", &[source, from, target, to, count]) => {
+                let kind = if descriptor == "([BI[CII)V" { Kind::Char } else { Kind::Byte };
+                let source = self.checked_range(call, source, from, count, 0);
+                let target = self.checked_chars(call, target, kind, to, count);
+                let count = self.widen(count);
+                self.leaf(Leaf::Inflate, Some(kind), &[target, source], &[count]);
+                return Some(None);
+            }
+            ("java/lang/StringUTF16", "compress", &[source, from, target, to, count]) => {
+                let kind = if descriptor == "([CI[BII)I" { Kind::Char } else { Kind::Byte };
+                let source = self.checked_chars(call, source, kind, from, count);
+                let (target, wide) = (self.checked_range(call, target, to, count, 0), self.widen(count));
+                let (copied, zero) =
+                    (self.leaf(Leaf::Compress, Some(Kind::Byte), &[target, source], &[wide]), self.s.graph.int(0));
+                self.s.select(&Condition::that(Question::Equal, &[copied, wide]), count, zero)
+            }
+            ("java/lang/StringUTF16", "getChar", &[bytes, index]) => {
+                let access = self.char_in_bytes(call, bytes, index);
+                self.s.load(access, &[bytes, index])
+            }
+            ("java/lang/StringUTF16", "putChar", &[bytes, index, value]) => {
+                let access = self.char_in_bytes(call, bytes, index);
+                self.s.store(access, value, &[bytes, index]);
+                return Some(None);
+            }
+            _ => return None,
+        };
+        Some(Some(result))
+    }
+
+    fn array_class(&self, array: NodeId) -> Option<ClassRef> {
+        self.s.info(array).class.filter(|class| class.is_array())
+    }
+
+    /// A non-negative int as a long.
+    fn widen(&mut self, value: NodeId) -> NodeId {
+        self.s.unary(Unary::Reinterpret, Ty::Long, value)
+    }
+
+    fn require_natural(&mut self, call: &mut Intrinsic, value: NodeId) {
+        let is_negative = self.s.compare_with(Question::Less, value, 0);
+        self.require(call, is_negative.negated());
+    }
+
+    fn pointer(&mut self, array: NodeId, index: NodeId, shift: u32) -> Pointer {
+        let index = self.widen(index);
+        let offset = self.s.with_constant(Binary::Shl, index, shift.into());
+        [array, self.s.with_constant(Binary::Add, offset, array_base() as i64)]
+    }
+
+    fn require_range(&mut self, call: &mut Intrinsic, length: NodeId, from: NodeId, count: NodeId) {
+        self.require_natural(call, from);
+        self.require_natural(call, count);
+        let end = self.s.binary(Binary::Add, from, count);
+        self.require(call, Condition::that(Question::Below, &[length, end]).negated());
+    }
+
+    /// The start of `count` elements of an array, which are checked to exist.
+    fn checked_range(
+        &mut self,
+        call: &mut Intrinsic,
+        array: NodeId,
+        from: NodeId,
+        count: NodeId,
+        shift: u32,
+    ) -> Pointer {
+        self.checkpoint();
+        self.require_non_null(call, array);
+        let length = self.s.load_length(array);
+        self.require_range(call, length, from, count);
+        self.pointer(array, from, shift)
+    }
+
+    /// How many chars an array of chars, or of bytes that are taken in pairs, holds.
+    fn char_count(&mut self, call: &mut Intrinsic, array: NodeId, kind: Kind) -> NodeId {
+        self.require_non_null(call, array);
+        let length = self.s.load_length(array);
+        self.s.with_constant(Binary::Shr, length, (kind == Kind::Byte).into())
+    }
+
+    fn checked_chars(
+        &mut self,
+        call: &mut Intrinsic,
+        array: NodeId,
+        kind: Kind,
+        from: NodeId,
+        count: NodeId,
+    ) -> Pointer {
+        let length = self.char_count(call, array, kind);
+        self.require_range(call, length, from, count);
+        self.pointer(array, from, 1)
+    }
+
+    fn char_in_bytes(&mut self, call: &mut Intrinsic, bytes: NodeId, index: NodeId) -> Access {
+        let length = self.char_count(call, bytes, Kind::Byte);
+        self.require(call, Condition::that(Question::Below, &[index, length]));
+        Access { place: Place::elements(Kind::Byte), is_unchecked: true, ..Access::element(Kind::Char) }
+    }
+
+    fn leaf(&mut self, leaf: Leaf, writes: Option<Kind>, pointers: &[Pointer], rest: &[NodeId]) -> NodeId {
+        let inputs: SmallVec<[NodeId; 6]> = pointers.iter().flatten().chain(rest).copied().collect();
+        self.s.add(Node::new(Op::Leaf(leaf, writes), Ty::Long, &inputs))
+    }
+
+    fn copy_elements(&mut self, leaf: Leaf, kind: Kind, target: Pointer, source: Pointer, count: NodeId) {
+        let count = self.widen(count);
+        let size = self.s.with_constant(Binary::Shl, count, kind.size().ilog2().into());
+        self.leaf(leaf, Some(kind), &[target, source], &[size]);
+    }
+
+    fn array_copy(
+        &mut self,
+        call: &mut Intrinsic,
+        source: NodeId,
+        from: NodeId,
+        target: NodeId,
+        to: NodeId,
+        count: NodeId,
+    ) -> Option<Option<NodeId>> {
+        let kind = self.array_class(target).or(self.array_class(source))?.element_kind();
+        self.checkpoint();
+        for array in [source, target] {
+            self.require_non_null(call, array);
+            self.require(
+                call,
+                Condition::instance(array, derny_vm::classes::Class::primitive_array(kind), false, false),
+            );
+        }
+        let shift = kind.size().ilog2();
+        let (start, end) =
+            (self.checked_range(call, source, from, count, shift), self.checked_range(call, target, to, count, shift));
+        if kind == Kind::Reference {
+            let fits = Condition::that(Question::Subtype, &[self.s.load_class(source), self.s.load_class(target)]);
+            self.fall_back_unless(call, fits, SLOW_PROBABILITY);
+        }
+        self.copy_elements(
+            if kind == Kind::Reference { Leaf::CopyReferences } else { Leaf::CopyBytes },
+            kind,
+            end,
+            start,
+            count,
+        );
+        Some(None)
+    }
+
+    fn clone_object(&mut self, original: NodeId) -> Option<NodeId> {
+        if let Some(kind) = self.array_class(original).map(|class| class.element_kind()) {
+            let (class, length, zero) =
+                (self.s.load_class(original), self.s.load_length(original), self.s.graph.int(0));
+            let copy = self.allocate_array(class, kind, length);
+            self.s.graph[copy].info = self.s.graph[copy].info.and(self.s.info(original));
+            let [target, source] = [copy, original].map(|array| self.pointer(array, zero, 0));
+            self.copy_elements(
+                if kind == Kind::Reference { Leaf::CopyReferences } else { Leaf::CopyBytes },
+                kind,
+                target,
+                source,
+                length,
+            );
+            return Some(copy);
+        }
+        let is_plain = |class: &ClassRef| {
+            class.has(Trait::Cloneable) && class.has(Trait::PlainAllocation) && class.shape == Shape::Instance
+        };
+        let class = self.s.info(original).exact_class().filter(is_plain)?;
+        let fields: Vec<_> =
+            class.ancestry().flat_map(|class| class.fields()).filter(|field| !field.is_static()).collect();
+        let copy = (fields.len() <= MOST_CLONED_FIELDS).then(|| self.allocate_instance(class))?;
+        for access in fields.into_iter().map(field_access) {
+            let value = self.s.load(access, &[original]);
+            self.s.store(access, value, &[copy]);
+        }
+        Some(copy)
+    }
+
+    fn reflective_array(&mut self, call: &mut Intrinsic, mirror: NodeId, length: NodeId) -> NodeId {
+        self.require_non_null(call, mirror);
+        self.require_natural(call, length);
+        let component = self.class_behind(mirror);
+        let known = self.s.graph.known_class(component).and_then(|component| component.existing_array());
+        if let Some(array) = known {
+            let class = self.s.graph.class_constant(array);
+            return self.allocate_array(class, array.element_kind(), length);
+        }
+        let kind = self.s.load_metadata(component, Kind::Byte, class::KIND);
+        // The array class may be missing now and there later, which only costs a call.
+        let array = self.s.load(
+            Access { is_unchecked: true, ..Access::new(Place::Anywhere, Kind::Int, class::ARRAY_CLASS as usize) },
+            &[component],
+        );
+        for condition in [
+            self.s.compare_with(Question::Equal, kind, Kind::Reference as i64),
+            self.s.compare_with(Question::Equal, array, 0).negated(),
+        ] {
+            self.fall_back_unless(call, condition, SLOW_PROBABILITY);
+        }
+        self.allocate_array(array, Kind::Reference, length)
+    }
+
+    fn equal_bytes(&mut self, call: &mut Intrinsic, first: NodeId, second: NodeId) -> NodeId {
+        self.checkpoint();
+        let [ours, theirs] = [first, second].map(|array| {
+            self.require_non_null(call, array);
+            self.s.load_length(array)
+        });
+        let zero = self.s.graph.int(0);
+        self.return_unless(call, Condition::that(Question::Equal, &[ours, theirs]), 0.5, zero);
+        let (pointers, size) = ([first, second].map(|array| self.pointer(array, zero, 0)), self.widen(ours));
+        let offset = self.leaf(Leaf::Mismatch, None, &pointers, &[size]);
+        let is_same = self.s.compare_with(Question::Less, offset, 0);
+        self.s.boolean(&is_same)
+    }
+
+    fn find_byte(&mut self, call: &mut Intrinsic, bytes: NodeId, wanted: NodeId, from: NodeId, end: NodeId) -> NodeId {
+        let (absent, fits) = (self.s.graph.int(-1), self.s.compare_with(Question::Below, wanted, 256));
+        self.return_unless(call, fits, SLOW_PROBABILITY, absent);
+        let count = self.s.binary(Binary::Sub, end, from);
+        let (start, size) = (self.checked_range(call, bytes, from, count, 0), self.widen(count));
+        let offset = self.leaf(Leaf::FindByte, None, &[start], &[size, wanted]);
+        let offset = self.s.convert(Ty::Int, offset);
+        let (index, is_absent) =
+            (self.s.binary(Binary::Add, from, offset), self.s.compare_with(Question::Less, offset, 0));
+        self.s.select(&is_absent, absent, index)
+    }
+}

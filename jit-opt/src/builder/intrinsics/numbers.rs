@@ -1,0 +1,52 @@
+//! `Math`, and the bit operations of the boxes.
+
+use derny_classfile::Kind;
+
+use super::Intrinsic;
+use crate::backend::cpu;
+use crate::builder::Builder;
+use crate::ir::{Binary, Node, NodeId, Op, Question, Ty, Unary};
+
+impl Builder<'_> {
+    pub(super) fn math_intrinsic(&mut self, call: &Intrinsic) -> Option<NodeId> {
+        let ty = Ty::of(call.method.result_kind());
+        let mut unary = |operation| Some(self.s.unary(operation, ty, call.arguments[0]));
+        match (call.method.name, call.arguments, ty.is_floating()) {
+            ("sqrt", _, true) => unary(Unary::Sqrt),
+            ("floor", _, true) => unary(Unary::Floor),
+            ("ceil", _, true) => unary(Unary::Ceil),
+            ("rint", _, true) => unary(Unary::Rint),
+            ("abs", _, true) => unary(Unary::Abs),
+            ("abs", &[value], false) => {
+                let (negated, is_negative) =
+                    (self.s.unary(Unary::Negate, ty, value), self.s.compare_with(Question::Less, value, 0));
+                Some(self.s.select(&is_negative, negated, value))
+            }
+            ("min", &[left, right], false) => Some(self.s.binary(Binary::Min, left, right)),
+            ("max", &[left, right], false) => Some(self.s.binary(Binary::Max, left, right)),
+            ("multiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::MulHigh, left, right)),
+            ("fma", ..) if cpu().has_avx2 => Some(self.s.add(Node::new(Op::FusedMultiplyAdd, ty, call.arguments))),
+            _ => None,
+        }
+    }
+
+    pub(super) fn bits_intrinsic(&mut self, call: &Intrinsic) -> Option<NodeId> {
+        let ty = Ty::of(call.method.result_kind());
+        let operation = match (call.method.name, call.arguments) {
+            ("floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble", _) => {
+                Unary::Reinterpret
+            }
+            ("bitCount", _) => Unary::BitCount,
+            ("numberOfLeadingZeros", _) if cpu().has_avx2 => Unary::LeadingZeros,
+            ("numberOfTrailingZeros", _) if cpu().has_avx2 => Unary::TrailingZeros,
+            ("reverseBytes", _) => Unary::ReverseBytes,
+            ("rotateLeft", &[value, count]) => return Some(self.s.binary(Binary::RotateLeft, value, count)),
+            ("rotateRight", &[value, count]) => {
+                let opposite = self.s.unary(Unary::Negate, Ty::of(Kind::Int), count);
+                return Some(self.s.binary(Binary::RotateLeft, value, opposite));
+            }
+            _ => return None,
+        };
+        Some(self.s.unary(operation, ty, call.arguments[0]))
+    }
+}

@@ -1,0 +1,411 @@
+//! From bytecode to IR. The builder interprets a method abstractly, inlines as it goes, and leaves out what the profile
+//! has never seen, behind guards.
+
+mod bytecodes;
+mod calls;
+mod control;
+mod exceptions;
+mod frame;
+mod inlining;
+mod intrinsics;
+mod objects;
+mod plan;
+
+use std::rc::Rc;
+
+use derny_classfile::flow::{Slot, monitor_depths};
+use derny_classfile::{Insn, Kind, access, descriptor};
+use derny_vm::classes::MethodRef;
+use derny_vm::code::convention::locations;
+use derny_vm::frames::layout;
+use derny_vm::threads::Thread;
+use derny_vm::tiering::profile::Profile;
+use derny_vm::tiering::{Reason, Refusal, Request};
+use frame::Frame;
+use hashbrown::HashMap;
+use plan::Plan;
+
+use crate::ir::{BlockId, Graph, HeldLock, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Writes};
+use crate::simplify::{Condition, Simplifier};
+
+/// Past this, compiling would take longer than it can be worth.
+const MOST_NODES: usize = 120_000;
+/// How many instructions are parsed again for an edge that brings a constant, to see where it goes.
+const THREADED_INSTRUCTIONS: usize = 5;
+
+/// Control that has not arrived yet: a block without its terminator, and the frame at its end.
+pub struct Edge {
+    block: BlockId,
+    frame: Frame,
+}
+
+/// One way out of a call.
+pub struct Exit {
+    block: BlockId,
+    result: Option<NodeId>,
+}
+
+/// What an instruction leaves behind.
+enum Flow {
+    Next,
+    Ended,
+    /// Several ways lead to the next instruction.
+    Split(Vec<Edge>),
+}
+
+/// The instruction being parsed.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    part: usize,
+    bci: usize,
+    next_bci: usize,
+    /// The operands before it.
+    depth: usize,
+    state: Option<StateId>,
+}
+
+struct LoopHeader {
+    block: BlockId,
+    /// Each phi, with its position among the frame's slots.
+    phis: Vec<(usize, NodeId)>,
+    lock_count: usize,
+}
+
+/// A method that is being parsed, on its own or inlined.
+struct Activation {
+    method: MethodRef,
+    plan: Rc<Plan>,
+    profile: Option<&'static Profile>,
+    /// The frequency that one count of the profile stands for.
+    count_weight: f32,
+    caller_state: Option<StateId>,
+    /// The edges that wait for each part.
+    pending: HashMap<usize, Vec<Edge>>,
+    headers: HashMap<usize, LoopHeader>,
+    exits: Vec<Exit>,
+    /// Where it stands while a callee is being parsed.
+    suspended: (Frame, Cursor),
+}
+
+pub struct Builder<'a> {
+    s: Simplifier<'a>,
+    /// The method being compiled comes first.
+    activations: Vec<Activation>,
+    frame: Frame,
+    cursor: Cursor,
+    plans: HashMap<MethodRef, Option<Rc<Plan>>>,
+    inlined_bytes: usize,
+    has_allocations: bool,
+    refusal: Option<&'static str>,
+}
+
+pub fn build(t: &mut Thread, request: Request) -> Result<Graph, Refusal> {
+    let (method, osr_bci) = (request.method, request.osr_bci.map(usize::from));
+    let monitors =
+        monitor_depths(&method.body().code, &method.analysis().blocks).ok_or("its monitors are not balanced")?;
+    let plan = Rc::new(Plan::new(method, osr_bci).ok_or("it has a loop with several entries")?);
+    let mut graph = Graph::default();
+    let entry = graph.add_block(1.0);
+    let mut builder = Builder {
+        s: Simplifier::new(&mut graph, t),
+        activations: Vec::new(),
+        frame: Frame::default(),
+        cursor: Cursor::default(),
+        plans: HashMap::new(),
+        inlined_bytes: 0,
+        has_allocations: false,
+        refusal: None,
+    };
+    builder.s.enter(entry);
+    builder.activate(method, plan, None);
+    match osr_bci {
+        Some(bci) => builder.take_over_frame(bci, monitors[method.analysis().blocks.index_at(bci)].into()),
+        None => {
+            let parameter = |(kind, location)| builder.s.add(Node::new(Op::Parameter(location), Ty::of(kind), &[]));
+            let parameters: Vec<NodeId> = locations(method.argument_kinds()).map(parameter).collect();
+            parameters
+                .iter()
+                .zip(declared_arguments(method))
+                .for_each(|(&parameter, info)| builder.s.graph[parameter].info = info);
+            builder.start_method(&parameters);
+        }
+    }
+    builder.parse_method();
+    match builder.refusal {
+        Some(reason) => Err(reason.into()),
+        None => Ok(graph),
+    }
+}
+
+/// What a method's declaration says about each argument.
+fn declared_arguments(method: MethodRef) -> impl Iterator<Item = TypeInfo> {
+    let receiver =
+        (!method.is_static()).then(|| TypeInfo { is_non_null: true, ..TypeInfo::declared(Some(method.class())) });
+    receiver
+        .into_iter()
+        .chain(descriptor::parameters(method.descriptor).map(move |parameter| declared_type(method, parameter)))
+}
+
+fn declared_type(method: MethodRef, field_descriptor: &str) -> TypeInfo {
+    let says_nothing = field_descriptor.len() == 1 || field_descriptor == "Ljava/lang/Object;";
+    if says_nothing {
+        TypeInfo::default()
+    } else {
+        TypeInfo::declared(method.class().loader.loaded_type(field_descriptor))
+    }
+}
+
+impl Builder<'_> {
+    fn activation(&self) -> &Activation {
+        self.activations.last().expect("a method is being parsed")
+    }
+
+    fn activation_mut(&mut self) -> &mut Activation {
+        self.activations.last_mut().expect("a method is being parsed")
+    }
+
+    fn method(&self) -> MethodRef {
+        self.activation().method
+    }
+
+    fn frequency(&self) -> f32 {
+        self.s.graph[self.s.block()].frequency
+    }
+
+    fn refuse(&mut self, reason: &'static str) {
+        self.refusal.get_or_insert(reason);
+    }
+
+    /// Whether a guess of this sort has failed at the current instruction.
+    fn has_seen(&self, reason: Reason) -> bool {
+        self.method().body().tiering.has_seen(self.cursor.bci, reason)
+    }
+
+    fn activate(&mut self, method: MethodRef, plan: Rc<Plan>, caller_state: Option<StateId>) {
+        let profile = method.body().tiering.profile();
+        let calls = profile.map_or(1, |profile| profile.calls().total().max(1));
+        self.activations.push(Activation {
+            method,
+            plan,
+            profile,
+            count_weight: self.frequency() / calls as f32,
+            caller_state,
+            pending: HashMap::new(),
+            headers: HashMap::new(),
+            exits: Vec::new(),
+            suspended: Default::default(),
+        });
+        self.frame = Frame { locals: vec![None; method.body().code.max_locals.into()], ..Frame::default() };
+    }
+
+    fn start_method(&mut self, arguments: &[NodeId]) {
+        let (method, mut local) = (self.method(), 0);
+        for (&argument, kind) in arguments.iter().zip(method.argument_kinds()) {
+            self.frame.locals[local] = Some(argument);
+            local += kind.slots();
+        }
+        if method.is(access::SYNCHRONIZED) {
+            let object = if method.is_static() { self.s.mirror_constant(method.class()) } else { arguments[0] };
+            self.lock(object, 0);
+        }
+    }
+
+    /// Starts from the baseline frame, which is at the loop header `bci` and holds `monitors` of its own.
+    fn take_over_frame(&mut self, bci: usize, monitors: usize) {
+        let (method, code) = (self.method(), &self.method().body().code);
+        let slots = method.frame_before(bci);
+        let mut read = |held: Slot, slot: usize| {
+            (held != Slot::Dead).then(|| self.s.add(Node::new(Op::OsrValue(slot as u16), Ty::of(held.kind()), &[])))
+        };
+        let locals: Vec<_> = slots.locals.iter().enumerate().map(|(local, &held)| read(held, local)).collect();
+        let operand = |(depth, &held): (usize, &Slot)| {
+            read(held, layout::operand_slot(code, depth) + held.kind().slots().saturating_sub(1))
+        };
+        let stack: Vec<_> = slots.stack.iter().enumerate().map(operand).collect();
+        let monitors = monitors + usize::from(method.is(access::SYNCHRONIZED));
+        let locks = smallvec::smallvec![HeldLock { object: None, is_elided: false }; monitors];
+        self.frame = Frame { locals, depth: stack.len(), stack, locks };
+    }
+
+    /// The current block and frame, as an edge.
+    fn leave(&mut self) -> Edge {
+        Edge { block: self.s.block(), frame: std::mem::take(&mut self.frame) }
+    }
+
+    fn parse_method(&mut self) {
+        let (plan, start) = (Rc::clone(&self.activation().plan), self.leave());
+        self.activation_mut().pending.insert(plan.entry, vec![start]);
+        for &part in &plan.structure.order {
+            if self.s.graph.nodes.len() > MOST_NODES {
+                self.refuse("it is too large");
+            }
+            let Some(mut edges) = self.activation_mut().pending.remove(&part).filter(|_| self.refusal.is_none()) else {
+                continue;
+            };
+            let start = self.method().analysis().blocks[plan.block_of(part)].start;
+            if let Some(index) =
+                plan.structure.loop_of(part).filter(|&index| plan.structure.loops[index].header == part)
+            {
+                edges = vec![self.start_loop(edges, part, index, start)];
+            }
+            self.parse_part(part, start, edges);
+        }
+    }
+
+    /// Whether it pays to parse the rest of the block for this edge alone: it returns, or tests what is a constant here.
+    fn is_worth_threading(&self, edge: &Edge, bci: usize, end: usize) -> bool {
+        let mut rest = self
+            .method()
+            .body()
+            .code
+            .instructions_between(bci, end)
+            .map(|(_, insn)| insn)
+            .take(THREADED_INSTRUCTIONS)
+            .peekable();
+        let is_free = |insn: &Insn| {
+            matches!(insn, Insn::Load(..) | Insn::Store(..) | Insn::Stack(_) | Insn::Int(_) | Insn::CheckCast(_))
+        };
+        matches!(rest.peek(), Some(Insn::Return(_)))
+            || edge.frame.top().is_some_and(|top| self.s.graph.bits(top).is_some())
+                && matches!(
+                    rest.find(|insn| !is_free(insn)),
+                    Some(Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Return(_))
+                )
+    }
+
+    /// Parses from `bci` to the end of its block.
+    fn parse_part(&mut self, part: usize, mut bci: usize, mut edges: Vec<Edge>) {
+        let method = self.method();
+        let end = method.analysis().blocks[self.activation().plan.block_of(part)].end;
+        while bci < end {
+            if edges.len() > 1 {
+                let (threaded, others) = edges.into_iter().partition(|edge| self.is_worth_threading(edge, bci, end));
+                edges = others;
+                Vec::into_iter(threaded).for_each(|edge| self.parse_part(part, bci, vec![edge]));
+            }
+            if edges.is_empty() {
+                return;
+            }
+            self.merge(edges, bci);
+            edges = loop {
+                let (insn, next_bci) = method.body().code.at(bci);
+                self.cursor = Cursor { part, bci, next_bci, depth: self.frame.depth, state: None };
+                bci = next_bci;
+                match self.instruction(insn) {
+                    Flow::Ended => return,
+                    Flow::Split(edges) => break edges,
+                    Flow::Next if self.s.is_dead => return self.end_block(Op::Unreachable, &[]),
+                    Flow::Next if bci == end => break vec![self.leave()],
+                    Flow::Next => {}
+                }
+            };
+        }
+        self.cursor.part = part;
+        edges.into_iter().for_each(|edge| self.send(edge, end));
+    }
+
+    /// Sends an edge from the current part to the block at `bci`.
+    fn send(&mut self, edge: Edge, bci: usize) {
+        let block = self.method().analysis().blocks.index_at(bci);
+        let part = self.activation().plan.part_after(self.cursor.part, block).expect("the plan has all ordinary edges");
+        self.send_to_part(edge, part, bci);
+    }
+
+    fn send_to_part(&mut self, edge: Edge, part: usize, bci: usize) {
+        let Some(header) = self.activation_mut().headers.remove(&part) else {
+            return self.activation_mut().pending.entry(part).or_default().push(edge);
+        };
+        let frame = self.close(edge, bci, header.block);
+        for &(slot, phi) in &header.phis {
+            let ty = self.s.graph[phi].ty;
+            // Liveness is generous near handlers, so a slot may hold nothing that is ever read.
+            let value = frame
+                .slot(slot)
+                .filter(|&value| self.s.graph[value].ty == ty)
+                .unwrap_or_else(|| self.s.graph.constant(ty, 0));
+            self.s.graph[phi].inputs.push(value);
+        }
+        if frame.locks.len() != header.lock_count {
+            self.refuse("its monitors are not balanced");
+        }
+        self.activation_mut().headers.insert(part, header);
+    }
+
+    /// Makes the block before a loop, and the header with its phis and its poll.
+    fn start_loop(&mut self, edges: Vec<Edge>, part: usize, index: usize, bci: usize) -> Edge {
+        self.merge(edges, bci);
+        let (method, plan) = (self.method(), Rc::clone(&self.activation().plan));
+        let live = method.liveness().live_at_block(plan.block_of(part));
+        self.frame
+            .locals
+            .iter_mut()
+            .enumerate()
+            .filter(|(local, _)| !live.contains(*local))
+            .for_each(|(_, slot)| *slot = None);
+        self.checkpoint_at(bci);
+        let frequency = self.loop_frequency(bci);
+        let (block, graph) = (self.s.graph.add_block(frequency), self.s.block());
+        self.s.graph.end_with_goto(graph, block);
+        let (mut phis, local_count) = (Vec::new(), self.frame.locals.len());
+        for (slot, held) in self
+            .frame
+            .slots_mut()
+            .enumerate()
+            .filter(|(slot, _)| *slot >= local_count || plan.assigned[index].contains(*slot))
+        {
+            if let Some(value) = held {
+                *value = self.s.graph.add_phi(block, self.s.graph[*value].ty, &[*value]);
+                phis.push((slot, *value));
+            }
+        }
+        let lock_count = self.frame.locks.len();
+        self.activation_mut().headers.insert(part, LoopHeader { block, phis, lock_count });
+        self.s.enter(block);
+        self.s.forget(Writes::Everything);
+        let state = self.state_at(bci, self.frame.depth);
+        self.s.add(Node::new(Op::Poll, Ty::Void, &[]).with_state(state));
+        self.leave()
+    }
+
+    fn end_block(&mut self, terminator: Op, inputs: &[NodeId]) {
+        self.s.graph.append(self.s.block(), Node::new(terminator, Ty::Void, inputs));
+    }
+
+    /// Ends the block with a branch. Gives the blocks for passing and failing, of which a decided branch has only one.
+    fn branch(&mut self, condition: Condition, probability: f32) -> [Option<BlockId>; 2] {
+        let (block, frequency) = (self.s.block(), self.frequency());
+        match self.s.decide(condition) {
+            Ok(passes) => [passes, !passes].map(|is_taken| is_taken.then_some(block)),
+            Err(open) => {
+                self.end_block(Op::Branch(open.test), &open.inputs);
+                [probability, 1.0 - probability].map(|share| {
+                    let successor = self.s.graph.add_block(frequency * share);
+                    self.s.graph.add_edge(block, successor);
+                    Some(successor)
+                })
+            }
+        }
+    }
+
+    fn guard(&mut self, condition: Condition, reason: Reason) {
+        let condition = match self.s.decide(condition) {
+            Ok(true) => return,
+            Ok(false) => Condition::new(Question::Always.is(false), &[]),
+            Err(open) => open,
+        };
+        let state = self.state();
+        self.s.guard(condition, reason, state);
+    }
+
+    /// Leaves the rest to the interpreter, from the current instruction on.
+    fn deoptimize(&mut self, reason: Reason) -> Flow {
+        self.guard(Condition::new(Question::Always.is(false), &[]), reason);
+        self.end_block(Op::Unreachable, &[]);
+        Flow::Ended
+    }
+
+    fn push(&mut self, kind: Kind, value: NodeId) -> Flow {
+        self.frame.push(kind, value);
+        Flow::Next
+    }
+}

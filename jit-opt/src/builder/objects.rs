@@ -1,0 +1,255 @@
+//! Fields, arrays, allocation, type tests and monitors.
+
+use derny_classfile::{Insn, Kind, access};
+use derny_vm::classes::class::offsets as class_offsets;
+use derny_vm::classes::{Class, ClassRef, FieldRef, Mark};
+use derny_vm::options::flags;
+use derny_vm::runtime::entries::Entry;
+use derny_vm::tiering::Reason;
+use derny_vm::tiering::profile::TypeProfile;
+use smallvec::SmallVec;
+
+use super::{Builder, Flow};
+use crate::ir::{Access, Assumption, HeldLock, Node, NodeId, Op, Question, Ty, TypeInfo};
+use crate::simplify::{Condition, field_access};
+
+/// A profile with fewer objects than this is not relied on.
+const ENOUGH_OBJECTS: u64 = 12;
+
+impl Builder<'_> {
+    fn holder(&mut self, field: FieldRef) -> NodeId {
+        if field.is_static() {
+            return self.s.mirror_constant(field.class());
+        }
+        let object = self.frame.pop(Kind::Reference);
+        self.check_null(object);
+        object
+    }
+
+    pub(super) fn get_field(&mut self, field: FieldRef) -> Flow {
+        let (object, mut access) = (self.holder(field), field_access(field));
+        // A thread that closes a memory scope relies on the check for that being made each time.
+        access.is_ordered |=
+            field.kind == Kind::Int && self.activations.iter().any(|activation| activation.method.has(Mark::Scoped));
+        let value = self.s.load(access, &[object]);
+        self.push(field.kind, value)
+    }
+
+    pub(super) fn put_field(&mut self, field: FieldRef) -> Flow {
+        let mut value = self.frame.pop(field.kind);
+        let object = self.holder(field);
+        match field.kind {
+            Kind::Boolean => value = self.s.narrow(Kind::Boolean, value),
+            Kind::Reference => self.checkpoint(),
+            _ => {}
+        }
+        self.s.store(field_access(field), value, &[object]);
+        if field.is(access::VOLATILE) {
+            self.s.add(Node::new(Op::Fence { is_full: true }, Ty::Void, &[]));
+        }
+        Flow::Next
+    }
+
+    /// Pops an index and an array, and checks both.
+    fn pop_element(&mut self) -> [NodeId; 2] {
+        let (index, array) = (self.frame.pop(Kind::Int), self.frame.pop(Kind::Reference));
+        self.check_null(array);
+        let length = self.s.load_length(array);
+        self.check(
+            Condition::that(Question::Below, &[index, length]),
+            Reason::RangeCheck,
+            Entry::ThrowIndexOutOfBounds,
+            &[index, array],
+        );
+        [array, index]
+    }
+
+    pub(super) fn load_element(&mut self, kind: Kind) -> Flow {
+        let element = self.pop_element();
+        let value = self.s.load(Access::element(kind), &element);
+        self.push(kind, value)
+    }
+
+    pub(super) fn store_element(&mut self, kind: Kind) -> Flow {
+        let mut value = self.frame.pop(kind);
+        let element @ [array, _] = self.pop_element();
+        if kind == Kind::Reference {
+            self.check_storable(array, value);
+            self.checkpoint();
+        } else if kind == Kind::Byte {
+            let is_boolean = Condition::instance(array, Class::primitive_array(Kind::Boolean), true, false);
+            let lowest_bit = self.s.narrow(Kind::Boolean, value);
+            value = self.s.select(&is_boolean, lowest_bit, value);
+        }
+        self.s.store(Access::element(kind), value, &element);
+        Flow::Next
+    }
+
+    /// The classes that the current instruction has seen, if there were enough to go by.
+    pub(super) fn type_profile(&self) -> Option<TypeProfile> {
+        let profile = self.activation().profile.filter(|_| flags().use_type_profile)?.types(self.cursor.bci);
+        (profile.total() >= ENOUGH_OBJECTS).then_some(profile)
+    }
+
+    /// The only class that the current instruction has seen, unless that guess has failed or cannot hold for `object`.
+    fn only_class_seen(&self, object: NodeId) -> Option<ClassRef> {
+        let (profile, known) =
+            (self.type_profile().filter(|_| !self.has_seen(Reason::TypeProfile))?, self.s.info(object));
+        let &[(class, _)] = &profile.rows[..] else { return None };
+        (!known.is_exact && known.class.is_none_or(|known| class.is_subtype_of(known))).then_some(class)
+    }
+
+    fn check_storable(&mut self, array: NodeId, value: NodeId) {
+        if self.s.graph.bits(value).is_some() {
+            return;
+        }
+        if let Some(class) = self.only_class_seen(array) {
+            self.guard(Condition::instance(array, class, true, false), Reason::TypeProfile);
+        }
+        let class = self.s.load_class(array);
+        let component = self.s.load_metadata(class, Kind::Int, class_offsets::COMPONENT);
+        self.check(
+            Condition::that(Question::Storable, &[value, component]),
+            Reason::ArrayStore,
+            Entry::ThrowArrayStore,
+            &[value],
+        );
+    }
+
+    /// The test for `class`, sharpened by what the profile and the class hierarchy allow.
+    fn instance_test(&mut self, object: NodeId, class: ClassRef, on_null: bool, is_cast: bool) -> Condition {
+        let plain = Condition::instance(object, class, false, on_null);
+        if self.s.decide(plain.clone()).is_ok()
+            || self.s.info(object).class.is_some_and(|known| known.is_subtype_of(class))
+        {
+            return plain;
+        }
+        if self.type_profile().is_some_and(|profile| !profile.saw_null) && !self.has_seen(Reason::NullProfile) {
+            let is_null = self.s.is_null(object);
+            self.guard(is_null.negated(), Reason::NullProfile);
+        }
+        // Knowing the class exactly pays where the test is dear, or later calls can use it.
+        let is_worth_knowing = |seen: &ClassRef| {
+            *seen != class && if is_cast { seen.is_subtype_of(class) } else { class.display_offset == 0 }
+        };
+        if let Some(seen) = self.only_class_seen(object).filter(is_worth_knowing) {
+            self.guard(Condition::instance(object, seen, true, true), Reason::TypeProfile);
+            return plain;
+        }
+        let is_leaf = !class.is_interface() && !class.has_subtypes() && !class.is_exact() && flags().use_hierarchy;
+        if is_leaf {
+            self.s.graph.assume(Assumption::NoSubtypes(class));
+        }
+        Condition::instance(object, class, is_leaf, on_null)
+    }
+
+    pub(super) fn check_cast(&mut self, class: ClassRef) -> Flow {
+        let object = self.frame.pop(Kind::Reference);
+        let (passes, wanted) = (self.instance_test(object, class, true, true), self.s.graph.class_constant(class));
+        self.check(passes, Reason::ClassCast, Entry::ThrowClassCast, &[object, wanted]);
+        self.push(Kind::Reference, object)
+    }
+
+    pub(super) fn instance_of(&mut self, class: ClassRef) -> Flow {
+        let object = self.frame.pop(Kind::Reference);
+        let passes = self.instance_test(object, class, false, false);
+        let answer = self.s.boolean(&passes);
+        self.push(Kind::Int, answer)
+    }
+
+    /// A test whose class has not been resolved has only ever seen null.
+    pub(super) fn unlinked_type_test(&mut self, insn: Insn) -> Flow {
+        let object = self.frame.pop(Kind::Reference);
+        let is_null = self.s.is_null(object);
+        self.guard(is_null, Reason::Unlinked);
+        let kind = if matches!(insn, Insn::CheckCast(_)) { Kind::Reference } else { Kind::Int };
+        let zero = self.s.graph.zero(kind);
+        self.push(kind, zero)
+    }
+
+    fn allocate(&mut self, op: Op, inputs: &[NodeId], info: TypeInfo) -> NodeId {
+        let state = self.state();
+        self.has_allocations = true;
+        self.s.add(Node::new(op, Ty::Ref, inputs).with_state(state).with_info(info))
+    }
+
+    pub(super) fn allocate_instance(&mut self, class: ClassRef) -> NodeId {
+        self.allocate(Op::New(class), &[], TypeInfo::exactly(class))
+    }
+
+    /// `class` is a node, since it need not be known.
+    pub(super) fn allocate_array(&mut self, class: NodeId, element: Kind, length: NodeId) -> NodeId {
+        let any = TypeInfo { is_non_null: true, ..TypeInfo::declared(Some(Class::primitive_array(element))) };
+        let info = self.s.graph.known_class(class).map_or(any, TypeInfo::exactly);
+        let array = self.allocate(Op::NewArray(element), &[length, class], info);
+        let is_negative = self.s.compare_with(Question::Less, length, 0);
+        self.s.learn(&is_negative.negated());
+        array
+    }
+
+    pub(super) fn new_array(&mut self, class: ClassRef) -> Flow {
+        let (length, constant) = (self.frame.pop(Kind::Int), self.s.graph.class_constant(class));
+        let array = self.allocate_array(constant, class.element_kind(), length);
+        self.push(Kind::Reference, array)
+    }
+
+    pub(super) fn new_multi_array(&mut self, class: ClassRef, dimensions: usize) -> Flow {
+        let mut lengths: SmallVec<[NodeId; 4]> = (0..dimensions).map(|_| self.frame.pop(Kind::Int)).collect();
+        lengths.reverse();
+        let array = self.allocate(Op::NewMultiArray(class), &lengths, TypeInfo::exactly(class));
+        self.push(Kind::Reference, array)
+    }
+
+    /// Enters a monitor. The interpreter would go on at `next_bci` with it held.
+    pub(super) fn lock(&mut self, object: NodeId, next_bci: usize) {
+        let suspended = self.activations[..self.activations.len() - 1].iter().map(|activation| &activation.suspended.0);
+        let is_held =
+            suspended.chain([&self.frame]).flat_map(|frame| &frame.locks).any(|lock| lock.object == Some(object));
+        let is_elided = is_held && flags().eliminate_locks;
+        self.frame.locks.push(HeldLock { object: Some(object), is_elided });
+        if !is_elided {
+            let state = self.state_at(next_bci, self.frame.depth);
+            self.s.add(Node::new(Op::Lock, Ty::Void, &[object]).with_state(state));
+        }
+    }
+
+    pub(super) fn unlock(&mut self, lock: HeldLock) {
+        if !lock.is_elided {
+            self.s.add(Node::new(Op::Unlock, Ty::Void, lock.object.as_slice()));
+        }
+    }
+
+    pub(super) fn unlock_all(&mut self) {
+        while let Some(lock) = self.frame.locks.pop() {
+            self.unlock(lock);
+        }
+    }
+
+    pub(super) fn monitor_enter(&mut self) -> Flow {
+        let object = self.frame.pop(Kind::Reference);
+        self.check_null(object);
+        self.lock(object, self.cursor.next_bci);
+        Flow::Next
+    }
+
+    pub(super) fn monitor_exit(&mut self) -> Flow {
+        let object = self.frame.pop(Kind::Reference);
+        let own = usize::from(self.method().is(access::SYNCHRONIZED));
+        let Some(&lock) = self
+            .frame
+            .locks
+            .last()
+            .filter(|_| self.frame.locks.len() > own && !self.has_seen(Reason::UnbalancedMonitors))
+        else {
+            self.refuse("its monitors are not nested");
+            return self.deoptimize(Reason::UnbalancedMonitors);
+        };
+        match lock.object {
+            Some(locked) => self.guard(Condition::that(Question::Equal, &[object, locked]), Reason::UnbalancedMonitors),
+            None => self.guard(Condition::that(Question::LastLocked, &[object]), Reason::UnbalancedMonitors),
+        }
+        self.frame.locks.pop();
+        self.unlock(lock);
+        Flow::Next
+    }
+}

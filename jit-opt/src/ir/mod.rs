@@ -1,0 +1,435 @@
+//! The IR: SSA over an explicit control-flow graph, with nodes, blocks and states in tables and named by index.
+//!
+//! [`verify`] lists its invariants. Lowering leaves it in the same form, with operations closer to the machine.
+
+pub mod cfg;
+mod op;
+mod print;
+pub mod verify;
+
+use std::ops::{Index, IndexMut};
+
+use derny_classfile::Kind;
+use derny_vm::classes::{ClassRef, MethodRef};
+use derny_vm::threads::Handle;
+use derny_vm::tiering::Reason;
+use hashbrown::HashMap;
+pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Test, Ty, Unary, Writes};
+use smallvec::SmallVec;
+
+macro_rules! index_type {
+    ($name:ident, $prefix:literal, $table:ident, $element:ty) => {
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+
+        impl Index<$name> for Graph {
+            type Output = $element;
+
+            #[inline]
+            fn index(&self, id: $name) -> &$element {
+                &self.$table[id.index()]
+            }
+        }
+
+        impl IndexMut<$name> for Graph {
+            #[inline]
+            fn index_mut(&mut self, id: $name) -> &mut $element {
+                &mut self.$table[id.index()]
+            }
+        }
+    };
+}
+
+index_type!(NodeId, "v", nodes, Node);
+index_type!(BlockId, "B", blocks, Block);
+index_type!(StateId, "s", states, State);
+
+pub const ENTRY: BlockId = BlockId(0);
+
+pub type Inputs = SmallVec<[NodeId; 4]>;
+
+/// What is known about a reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TypeInfo {
+    pub class: Option<ClassRef>,
+    pub is_exact: bool,
+    pub is_non_null: bool,
+}
+
+impl TypeInfo {
+    pub const NON_NULL: TypeInfo = TypeInfo { class: None, is_exact: false, is_non_null: true };
+
+    pub fn exactly(class: ClassRef) -> Self {
+        Self { class: Some(class), is_exact: true, is_non_null: true }
+    }
+
+    /// A value declared as `class`. The verifier lets anything pass for an interface, so that says nothing.
+    pub fn declared(class: Option<ClassRef>) -> Self {
+        let class = class.filter(|class| !class.element().is_interface() && !class.is_primitive());
+        Self { class, is_exact: class.is_some_and(|class| class.is_exact()), is_non_null: false }
+    }
+
+    pub fn exact_class(self) -> Option<ClassRef> {
+        self.class.filter(|_| self.is_exact)
+    }
+
+    /// What is known if both hold.
+    pub fn and(self, other: TypeInfo) -> TypeInfo {
+        let is_narrower = |narrow: TypeInfo, wide: TypeInfo| match (narrow.class, wide.class) {
+            (Some(ours), Some(theirs)) => {
+                !wide.is_exact && (narrow.is_exact || ours.is_subtype_of(theirs) || theirs.superclass.is_none())
+            }
+            (ours, _) => ours.is_some(),
+        };
+        let best = if is_narrower(other, self) { other } else { self };
+        TypeInfo { is_non_null: self.is_non_null || other.is_non_null, ..best }
+    }
+
+    /// What is known if either holds.
+    pub fn or(self, other: TypeInfo) -> TypeInfo {
+        let class = self
+            .class
+            .zip(other.class)
+            .and_then(|(ours, theirs)| ours.ancestry().find(|&common| theirs.is_subtype_of(common)));
+        let is_exact = self.is_exact && other.is_exact && self.class == other.class;
+        TypeInfo { class, is_exact, is_non_null: self.is_non_null && other.is_non_null }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub ty: Ty,
+    pub inputs: Inputs,
+    pub state: Option<StateId>,
+    /// What holds wherever the value is used.
+    pub info: TypeInfo,
+    /// After lowering: this access also checks its object for null, by faulting, and deoptimizes for this reason.
+    pub checks_null: Option<Reason>,
+}
+
+impl Node {
+    pub fn new(op: Op, ty: Ty, inputs: &[NodeId]) -> Self {
+        Self { op, ty, inputs: inputs.into(), state: None, info: TypeInfo::default(), checks_null: None }
+    }
+
+    pub fn with_state(self, state: StateId) -> Self {
+        Self { state: Some(state), ..self }
+    }
+
+    pub fn with_info(self, info: TypeInfo) -> Self {
+        Self { info, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub phis: Vec<NodeId>,
+    /// The last is the terminator.
+    pub nodes: Vec<NodeId>,
+    /// A loop header's first predecessor enters the loop, and the others are back edges.
+    pub predecessors: SmallVec<[BlockId; 2]>,
+    pub successors: SmallVec<[BlockId; 2]>,
+    /// The expected executions for each entry into the compiled code.
+    pub frequency: f32,
+}
+
+/// A monitor that a frame holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeldLock {
+    /// Not a use, unless the lock is elided. `None` if the compiler does not know the object.
+    pub object: Option<NodeId>,
+    pub is_elided: bool,
+}
+
+/// An object that has not been allocated, as it is at one point.
+#[derive(Clone, Debug)]
+pub struct VirtualObject {
+    /// The [`Op::Virtual`] node that stands for it.
+    pub id: NodeId,
+    pub class: ClassRef,
+    pub length: u32,
+    /// The offsets and values of the fields or elements that have been written.
+    pub fields: Vec<(u16, NodeId)>,
+}
+
+/// What the interpreter needs to take over one frame.
+#[derive(Clone, Debug)]
+pub struct State {
+    pub method: MethodRef,
+    pub bci: u16,
+    /// The frame that this one is inlined into, in the middle of its call.
+    pub caller: Option<StateId>,
+    /// The live slots, numbered as in the interpreter's frame.
+    pub values: Vec<(u16, NodeId)>,
+    pub locks: SmallVec<[HeldLock; 1]>,
+    /// For the whole chain of frames; only a node's own state has any.
+    pub virtual_objects: Vec<VirtualObject>,
+}
+
+impl State {
+    /// The nodes that this one frame uses.
+    pub fn uses(&self) -> impl Iterator<Item = NodeId> {
+        let fields = self.virtual_objects.iter().flat_map(|object| &object.fields);
+        let elided = self.locks.iter().filter(|lock| lock.is_elided).filter_map(|lock| lock.object);
+        self.values.iter().chain(fields).map(|value| value.1).chain(elided)
+    }
+
+    /// Every node that this one frame names, whether or not that is a use.
+    pub fn nodes_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+        let fields = self.virtual_objects.iter_mut().flat_map(|object| &mut object.fields);
+        let locks = self.locks.iter_mut().filter_map(|lock| lock.object.as_mut());
+        self.values.iter_mut().chain(fields).map(|value| &mut value.1).chain(locks)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ObjectConstant {
+    pub handle: Handle,
+    pub class: ClassRef,
+    /// The address of an object that never moves.
+    pub pinned_at: Option<u32>,
+    /// For this many dimensions, the array's elements never change once they are set.
+    pub stable_dimensions: u8,
+}
+
+/// Something that the code takes for granted, without a guard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assumption {
+    NoSubtypes(ClassRef),
+    NotOverridden(MethodRef),
+    /// Indices into the graph's objects.
+    CallSiteTarget {
+        site: u16,
+        target: u16,
+    },
+}
+
+#[derive(Clone, Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub blocks: Vec<Block>,
+    pub states: Vec<State>,
+    pub objects: Vec<ObjectConstant>,
+    /// For each index of a switch, the position of its target among the block's successors.
+    pub jump_tables: Vec<Vec<u32>>,
+    pub assumptions: Vec<Assumption>,
+    constants: HashMap<(Op, Ty), NodeId>,
+    /// What each node has been replaced by; itself, if by nothing.
+    replacements: Vec<NodeId>,
+}
+
+impl Graph {
+    /// Adds a node that is in no block yet.
+    pub fn add_node(&mut self, node: Node) -> NodeId {
+        let id = NodeId(self.nodes.len() as u32);
+        self.nodes.push(node);
+        self.replacements.push(id);
+        id
+    }
+
+    pub fn add_block(&mut self, frequency: f32) -> BlockId {
+        self.blocks.push(Block { frequency, ..Block::default() });
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    pub fn add_state(&mut self, state: State) -> StateId {
+        self.states.push(state);
+        StateId(self.states.len() as u32 - 1)
+    }
+
+    pub fn append(&mut self, block: BlockId, node: Node) -> NodeId {
+        let id = self.add_node(node);
+        self[block].nodes.push(id);
+        id
+    }
+
+    pub fn insert_before_terminator(&mut self, block: BlockId, node: NodeId) {
+        let nodes = &mut self[block].nodes;
+        nodes.insert(nodes.len() - 1, node);
+    }
+
+    pub fn add_phi(&mut self, block: BlockId, ty: Ty, inputs: &[NodeId]) -> NodeId {
+        let phi = self.add_node(Node::new(Op::Phi, ty, inputs));
+        self[block].phis.push(phi);
+        phi
+    }
+
+    /// A phi of a block that is no loop header, which knows what all its inputs have in common.
+    pub fn add_merging_phi(&mut self, block: BlockId, inputs: &[NodeId]) -> NodeId {
+        let phi = self.add_phi(block, self[inputs[0]].ty, inputs);
+        self.infer_phi(phi);
+        phi
+    }
+
+    pub fn infer_phi(&mut self, phi: NodeId) {
+        if self[phi].ty == Ty::Ref {
+            let objects = self[phi].inputs.iter().filter(|&&input| self.bits(input).is_none());
+            let common = objects.clone().map(|&input| self[input].info).reduce(TypeInfo::or).unwrap_or_default();
+            self[phi].info =
+                TypeInfo { is_non_null: common.is_non_null && objects.count() == self[phi].inputs.len(), ..common };
+        }
+    }
+
+    pub fn add_edge(&mut self, from: BlockId, to: BlockId) {
+        self[from].successors.push(to);
+        self[to].predecessors.push(from);
+    }
+
+    pub fn end_with_goto(&mut self, from: BlockId, to: BlockId) {
+        self.append(from, Node::new(Op::Goto, Ty::Void, &[]));
+        self.add_edge(from, to);
+    }
+
+    /// Removes the edge, and its inputs to the target's phis.
+    pub fn remove_edge(&mut self, from: BlockId, to: BlockId) {
+        self[from].successors.retain(|successor| *successor != to);
+        let position = self.predecessor_position(from, to);
+        self[to].predecessors.remove(position);
+        for index in 0..self[to].phis.len() {
+            let phi = self[to].phis[index];
+            self[phi].inputs.remove(position);
+        }
+    }
+
+    pub fn predecessor_position(&self, from: BlockId, to: BlockId) -> usize {
+        self[to].predecessors.iter().position(|&predecessor| predecessor == from).expect("the edge exists")
+    }
+
+    pub fn terminator(&self, block: BlockId) -> NodeId {
+        *self[block].nodes.last().expect("a block ends in a terminator")
+    }
+
+    fn unique(&mut self, node: Node) -> NodeId {
+        let key = (node.op, node.ty);
+        self.constants.get(&key).copied().unwrap_or_else(|| {
+            let id = self.add_node(node);
+            self.constants.insert(key, id);
+            id
+        })
+    }
+
+    /// For a type of 32 bits, only the low half of `bits` counts.
+    pub fn constant(&mut self, ty: Ty, bits: i64) -> NodeId {
+        self.unique(Node::new(Op::Constant(if ty.is_wide() { bits } else { (bits as i32).into() }), ty, &[]))
+    }
+
+    pub fn int(&mut self, value: i32) -> NodeId {
+        self.constant(Ty::Int, value.into())
+    }
+
+    pub fn long(&mut self, value: i64) -> NodeId {
+        self.constant(Ty::Long, value)
+    }
+
+    pub fn null(&mut self) -> NodeId {
+        self.constant(Ty::Ref, 0)
+    }
+
+    pub fn zero(&mut self, kind: Kind) -> NodeId {
+        self.constant(Ty::of(kind), 0)
+    }
+
+    pub fn class_constant(&mut self, class: ClassRef) -> NodeId {
+        let node = self.int(class.address() as i32);
+        // An int that is used as a class can then be read back as one.
+        self[node].info.class = Some(class);
+        node
+    }
+
+    pub fn object_node(&mut self, index: u16) -> NodeId {
+        let info = TypeInfo::exactly(self.objects[index as usize].class);
+        self.unique(Node::new(Op::Object(index), Ty::Ref, &[]).with_info(info))
+    }
+
+    pub fn bits(&self, node: NodeId) -> Option<i64> {
+        if let Op::Constant(bits) = self[node].op { Some(bits) } else { None }
+    }
+
+    pub fn object(&self, node: NodeId) -> Option<ObjectConstant> {
+        if let Op::Object(index) = self[node].op { Some(self.objects[index as usize]) } else { None }
+    }
+
+    /// The class that a node made by [`Self::class_constant`] holds.
+    pub fn known_class(&self, node: NodeId) -> Option<ClassRef> {
+        self[node].info.class.filter(|_| self[node].ty == Ty::Int)
+    }
+
+    pub fn assume(&mut self, assumption: Assumption) {
+        if !self.assumptions.contains(&assumption) {
+            self.assumptions.push(assumption);
+        }
+    }
+
+    /// Has all uses of `old` mean `new`. They are rewritten by [`Self::apply_replacements`].
+    pub fn replace(&mut self, old: NodeId, new: NodeId) {
+        self.replacements[old.index()] = new;
+    }
+
+    #[inline]
+    pub fn resolve(&self, node: NodeId) -> NodeId {
+        resolve(&self.replacements, node)
+    }
+
+    pub fn resolve_inputs(&mut self, node: NodeId) {
+        self.nodes[node.index()].inputs.iter_mut().for_each(|input| *input = resolve(&self.replacements, *input));
+    }
+
+    /// Rewrites all uses, and takes replaced nodes out of their blocks.
+    pub fn apply_replacements(&mut self) {
+        let replacements = &self.replacements;
+        for block in &mut self.blocks {
+            for list in [&mut block.phis, &mut block.nodes] {
+                list.retain(|node| replacements[node.index()] == *node);
+                for node in list {
+                    self.nodes[node.index()].inputs.iter_mut().for_each(|input| *input = resolve(replacements, *input));
+                }
+            }
+        }
+        self.states.iter_mut().flat_map(State::nodes_mut).for_each(|value| *value = resolve(replacements, *value));
+    }
+
+    /// A state and those of its callers, innermost first.
+    pub fn frames(&self, state: Option<StateId>) -> impl Iterator<Item = &State> {
+        std::iter::successors(state.map(|state| &self[state]), |state| state.caller.map(|caller| &self[caller]))
+    }
+
+    /// The nodes that a node's state uses.
+    pub fn state_uses(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.frames(self[node].state).flat_map(State::uses)
+    }
+
+    /// How often each node is an input; a use by a state counts as two.
+    pub fn use_counts(&self, blocks: &[BlockId]) -> Vec<u32> {
+        let (mut counts, mut seen) = (vec![0; self.nodes.len()], vec![false; self.states.len()]);
+        for &node in blocks.iter().flat_map(|&block| self[block].phis.iter().chain(&self[block].nodes)) {
+            self[node].inputs.iter().for_each(|input| counts[input.index()] += 1);
+            let mut next = self[node].state;
+            while let Some(state) = next.filter(|state| !std::mem::replace(&mut seen[state.index()], true)) {
+                self[state].uses().for_each(|value| counts[value.index()] += 2);
+                next = self[state].caller;
+            }
+        }
+        counts
+    }
+}
+
+#[inline]
+fn resolve(replacements: &[NodeId], mut node: NodeId) -> NodeId {
+    while replacements[node.index()] != node {
+        node = replacements[node.index()];
+    }
+    node
+}

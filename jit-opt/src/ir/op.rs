@@ -1,0 +1,420 @@
+//! The operations of the IR, and what each may do to memory.
+
+use derny_classfile::Kind;
+use derny_vm::classes::{CallTarget, ClassRef, FieldRef};
+use derny_vm::code::convention::Location;
+use derny_vm::object::layout;
+use derny_vm::runtime::entries::Entry;
+use derny_vm::runtime::leaves::Leaf;
+use derny_vm::tiering::Reason;
+
+/// What a node gives. An int has zeros in the upper half of its register. A class is an int.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    Void,
+    Int,
+    Long,
+    Float,
+    Double,
+    Ref,
+    /// As many elements as a vector register holds.
+    Vector,
+}
+
+impl Ty {
+    pub fn of(kind: Kind) -> Ty {
+        match kind.on_stack() {
+            Kind::Void => Ty::Void,
+            Kind::Long => Ty::Long,
+            Kind::Float => Ty::Float,
+            Kind::Double => Ty::Double,
+            Kind::Reference => Ty::Ref,
+            _ => Ty::Int,
+        }
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Ty::Void | Ty::Vector => Kind::Void,
+            Ty::Int => Kind::Int,
+            Ty::Long => Kind::Long,
+            Ty::Float => Kind::Float,
+            Ty::Double => Kind::Double,
+            Ty::Ref => Kind::Reference,
+        }
+    }
+
+    /// Whether values of this type live in `xmm` registers.
+    pub fn is_floating(self) -> bool {
+        matches!(self, Ty::Float | Ty::Double | Ty::Vector)
+    }
+
+    pub fn is_wide(self) -> bool {
+        matches!(self, Ty::Long | Ty::Double | Ty::Ref)
+    }
+
+    pub fn bits(self) -> u32 {
+        if self.is_wide() { 64 } else { 32 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    /// An integer divisor has been checked against zero.
+    Div,
+    Rem,
+    Shl,
+    Shr,
+    Ushr,
+    RotateLeft,
+    And,
+    Or,
+    Xor,
+    /// Of integers only.
+    Min,
+    Max,
+    /// The upper half of the signed product of two longs.
+    MulHigh,
+}
+
+impl Binary {
+    pub fn is_commutative(self) -> bool {
+        use Binary::{Add, And, Max, Min, Mul, MulHigh, Or, Xor};
+        matches!(self, Add | Mul | And | Or | Xor | Min | Max | MulHigh)
+    }
+
+    pub fn is_shift(self) -> bool {
+        matches!(self, Binary::Shl | Binary::Shr | Binary::Ushr | Binary::RotateLeft)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    Negate,
+    /// Of floats and doubles only, as are the next four.
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Rint,
+    BitCount,
+    LeadingZeros,
+    TrailingZeros,
+    ReverseBytes,
+    /// From an int to a byte, char or short, and back.
+    Narrow(Kind),
+    /// Java's conversion from the input's type to the node's.
+    Convert,
+    /// The same bits as another type; from an int to a long, zero-extended.
+    Reinterpret,
+}
+
+/// A question about one or two inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Question {
+    /// No inputs.
+    Always,
+    /// With floats, these three are false if either input is NaN.
+    Equal,
+    Less,
+    /// Of floats only: for integers it is a negated `Less`.
+    LessOrEqual,
+    /// Unsigned.
+    Below,
+    /// The inputs have no set bit in common.
+    Disjoint,
+    /// `(object)`. `on_null` is the answer for null, if the object may be null.
+    Instance {
+        class: ClassRef,
+        is_exact: bool,
+        on_null: Option<bool>,
+    },
+    /// `(class, supertype)`.
+    Subtype,
+    /// `(object or null, component class)`: may the object be stored in such an array?
+    Storable,
+    /// No inputs: the class is initialized, or this thread is initializing it.
+    Initialized(ClassRef),
+    /// `(object)`: its monitor is the one that the thread entered last.
+    LastLocked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Test {
+    pub question: Question,
+    /// The answer with which the test passes.
+    pub expects: bool,
+}
+
+impl Question {
+    pub fn is(self, expects: bool) -> Test {
+        Test { question: self, expects }
+    }
+}
+
+impl Test {
+    pub fn negated(self) -> Test {
+        self.question.is(!self.expects)
+    }
+}
+
+/// A part of memory that no access to another part touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    Field(FieldRef),
+    /// A field that is written once, before anything reads it.
+    FixedField(FieldRef),
+    /// The elements of all arrays of one kind. Booleans count as bytes.
+    Elements(Kind),
+    /// An object's class.
+    Class,
+    Length,
+    /// A word of a class that never changes.
+    Metadata,
+    /// Any of these, or memory outside the heap.
+    Anywhere,
+}
+
+impl Place {
+    pub fn elements(kind: Kind) -> Place {
+        Place::Elements(if kind == Kind::Boolean { Kind::Byte } else { kind })
+    }
+
+    pub fn is_immutable(self) -> bool {
+        matches!(self, Place::FixedField(_) | Place::Class | Place::Length | Place::Metadata)
+    }
+}
+
+/// A load or store at `base + offset + (index << scale)`. The index is optional.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub place: Place,
+    pub kind: Kind,
+    pub offset: i32,
+    pub scale: u8,
+    /// It is neither removed nor moved, and no load moves from after it to before it.
+    pub is_ordered: bool,
+    /// No guard in the graph shows that it is safe, so it must not be moved.
+    pub is_unchecked: bool,
+    /// The write barrier is known to be needless.
+    pub skips_barrier: bool,
+}
+
+impl Access {
+    pub fn new(place: Place, kind: Kind, offset: usize) -> Self {
+        Self {
+            place,
+            kind,
+            offset: offset as i32,
+            scale: 0,
+            is_ordered: false,
+            is_unchecked: false,
+            skips_barrier: false,
+        }
+    }
+
+    pub fn element(kind: Kind) -> Self {
+        Self { scale: kind.size().ilog2() as u8, ..Self::new(Place::elements(kind), kind, layout::array_base()) }
+    }
+
+    pub fn class() -> Self {
+        Self::new(Place::Class, Kind::Int, layout::CLASS_OFFSET)
+    }
+
+    pub fn length() -> Self {
+        Self::new(Place::Length, Kind::Int, layout::LENGTH_OFFSET)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// `(new, expected, base, index)`: gives whether it stored.
+    CompareAndSet,
+    /// The same, and gives what was there.
+    CompareAndExchange,
+    /// `(value, base, index)`: gives what was there.
+    Exchange,
+    Add,
+}
+
+/// An operation on all lanes of a vector of `Kind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lanes {
+    /// `(scalar)`.
+    Broadcast,
+    /// `(base, index)`.
+    Load(Access),
+    /// `(vector, base, index)`.
+    Store(Access),
+    /// A shift takes one constant count for all lanes.
+    Binary(Binary),
+    Unary(Unary),
+    /// `(vector)`: combines the lanes into a scalar.
+    Reduce(Binary),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// The bits, sign-extended. As a reference, zero is null. Constants are in no block.
+    Constant(i64),
+    /// An index into the graph's objects.
+    Object(u16),
+    Parameter(Location),
+    /// A slot of the baseline frame that on-stack replacement takes over.
+    OsrValue(u16),
+    /// One input for each predecessor.
+    Phi,
+    /// The first node of a landing pad, for the handler at `bci` of the scope at `depth`.
+    Exception {
+        depth: u8,
+        bci: u16,
+    },
+    /// Stands in states for an object whose allocation was removed.
+    Virtual,
+
+    Binary(Binary),
+    Unary(Unary),
+    /// `(a, b, c)`: `a * b + c`, rounded once.
+    FusedMultiplyAdd,
+    /// `(base, index)`: `base + (index << scale) + offset`.
+    ScaledAdd {
+        scale: u8,
+        offset: i32,
+    },
+    /// `lcmp`, `fcmpl` and their kin.
+    Compare {
+        nan_is_less: bool,
+    },
+    /// `(if passed, if failed, the test's inputs...)`.
+    Select(Test),
+    Vector(Lanes, Kind),
+    CurrentThread,
+
+    /// `(base, index)`.
+    Load(Access),
+    /// `(value, base, index)`.
+    Store(Access),
+    Atomic(Atomic, Access),
+    /// Orders the compiler's accesses, and if `is_full` the processor's too.
+    Fence {
+        is_full: bool,
+    },
+    New(ClassRef),
+    /// `(length, array class)`, with elements of this kind.
+    NewArray(Kind),
+    /// `(lengths...)`.
+    NewMultiArray(ClassRef),
+    /// `(object)`. The state is the one with the monitor held.
+    Lock,
+    /// `(object)`, which is the last one locked.
+    Unlock,
+    Poll,
+    /// Offers its state to passes that want to add a guard or an allocation here. It emits nothing.
+    Checkpoint,
+    /// `(object)`: `Reference.reachabilityFence`.
+    KeepAlive,
+    SpinHint,
+    /// Deoptimizes unless the test passes.
+    Guard(Test, Reason),
+    /// The state has given the arguments away. `is_cached` dispatches through an inline cache.
+    Call {
+        target: CallTarget,
+        is_cached: bool,
+    },
+    /// A call of Rust that reads arrays and may write the elements of one kind.
+    Leaf(Leaf, Option<Kind>),
+    /// A runtime entry that throws.
+    Throw(Entry),
+
+    Goto,
+    /// To the first successor if the test passes.
+    Branch(Test),
+    /// `(index)`, which is within the table. It holds an index into the graph's jump tables.
+    Switch(u32),
+    /// Follows a call or throw. Its successors are the landing pads, after the block where a call returns.
+    Catch,
+    Return,
+    Unreachable,
+}
+
+/// What an operation may overwrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writes {
+    Nothing,
+    Only(Place),
+    /// It may also see what other threads have written.
+    Everything,
+}
+
+impl Writes {
+    pub fn includes(self, place: Place) -> bool {
+        match self {
+            Writes::Nothing => false,
+            Writes::Only(written) => written == place || place == Place::Anywhere,
+            Writes::Everything => !place.is_immutable(),
+        }
+    }
+}
+
+impl Op {
+    pub fn is_constant(&self) -> bool {
+        matches!(self, Op::Constant(_) | Op::Object(_))
+    }
+
+    /// Whether the result depends on the inputs alone.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Op::Binary(_) | Op::Unary(_) | Op::FusedMultiplyAdd | Op::ScaledAdd { .. } | Op::Compare { .. } => true,
+            Op::Select(_) | Op::CurrentThread => true,
+            Op::Vector(lanes, _) => !matches!(lanes, Lanes::Load(_) | Lanes::Store(_)),
+            Op::Load(access) => matches!(access.place, Place::Class | Place::Length | Place::Metadata),
+            _ => false,
+        }
+    }
+
+    /// Whether the node may be dropped if nothing uses it.
+    pub fn is_removable(&self) -> bool {
+        match self {
+            Op::Load(access) => !access.is_ordered,
+            Op::Phi | Op::Parameter(_) | Op::OsrValue(_) | Op::New(_) | Op::Vector(Lanes::Load(_), _) => true,
+            _ => self.is_pure(),
+        }
+    }
+
+    pub fn writes(&self) -> Writes {
+        match self {
+            Op::Load(access) | Op::Store(access) if access.is_ordered => Writes::Everything,
+            Op::Store(Access { place: Place::Anywhere, .. }) => Writes::Everything,
+            Op::Store(access) | Op::Vector(Lanes::Store(access), _) => Writes::Only(access.place),
+            Op::Leaf(_, Some(kind)) => Writes::Only(Place::elements(*kind)),
+            Op::Atomic(..) | Op::Fence { .. } | Op::Lock | Op::Call { .. } | Op::Throw(_) | Op::SpinHint => {
+                Writes::Everything
+            }
+            _ => Writes::Nothing,
+        }
+    }
+
+    /// Whether a collection may happen here and the code go on afterwards.
+    pub fn may_collect(&self) -> bool {
+        matches!(
+            self,
+            Op::New(_) | Op::NewArray(_) | Op::NewMultiArray(_) | Op::Lock | Op::Poll | Op::Call { .. } | Op::Throw(_)
+        )
+    }
+
+    pub fn is_terminator(&self) -> bool {
+        matches!(self, Op::Goto | Op::Branch(_) | Op::Switch(_) | Op::Catch | Op::Return | Op::Unreachable)
+    }
+
+    /// The test, and the position of its first input.
+    pub fn test(&self) -> Option<(Test, usize)> {
+        match *self {
+            Op::Guard(test, _) | Op::Branch(test) => Some((test, 0)),
+            Op::Select(test) => Some((test, 2)),
+            _ => None,
+        }
+    }
+}

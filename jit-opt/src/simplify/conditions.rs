@@ -1,0 +1,351 @@
+//! Tests: puts them in a normal form, decides those whose outcome is known, and learns from those that have passed.
+
+use derny_vm::classes::ClassRef;
+
+use super::Simplifier;
+use crate::ir::{Binary, Inputs, NodeId, Op, Place, Question, Test, Ty, TypeInfo, Unary};
+
+/// A test with its inputs.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub test: Test,
+    pub inputs: Inputs,
+}
+
+impl Condition {
+    pub fn new(test: Test, inputs: &[NodeId]) -> Self {
+        Self { test, inputs: inputs.into() }
+    }
+
+    pub fn that(question: Question, inputs: &[NodeId]) -> Self {
+        Self::new(question.is(true), inputs)
+    }
+
+    pub fn negated(mut self) -> Self {
+        self.test = self.test.negated();
+        self
+    }
+
+    fn expecting(self, expects: bool) -> Self {
+        if expects { self } else { self.negated() }
+    }
+
+    /// `object instanceof class`, with `on_null` as the answer for null.
+    pub fn instance(object: NodeId, class: ClassRef, is_exact: bool, on_null: bool) -> Self {
+        Self::that(
+            Question::Instance { class, is_exact: is_exact || class.is_exact(), on_null: Some(on_null) },
+            &[object],
+        )
+    }
+}
+
+/// What one step of simplification makes of a question.
+enum Step {
+    Answer(bool),
+    /// A condition that passes exactly when the question's answer is yes.
+    Same(Condition),
+    Open,
+}
+
+/// Whether no object is an instance of both.
+fn are_disjoint(first: ClassRef, second: ClassRef) -> bool {
+    let is_open = |class: ClassRef| class.element().is_interface();
+    !is_open(first) && !is_open(second) && !first.is_subtype_of(second) && !second.is_subtype_of(first)
+}
+
+impl Simplifier<'_> {
+    /// Whether the condition passes, or else its simplest form.
+    pub fn decide(&mut self, mut condition: Condition) -> Result<bool, Condition> {
+        loop {
+            let (Test { question, expects }, inputs) = (condition.test, &condition.inputs);
+            if let Some(answer) = self.known_answer(question, inputs) {
+                return Ok(answer == expects);
+            }
+            let step = match (question, &inputs[..]) {
+                (Question::Always, _) => Step::Answer(true),
+                (Question::Equal | Question::Less | Question::LessOrEqual, &[left, right])
+                    if self.graph[left].ty.is_floating() =>
+                {
+                    self.compare_floats(question, left, right)
+                }
+                (Question::Equal, &[left, right]) if self.graph[left].ty == Ty::Ref => {
+                    self.compare_references(left, right)
+                }
+                (Question::Equal | Question::Less | Question::Below, &[left, right]) => {
+                    self.compare_integers(question, left, right)
+                }
+                (Question::Instance { class, is_exact, on_null }, &[object]) => {
+                    self.test_instance(object, class, is_exact, on_null)
+                }
+                (Question::Subtype, &[class, supertype]) => self.test_subtype(class, supertype),
+                (Question::Storable, &[object, _]) if self.graph.bits(object).is_some() => Step::Answer(true),
+                (Question::Storable, &[object, component]) => match self.graph.known_class(component) {
+                    Some(component) => Step::Same(Condition::instance(object, component, false, true)),
+                    None => Step::Open,
+                },
+                _ => Step::Open,
+            };
+            match step {
+                Step::Answer(answer) => return Ok(answer == expects),
+                Step::Same(same) => condition = same.expecting(expects),
+                Step::Open => return Err(condition),
+            }
+        }
+    }
+
+    fn known_answer(&self, question: Question, inputs: &[NodeId]) -> Option<bool> {
+        let answers = self.answers.get(&(question, Inputs::from_slice(inputs)))?;
+        answers.iter().find(|answer| self.holds_here(answer.0)).map(|answer| answer.1)
+    }
+
+    pub fn is_non_negative(&mut self, value: NodeId) -> bool {
+        let zero = self.graph.constant(self.graph[value].ty, 0);
+        self.graph.range(value).0 >= 0 || self.known_answer(Question::Less, &[value, zero]) == Some(false)
+    }
+
+    pub fn is_null(&mut self, object: NodeId) -> Condition {
+        Condition::that(Question::Equal, &[object, self.graph.null()])
+    }
+
+    /// `value < 0` and the like, for a constant of the value's type.
+    pub fn compare_with(&mut self, question: Question, value: NodeId, constant: i64) -> Condition {
+        Condition::that(question, &[value, self.graph.constant(self.graph[value].ty, constant)])
+    }
+
+    fn compare_floats(&self, question: Question, left: NodeId, right: NodeId) -> Step {
+        match (question, self.graph.float_value(left).zip(self.graph.float_value(right))) {
+            (_, None) => Step::Open,
+            (Question::Equal, Some((left, right))) => Step::Answer(left == right),
+            (Question::Less, Some((left, right))) => Step::Answer(left < right),
+            (_, Some((left, right))) => Step::Answer(left <= right),
+        }
+    }
+
+    /// Equality is symmetric, so its inputs get a fixed order, with a constant on the right.
+    fn ordered(&self, left: NodeId, right: NodeId) -> Step {
+        let rank = |node: NodeId| (self.graph.bits(node).is_some(), self.graph[node].op.is_constant(), node);
+        if rank(left) > rank(right) { Step::Same(Condition::that(Question::Equal, &[right, left])) } else { Step::Open }
+    }
+
+    /// The class word that a mirror was loaded from.
+    fn mirrored(&self, node: NodeId) -> Option<NodeId> {
+        let node = &self.graph[node];
+        matches!(node.op, Op::Load(access) if access.place == Place::Metadata && node.ty == Ty::Ref)
+            .then(|| node.inputs[0])
+    }
+
+    fn compare_references(&mut self, left: NodeId, right: NodeId) -> Step {
+        let (ours, theirs) = (self.info(left), self.info(right));
+        let is_fresh = |node: NodeId| matches!(self.graph[node].op, Op::New(_) | Op::NewArray(_));
+        let is_older = |node: NodeId| matches!(self.graph[node].op, Op::Constant(_) | Op::Object(_) | Op::Parameter(_));
+        let has_own_identity = |node: NodeId| is_fresh(node) || self.graph[node].op.is_constant();
+        if left == right {
+            return Step::Answer(true);
+        }
+        let classes_differ = ours.class.zip(theirs.class).is_some_and(|(ours, theirs)| are_disjoint(ours, theirs));
+        if has_own_identity(left) && has_own_identity(right)
+            || is_fresh(left) && is_older(right)
+            || is_older(left) && is_fresh(right)
+            || ours.is_non_null && self.graph.bits(right).is_some()
+            || classes_differ && (ours.is_non_null || theirs.is_non_null)
+        {
+            return Step::Answer(false);
+        }
+        // Two mirrors are the same if their classes are.
+        if let Some(class) = self.mirrored(left) {
+            let other = self
+                .mirrored(right)
+                .or_else(|| self.mirrored_constant(right).map(|known| self.graph.class_constant(known)));
+            if let Some(other) = other {
+                return Step::Same(Condition::that(Question::Equal, &[class, other]));
+            }
+        }
+        self.ordered(left, right)
+    }
+
+    /// A comparison of `lcmp`'s or `fcmp`'s result with zero is one of their inputs.
+    fn see_through_compare(&self, question: Question, left: NodeId, right: NodeId) -> Option<Condition> {
+        let is_swapped = self.graph.bits(left) == Some(0);
+        let (node, zero) = if is_swapped { (&self.graph[right], left) } else { (&self.graph[left], right) };
+        let (Op::Compare { nan_is_less }, &[first, second], Some(0)) =
+            (node.op, &node.inputs[..], self.graph.bits(zero))
+        else {
+            return None;
+        };
+        let (lower, upper) = if is_swapped { (second, first) } else { (first, second) };
+        match question {
+            Question::Equal => Some(Condition::that(question, &[first, second])),
+            Question::Less if self.graph[first].ty.is_floating() && nan_is_less != is_swapped => {
+                Some(Condition::that(Question::LessOrEqual, &[upper, lower]).negated())
+            }
+            Question::Less => Some(Condition::that(question, &[lower, upper])),
+            _ => None,
+        }
+    }
+
+    fn compare_integers(&mut self, question: Question, left: NodeId, right: NodeId) -> Step {
+        let (ours, theirs) = (self.graph.range(left), self.graph.range(right));
+        let answer = match question {
+            _ if left == right => Some(question == Question::Equal),
+            Question::Equal => (ours.1 < theirs.0 || ours.0 > theirs.1).then_some(false),
+            Question::Below if theirs.0 >= 0 && ours.1 < 0 => Some(false),
+            Question::Below if ours.0 < 0 || theirs.0 < 0 => None,
+            _ if ours.1 < theirs.0 => Some(true),
+            _ => (ours.0 >= theirs.1).then_some(false),
+        };
+        if let Some(answer) = answer {
+            return Step::Answer(answer);
+        }
+        if let Some(same) = self.see_through_compare(question, left, right) {
+            return Step::Same(same);
+        }
+        let is_widened = |node: NodeId| {
+            self.graph[node].op == Op::Unary(Unary::Convert) && self.graph[self.graph[node].inputs[0]].ty == Ty::Int
+        };
+        if self.graph[left].ty == Ty::Long && is_widened(left) && is_widened(right) {
+            return Step::Same(Condition::that(question, &[self.graph[left].inputs[0], self.graph[right].inputs[0]]));
+        }
+        match question {
+            Question::Equal => self.simplify_equality(left, right),
+            Question::Below
+                if self.known_answer(Question::Less, &[left, right]) == Some(true) && self.is_non_negative(left) =>
+            {
+                Step::Answer(true)
+            }
+            Question::Below => self.masked_index(left, right),
+            _ if self.known_answer(Question::Less, &[right, left]) == Some(true) => Step::Answer(false),
+            _ => Step::Open,
+        }
+    }
+
+    /// `hash & (length - 1)` is below any length but zero.
+    fn masked_index(&mut self, index: NodeId, length: NodeId) -> Step {
+        let is_mask = |&mask: &NodeId| self.graph.with_constant(mask, Binary::Add) == Some((length, -1));
+        if self.graph[index].op == Op::Binary(Binary::And)
+            && self.graph[index].inputs.iter().any(is_mask)
+            && self.graph.range(length).0 >= 0
+        {
+            return Step::Same(self.compare_with(Question::Equal, length, 0).negated());
+        }
+        Step::Open
+    }
+
+    fn simplify_equality(&mut self, left: NodeId, right: NodeId) -> Step {
+        let (node, Some(value)) = (&self.graph[left], self.graph.bits(right)) else { return self.ordered(left, right) };
+        match (node.op, self.graph.known_class(right)) {
+            (Op::Select(test), _) => match (self.graph.bits(node.inputs[0]), self.graph.bits(node.inputs[1])) {
+                (Some(passed), Some(failed)) if (passed == value) == (failed == value) => Step::Answer(passed == value),
+                (Some(passed), Some(_)) => {
+                    Step::Same(Condition::new(test, &node.inputs[2..]).expecting(passed == value))
+                }
+                _ => Step::Open,
+            },
+            (Op::Load(access), Some(class)) if access.place == Place::Class => {
+                Step::Same(Condition::that(Question::Instance { class, is_exact: true, on_null: None }, &node.inputs))
+            }
+            (Op::Binary(Binary::Sub | Binary::Xor), _) if value == 0 => {
+                Step::Same(Condition::that(Question::Equal, &node.inputs))
+            }
+            _ if self.known_answer(Question::Less, &[right, left]) == Some(true) => Step::Answer(false),
+            _ => Step::Open,
+        }
+    }
+
+    fn test_instance(&mut self, object: NodeId, class: ClassRef, is_exact: bool, on_null: Option<bool>) -> Step {
+        let info = self.info(object);
+        let if_present = match info.class {
+            _ if self.graph.bits(object).is_some() => return Step::Answer(on_null.unwrap_or(false)),
+            _ if !is_exact && class.superclass.is_none() && !class.is_primitive() => Some(true),
+            Some(known) if info.is_exact => Some(if is_exact { known == class } else { known.is_subtype_of(class) }),
+            Some(known) if is_exact => (!class.is_subtype_of(known)).then_some(false),
+            Some(known) if known.is_subtype_of(class) => Some(true),
+            Some(known) => are_disjoint(known, class).then_some(false),
+            None => None,
+        };
+        let if_present =
+            if_present.or_else(|| self.known_answer(Question::Instance { class, is_exact, on_null: None }, &[object]));
+        match (if_present, on_null) {
+            (Some(answer), Some(on_null)) if answer != on_null => Step::Same(self.is_null(object).expecting(on_null)),
+            (Some(answer), _) => Step::Answer(answer),
+            (None, Some(_)) if info.is_non_null => {
+                Step::Same(Condition::that(Question::Instance { class, is_exact, on_null: None }, &[object]))
+            }
+            (None, _) => Step::Open,
+        }
+    }
+
+    fn test_subtype(&mut self, class: NodeId, supertype: NodeId) -> Step {
+        match (self.graph[class].op, self.graph.known_class(class), self.graph.known_class(supertype)) {
+            _ if class == supertype => Step::Answer(true),
+            (_, Some(class), Some(supertype)) => Step::Answer(class.is_subtype_of(supertype)),
+            (Op::Load(access), _, Some(wanted)) if access.place == Place::Class => {
+                let question = Question::Instance { class: wanted, is_exact: wanted.is_exact(), on_null: None };
+                Step::Same(Condition::that(question, &self.graph[class].inputs))
+            }
+            _ => Step::Open,
+        }
+    }
+
+    fn record_answer(&mut self, question: Question, inputs: &[NodeId], answer: bool) {
+        self.answers.entry((question, inputs.into())).or_default().push((self.block, answer));
+    }
+
+    /// Notes that the condition has passed.
+    pub fn learn(&mut self, condition: &Condition) {
+        let Test { question, expects } = condition.test;
+        if !matches!(question, Question::Always | Question::LastLocked) {
+            self.record_answer(question, &condition.inputs, expects);
+        }
+        match (question, expects, &condition.inputs[..]) {
+            (Question::Equal, false, &[object, other])
+                if self.graph[other].ty == Ty::Ref && self.graph.bits(other).is_some() =>
+            {
+                self.assert(object, TypeInfo::NON_NULL);
+            }
+            (Question::Instance { class, is_exact, on_null }, true, &[object]) => {
+                self.record_answer(Question::Instance { class, is_exact, on_null: None }, &[object], true);
+                self.assert(object, TypeInfo { class: Some(class), is_exact, is_non_null: on_null != Some(true) });
+            }
+            (Question::Instance { on_null: Some(true), .. }, false, &[object]) => {
+                self.assert(object, TypeInfo::NON_NULL)
+            }
+            (Question::Below, true, &[index, length]) if self.is_non_negative(length) => {
+                let zero = self.graph.constant(self.graph[index].ty, 0);
+                self.record_answer(Question::Less, &[index, length], true);
+                self.record_answer(Question::Less, &[index, zero], false);
+            }
+            (Question::Less, true, &[lower, upper])
+                if !self.graph[lower].ty.is_floating() && self.graph.range(lower).0 >= -1 =>
+            {
+                let zero = self.graph.constant(self.graph[upper].ty, 0);
+                self.record_answer(Question::Less, &[upper, zero], false);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn simplify_select(&mut self, id: NodeId, test: Test) -> Option<NodeId> {
+        let (node, ty) = (&self.graph[id], self.graph[id].ty);
+        let (passed, failed) = (node.inputs[0], node.inputs[1]);
+        let condition = match self.decide(Condition::new(test, &node.inputs[2..])) {
+            _ if passed == failed => return Some(passed),
+            Ok(outcome) => return Some(if outcome { passed } else { failed }),
+            Err(open) => open,
+        };
+        let (yes, no) = if condition.test.expects { (passed, failed) } else { (failed, passed) };
+        match condition.inputs[..] {
+            [left, right]
+                if condition.test.question == Question::Less
+                    && !ty.is_floating()
+                    && [(left, right), (right, left)].contains(&(yes, no)) =>
+            {
+                Some(self.binary(if left == yes { Binary::Min } else { Binary::Max }, left, right))
+            }
+            _ => {
+                self.graph[id].op = Op::Select(condition.test.question.is(true));
+                self.graph[id].inputs = [yes, no].into_iter().chain(condition.inputs).collect();
+                None
+            }
+        }
+    }
+}
