@@ -79,16 +79,22 @@ impl Builder<'_> {
     }
 
     fn call_unknown(&mut self, target: CallTarget, arguments: &[NodeId], is_cached: bool) -> Exits {
-        self.virtual_intrinsic(target, arguments).unwrap_or_else(|| self.emit_call(target, arguments, is_cached))
+        let exits = self.virtual_intrinsic(target, arguments);
+        self.note_inlining(target.method, if exits.is_some() { Ok("intrinsic") } else { Err("virtual call") });
+        exits.unwrap_or_else(|| self.emit_call(target, arguments, is_cached))
     }
 
     pub(super) fn call_method(&mut self, method: MethodRef, arguments: &[NodeId]) -> Exits {
         if let Some(exits) = self.intrinsic(method, arguments) {
+            self.note_inlining(method, Ok("intrinsic"));
             return exits;
         }
         match self.plan_for_inlining(method, arguments) {
             Ok(plan) => self.inline(method, plan, arguments),
-            Err(_) => self.emit_call(CallTarget::direct(method), arguments, false),
+            Err(reason) => {
+                self.note_inlining(method, Err(reason));
+                self.emit_call(CallTarget::direct(method), arguments, false)
+            }
         }
     }
 

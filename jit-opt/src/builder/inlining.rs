@@ -116,7 +116,14 @@ impl Builder<'_> {
         plan.clone().ok_or("its loops or monitors are not nested")
     }
 
+    /// Tells listings what became of the current call, and why.
+    pub(super) fn note_inlining(&mut self, callee: MethodRef, outcome: Result<&'static str, &'static str>) {
+        self.s.graph.origins.decide(self.activations.len() - 1, callee, outcome);
+    }
+
     pub(super) fn inline(&mut self, method: MethodRef, plan: Rc<Plan>, arguments: &[NodeId]) -> Exits {
+        let by_merit = if method.code_size() <= SMALL_SIZE { "inline" } else { "inline (hot)" };
+        self.note_inlining(method, Ok(if is_forced(method) { "force inline" } else { by_merit }));
         if !is_forced(method) {
             self.inlined_bytes += method.code_size();
         }
@@ -128,6 +135,7 @@ impl Builder<'_> {
         self.parse_method();
         let exits = self.activations.pop().map_or(Vec::new(), |callee| callee.exits);
         (self.frame, self.cursor) = std::mem::take(&mut self.activation_mut().suspended);
+        self.s.graph.origins.resume(self.activations.len() - 1);
         exits
     }
 }

@@ -131,6 +131,7 @@ pub fn build(t: &mut Thread, request: Request) -> Result<Graph, Refusal> {
         }
     }
     builder.parse_method();
+    builder.s.graph.origins.follow(None);
     match builder.refusal {
         Some(reason) => Err(reason.into()),
         None => Ok(graph),
@@ -290,6 +291,7 @@ impl Builder<'_> {
             edges = loop {
                 let (insn, next_bci) = method.body().code.at(bci);
                 self.cursor = Cursor { part, bci, next_bci, depth: self.frame.depth, state: None };
+                self.s.graph.origins.parse(self.activations.len() - 1, method, bci);
                 bci = next_bci;
                 match self.instruction(insn) {
                     Flow::Ended => return,
@@ -363,6 +365,7 @@ impl Builder<'_> {
         self.s.enter(block);
         self.s.forget(Writes::Everything);
         let state = self.state_at(bci, self.frame.depth);
+        self.s.graph.origins.parse(self.activations.len() - 1, method, bci);
         self.s.add(Node::new(Op::Poll, Ty::Void, &[]).with_state(state));
         self.leave()
     }

@@ -4,6 +4,7 @@
 
 pub mod cfg;
 mod op;
+mod origins;
 mod print;
 pub mod verify;
 
@@ -226,6 +227,7 @@ pub struct Graph {
     /// For each index of a switch, the position of its target among the block's successors.
     pub jump_tables: Vec<Vec<u32>>,
     pub assumptions: Vec<Assumption>,
+    pub origins: origins::Origins,
     constants: HashMap<(Op, Ty), NodeId>,
     /// What each node has been replaced by; itself, if by nothing.
     replacements: Vec<NodeId>,
@@ -237,6 +239,7 @@ impl Graph {
         let id = NodeId(self.nodes.len() as u32);
         self.nodes.push(node);
         self.replacements.push(id);
+        self.origins.add_node();
         id
     }
 

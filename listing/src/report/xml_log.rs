@@ -237,8 +237,8 @@ impl TaskWriter {
             let (callee, reason) = (self.method(decision.callee), attribute(decision.reason));
             let outcome = if decision.is_inlined { "inline_success" } else { "inline_fail" };
             _ = writeln!(self.out, "<call method='{callee}'/>\n<{outcome} reason='{reason}'/>");
-            // An intrinsic may stand for a method that has no bytecode.
-            if decision.is_inlined && decision.callee.existing_body().is_some() {
+            // An intrinsic takes the place of its method's bytecode.
+            if decision.is_inlined && decision.reason != "intrinsic" {
                 self.parse(decision.callee, depth + 1, decisions);
             }
         }

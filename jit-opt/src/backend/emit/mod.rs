@@ -7,10 +7,13 @@ mod calls;
 mod conditions;
 mod memory;
 mod moves;
+mod notes;
 mod operands;
+mod opto;
 mod sites;
 
 use derny_vm::code::convention::{self, RAX, RBP, RBX, RSI, RSP, STACK_ARGUMENTS};
+use derny_vm::code::notes::DataKind;
 use derny_vm::code::optimized::Compiled;
 use derny_vm::code::stubs;
 use derny_vm::frames::layout;
@@ -50,6 +53,7 @@ pub struct Emitter<'a> {
     pool: Vec<(u128, Label)>,
     jump_tables: Vec<(Label, Vec<Label>)>,
     tables: sites::Recorder,
+    notes: notes::Recorder,
 }
 
 fn outgoing_words(graph: &Graph, node: NodeId) -> usize {
@@ -91,6 +95,7 @@ pub fn emit(
         pool: Vec::new(),
         jump_tables: Vec::new(),
         tables: sites::Recorder::default(),
+        notes: notes::Recorder::new(graph, request),
     };
     // A method that calls nothing ends soon, or polls in its loops, and its frame fits in the stack's reserve.
     let must_poll = nodes().any(|node| matches!(graph[node].op, Op::Call { .. }))
@@ -99,8 +104,9 @@ pub fn emit(
     let entry = emitter.emit_entry(request, must_poll);
     emitter.emit_blocks(cfg);
     emitter.emit_out_of_line();
-    let (code, offsets) = emitter.asm.finish();
+    let (mut code, offsets) = emitter.asm.finish();
     let (tables, objects) = emitter.tables.finish(graph, &offsets)?;
+    code.notes = emitter.notes.finish(request, offsets.of(entry), &offsets, &tables);
     Ok(Compiled {
         code,
         entry: offsets.of(entry),
@@ -116,6 +122,7 @@ impl<'a> Emitter<'a> {
     fn defer(&mut self, emit: impl FnOnce(&mut Emitter<'a>) + 'a) -> Label {
         let label = self.asm.label();
         self.deferred.push((label, Box::new(emit)));
+        self.notes.defer();
         label
     }
 
@@ -194,6 +201,7 @@ impl<'a> Emitter<'a> {
                 self.asm.align(LOOP_ALIGNMENT);
             }
             self.asm.bind(self.block_labels[block.index()]);
+            self.note_block(block);
             self.emit_block(block, layout.order.get(index + 1).map(|&next| self.block_labels[next.index()]));
         }
     }
@@ -208,6 +216,7 @@ impl<'a> Emitter<'a> {
         let (graph, code) = (self.graph, &self.allocation.blocks[block.index()]);
         graph[block].phis.iter().for_each(|&phi| self.spill_if_early(phi, code.entry.register_of(phi)));
         for step in &code.steps {
+            self.note_step(block, step);
             match step {
                 Step::Move(found) if self.is_needless(found) => {}
                 Step::Move(Move { from, to, value }) => self.transfer(graph[*value].ty, *to, *from),
@@ -224,6 +233,7 @@ impl<'a> Emitter<'a> {
 
     fn jump_unless_next(&mut self, target: Label, next: Option<Label>) {
         if Some(target) != next {
+            self.note_jump(target);
             self.asm.jump(target);
         }
     }
@@ -244,6 +254,7 @@ impl<'a> Emitter<'a> {
                 } else {
                     (test, passed, failed)
                 };
+                self.note_branch(block, test, instruction, taken);
                 self.jump_if(test, instruction, taken);
                 self.jump_unless_next(otherwise, next);
             }
@@ -316,6 +327,7 @@ impl<'a> Emitter<'a> {
         while !self.deferred.is_empty() {
             for (label, emit) in std::mem::take(&mut self.deferred) {
                 self.asm.bind(label);
+                self.notes.start_slow_path(label);
                 emit(self);
             }
         }
@@ -324,10 +336,12 @@ impl<'a> Emitter<'a> {
         }
         for &(bits, label) in &self.pool {
             self.asm.bind(label);
+            self.notes.add_data(label, if bits >> 32 == 0 { DataKind::Words32 } else { DataKind::Words64 }, 16);
             self.asm.data(&bits.to_le_bytes());
         }
         for (table, targets) in std::mem::take(&mut self.jump_tables) {
             self.asm.bind(table);
+            self.notes.add_data(table, DataKind::JumpTable, 4 * targets.len());
             for target in targets {
                 self.asm.data(&[0; 4]);
                 self.asm.last_word_is_address_of(target);
