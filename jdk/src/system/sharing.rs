@@ -18,7 +18,6 @@ without_an_archive! {
     JVM_IsSharingEnabled
     JVM_IsCDSDumpingEnabled
     JVM_IsDumpingClassList
-    JVM_GetRandomSeedForDumping
     JVM_InitializeFromArchive
     JVM_LogLambdaFormInvoker
     JVM_LookupLambdaProxyClassFromArchive
@@ -33,4 +32,12 @@ jvm_exports! {
     fn JVM_DumpDynamicArchive(t) -> Result<()> {
         UNSUPPORTED_OPERATION.throw(t, "Derny does not support class-data sharing")
     }
+}
+
+/// Unless this gives a seed, the clock decides the order in which `Set.of` and `Map.of` iterate. That order reaches the
+/// profiles, and `-Xbatch` is for runs that repeat.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetRandomSeedForDumping() -> i64 {
+    const FIXED_SEED: i64 = 0x5eed;
+    if derny_vm::options::flags().background_compilation { 0 } else { FIXED_SEED }
 }

@@ -1,0 +1,46 @@
+//! Runs programs with the listing flags. `formats` holds a snapshot for each format and option, `agreement` checks the
+//! formats against each other and against objdump, and `outputs` is about where the text goes.
+
+mod agreement;
+mod formats;
+#[allow(dead_code, reason = "the other tests use the rest")]
+#[path = "../oracle/mod.rs"]
+mod oracle;
+mod outputs;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use oracle::{Invocation, Outcome, jdk};
+
+/// Compiles `sources`, which are given from `test-programs/`, into a folder of this name.
+fn compiled(name: &str, sources: &[&str]) -> PathBuf {
+    let (folder, programs) =
+        (Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), oracle::repository().join("test-programs"));
+    std::fs::create_dir_all(&folder).unwrap();
+    let search = format!("{0}/benchmarks/lib:{0}/benchmarks/apps", programs.display());
+    let sources = sources.iter().map(|source| programs.join(source).display().to_string());
+    jdk::compile(&folder, ["-d".into(), ".".into(), "-sourcepath".into(), search].into_iter().chain(sources)).unwrap();
+    folder
+}
+
+static TINY: LazyLock<PathBuf> = LazyLock::new(|| compiled("listings-tiny", &["listings/Tiny.java"]));
+
+fn run(class_path: &Path, flags: &[&str], program: &[&str]) -> Outcome {
+    let invocation = Invocation::new([&["-Xbatch", "-cp", class_path.to_str().unwrap()], flags, program].concat());
+    invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(600)).unwrap()).unwrap()
+}
+
+fn successful(outcome: Outcome) -> Outcome {
+    assert_eq!(outcome.status.and_then(|status| status.code()), Some(0), "{}", outcome.stderr);
+    outcome
+}
+
+fn run_tiny(flags: &[&str]) -> Outcome {
+    let sources = format!("-XX:SourcePath={}", oracle::repository().join("test-programs/listings").display());
+    run(&TINY, &[&[sources.as_str()], flags].concat(), &["Tiny"])
+}
+
+/// What `Tiny` itself prints.
+const RESULT: &str = "2487504\n";
