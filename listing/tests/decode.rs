@@ -52,10 +52,11 @@ fn samples_decode_as_objdump_does() {
             assert_eq!(got.len(), expected.len(), "{name}");
             for (got, expected) in got.iter().zip(&expected) {
                 assert_eq!(got[..2], expected[..2], "{name}");
-                let is_spelled_otherwise = expected[2].contains("nop")
-                    || expected[2].starts_with("data16")
-                    || ["d1", "48d1"].iter().any(|it| got[1].starts_with(it));
-                assert!(got[2] == expected[2] || is_spelled_otherwise, "{name}: {got:?} is {expected:?}");
+                // iced spells long no-ops and shifts by one in its own way, and drops prefixes that have no effect.
+                let is_spelled_otherwise =
+                    expected[2].contains("nop") || ["d1", "48d1"].iter().any(|it| got[1].starts_with(it));
+                let text = expected[2].trim_start_matches("data16 ").trim_start_matches("rex.W ");
+                assert!(got[2] == text || is_spelled_otherwise, "{name}: {got:?} is {expected:?}");
             }
         }
     }

@@ -1,4 +1,4 @@
-/** A hot loop with calls to inline, a branch that is never taken, and a guess that turns out wrong. */
+/** A hot loop with calls to inline, branches that are seldom or never taken, and a guess that turns out wrong. */
 public class Shapes {
     interface Shape {
         int area();
@@ -28,8 +28,13 @@ public class Shapes {
             }
             sum += clamp(shape.area(), limit);
         }
+        if (++calls % 500 == 0) {
+            sample = sum;
+        }
         return sum;
     }
+
+    static int calls, sample;
 
     public static void main(String[] args) {
         Shape[] shapes = new Shape[50];

@@ -50,7 +50,6 @@ fn decode_names_what_is_wrong() -> Result<(), Failed> {
 }
 
 #[test]
-#[ignore = "needs the optimizing compiler"]
 fn asm_prints_one_method_with_its_source() -> Result<(), Failed> {
     let listing =
         Folder::with_program("Shapes")?.output(LAB, &["asm", "Shapes::clamp", "-o", "intel", "--", "Shapes"])?;

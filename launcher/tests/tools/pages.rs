@@ -63,12 +63,11 @@ fn panes_light_each_other() -> Result<(), Failed> {
         &report,
         &["from source:", "invokeinterface", "invokestatic", "iadd", " / ", "call", "\nfrom assembly"],
     );
-    assert_in_order(&report, &["from assembly: 31", "return sum; /", "ireturn / 1 block\n", "loops: 1"]);
+    assert_in_order(&report, &["from assembly: 34", "return sum; /", "ireturn / 1 block\n", "loops: 1"]);
     Ok(())
 }
 
 #[test]
-#[ignore = "needs the optimizing compiler"]
 fn optimized_code_shows_its_decisions() -> Result<(), Failed> {
     let folder = Folder::with_program("Shapes")?;
     folder.output(DERNY, &["-Xbatch", "-XX:ListingDir=pages", "Shapes"])?;

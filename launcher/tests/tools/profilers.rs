@@ -65,5 +65,8 @@ fn gdb_walks_through_java_frames() -> Result<(), Failed> {
         ["baseline Fault::poke () at Fault.java:9", "baseline Fault::relay () at Fault.java:13", "stub call Java"];
     assert_in_order(&trace, &frames);
     assert_in_order(&trace, &["stub call Java", "start_thread"]);
+    let optimizing = ["-Xbatch", "-XX:CompileCommand=dontinline,Fault::*", "-XX:+GdbJit", "Fault"];
+    let trace = folder.output("gdb", &[&gdb[..], &[DERNY], &optimizing].concat())?;
+    assert_in_order(&trace, &["optimized Fault::poke", "optimized Fault::relay () at Fault.java:13", "start_thread"]);
     Ok(())
 }

@@ -96,12 +96,6 @@ impl Walk<'_> {
                 let chain = position.iter().flat_map(|&position| self.notes.chain(position));
                 self.java_links =
                     Vec::from_iter(chain.map(|position| links_to(position.method, position.bci))).join(" ");
-                // The note on an instruction's bytecode may come just after the instruction's own.
-                if let Some(Note::Ir(_)) = index.checked_sub(1).map(|before| &self.notes.entries[before].1)
-                    && let Some(row) = self.ir.last_mut().and_then(|group| group.rows.last_mut())
-                {
-                    row.links = joined(&[&self.block_key, &self.java_links]);
-                }
             }
             Note::Ir(text) => {
                 (self.ir_key, self.opto_key) = (format!("i{index}"), String::new());
@@ -118,7 +112,8 @@ impl Walk<'_> {
     }
 
     fn start_block(&mut self, block: &Block) {
-        (self.block_key, self.ir_key, self.opto_key) = (block_key(block.number), String::new(), String::new());
+        self.block_key = block_key(block.number);
+        (self.java_links, self.ir_key, self.opto_key) = Default::default();
         let successors = Vec::from_iter(block.successors.iter().map(|&number| block_key(number))).join(" ");
         let arrow = if successors.is_empty() { "" } else { "→" };
         let comment = joined(&[&block.frequency.map(frequency_text).unwrap_or_default(), arrow, &successors]);

@@ -132,7 +132,9 @@ impl Pages {
 
     fn add_event(&self, state: &mut State, id: u32, remark: &Remark) {
         self.write(state, &html::page_name(id), &html::remark(remark), false);
-        self.write(state, INDEX, &html::index_event(id, &remark.reason), false);
+        // The index has room for one word, and the trap before an invalidation has told the reason.
+        let word = if remark.kind == RemarkKind::Trap { &remark.reason } else { "invalidated" };
+        self.write(state, INDEX, &html::index_event(id, word), false);
     }
 }
 
