@@ -152,7 +152,6 @@ flags! {
     loop_invariants: bool = true, "UseLoopInvariantMotion", "Move what does not change out of loops.";
     range_check_elimination: bool = true, "RangeCheckElimination", "Check the indices of a counted loop once, before it.";
     vectorize: bool = true, "UseSuperWord", "Run simple counted loops on vectors.";
-    unroll: bool = true, "UseLoopUnrolling", "Repeat the body of small counted loops.";
     verify_ir: bool = cfg!(debug_assertions), "VerifyIR", "Check the optimizer's IR after each pass.";
     print_ir_after_each_pass: bool = false, "PrintIRAfterEachPass", "Have CompileCommand=printir show more than the last stage.";
     use_avx: usize = 2, "UseAVX", "Below 2, generated code keeps to SSE4.2.";

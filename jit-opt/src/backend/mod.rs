@@ -23,6 +23,13 @@ pub struct Cpu {
     pub has_avx2: bool,
 }
 
+impl Cpu {
+    /// In bytes.
+    pub fn vector_size(&self) -> usize {
+        if self.has_avx2 { 32 } else { 16 }
+    }
+}
+
 pub fn cpu() -> &'static Cpu {
     static CPU: LazyLock<Cpu> = LazyLock::new(|| {
         use std::arch::is_x86_feature_detected as has;

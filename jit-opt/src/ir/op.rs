@@ -251,9 +251,11 @@ pub enum Lanes {
     Store(Access),
     /// A shift takes one constant count for all lanes.
     Binary(Binary),
-    Unary(Unary),
+    Sqrt,
     /// `(vector)`: combines the lanes into a scalar.
     Reduce(Binary),
+    /// No vector is live after this.
+    Finish,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -369,7 +371,7 @@ impl Op {
         match self {
             Op::Binary(_) | Op::Unary(_) | Op::FusedMultiplyAdd | Op::ScaledAdd { .. } | Op::Compare { .. } => true,
             Op::Select(_) | Op::CurrentThread => true,
-            Op::Vector(lanes, _) => !matches!(lanes, Lanes::Load(_) | Lanes::Store(_)),
+            Op::Vector(lanes, _) => !matches!(lanes, Lanes::Load(_) | Lanes::Store(_) | Lanes::Finish),
             Op::Load(access) => matches!(access.place, Place::Class | Place::Length | Place::Metadata),
             _ => false,
         }

@@ -1,9 +1,15 @@
 //! The passes between the builder and register allocation, one to a file.
 
 mod dead_code;
+mod escape_analysis;
+mod if_conversion;
+mod loop_invariants;
+mod loops;
 mod lowering;
 mod phis;
+mod range_checks;
 mod value_numbering;
+mod vectorization;
 
 use derny_vm::options::{Flags, flags};
 use derny_vm::threads::Thread;
@@ -23,7 +29,33 @@ const fn pass(name: &'static str, is_enabled: fn(&Flags) -> bool, run: fn(&mut G
 const PHIS: Pass = pass("phis", |_| true, |graph, _| phis::run(graph));
 const VALUE_NUMBERING: Pass = pass("value numbering", |flags| flags.value_numbering, value_numbering::run);
 
-const PIPELINE: &[Pass] = &[PHIS, VALUE_NUMBERING, PHIS, pass("lowering", |_| true, |graph, _| lowering::run(graph))];
+const DEAD_CODE: Pass = pass("dead code", |_| true, |graph, _| dead_code::run(graph));
+
+const PIPELINE: &[Pass] = &[
+    PHIS,
+    VALUE_NUMBERING,
+    PHIS,
+    DEAD_CODE,
+    pass("escape analysis", |flags| flags.escape_analysis, |graph, _| escape_analysis::run(graph)),
+    PHIS,
+    pass("if conversion", |flags| flags.if_conversion, |graph, _| if_conversion::run(graph)),
+    pass("loop invariants", |flags| flags.loop_invariants, |graph, _| loop_invariants::run(graph)),
+    VALUE_NUMBERING,
+    PHIS,
+    pass("range checks", |flags| flags.range_check_elimination, range_checks_then_numbering),
+    DEAD_CODE,
+    pass("vectorization", |flags| flags.vectorize, |graph, _| vectorization::run(graph)),
+    pass("lowering", |_| true, |graph, _| lowering::run(graph)),
+];
+
+/// Only the guards that this adds leave anything to simplify.
+fn range_checks_then_numbering(graph: &mut Graph, t: &mut Thread) {
+    let nodes = graph.nodes.len();
+    range_checks::run(graph);
+    if graph.nodes.len() > nodes + 1 && flags().value_numbering {
+        value_numbering::run(graph, t);
+    }
+}
 
 /// Runs the passes that are switched on, and shows `observe` the graph after each.
 pub fn run(graph: &mut Graph, t: &mut Thread, mut observe: impl FnMut(&str, &Graph)) {

@@ -32,6 +32,8 @@ pub enum Reason {
     Intrinsic,
     /// A check that was moved out of a loop failed.
     LoopPredicate,
+    /// The check of a counted loop's indices, before the loop, failed.
+    RangePredicate,
     UnbalancedMonitors,
     /// The exception handler that starts here was entered.
     Handler,

@@ -11,6 +11,7 @@ mod notes;
 mod operands;
 mod opto;
 mod sites;
+mod vectors;
 
 use derny_vm::code::convention::{self, RAX, RBP, RBX, RSI, RSP, STACK_ARGUMENTS};
 use derny_vm::code::notes::DataKind;
@@ -304,6 +305,7 @@ impl<'a> Emitter<'a> {
                 let trap = self.trap(instruction, reason);
                 self.jump_if(test.negated(), instruction, trap);
             }
+            Op::Vector(lanes, kind) => self.vector_instruction(lanes, kind, instruction),
             Op::CurrentThread => self.mov(true, qword(instruction.output()), in_thread(thread::OBJECT)),
             Op::Load(access) => self.load(access, instruction),
             Op::Store(access) => self.store(access, instruction),

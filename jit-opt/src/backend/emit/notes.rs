@@ -3,6 +3,7 @@
 
 use derny_vm::classes::{Dispatch, MethodRef};
 use derny_vm::code::notes::{Block, CallKind, Constant, DataKind, Note, Notes, Position, Section};
+use derny_vm::code::observers;
 use derny_vm::code::optimized::{SiteKind, Tables};
 use derny_vm::tiering::Request;
 use hashbrown::HashMap;
@@ -129,7 +130,7 @@ impl Emitter<'_> {
         successors.dedup();
         let frequency = Some(graph[block].frequency.into());
         self.note(Note::Block(Block { number: block.0, successors, predecessors: Vec::new(), frequency }));
-        graph[block].phis.iter().for_each(|&phi| self.note(Note::Ir(graph.node_text(phi))));
+        graph[block].phis.iter().for_each(|&phi| self.note_ir(phi));
         // What comes before the block's first instruction has nothing to do with the block above.
         self.notes.position = None;
         self.note(Note::Bytecode(None));
@@ -158,6 +159,12 @@ impl Emitter<'_> {
         }
     }
 
+    fn note_ir(&mut self, node: NodeId) {
+        if observers::any_reads_ir() {
+            self.note(Note::Ir(self.graph.node_text(node)));
+        }
+    }
+
     fn note_node(&mut self, node: NodeId) {
         let graph = self.graph;
         // A node that no bytecode accounts for passes for part of the one before it.
@@ -165,7 +172,7 @@ impl Emitter<'_> {
             self.notes.position = Some(position);
             self.note(Note::Bytecode(Some(position)));
         }
-        self.note(Note::Ir(graph.node_text(node)));
+        self.note_ir(node);
         let named = match (graph[node].op, graph[node].op.test().map(|test| test.0.question)) {
             (Op::New(class) | Op::NewMultiArray(class), _) => Some(class),
             (_, Some(Question::Instance { class, .. } | Question::Initialized(class))) => Some(class),

@@ -1,0 +1,321 @@
+//! Partial escape analysis (Stadler, Würthinger and Mössenböck, 2014).
+//!
+//! An allocation starts out *virtual*: its fields are values, its locks are counts, and states describe it. It is
+//! *materialized* only on the paths where it escapes, with the state of the last checkpoint. Where that cannot be done,
+//! or would be done in too many places, the allocation is banned and the pass starts again on the original graph.
+
+mod merges;
+mod states;
+
+use derny_classfile::Kind;
+use derny_vm::classes::{ClassRef, Shape, Trait};
+use derny_vm::object::layout::array_base;
+use derny_vm::options::flags;
+use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
+
+use crate::ir::cfg::Cfg;
+use crate::ir::{Access, BlockId, Graph, Node, NodeId, Op, Place, Question, StateId, Ty, Unary};
+
+const LONGEST_ARRAY: i64 = 32;
+const MOST_OBJECTS: usize = 64;
+const MOST_MATERIALIZATIONS: u32 = 2;
+const MOST_ROUNDS: usize = 4;
+
+#[derive(Clone)]
+enum Object {
+    /// The fields that have been written, each with the access that did it.
+    Virtual {
+        fields: SmallVec<[(Access, NodeId); 4]>,
+        locks: u32,
+    },
+    Real(NodeId),
+}
+
+/// The tracked objects at one point.
+#[derive(Clone, Default)]
+struct Flow {
+    objects: Vec<(NodeId, Object)>,
+    /// A state from which running again repeats no effect.
+    checkpoint: Option<StateId>,
+}
+
+impl Flow {
+    fn get(&self, id: NodeId) -> Option<&Object> {
+        self.objects.iter().find(|object| object.0 == id).map(|object| &object.1)
+    }
+
+    fn get_mut(&mut self, id: NodeId) -> Option<&mut Object> {
+        self.objects.iter_mut().find(|object| object.0 == id).map(|object| &mut object.1)
+    }
+
+    fn is_virtual(&self, id: NodeId) -> bool {
+        matches!(self.get(id), Some(Object::Virtual { .. }))
+    }
+
+    fn fields(&self, id: NodeId) -> &[(Access, NodeId)] {
+        if let Some(Object::Virtual { fields, .. }) = self.get(id) { fields } else { &[] }
+    }
+
+    /// The node that stands for a value in real code.
+    fn real(&self, value: NodeId) -> NodeId {
+        if let Some(&Object::Real(real)) = self.get(value) { real } else { value }
+    }
+}
+
+/// An allocation that has been made virtual.
+struct Allocation {
+    node: Node,
+    class: ClassRef,
+    length: u32,
+    materializations: u32,
+}
+
+struct Analysis<'a> {
+    graph: &'a mut Graph,
+    cfg: &'a Cfg,
+    banned: &'a mut HashSet<NodeId>,
+    allocations: HashMap<NodeId, Allocation>,
+    /// By node: the position of the last block that uses it.
+    last_use: Vec<u32>,
+    exits: Vec<Flow>,
+    headers: HashMap<BlockId, merges::LoopEntry>,
+}
+
+fn shape_of(graph: &Graph, node: NodeId) -> Option<(ClassRef, u32)> {
+    match (graph[node].op, &graph[node].inputs[..]) {
+        (Op::New(class), _) => {
+            (class.has(Trait::PlainAllocation) && class.shape == Shape::Instance).then_some((class, 0))
+        }
+        (Op::NewArray(_), &[length, class]) => graph
+            .known_class(class)
+            .zip(graph.bits(length).filter(|length| (0..=LONGEST_ARRAY).contains(length)).map(|length| length as u32)),
+        _ => None,
+    }
+}
+
+fn last_uses(graph: &Graph, cfg: &Cfg) -> Vec<u32> {
+    let (mut last, mut seen) = (vec![0; graph.nodes.len()], vec![false; graph.states.len()]);
+    for (position, &block) in cfg.order.iter().enumerate().rev() {
+        let mut note = |value: NodeId| last[value.index()] = last[value.index()].max(position as u32);
+        for &successor in &graph[block].successors {
+            graph[successor]
+                .phis
+                .iter()
+                .for_each(|&phi| note(graph[phi].inputs[graph.predecessor_position(block, successor)]));
+        }
+        for &node in &graph[block].nodes {
+            graph[node].inputs.iter().copied().for_each(&mut note);
+            let mut next = graph[node].state;
+            while let Some(state) = next.filter(|state| !std::mem::replace(&mut seen[state.index()], true)) {
+                graph[state].uses().chain(graph[state].locks.iter().filter_map(|lock| lock.object)).for_each(&mut note);
+                next = graph[state].caller;
+            }
+        }
+    }
+    last
+}
+
+pub fn run(graph: &mut Graph) {
+    let (cfg, mut banned) = (Cfg::of(graph), HashSet::new());
+    let mut candidates: Vec<NodeId> = graph
+        .blocks
+        .iter()
+        .flat_map(|block| &block.nodes)
+        .copied()
+        .filter(|&node| shape_of(graph, node).is_some())
+        .collect();
+    for _ in 0..MOST_ROUNDS {
+        candidates.retain(|candidate| !banned.contains(candidate));
+        if candidates.is_empty() {
+            return;
+        }
+        let (mut attempt, bans) = (graph.clone(), banned.len());
+        let (last_use, exits) = (last_uses(graph, &cfg), vec![Flow::default(); graph.blocks.len()]);
+        let mut analysis = Analysis {
+            graph: &mut attempt,
+            cfg: &cfg,
+            banned: &mut banned,
+            allocations: HashMap::new(),
+            last_use,
+            exits,
+            headers: HashMap::new(),
+        };
+        cfg.order.iter().for_each(|&block| analysis.visit(block));
+        if banned.len() == bans {
+            attempt.apply_replacements();
+            return *graph = attempt;
+        }
+    }
+}
+
+impl Analysis<'_> {
+    fn visit(&mut self, block: BlockId) {
+        let mut flow = self.entry_flow(block);
+        let mut kept = Vec::new();
+        for node in std::mem::take(&mut self.graph[block].nodes) {
+            self.graph.resolve_inputs(node);
+            if self.virtualize(&mut flow, node, &mut kept).is_none() {
+                self.keep(&mut flow, node, &mut kept);
+            }
+        }
+        self.graph[block].nodes = kept;
+        self.exits[block.index()] = flow;
+        self.close_loop(block);
+    }
+
+    fn keep(&mut self, flow: &mut Flow, node: NodeId, kept: &mut Vec<NodeId>) {
+        let (op, state) = (self.graph[node].op, self.graph[node].state);
+        let runs_again = matches!(
+            op,
+            Op::Checkpoint | Op::Guard(..) | Op::Poll | Op::New(_) | Op::NewArray(_) | Op::NewMultiArray(_)
+        );
+        if runs_again {
+            flow.checkpoint = state;
+        }
+        if !flow.objects.is_empty() {
+            for index in 0..self.graph[node].inputs.len() {
+                self.graph[node].inputs[index] = self.materialize(flow, self.graph[node].inputs[index], kept);
+            }
+            self.graph[node].state = state.map(|state| self.describe(flow, state));
+        }
+        let has_effect = op.writes() != crate::ir::Writes::Nothing || matches!(op, Op::Unlock | Op::Leaf(..));
+        if has_effect {
+            flow.checkpoint = None;
+        }
+        kept.push(node);
+    }
+
+    /// Whether an access with no index names exactly one field or element of a virtual object.
+    fn is_whole_field(&self, object: NodeId, access: Access) -> bool {
+        let Allocation { class, length, .. } = self.allocations[&object];
+        match access.place {
+            Place::Field(field) | Place::FixedField(field) => {
+                !field.is_static() && field.kind == access.kind && class.is_subtype_of(field.class())
+            }
+            Place::Elements(_) => {
+                let (size, offset) = (access.kind.size(), (access.offset as usize).wrapping_sub(array_base()));
+                Place::elements(class.element_kind()) == Place::elements(access.kind)
+                    && offset.is_multiple_of(size)
+                    && offset / size < length as usize
+            }
+            _ => false,
+        }
+    }
+
+    fn field_value(&mut self, flow: &Flow, object: NodeId, access: Access) -> NodeId {
+        let written = flow.fields(object).iter().find(|field| field.0.offset == access.offset).map(|field| field.1);
+        written.unwrap_or_else(|| self.graph.zero(access.kind))
+    }
+
+    fn load(
+        &mut self,
+        flow: &Flow,
+        node: NodeId,
+        object: NodeId,
+        access: Access,
+        kept: &mut Vec<NodeId>,
+    ) -> Option<()> {
+        let Allocation { class, length, .. } = self.allocations[&object];
+        let value = match access.place {
+            Place::Class => self.graph.class_constant(class),
+            Place::Length => self.graph.int(length as i32),
+            _ => self.is_whole_field(object, access).then(|| self.field_value(flow, object, access))?,
+        };
+        if matches!(access.kind, Kind::Byte | Kind::Char | Kind::Short) {
+            self.graph[node] = Node::new(Op::Unary(Unary::Narrow(access.kind)), Ty::Int, &[value]);
+            kept.push(node);
+        } else {
+            self.graph.replace(node, value);
+            if let Some(&used) = self.last_use.get(node.index()).filter(|_| flow.get(value).is_some()) {
+                self.last_use[value.index()] = used.max(self.last_use[value.index()]);
+            }
+        }
+        Some(())
+    }
+
+    /// The answer to a question about a virtual object.
+    fn answer(&self, flow: &Flow, question: Question, inputs: &[NodeId]) -> Option<bool> {
+        let class = self.allocations[inputs.iter().find(|&&input| flow.is_virtual(input))?].class;
+        match question {
+            Question::Equal => Some(inputs[0] == inputs[1]),
+            Question::Instance { class: wanted, is_exact, .. } => {
+                Some(if is_exact { class == wanted } else { class.is_subtype_of(wanted) })
+            }
+            Question::Storable => self.graph.known_class(inputs[1]).map(|component| class.is_subtype_of(component)),
+            _ => None,
+        }
+    }
+
+    /// Carries out the node on virtual objects, if it can be. Otherwise it stays.
+    fn virtualize(&mut self, flow: &mut Flow, node: NodeId, kept: &mut Vec<NodeId>) -> Option<()> {
+        let (op, inputs) = (self.graph[node].op, self.graph[node].inputs.clone());
+        if let Some((class, length)) =
+            shape_of(self.graph, node).filter(|_| flow.objects.len() < MOST_OBJECTS && !self.banned.contains(&node))
+        {
+            let stand_in = Node::new(Op::Virtual, Ty::Ref, &[]).with_info(self.graph[node].info);
+            let original = std::mem::replace(&mut self.graph[node], stand_in);
+            flow.checkpoint = original.state;
+            self.allocations.insert(node, Allocation { node: original, class, length, materializations: 0 });
+            flow.objects.push((node, Object::Virtual { fields: SmallVec::new(), locks: 0 }));
+            return Some(());
+        }
+        if let Some((test, first)) = op.test() {
+            let passes = self.answer(flow, test.question, &inputs[first..])? == test.expects;
+            self.graph[node].inputs.truncate(first);
+            if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) = &mut self.graph[node].op {
+                *test = Question::Always.is(passes);
+            }
+            return (passes && matches!(op, Op::Guard(..))).then_some(());
+        }
+        let object = inputs.last().copied().filter(|&object| flow.is_virtual(object))?;
+        match (op, inputs.len()) {
+            (Op::Load(access), 1) => return self.load(flow, node, object, access, kept),
+            (Op::KeepAlive, _) => return Some(()),
+            (Op::Store(access), 2) => self.is_whole_field(object, access).then_some(())?,
+            (Op::Lock | Op::Unlock, _) => flags().eliminate_locks.then_some(())?,
+            _ => return None,
+        }
+        flow.checkpoint = None;
+        let Object::Virtual { fields, locks } = flow.get_mut(object)? else { return None };
+        match op {
+            Op::Store(access) => {
+                fields.retain(|field| field.0.offset != access.offset);
+                fields.push((Access { is_ordered: false, ..access }, inputs[0]));
+            }
+            Op::Lock => *locks += 1,
+            _ => *locks = locks.saturating_sub(1),
+        }
+        Some(())
+    }
+
+    /// The node that stands for `value` in real code, after allocating it at the end of `nodes` if it is virtual.
+    fn materialize(&mut self, flow: &mut Flow, value: NodeId, nodes: &mut Vec<NodeId>) -> NodeId {
+        if flow.is_virtual(value) {
+            let state = flow.checkpoint.map(|state| self.describe(flow, state));
+            self.allocate(flow, value, state, nodes);
+        }
+        flow.real(value)
+    }
+
+    fn allocate(&mut self, flow: &mut Flow, id: NodeId, state: Option<StateId>, nodes: &mut Vec<NodeId>) {
+        let Some(object) = flow.get_mut(id).filter(|object| matches!(object, Object::Virtual { .. })) else { return };
+        // Until it is done the object stands for itself, which shows up a cycle.
+        let Object::Virtual { fields, locks } = std::mem::replace(object, Object::Real(id)) else { return };
+        fields.iter().for_each(|field| self.allocate(flow, field.1, state, nodes));
+        let allocation = self.allocations.get_mut(&id).expect("the object is tracked");
+        allocation.materializations += 1;
+        let is_cyclic = fields.iter().any(|field| self.graph[flow.real(field.1)].op == Op::Virtual);
+        if state.is_none() || locks > 0 || is_cyclic || allocation.materializations > MOST_MATERIALIZATIONS {
+            self.banned.insert(id);
+        }
+        let real = self.graph.add_node(Node { state, ..allocation.node.clone() });
+        nodes.push(real);
+        for (access, value) in
+            fields.into_iter().filter(|field| self.graph.bits(field.1) != Some(0)).collect::<Vec<_>>()
+        {
+            nodes.push(self.graph.add_node(Node::new(Op::Store(access), Ty::Void, &[flow.real(value), real])));
+        }
+        flow.get_mut(id).into_iter().for_each(|object| *object = Object::Real(real));
+    }
+}

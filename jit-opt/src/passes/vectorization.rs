@@ -1,0 +1,334 @@
+//! Runs simple counted loops on vectors: maps and integer reductions over arrays with elements of one size.
+//!
+//! A vector loop is put before the scalar one, which does the trips that are left. It works in strips, with a poll
+//! between them, so no vector is live where the thread can stop. All accesses to a kind of array that the loop writes
+//! must have the same index; then trips are independent even if the arrays are one and the same.
+
+use derny_classfile::Kind;
+use hashbrown::HashMap;
+
+use super::loops::{Counted, LoopView};
+use crate::backend::cpu;
+use crate::ir::cfg::Cfg;
+use crate::ir::{Access, Binary, BlockId, Graph, Lanes, Node, NodeId, Op, Place, Question, Ty, Unary};
+
+/// The most elements between two polls.
+const STRIP: i32 = 1 << 16;
+
+/// A phi that only accumulates.
+#[derive(Clone, Copy)]
+struct Reduction {
+    phi: NodeId,
+    operation: Binary,
+    update: NodeId,
+}
+
+/// A loop that can be vectorized.
+struct Candidate {
+    header: BlockId,
+    counted: Counted,
+    poll: NodeId,
+    /// The body's nodes, without its terminator.
+    nodes: Vec<NodeId>,
+    /// The nodes that compute indices, and stay scalar.
+    indices: Vec<NodeId>,
+    reductions: Vec<Reduction>,
+    element_size: usize,
+}
+
+fn lane_kind(ty: Ty, element_size: usize) -> Option<Kind> {
+    match (ty, element_size) {
+        (Ty::Int, 1) => Some(Kind::Byte),
+        (Ty::Int, 2) => Some(Kind::Short),
+        _ => Some(ty.kind()).filter(|kind| kind.size() == element_size && ty != Ty::Ref),
+    }
+}
+
+/// Narrow lanes hold only the low bits, so they allow only operations whose low bits depend on nothing else.
+fn is_supported(operation: Binary, kind: Kind) -> bool {
+    match operation {
+        Binary::Add | Binary::Sub | Binary::And | Binary::Or | Binary::Xor => true,
+        Binary::Mul => !matches!(kind, Kind::Byte | Kind::Long),
+        Binary::Div => kind.is_floating(),
+        Binary::Shl => kind != Kind::Byte,
+        Binary::Ushr => matches!(kind, Kind::Int | Kind::Long),
+        Binary::Shr | Binary::Min | Binary::Max => kind == Kind::Int,
+        _ => false,
+    }
+}
+
+/// The access, base and index of an array access.
+fn element_access(graph: &Graph, node: NodeId) -> Option<(Access, NodeId, NodeId)> {
+    match (graph[node].op, &graph[node].inputs[..]) {
+        (Op::Load(access), &[base, index]) | (Op::Store(access), &[_, base, index]) => Some((access, base, index)),
+        _ => None,
+    }
+}
+
+fn reduction(graph: &Graph, uses: &HashMap<NodeId, usize>, phi: NodeId) -> Option<Reduction> {
+    let update = graph[phi].inputs[1];
+    let Op::Binary(operation @ (Binary::Add | Binary::And | Binary::Or | Binary::Xor | Binary::Min | Binary::Max)) =
+        graph[update].op
+    else {
+        return None;
+    };
+    let is_private = graph[update].inputs.contains(&phi) && uses.get(&phi) == Some(&1) && !uses.contains_key(&update);
+    (is_private && !graph[phi].ty.is_floating()).then_some(Reduction { phi, operation, update })
+}
+
+fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
+    let &[header, body] = view.cfg.blocks_of(view.found) else { return None };
+    let counted = view.counted(graph).filter(|counted| counted.step == 1 && counted.body == body)?;
+    let &[poll, _] = &graph[header].nodes[..] else { return None };
+    let nodes: Vec<NodeId> = graph[body]
+        .nodes
+        .iter()
+        .copied()
+        .filter(|&node| !matches!(graph[node].op, Op::Checkpoint | Op::Goto))
+        .collect();
+    let accesses: Vec<(Access, NodeId, NodeId)> =
+        nodes.iter().filter_map(|&node| element_access(graph, node)).collect();
+    let element_size = accesses.first()?.0.kind.size();
+    let is_index = |node: NodeId| {
+        let inputs = &graph[node].inputs;
+        node == counted.counter
+            || graph[node].op == Op::Binary(Binary::Add)
+                && inputs.contains(&counted.counter)
+                && inputs.iter().any(|&input| view.is_invariant(input))
+    };
+    let is_written =
+        |place: Place| nodes.iter().any(|&node| matches!(graph[node].op, Op::Store(access) if access.place == place));
+    let is_plain = |&(access, base, index): &(Access, NodeId, NodeId)| {
+        let is_independent =
+            !is_written(access.place) || accesses.iter().all(|other| other.0.place != access.place || other.2 == index);
+        access == Access::element(access.kind)
+            && access.kind.size() == element_size
+            && access.kind != Kind::Reference
+            && view.is_invariant(base)
+            && is_index(index)
+            && is_independent
+    };
+    let mut uses = HashMap::new();
+    nodes.iter().flat_map(|&node| &graph[node].inputs).for_each(|&input| *uses.entry(input).or_default() += 1);
+    let others = graph[header].phis.iter().filter(|&&phi| phi != counted.counter);
+    let reductions: Vec<Reduction> = others.map(|&phi| reduction(graph, &uses, phi)).collect::<Option<_>>()?;
+    let is_lanewise = |&id: &NodeId| {
+        let (node, kind) = (&graph[id], lane_kind(graph[id].ty, element_size));
+        let values = if matches!(node.op, Op::Load(_)) {
+            0
+        } else if matches!(node.op, Op::Store(_)) {
+            1
+        } else {
+            node.inputs.len()
+        };
+        !node.inputs[..values].iter().any(|&input| is_index(input))
+            && match node.op {
+                Op::Load(_) | Op::Store(_) => element_access(graph, id).is_some(),
+                Op::Binary(operation) => {
+                    kind.is_some_and(|kind| is_supported(operation, kind))
+                        && (!operation.is_shift() || graph.bits(node.inputs[1]).is_some())
+                }
+                Op::Unary(Unary::Narrow(narrow)) => narrow.size() >= element_size,
+                Op::Unary(Unary::Sqrt) => kind.is_some(),
+                _ => false,
+            }
+    };
+    let (indices, computed): (Vec<NodeId>, Vec<NodeId>) = nodes.iter().partition(|&&node| is_index(node));
+    let lanes = cpu().vector_size() / element_size;
+    let fits = graph[poll].op == Op::Poll
+        && accesses.iter().all(is_plain)
+        && computed.iter().all(is_lanewise)
+        && (reductions.is_empty() || element_size >= 4);
+    (fits && view.trips(graph) >= lanes as f32).then_some(Candidate {
+        header,
+        counted,
+        poll,
+        nodes,
+        indices,
+        reductions,
+        element_size,
+    })
+}
+
+struct Vectorizer<'a> {
+    graph: &'a mut Graph,
+    candidate: &'a Candidate,
+    /// Where the vectors of invariants are made.
+    strip: BlockId,
+    /// The counterpart of each node of the scalar loop.
+    copies: HashMap<NodeId, NodeId>,
+}
+
+impl Vectorizer<'_> {
+    fn kind_of(&self, node: NodeId) -> Kind {
+        lane_kind(self.graph[node].ty, self.candidate.element_size).expect("the loop was checked")
+    }
+
+    fn int(&mut self, block: BlockId, operation: Binary, left: NodeId, right: NodeId) -> NodeId {
+        self.graph.append(block, Node::new(Op::Binary(operation), Ty::Int, &[left, right]))
+    }
+
+    fn plus(&mut self, block: BlockId, value: NodeId, constant: i32) -> NodeId {
+        let constant = self.graph.int(constant);
+        self.int(block, Binary::Add, value, constant)
+    }
+
+    fn broadcast(&mut self, scalar: NodeId) -> NodeId {
+        self.graph
+            .append(self.strip, Node::new(Op::Vector(Lanes::Broadcast, self.kind_of(scalar)), Ty::Vector, &[scalar]))
+    }
+
+    fn vector_of(&mut self, node: NodeId) -> NodeId {
+        self.copies.get(&node).copied().unwrap_or_else(|| {
+            let vector = self.broadcast(node);
+            self.copies.insert(node, vector);
+            vector
+        })
+    }
+
+    fn copy_body(&mut self, body: BlockId) {
+        for &id in &self.candidate.nodes {
+            let Node { op, inputs, .. } = self.graph[id].clone();
+            let (counter, at) = (self.candidate.counted.counter, self.copies[&self.candidate.counted.counter]);
+            let copy = match op {
+                _ if self.candidate.indices.contains(&id) => {
+                    Node::new(op, Ty::Int, &[0, 1].map(|side| if inputs[side] == counter { at } else { inputs[side] }))
+                }
+                Op::Load(access) => Node::new(
+                    Op::Vector(Lanes::Load(access), self.kind_of(id)),
+                    Ty::Vector,
+                    &[inputs[0], self.copies[&inputs[1]]],
+                ),
+                Op::Store(access) => Node::new(
+                    Op::Vector(Lanes::Store(access), access.kind),
+                    Ty::Void,
+                    &[self.vector_of(inputs[0]), inputs[1], self.copies[&inputs[2]]],
+                ),
+                Op::Binary(operation) => {
+                    let right = if operation.is_shift() { inputs[1] } else { self.vector_of(inputs[1]) };
+                    Node::new(
+                        Op::Vector(Lanes::Binary(operation), self.kind_of(id)),
+                        Ty::Vector,
+                        &[self.vector_of(inputs[0]), right],
+                    )
+                }
+                Op::Unary(Unary::Sqrt) => {
+                    Node::new(Op::Vector(Lanes::Sqrt, self.kind_of(id)), Ty::Vector, &[self.vector_of(inputs[0])])
+                }
+                _ => {
+                    let same = self.vector_of(inputs[0]);
+                    self.copies.insert(id, same);
+                    continue;
+                }
+            };
+            self.copies.insert(id, self.graph.append(body, copy));
+        }
+    }
+
+    fn branch_if_less(&mut self, block: BlockId, inputs: [NodeId; 2], successors: [BlockId; 2]) {
+        self.graph.append(block, Node::new(Op::Branch(Question::Less.is(true)), Ty::Void, &inputs));
+        successors.into_iter().for_each(|successor| self.graph.add_edge(block, successor));
+    }
+
+    /// The loop over one strip, from `start` while the counter is below `end`. Gives the block after it, and the values
+    /// that the scalar loop's phis have there, given those in `before`.
+    fn emit_strip(
+        &mut self,
+        before: &HashMap<NodeId, NodeId>,
+        end: NodeId,
+        lanes: i32,
+    ) -> (BlockId, HashMap<NodeId, NodeId>) {
+        let (candidate, counter) = (self.candidate, self.candidate.counted.counter);
+        let (once, often) = (self.graph[self.strip].frequency, self.graph[candidate.header].frequency);
+        let [body, latch, after] = [often, often, once].map(|frequency| self.graph.add_block(frequency));
+        let position = self.graph.add_phi(body, Ty::Int, &[before[&counter]]);
+        self.copies.insert(counter, position);
+        for &Reduction { phi, operation, .. } in &candidate.reductions {
+            // Adding or flipping the old value in every lane would count it several times.
+            let neutral = if matches!(operation, Binary::Add | Binary::Xor) {
+                self.graph.constant(self.graph[phi].ty, 0)
+            } else {
+                before[&phi]
+            };
+            let initial = self.broadcast(neutral);
+            self.copies.insert(phi, self.graph.add_phi(body, Ty::Vector, &[initial]));
+        }
+        self.copy_body(body);
+        let next = self.plus(body, position, lanes);
+        self.graph.end_with_goto(self.strip, body);
+        self.branch_if_less(body, [next, end], [latch, after]);
+        self.graph.end_with_goto(latch, body);
+        self.graph[position].inputs.push(next);
+        let mut values = HashMap::from([(counter, next)]);
+        for &Reduction { phi, operation, update } in &candidate.reductions {
+            let (ty, vector) = (self.graph[phi].ty, self.copies[&update]);
+            self.graph[self.copies[&phi]].inputs.push(vector);
+            let total = self
+                .graph
+                .append(after, Node::new(Op::Vector(Lanes::Reduce(operation), self.kind_of(phi)), ty, &[vector]));
+            values.insert(phi, self.graph.append(after, Node::new(Op::Binary(operation), ty, &[total, before[&phi]])));
+        }
+        self.graph.append(after, Node::new(Op::Vector(Lanes::Finish, Kind::Void), Ty::Void, &[]));
+        (after, values)
+    }
+}
+
+fn vectorize(graph: &mut Graph, candidate: &Candidate) {
+    let (header, counted, lanes) =
+        (candidate.header, &candidate.counted, (cpu().vector_size() / candidate.element_size) as i32);
+    let (before, phis) = (graph[header].predecessors[0], graph[header].phis.clone());
+    let once = graph[before].frequency;
+    let [strips, strip, rest] = [2.0 * once, once, once].map(|frequency| graph.add_block(frequency));
+    graph[header].frequency = graph[header].frequency.max(2.0 * once);
+    let mut vectorizer = Vectorizer { graph, candidate, strip, copies: HashMap::new() };
+
+    // A vector fits while the counter is below `end`. The limit is raised first so that this cannot wrap around.
+    vectorizer.graph[before].nodes.pop();
+    vectorizer.graph[before].successors.clear();
+    let floor = vectorizer.graph.int(i32::MIN + STRIP + lanes);
+    let raised = vectorizer.int(before, Binary::Max, counted.limit, floor);
+    let end = vectorizer.plus(before, raised, counted.slack as i32 + 2 - lanes);
+    let last_full_strip = vectorizer.plus(before, end, -STRIP);
+    vectorizer.graph.end_with_goto(before, strips);
+    let graph = &mut *vectorizer.graph;
+    let values: HashMap<NodeId, NodeId> =
+        phis.iter().map(|&phi| (phi, graph.add_phi(strips, graph[phi].ty, &[graph[phi].inputs[0]]))).collect();
+    let mut state = graph[graph[candidate.poll].state.expect("a poll has a state")].clone();
+    state.nodes_mut().for_each(|value| *value = values.get(value).copied().unwrap_or(*value));
+    let state = graph.add_state(state);
+    graph.append(strips, Node::new(Op::Poll, Ty::Void, &[]).with_state(state));
+    vectorizer.branch_if_less(strips, [values[&counted.counter], end], [strip, rest]);
+
+    let from = vectorizer.int(strip, Binary::Min, values[&counted.counter], last_full_strip);
+    let strip_end = vectorizer.plus(strip, from, STRIP);
+    let (after, updated) = vectorizer.emit_strip(&values, strip_end, lanes);
+    rejoin(vectorizer.graph, [after, strips, rest, header], &values, &updated);
+}
+
+/// Closes the loop over strips, and enters the scalar loop with the values at its end.
+fn rejoin(
+    graph: &mut Graph,
+    [after, strips, rest, header]: [BlockId; 4],
+    values: &HashMap<NodeId, NodeId>,
+    updated: &HashMap<NodeId, NodeId>,
+) {
+    graph.end_with_goto(after, strips);
+    for (phi, &value) in values {
+        graph[value].inputs.push(updated[phi]);
+        graph[*phi].inputs[0] = value;
+    }
+    graph.append(rest, Node::new(Op::Goto, Ty::Void, &[]));
+    graph[rest].successors.push(header);
+    graph[header].predecessors[0] = rest;
+}
+
+pub fn run(graph: &mut Graph) {
+    let cfg = Cfg::of(graph);
+    if cfg.loops().is_empty() {
+        return;
+    }
+    let homes = &mut cfg.homes(graph);
+    let candidates: Vec<Candidate> =
+        cfg.loops().iter().filter_map(|found| candidate(graph, &LoopView { cfg: &cfg, found, homes })).collect();
+    candidates.iter().for_each(|candidate| vectorize(graph, candidate));
+}
