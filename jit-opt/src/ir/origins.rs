@@ -53,8 +53,8 @@ impl Origins {
     /// Records the fate of the call that the method at `depth` is making.
     pub fn decide(&mut self, depth: usize, callee: MethodRef, outcome: Result<&'static str, &'static str>) {
         let Some(&call) = self.parsing.get(depth) else { return };
-        let (Position { method: caller, bci, .. }, (Ok(reason) | Err(reason))) =
-            (self.notes.positions[call as usize], outcome);
+        let Position { method: caller, bci, .. } = self.notes.positions[call as usize];
+        let (Ok(reason) | Err(reason)) = outcome;
         let (depth, bci) = (depth as u32, bci.unwrap_or(0));
         self.notes.inlining.push(Inlining { depth, caller, bci, callee, is_inlined: outcome.is_ok(), reason });
     }

@@ -10,14 +10,13 @@ mod sites;
 pub mod sources;
 mod tables;
 
-use std::collections::{BTreeSet, HashMap};
-
 use derny_vm::classes::MethodRef;
 use derny_vm::code::cache::Content;
 use derny_vm::code::notes::{self, Block, Note, Section};
 use derny_vm::code::observers::NewCode;
 use derny_vm::memory::{METADATA, PINNED, metadata};
 use derny_vm::object::layout::card_of;
+use hashbrown::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 
 use crate::model::{Code, Data, DataKind, Heading};
@@ -56,7 +55,7 @@ struct Draft<'a> {
     pieces: Vec<Piece>,
     relocations: Vec<Relocation>,
     /// The instructions that have their bytecode comment already.
-    positioned: BTreeSet<u32>,
+    positioned: HashSet<u32>,
 }
 
 impl Describer {
@@ -148,7 +147,7 @@ impl<'a> Draft<'a> {
         let metadata = METADATA.start + 1..METADATA.start + metadata::used();
         code.unstable_addresses = [metadata, pinned, cards].map(|range| range.start as u64..range.end as u64).into();
         let pieces = pieces(&code);
-        Self { new, options, code, pieces, relocations: Vec::new(), positioned: BTreeSet::new() }
+        Self { new, options, code, pieces, relocations: Vec::new(), positioned: HashSet::new() }
     }
 
     /// The start of the instruction that the byte at `offset` belongs to.

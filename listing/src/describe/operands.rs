@@ -1,6 +1,5 @@
 //! Names for what instructions refer to: stubs, callees, classes, methods and objects.
 
-use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_vm::classes::{MethodRef, Shape};
@@ -10,6 +9,7 @@ use derny_vm::code::optimized::OptimizedCode;
 use derny_vm::object::{Obj, strings};
 use derny_vm::runtime::leaves::Leaf;
 use derny_vm::threads::offsets::POLL_LIMIT;
+use hashbrown::HashMap;
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
 use super::{Draft, Relocation, method_of};
@@ -68,9 +68,9 @@ fn constant_name(constant: &Constant) -> (&'static str, String) {
 impl Draft<'_> {
     fn relocate(&mut self, offset: u32, kind: &'static str, target: String) {
         let comment = match kind {
-            _ if target.is_empty() => format!("   {{{kind}}}"),
-            "metadata" | "oop" => format!("   {{{kind}({target})}}"),
-            _ => format!("   {{{kind} {target}}}"),
+            _ if target.is_empty() => ["   {", kind, "}"].concat(),
+            "metadata" | "oop" => ["   {", kind, "(", &target, ")}"].concat(),
+            _ => ["   {", kind, " ", &target, "}"].concat(),
         };
         self.code.add_comment(offset, comment);
         self.relocations.push(Relocation { offset, kind, target });

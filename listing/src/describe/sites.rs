@@ -1,5 +1,7 @@
 //! What the runtime knows at calls, traps and instructions that may fault, as comments on those instructions.
 
+use std::fmt::Write;
+
 use derny_classfile::flow::Slot;
 use derny_classfile::{Insn, Kind};
 use derny_vm::classes::MethodRef;
@@ -51,7 +53,9 @@ pub fn baseline_references(method: MethodRef, site: baseline::Site) -> String {
     };
     let operands = frame.stack[..frame.stack.len() - arguments].iter().zip(layout::operand_slot(code, 0)..);
     let slots = frame.locals.iter().zip(0..).chain(operands).filter(|(held, _)| **held == Slot::Reference);
-    slots.map(|(_, slot)| format!("[rbp-{:#x}]=Oop ", -layout::slot_offset(slot))).collect()
+    let mut text = String::with_capacity(128);
+    slots.for_each(|(_, slot)| _ = write!(text, "[rbp-{:#x}]=Oop ", -layout::slot_offset(slot)));
+    text
 }
 
 fn returns_reference(method: MethodRef, bci: u16) -> bool {
@@ -71,7 +75,7 @@ impl Draft<'_> {
     /// As in HotSpot, the reference map and the scopes come before what else is said of the call.
     fn comment_call(&mut self, return_address: u32, references: &str, scopes: Vec<String>) -> u32 {
         let offset = self.instruction_at(return_address - 1);
-        let map = format!(" ImmutableOopMap {{{references}}}");
+        let map = [" ImmutableOopMap {", references, "}"].concat();
         self.code.at(offset).comments.splice(0..0, std::iter::once(map).chain(scopes));
         self.positioned.insert(offset);
         offset

@@ -13,6 +13,9 @@ use crate::describe::Description;
 use crate::model::Code;
 use crate::text::{AssemblyOptions, write_code, write_data};
 
+/// About what a byte of code takes in a listing with comments.
+const TEXT_PER_BYTE: usize = 32;
+
 pub fn write_banner(out: &mut String, kind: &str) {
     _ = writeln!(out, "\n{:=^80}", format!(" {kind} nmethod "));
 }
@@ -23,6 +26,7 @@ pub fn compiler_name(level: u8) -> &'static str {
 }
 
 pub fn write(out: &mut String, new: NewCode, method: MethodRef, description: &Description, options: &AssemblyOptions) {
+    out.reserve(TEXT_PER_BYTE * new.bytes.len() + description.tables.len());
     _ = writeln!(out, "{:-^80}\n", " Assembly ");
     write_title(out, new.compilation, method, options);
     for (name, range) in parts(new).into_iter().filter(|part| !part.1.is_empty()) {

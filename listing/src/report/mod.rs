@@ -216,6 +216,10 @@ impl Reporter {
 }
 
 impl Observer for Reporter {
+    fn reads_ir(&self) -> bool {
+        false
+    }
+
     fn compilation_started(&self, compilation: Compilation) {
         self.destinations.log.iter().for_each(|log| log.started(compilation));
     }

@@ -83,14 +83,12 @@ impl Output {
 /// The program's own output can get into the middle of a write to a pipe only if that write has to wait for room.
 fn make_room(pipe: &File, length: usize) {
     let descriptor = pipe.as_raw_fd();
-    // SAFETY: these requests take an integer, and touch no memory.
-    let size = unsafe { libc::fcntl(descriptor, libc::F_GETPIPE_SZ).max(0) as usize };
-    // SAFETY: as above.
-    let size = if size < PIPE_SIZE {
-        size.max(unsafe { libc::fcntl(descriptor, libc::F_SETPIPE_SZ, PIPE_SIZE) }.max(0) as usize)
-    } else {
-        size
-    };
+    // SAFETY: both requests take an integer, touch no memory, and give the pipe's size.
+    let request = |command| usize::try_from(unsafe { libc::fcntl(descriptor, command, PIPE_SIZE) }).unwrap_or(0);
+    let mut size = request(libc::F_GETPIPE_SZ);
+    if size < PIPE_SIZE {
+        size = size.max(request(libc::F_SETPIPE_SZ));
+    }
     let start = Instant::now();
     while start.elapsed() < PIPE_PATIENCE {
         let mut unread: libc::c_int = 0;

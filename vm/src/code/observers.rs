@@ -33,6 +33,10 @@ pub trait Observer: Send + Sync {
     fn reads_notes(&self) -> bool {
         true
     }
+    /// Whether it has a use for [`super::notes::Note::Ir`], which is costly to write.
+    fn reads_ir(&self) -> bool {
+        true
+    }
     fn compilation_started(&self, _: Compilation) {}
     /// The compilation gave no code.
     fn compilation_failed(&self, _: Compilation, _reason: &str) {}
@@ -60,6 +64,10 @@ pub fn install(observers: Vec<Box<dyn Observer>>) {
 #[inline]
 pub fn want_notes() -> bool {
     OBSERVERS.get().is_some_and(|observers| observers.iter().any(|observer| observer.reads_notes()))
+}
+
+pub fn any_reads_ir() -> bool {
+    OBSERVERS.get().is_some_and(|observers| observers.iter().any(|observer| observer.reads_ir()))
 }
 
 pub(crate) fn notify(mut event: impl FnMut(&dyn Observer)) {
