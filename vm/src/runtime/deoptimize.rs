@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use derny_classfile::Kind;
+use derny_classfile::flow::Slot;
 
 use super::calls::Value;
 use super::entries::calling_frame;
@@ -186,6 +187,8 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
     }
 
     let mut image = Image { top: frame.fp.0, words: Vec::new() };
+    // Optimized code leaves junk above the 32 bits of a spilled int, and the interpreter's operands must have none.
+    let mut narrow_operands = Vec::new();
     let (mut frame_pointers, mut pc) = (Vec::new(), entry_points.resume);
     for (depth, &scope) in scopes.iter().enumerate() {
         let mut fp = frame.fp.0;
@@ -194,7 +197,8 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
             image.set(fp + 8, pc);
             image.set(fp, caller_fp);
         }
-        let operands = scope.method.frame_before(scope.bci.into()).stack.len();
+        let stack = scope.method.frame_before(scope.bci.into()).stack;
+        let operands = stack.len();
         let (bci, operands, resumes_at) = match (depth + 1 == scopes.len()).then_some(continuation) {
             Some(Continuation::Execute) => (scope.bci.into(), operands, entry_points.resume),
             Some(Continuation::Handler { bci, .. }) => (bci, 1, entry_points.resume),
@@ -206,6 +210,9 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
         pc = resumes_at;
         image.add_frame(fp, scope, bci, operands, lock_height);
         frame_pointers.push(fp);
+        let slots = stack.into_iter().take(operands).zip(layout::operand_slot(&scope.method.body().code, 0)..);
+        let ints = slots.filter(|(held, _)| matches!(held, Slot::Int | Slot::Float));
+        narrow_operands.extend(ints.map(|(_, slot)| fp.wrapping_add_signed(layout::slot_offset(slot) as isize)));
         lock_height += usize::from(scope.monitors);
     }
 
@@ -216,7 +223,9 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
             Destination::Frame { depth, slot } => {
                 // Entering a handler drops inner frames, and the operands of its own.
                 let address = frame_pointers.get(usize::from(depth)).map(|fp| fp - -layout::slot_offset(slot.into()) as usize);
-                address.filter(|&address| address >= sp).into_iter().for_each(|address| image.set(address, bits));
+                if let Some(address) = address.filter(|&address| address >= sp) {
+                    image.set(address, if narrow_operands.contains(&address) { bits as u32 as usize } else { bits });
+                }
             }
             Destination::Field { object, offset } => {
                 let (object, offset) = (objects[usize::from(object)].get(t), usize::from(offset));
