@@ -25,11 +25,11 @@ mod unsupported;
 use std::ffi::c_void;
 
 pub use boot::{Assertions, Program, Settings, VersionRequest, run};
-pub use installation::Installation;
 use derny_vm::Native;
 use derny_vm::classes::MethodRef;
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::Thread;
+pub use installation::Installation;
 
 struct OpenJdk;
 

@@ -60,7 +60,11 @@ fn run() -> Result<(), Box<dyn Error>> {
         print_version: version_stream.map(|stream| VersionRequest { to_standard_error: stream == Stream::Stderr }),
         program,
     };
-    match derny_jdk::run(settings, command.options, Compilers { baseline: Some(derny_jit_baseline::compile), optimizing: Some(derny_jit_opt::compile) })? {}
+    match derny_jdk::run(
+        settings,
+        command.options,
+        Compilers { baseline: Some(derny_jit_baseline::compile), optimizing: Some(derny_jit_opt::compile) },
+    )? {}
 }
 
 fn print_help(text: &str) -> Result<(), Box<dyn Error>> {

@@ -105,7 +105,8 @@ pub fn report_at_exit() -> bool {
     }
     let mut is_complete = true;
     code::observers::notify(|observer| {
-        is_complete &= observer.exiting().inspect_err(|error| _ = writeln!(std::io::stderr(), "derny: {error}")).is_ok();
+        is_complete &=
+            observer.exiting().inspect_err(|error| _ = writeln!(std::io::stderr(), "derny: {error}")).is_ok();
     });
     is_complete
 }

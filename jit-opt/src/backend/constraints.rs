@@ -135,7 +135,8 @@ fn test_policy(graph: &Graph, question: Question, inputs: &[NodeId], index: usiz
         }
         Question::Equal | Question::Less | Question::Below | Question::Disjoint => {
             match (index, is_small(inputs[0]), is_small(inputs[1])) {
-                (0, false, false) | (0, true, true) => Policy::Register,
+                (0, false, false) => Policy::Register,
+                (0, _, true) if graph[inputs[0]].op.is_constant() => Policy::Register,
                 _ => Policy::Flexible,
             }
         }

@@ -282,12 +282,14 @@ fn vectorize(graph: &mut Graph, candidate: &Candidate) {
     graph[header].frequency = graph[header].frequency.max(2.0 * once);
     let mut vectorizer = Vectorizer { graph, candidate, strip, copies: HashMap::new() };
 
-    // A vector fits while the counter is below `end`. The limit is raised first so that this cannot wrap around.
+    // A vector fits while the counter is below `end`. A limit so low that this would wrap around gets no vectors.
     vectorizer.graph[before].nodes.pop();
     vectorizer.graph[before].successors.clear();
     let floor = vectorizer.graph.int(i32::MIN + STRIP + lanes);
-    let raised = vectorizer.int(before, Binary::Max, counted.limit, floor);
-    let end = vectorizer.plus(before, raised, counted.slack as i32 + 2 - lanes);
+    let (never, end) =
+        (vectorizer.graph.int(i32::MIN), vectorizer.plus(before, counted.limit, counted.slack as i32 + 2 - lanes));
+    let choice = Node::new(Op::Select(Question::Less.is(true)), Ty::Int, &[never, end, counted.limit, floor]);
+    let end = vectorizer.graph.append(before, choice);
     let last_full_strip = vectorizer.plus(before, end, -STRIP);
     vectorizer.graph.end_with_goto(before, strips);
     let graph = &mut *vectorizer.graph;

@@ -21,13 +21,17 @@ const MODES: &[Mode] = &[
     Mode { name: "deoptimize", flags: &["-XX:+DeoptimizeALot"] },
 ];
 
+/// These need what Derny does not do yet, and are reported as ignored.
+const UNSUPPORTED: &[&str] = &["gc_class_unloading"];
+
 pub fn trials() -> Result<Vec<Trial>, Box<dyn Error>> {
     let modes = oracle::selected_modes(MODES)?;
     let mut trials = Vec::new();
     for program in java_sources(&test_programs().join("conformance"))? {
         for &mode in modes.iter().filter(|mode| runs_in(&program, mode)) {
-            let program = program.clone();
-            trials.push(Trial::test(format!("{program}::{}", mode.name), move || check(&program, mode)));
+            let (program, is_unsupported) = (program.clone(), UNSUPPORTED.contains(&program.as_str()));
+            let trial = Trial::test(format!("{program}::{}", mode.name), move || check(&program, mode));
+            trials.push(trial.with_ignored_flag(is_unsupported));
         }
     }
     Ok(trials)

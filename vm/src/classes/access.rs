@@ -57,7 +57,9 @@ impl Class {
         let claim = self.file().filter(|_| !self.has(Trait::Hidden)).and_then(|file| file.nest_host());
         let claimed = match claim.map(|index| pool::resolve_class(t, self, index)).transpose() {
             Ok(claimed) => claimed,
-            Err(thrown) if t.pending_exception().is_some_and(|error| VIRTUAL_MACHINE_ERROR.includes(error)) => return Err(thrown),
+            Err(thrown) if t.pending_exception().is_some_and(|error| VIRTUAL_MACHINE_ERROR.includes(error)) => {
+                return Err(thrown);
+            }
             Err(thrown) => {
                 t.catch(thrown);
                 None
@@ -66,6 +68,8 @@ impl Class {
         let lists_this = |host: ClassRef| {
             host.file().is_some_and(|file| file.nest_members().any(|index| file.pool.class_name(index) == self.name()))
         };
-        Ok(self.nest_host.get_or_init(|| claimed.filter(|&host| same_package(host, self) && lists_this(host)).unwrap_or(self)))
+        Ok(self
+            .nest_host
+            .get_or_init(|| claimed.filter(|&host| same_package(host, self) && lists_this(host)).unwrap_or(self)))
     }
 }

@@ -1,8 +1,8 @@
 //! What the VM keeps for a method with bytecode, from the first time that it is run or looked into.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use derny_classfile::flow::{Blocks, Frame, FrameMaps, Liveness};
 use derny_classfile::{Code, CodeError, Insn, access, opcode};
@@ -81,7 +81,8 @@ impl Method {
         let body = self.body();
         body.analysis.get_or_init(|| {
             let analysis = Blocks::of(&body.code).and_then(|blocks| {
-                let frames = FrameMaps::compute(&body.code, &blocks, self.class().pool(), self.descriptor, self.is_static())?;
+                let frames =
+                    FrameMaps::compute(&body.code, &blocks, self.class().pool(), self.descriptor, self.is_static())?;
                 Ok(Analysis { blocks, frames, liveness: OnceLock::new() })
             });
             analysis.unwrap_or_else(|error| fatal(&format!("{self:?} is not valid bytecode: {error}")))

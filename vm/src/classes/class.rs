@@ -219,7 +219,8 @@ impl Class {
     }
 
     pub fn state(&self) -> State {
-        const STATES: [State; 5] = [State::Loaded, State::Linked, State::Initializing, State::Failed, State::Initialized];
+        const STATES: [State; 5] =
+            [State::Loaded, State::Linked, State::Initializing, State::Failed, State::Initialized];
         STATES[self.state.load(Acquire) as usize]
     }
 

@@ -17,7 +17,11 @@ fn class_of(group: &[LoaderRef], name: &str) -> Option<ClassRef> {
 }
 
 /// Runs `record`, which makes `loader` know `class`, unless that would break a constraint.
-pub(super) fn while_checking<R>(loader: LoaderRef, class: ClassRef, record: impl FnOnce() -> R) -> Result<R, JavaError> {
+pub(super) fn while_checking<R>(
+    loader: LoaderRef,
+    class: ClassRef,
+    record: impl FnOnce() -> R,
+) -> Result<R, JavaError> {
     let (table, name) = (GROUPS.lock(), class.name());
     let group = table.get(name).and_then(|groups| groups.iter().find(|group| group.contains(&loader)));
     match group.and_then(|group| class_of(group, name)) {
@@ -42,7 +46,8 @@ fn add(name: &str, loaders: [LoaderRef; 2]) -> bool {
             groups.len() - 1
         })
     });
-    if class_of(&groups[first], name).zip(class_of(&groups[second], name)).is_some_and(|(ours, theirs)| ours != theirs) {
+    if class_of(&groups[first], name).zip(class_of(&groups[second], name)).is_some_and(|(ours, theirs)| ours != theirs)
+    {
         return false;
     }
     if first != second {

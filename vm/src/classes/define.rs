@@ -61,7 +61,8 @@ pub fn all_classes() -> Vec<ClassRef> {
 
 fn parse(bytes: Box<[u8]>, definition: &Definition) -> Result<Box<ClassFile>, JavaError> {
     let newest_major = crate::library().newest_class_version();
-    let options = ParseOptions { trusted: definition.loader.is_boot(), newest_major, preview: options().enable_preview };
+    let options =
+        ParseOptions { trusted: definition.loader.is_boot(), newest_major, preview: options().enable_preview };
     let file = ClassFile::parse(bytes, &options).map_err(|error| match error {
         FormatError::Malformed(message) => errors::CLASS_FORMAT.with(message),
         FormatError::UnsupportedVersion(message) => errors::UNSUPPORTED_CLASS_VERSION.with(message),
@@ -89,9 +90,10 @@ fn load_supertypes(t: &mut Thread, loader: LoaderRef, file: &ClassFile) -> Resul
     t.check_native_stack()?;
     t.defining.push((loader, name.to_owned()));
     let mut load = |index: u16| loader.load(t, file.pool.class_name(index));
-    let supertypes = file.interfaces.iter().map(|&index| load(index)).collect::<Result<_>>().and_then(|interfaces| {
-        Ok(((file.super_class != 0).then(|| load(file.super_class)).transpose()?, interfaces))
-    });
+    let supertypes =
+        file.interfaces.iter().map(|&index| load(index)).collect::<Result<_>>().and_then(|interfaces| {
+            Ok(((file.super_class != 0).then(|| load(file.super_class)).transpose()?, interfaces))
+        });
     t.defining.pop();
     supertypes
 }
@@ -158,7 +160,9 @@ fn classify(class: &mut Class, file: &ClassFile) {
             "java/lang/Class" => class.shape = Shape::Mirror,
             "java/lang/ref/SoftReference" => class.shape = Shape::Reference(ReferenceKind::Soft),
             // `Reference` itself cannot be extended from outside, but it must not be scanned as a plain instance.
-            "java/lang/ref/WeakReference" | "java/lang/ref/Reference" => class.shape = Shape::Reference(ReferenceKind::Weak),
+            "java/lang/ref/WeakReference" | "java/lang/ref/Reference" => {
+                class.shape = Shape::Reference(ReferenceKind::Weak)
+            }
             "java/lang/ref/FinalReference" => class.shape = Shape::Reference(ReferenceKind::Final),
             "java/lang/ref/PhantomReference" => class.shape = Shape::Reference(ReferenceKind::Phantom),
             "jdk/internal/reflect/MagicAccessorImpl" => class.traits |= Trait::Unchecked as u32,
@@ -182,7 +186,12 @@ fn classify(class: &mut Class, file: &ClassFile) {
 
 impl Class {
     /// A class with no members, for its creator to fill in.
-    pub(super) fn blank(name: String, loader: LoaderRef, superclass: Option<ClassRef>, interfaces: Box<[ClassRef]>) -> Self {
+    pub(super) fn blank(
+        name: String,
+        loader: LoaderRef,
+        superclass: Option<ClassRef>,
+        interfaces: Box<[ClassRef]>,
+    ) -> Self {
         let mut all_interfaces = superclass.map_or(Vec::new(), |superclass| superclass.all_interfaces.to_vec());
         for &interface in interfaces.iter().flat_map(|direct| std::iter::once(direct).chain(&direct.all_interfaces)) {
             if !all_interfaces.contains(&interface) {
@@ -234,7 +243,13 @@ impl Class {
 
     /// Moves the class to the room at `address`. Its display continues that of `display_parent`, and lists the class
     /// itself if it `is_primary` and not too deep.
-    pub(super) fn settle(mut self, address: u32, vtable: &[u32], display_parent: Option<ClassRef>, is_primary: bool) -> ClassRef {
+    pub(super) fn settle(
+        mut self,
+        address: u32,
+        vtable: &[u32],
+        display_parent: Option<ClassRef>,
+        is_primary: bool,
+    ) -> ClassRef {
         self.display = display_parent.map_or([0; DISPLAY_DEPTH], |parent| parent.display);
         match self.display.iter().position(|&class| class == 0).filter(|_| is_primary) {
             Some(depth) => {
@@ -339,7 +354,8 @@ pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Resu
             return Ok(recorded);
         }
         if recorded != class {
-            return errors::LINKAGE.throw(t, format!("loader {loader} attempted duplicate class definition for {class}."));
+            return errors::LINKAGE
+                .throw(t, format!("loader {loader} attempted duplicate class definition for {class}."));
         }
         if let Some(object) = loader.object() {
             let add_class = known::LOADER_ADD_CLASS.get(t)?;

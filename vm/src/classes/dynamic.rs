@@ -67,7 +67,8 @@ fn accessible_type(t: &mut Thread, user: ClassRef, field_descriptor: &str) -> Re
 
 /// The `MethodType` for a descriptor in `user`.
 pub fn method_type(t: &mut Thread, user: ClassRef, method_descriptor: &str) -> Result<Option<Handle>> {
-    let parameters = descriptor::parameters(method_descriptor).map(|parameter| accessible_type(t, user, parameter).map(Some));
+    let parameters =
+        descriptor::parameters(method_descriptor).map(|parameter| accessible_type(t, user, parameter).map(Some));
     let parameters: Vec<_> = parameters.collect::<Result<_>>()?;
     let result = accessible_type(t, user, descriptor::result(method_descriptor))?;
     let class_array = known::CLASS.get(t)?.array(t)?;
@@ -78,7 +79,11 @@ pub fn method_type(t: &mut Thread, user: ClassRef, method_descriptor: &str) -> R
 
 /// A `Class` for a field descriptor, a `MethodType` for a method's.
 fn type_object(t: &mut Thread, user: ClassRef, any_descriptor: &str) -> Result<Option<Handle>> {
-    if any_descriptor.starts_with('(') { method_type(t, user, any_descriptor) } else { accessible_type(t, user, any_descriptor).map(Some) }
+    if any_descriptor.starts_with('(') {
+        method_type(t, user, any_descriptor)
+    } else {
+        accessible_type(t, user, any_descriptor).map(Some)
+    }
 }
 
 /// The arguments that name a member to the library: caller, reference kind, class, name and type.
@@ -92,7 +97,8 @@ fn member_arguments(t: &mut Thread, user: ClassRef, kind: u8, index: u16) -> Res
 
 /// The arguments that describe a bootstrap call: caller, pool index, bootstrap method, name, type and static arguments.
 fn bootstrap_arguments(t: &mut Thread, user: ClassRef, index: u16) -> Result<Vec<Value>> {
-    let Some(Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. }) = user.pool().get(index) else {
+    let Some(Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. }) = user.pool().get(index)
+    else {
         return errors::VERIFY.throw(t, format!("constant {index} of {user} has no bootstrap method"));
     };
     t.check_native_stack()?;
@@ -100,20 +106,32 @@ fn bootstrap_arguments(t: &mut Thread, user: ClassRef, index: u16) -> Result<Vec
     let handle = resolve_boxed(t, user, bootstrap.handle)?;
     let member = user.pool().member(index);
     let (name, member_type) = (strings::intern_text(t, member.name)?, type_object(t, user, member.descriptor)?);
-    let arguments = bootstrap.arguments.iter().map(|&argument| resolve_boxed(t, user, argument)).collect::<Result<Vec<_>>>()?;
+    let arguments =
+        bootstrap.arguments.iter().map(|&argument| resolve_boxed(t, user, argument)).collect::<Result<Vec<_>>>()?;
     let arguments = match arguments[..] {
         [] => None,
         [Some(only)] if !only.class(t).is_array() => Some(only),
         _ => Some(array_of(t, Class::primitive_array(Kind::Reference), &arguments)?),
     };
-    Ok(vec![user.mirror_handle(t).into(), i32::from(index).into(), handle.into(), name.into(), member_type.into(), arguments.into()])
+    Ok(vec![
+        user.mirror_handle(t).into(),
+        i32::from(index).into(),
+        handle.into(),
+        name.into(),
+        member_type.into(),
+        arguments.into(),
+    ])
 }
 
 fn compute_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
     let (upcall, arguments) = match user.pool().get(index) {
-        Some(Constant::String(text)) => return strings::intern_modified_utf8(t, user.pool().utf8_bytes(text)).map(Some),
+        Some(Constant::String(text)) => {
+            return strings::intern_modified_utf8(t, user.pool().utf8_bytes(text)).map(Some);
+        }
         Some(Constant::MethodType(text)) => return method_type(t, user, user.pool().utf8(text)),
-        Some(Constant::MethodHandle { kind, member }) => (&known::LINK_HANDLE_CONSTANT, member_arguments(t, user, kind, member)?),
+        Some(Constant::MethodHandle { kind, member }) => {
+            (&known::LINK_HANDLE_CONSTANT, member_arguments(t, user, kind, member)?)
+        }
         _ => (&known::LINK_DYNAMIC_CONSTANT, bootstrap_arguments(t, user, index)?),
     };
     let upcall = upcall.get(t)?;
@@ -124,7 +142,8 @@ fn compute_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option
 pub fn resolve_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
     let entry = user.entry(index);
     if !entry.is_resolved() {
-        let object = pool::remembering_failure(t, user, Subject::Constant(index), |t| compute_constant(t, user, index))?;
+        let object =
+            pool::remembering_failure(t, user, Subject::Constant(index), |t| compute_constant(t, user, index))?;
         // Of racing threads, the first to get here wins.
         let mut resolutions = user.resolutions.lock();
         if !entry.is_resolved() {
@@ -156,7 +175,11 @@ pub fn resolve_boxed(t: &mut Thread, user: ClassRef, index: u16) -> Result<Optio
 }
 
 /// Makes an upcall that answers with the method to call and, through a last argument, its appendix.
-fn ask_for_invoker(t: &mut Thread, upcall: &known::KnownMethod, mut arguments: Vec<Value>) -> Result<(MethodRef, Option<Handle>)> {
+fn ask_for_invoker(
+    t: &mut Thread,
+    upcall: &known::KnownMethod,
+    mut arguments: Vec<Value>,
+) -> Result<(MethodRef, Option<Handle>)> {
     let appendix = array_of(t, Class::primitive_array(Kind::Reference), &[None])?;
     arguments.push(appendix.into());
     let upcall = upcall.get(t)?;
@@ -169,7 +192,12 @@ fn ask_for_invoker(t: &mut Thread, upcall: &known::KnownMethod, mut arguments: V
 }
 
 /// Fills `entry`, unless another thread has.
-fn publish_invoker(t: &mut Thread, user: ClassRef, entry: &Entry, (invoker, appendix): (MethodRef, Option<Handle>)) -> Result<()> {
+fn publish_invoker(
+    t: &mut Thread,
+    user: ClassRef,
+    entry: &Entry,
+    (invoker, appendix): (MethodRef, Option<Handle>),
+) -> Result<()> {
     let mut resolutions = user.resolutions.lock();
     if entry.is_resolved() {
         return Ok(());
@@ -202,7 +230,10 @@ fn subject(method: MethodRef, bci: usize) -> Subject {
 /// The entry of the `invokedynamic` at `bci`, linked or not. Each instruction has its own.
 pub fn call_site_entry(method: MethodRef, bci: usize) -> &'static Entry {
     let mut resolutions = method.class().resolutions.lock();
-    let site = resolutions.call_sites.entry(subject(method, bci)).or_insert_with(|| MetaSlice::from_fn(1, |_| Entry::default()));
+    let site = resolutions
+        .call_sites
+        .entry(subject(method, bci))
+        .or_insert_with(|| MetaSlice::from_fn(1, |_| Entry::default()));
     // SAFETY: the entry stays where it is for as long as the class lives.
     unsafe { &*std::ptr::from_ref(&site[0]) }
 }

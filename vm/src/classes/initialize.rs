@@ -25,7 +25,9 @@ impl Class {
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(t))?;
         super::verification::verify(t, self)?;
         if let Some(superclass) = self.superclass.filter(|_| !self.loader.is_boot()) {
-            for index in (0..superclass.vtable().len()).filter(|&index| self.vtable()[index] != superclass.vtable()[index]) {
+            for index in
+                (0..superclass.vtable().len()).filter(|&index| self.vtable()[index] != superclass.vtable()[index])
+            {
                 let overridden = superclass.vtable_method(index);
                 constraints::require(overridden.descriptor, self, overridden.class(), overridden.name).or_throw(t)?;
             }
@@ -65,7 +67,10 @@ impl Class {
         let result = self.run_initializers(t);
         if let Some(exception) = t.pending_exception() {
             let message = errors::message_of(exception).map_or(String::new(), |message| format!(": {message}"));
-            self.resolutions.lock().initializer_failure.get_or_insert(format!("Exception {}{message}", exception.class()));
+            self.resolutions
+                .lock()
+                .initializer_failure
+                .get_or_insert(format!("Exception {}{message}", exception.class()));
         }
         let states = STATES.lock();
         self.initializing_thread.store(0, Relaxed);
@@ -78,7 +83,9 @@ impl Class {
     fn throw_earlier_failure(&self, t: &mut Thread) -> Thrown {
         let failure = self.resolutions.lock().initializer_failure.clone();
         match failure.map(|failure| INITIALIZER.with(failure).create(t)).transpose() {
-            Ok(cause) => NO_CLASS_DEF_FOUND.with(format!("Could not initialize class {self}")).raise_caused_by(t, cause),
+            Ok(cause) => {
+                NO_CLASS_DEF_FOUND.with(format!("Could not initialize class {self}")).raise_caused_by(t, cause)
+            }
             Err(thrown) => thrown,
         }
     }
@@ -98,7 +105,9 @@ impl Class {
 
     fn set_constant_statics(&'static self, t: &mut Thread) -> Result<()> {
         for field in self.fields() {
-            let Some(index) = field.info().map(|info| info.constant_value).filter(|&index| index != 0) else { continue };
+            let Some(index) = field.info().map(|info| info.constant_value).filter(|&index| index != 0) else {
+                continue;
+            };
             let value: Value = match self.pool().get(index) {
                 Some(Constant::Integer(value)) => value.into(),
                 Some(Constant::Long(value)) => value.into(),

@@ -35,7 +35,10 @@ impl KnownClass {
     }
 
     pub fn loaded(&self) -> Option<ClassRef> {
-        self.class.get().copied().or_else(|| Loader::boot().loaded(self.name).map(|class| *self.class.get_or_init(|| class)))
+        self.class
+            .get()
+            .copied()
+            .or_else(|| Loader::boot().loaded(self.name).map(|class| *self.class.get_or_init(|| class)))
     }
 
     pub fn is(&self, class: ClassRef) -> bool {

@@ -63,7 +63,13 @@ fn class_at(user: ClassRef, index: u16) -> Result<ClassRef, Obstacle> {
     pool::peek_class(user, index).ok_or(Obstacle::Class(index))
 }
 
-fn check_access(user: ClassRef, named: ClassRef, holder: ClassRef, flags: u16, member: impl Fn() -> String) -> Result<(), Obstacle> {
+fn check_access(
+    user: ClassRef,
+    named: ClassRef,
+    holder: ClassRef,
+    flags: u16,
+    member: impl Fn() -> String,
+) -> Result<(), Obstacle> {
     if access::allows_member(user, named, holder, flags).ok_or(Obstacle::NestHost(holder))? {
         return Ok(());
     }
@@ -105,7 +111,9 @@ fn link_field(method: MethodRef, index: u16, is_static: bool, is_write: bool) ->
     }
     if is_write && field.is(FINAL) && !user.has(super::Trait::Unchecked) {
         let initializer = if is_static { "<clinit>" } else { "<init>" };
-        let refuse = |reason| Err(ILLEGAL_ACCESS.with(format!("Update to {sort} final field {field:?} attempted from {reason}")).into());
+        let refuse = |reason| {
+            Err(ILLEGAL_ACCESS.with(format!("Update to {sort} final field {field:?} attempted from {reason}")).into())
+        };
         if field.class() != user {
             return refuse(format!("a different class ({user}) than the field's declaring class"));
         }
@@ -141,7 +149,9 @@ fn method_at(user: ClassRef, index: u16, member: &MemberRef, named: ClassRef) ->
     }
     if named.is_interface() != member.is_interface {
         let (found, expected) = if member.is_interface { ("class", "interface") } else { ("interface", "class") };
-        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Found {found} {named}, but {expected} was expected")).into());
+        return Err(INCOMPATIBLE_CLASS_CHANGE
+            .with(format!("Found {found} {named}, but {expected} was expected"))
+            .into());
     }
     let method = lookup::find_method(named, member.name, member.descriptor)
         .ok_or_else(|| lookup::no_such_method(named, member.name, member.descriptor))?;
@@ -166,7 +176,9 @@ fn link_call(user: ClassRef, kind: InvokeKind, index: u16) -> Result<Call, Obsta
     };
     if declaration.is_static() != (kind == InvokeKind::Static) {
         let expected = if declaration.is_static() { "instance not static" } else { "static" };
-        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Expected {expected} method '{}'", declaration.signature())).into());
+        return Err(INCOMPATIBLE_CLASS_CHANGE
+            .with(format!("Expected {expected} method '{}'", declaration.signature()))
+            .into());
     }
     if kind == InvokeKind::Special && polymorphic.is_none() {
         call.target = CallTarget::direct(lookup::select_special(user, named, declaration)?);
@@ -184,8 +196,14 @@ fn link_constant(user: ClassRef, index: u16) -> Result<Linked, Obstacle> {
         Some(Constant::Long(value)) => value as u64,
         Some(Constant::Double(value)) => value.to_bits(),
         _ if !entry.is_resolved() => return Err(Obstacle::Constant(index)),
-        _ if user.pool().constant_kind(index) == Kind::Reference => return entry.root().map(Linked::Object).ok_or(Obstacle::Constant(index)),
-        _ => return Ok(Linked::Number(u64::from(entry.extra.load(Relaxed)) << 32 | u64::from(entry.value.load(Relaxed)))),
+        _ if user.pool().constant_kind(index) == Kind::Reference => {
+            return entry.root().map(Linked::Object).ok_or(Obstacle::Constant(index));
+        }
+        _ => {
+            return Ok(Linked::Number(
+                u64::from(entry.extra.load(Relaxed)) << 32 | u64::from(entry.value.load(Relaxed)),
+            ));
+        }
     };
     entry.set_number(bits);
     Ok(Linked::Number(bits))
@@ -219,7 +237,9 @@ fn attempt(method: MethodRef, bci: usize) -> Result<Linked, Obstacle> {
             let component = class_at(user, index)?;
             component.existing_array().map(Linked::Class).ok_or(Obstacle::ArrayOf(component))
         }
-        Insn::CheckCast(index) | Insn::InstanceOf(index) | Insn::NewMultiArray(index, _) => class_at(user, index).map(Linked::Class),
+        Insn::CheckCast(index) | Insn::InstanceOf(index) | Insn::NewMultiArray(index, _) => {
+            class_at(user, index).map(Linked::Class)
+        }
         other => unreachable!("{other:?} names nothing"),
     }
 }

@@ -32,7 +32,8 @@ pub struct Loader {
 
 impl Loader {
     pub fn boot() -> LoaderRef {
-        static BOOT: LazyLock<Loader> = LazyLock::new(|| Loader { description: "'bootstrap'".into(), ..Loader::default() });
+        static BOOT: LazyLock<Loader> =
+            LazyLock::new(|| Loader { description: "'bootstrap'".into(), ..Loader::default() });
         &BOOT
     }
 
@@ -110,7 +111,9 @@ impl Loader {
                 let Some((bytes, source)) = crate::library().boot_class(name) else { return Ok(None) };
                 define(t, bytes, &Definition::new(self, Some(name), &source)).map(Some)
             }
-            Some(object) if object.field(t, known::LOADER_PARALLEL_LOCKS.offset()).is_some() => self.ask(t, object, name),
+            Some(object) if object.field(t, known::LOADER_PARALLEL_LOCKS.offset()).is_some() => {
+                self.ask(t, object, name)
+            }
             Some(object) => monitor::synchronized(t, object, |t| self.ask(t, object, name)),
         })
     }
@@ -119,7 +122,8 @@ impl Loader {
         let load_class = known::LOADER_LOAD_CLASS.get(t)?;
         let binary_name = strings::new(t, &name.replace('/', "."))?;
         let mirror = call_virtual(t, load_class, &[object.into(), binary_name.into()])?.reference();
-        let class = mirror.map(|mirror| mirror.mirrored_class(t)).filter(|class| class.name() == name && !class.is_primitive());
+        let class =
+            mirror.map(|mirror| mirror.mirrored_class(t)).filter(|class| class.name() == name && !class.is_primitive());
         class.map(|class| self.record(class)).transpose().or_throw(t)
     }
 
@@ -127,7 +131,9 @@ impl Loader {
     pub fn load(&'static self, t: &mut Thread, name: &str) -> Result<ClassRef> {
         let cause = match self.find(t, name) {
             Ok(Some(class)) => return Ok(class),
-            Ok(None) if self.is_boot() && name.starts_with("java/lang/") && self.loaded("java/lang/Object").is_none() => {
+            Ok(None)
+                if self.is_boot() && name.starts_with("java/lang/") && self.loaded("java/lang/Object").is_none() =>
+            {
                 crate::runtime::crash::fatal(&format!("the class library lacks {name}"))
             }
             Ok(None) => None,

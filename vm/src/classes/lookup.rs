@@ -18,7 +18,8 @@ fn maximally_specific(class: ClassRef, name: &str, descriptor: &str) -> Vec<Meth
     let key = member_key(name, descriptor);
     let declared = class.all_interfaces.iter().filter_map(|interface| interface.method_with_key(key, name, descriptor));
     let candidates: Vec<MethodRef> = declared.filter(|method| !method.is(PRIVATE | STATIC)).collect();
-    let is_overridden = |method: MethodRef| candidates.iter().any(|other| other.class().all_interfaces.contains(&method.class()));
+    let is_overridden =
+        |method: MethodRef| candidates.iter().any(|other| other.class().all_interfaces.contains(&method.class()));
     candidates.iter().copied().filter(|method| !is_overridden(method)).collect()
 }
 
@@ -47,7 +48,10 @@ pub fn signature_polymorphic(class: ClassRef, name: &str) -> Option<MethodRef> {
     // Not through a subclass: those of `VarHandle` declare plain methods with the same names.
     let holder = Some(class).filter(|&class| known::METHOD_HANDLE.is(class) || known::VAR_HANDLE.is(class))?;
     holder.methods().iter().find(|method| {
-        method.name == name && method.is(NATIVE) && method.is(VARARGS) && method.descriptor.starts_with("([Ljava/lang/Object;)")
+        method.name == name
+            && method.is(NATIVE)
+            && method.is(VARARGS)
+            && method.descriptor.starts_with("([Ljava/lang/Object;)")
     })
 }
 
@@ -63,7 +67,8 @@ pub(crate) fn missing_implementation(receiver: ClassRef, method: MethodRef) -> J
 
 /// The instance method like `method` that `class` declares or inherits.
 fn select_by_name(class: ClassRef, method: MethodRef, excluded: u16) -> Result<MethodRef, JavaError> {
-    let mut inherited = class.ancestry().filter_map(|class| class.method_with_key(method.key, method.name, method.descriptor));
+    let mut inherited =
+        class.ancestry().filter_map(|class| class.method_with_key(method.key, method.name, method.descriptor));
     if let Some(selected) = inherited.find(|selected| !selected.is(excluded)) {
         return Ok(selected);
     }
@@ -73,15 +78,21 @@ fn select_by_name(class: ClassRef, method: MethodRef, excluded: u16) -> Result<M
         [] => Err(missing_implementation(class, method)),
         [only] => Ok(only),
         _ => {
-            let names: Vec<String> = defaults.iter().map(|method| format!("{}.{}", method.class().name(), method.name)).collect();
+            let names: Vec<String> =
+                defaults.iter().map(|method| format!("{}.{}", method.class().name(), method.name)).collect();
             Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Conflicting default methods: {}", names.join(" "))))
         }
     }
 }
 
-pub(super) fn select_for_interface(class: ClassRef, interface: ClassRef, method: MethodRef) -> Result<MethodRef, JavaError> {
+pub(super) fn select_for_interface(
+    class: ClassRef,
+    interface: ClassRef,
+    method: MethodRef,
+) -> Result<MethodRef, JavaError> {
     if !class.is_subtype_of(interface) {
-        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Class {class} does not implement the requested interface {interface}")));
+        return Err(INCOMPATIBLE_CLASS_CHANGE
+            .with(format!("Class {class} does not implement the requested interface {interface}")));
     }
     if method.is(PRIVATE) {
         return Ok(method);

@@ -241,7 +241,9 @@ impl Method {
 
     /// Whether no class can override this method.
     pub fn is_final(&self) -> bool {
-        self.is(access::FINAL | access::PRIVATE | access::STATIC) || self.class().is(access::FINAL) || self.is_constructor()
+        self.is(access::FINAL | access::PRIVATE | access::STATIC)
+            || self.class().is(access::FINAL)
+            || self.is_constructor()
     }
 
     /// `None` for a [`Linker`].

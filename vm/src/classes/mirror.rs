@@ -1,8 +1,8 @@
 //! Mirrors: the `java.lang.Class` objects. They hold their class's statics and are pinned, so a static has an address
 //! that generated code can name.
 
-use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::{ClassRef, all_classes, known, modules};
 use crate::heap;
@@ -28,7 +28,11 @@ pub(super) fn allocate(t: &mut Thread, class: ClassRef) -> Option<()> {
         }
     })?;
     mirror.set_field(t, known::CLASS_LOADER_FIELD.offset(), class.loader.object());
-    mirror.set_field(t, known::CLASS_COMPONENT_TYPE.offset(), class.component.map(|component| component.mirror_handle(t)));
+    mirror.set_field(
+        t,
+        known::CLASS_COMPONENT_TYPE.offset(),
+        class.component.map(|component| component.mirror_handle(t)),
+    );
     mirror.set_field(t, known::CLASS_MODULE.offset(), modules::module_object(t, class));
     let address = mirror.get(t).address();
     class.mirror_reference.store(layout::compress(address), Relaxed);

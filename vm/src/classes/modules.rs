@@ -101,9 +101,14 @@ impl Module {
                 "Package {package} for module {name} is already in another module, {other}, defined to the class loader"
             )));
         }
-        let module = Module { name, version, location, is_open, loader, object: Global::new(raw), reads: Mutex::default() };
+        let module =
+            Module { name, version, location, is_open, loader, object: Global::new(raw), reads: Mutex::default() };
         let module: ModuleRef = Box::leak(Box::new(module));
-        table.extend(packages.into_iter().map(|name| (name, &*Box::leak(Box::new(Package { module, exports: Mutex::default() })))));
+        table.extend(
+            packages
+                .into_iter()
+                .map(|name| (name, &*Box::leak(Box::new(Package { module, exports: Mutex::default() })))),
+        );
         drop(table);
         raw.set(known::MODULE_VM_MODULE.offset(), std::ptr::from_ref(module).addr() as u64);
         if loader.is_boot() && module.name == "java.base" && JAVA_BASE.set(module).is_ok() {
@@ -178,9 +183,12 @@ pub(super) fn refusal(user: ClassRef, target: ClassRef) -> Option<String> {
     if ours == theirs {
         return None;
     }
-    let audience = |module: Option<ModuleRef>, class: ClassRef| module.map_or(Audience::Unnamed(class.loader), Audience::Named);
-    let reads = ours.is_none_or(|ours| theirs.is_some() && theirs == java_base() || admits(&ours.reads, audience(theirs, target)));
-    let exported = package.is_none_or(|package| package.module.is_open || admits(&package.exports, audience(ours, user)));
+    let audience =
+        |module: Option<ModuleRef>, class: ClassRef| module.map_or(Audience::Unnamed(class.loader), Audience::Named);
+    let reads = ours
+        .is_none_or(|ours| theirs.is_some() && theirs == java_base() || admits(&ours.reads, audience(theirs, target)));
+    let exported =
+        package.is_none_or(|package| package.module.is_open || admits(&package.exports, audience(ours, user)));
     if reads && exported {
         return None;
     }

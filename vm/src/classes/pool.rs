@@ -109,7 +109,8 @@ impl Resolutions {
         if self.roots.is_none_or(|(array, used)| used == array_at(array).length()) {
             let length = self.roots.map_or(6, |(_, used)| (2 * used).min(256));
             let size = layout::array_size(2, length);
-            let array = heap::allocate_pinned(t, Class::primitive_array(Kind::Reference), size, Some(length as u32), |_| ())?;
+            let array =
+                heap::allocate_pinned(t, Class::primitive_array(Kind::Reference), size, Some(length as u32), |_| ())?;
             // The arrays form a chain from the mirror.
             let (mirror, chain) = (class.mirror(t), known::CLASS_VM_ROOTS.offset());
             array.get(t).set_element(0, mirror.get_ref(chain));
@@ -147,7 +148,8 @@ pub(super) fn remembering_failure<T>(
     let earlier = class.resolutions.lock().failures.get(&subject).cloned();
     if let Some((error, message)) = earlier {
         // The failure may be of the program's own subclass of `LinkageError`.
-        let error = error.ancestry().find(|class| class.loader.is_boot()).map_or(LINKAGE, |class| ErrorClass(class.name()));
+        let error =
+            error.ancestry().find(|class| class.loader.is_boot()).map_or(LINKAGE, |class| ErrorClass(class.name()));
         return Err(JavaError { class: error, message }.raise(t));
     }
     resolve(t).inspect_err(|_: &Thrown| {

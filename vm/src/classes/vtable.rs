@@ -30,7 +30,8 @@ impl Heir<'_> {
 
     fn check_overrides_no_final(&self, method: &Method) -> Result<(), JavaError> {
         let ancestors = self.superclass.into_iter().flat_map(|superclass| superclass.ancestry());
-        let mut namesakes = ancestors.filter_map(|class| class.method_with_key(method.key, method.name, method.descriptor));
+        let mut namesakes =
+            ancestors.filter_map(|class| class.method_with_key(method.key, method.name, method.descriptor));
         let is_final = |other: &MethodRef| other.is(access::FINAL) && !other.is(access::PRIVATE | access::STATIC);
         match namesakes.find(|other| is_final(other) && self.can_override(other)) {
             None => Ok(()),

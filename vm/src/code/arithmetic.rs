@@ -110,7 +110,11 @@ impl Masm {
             _ => asm!(self; ucomisd Rx(source), Rx(source); movmskpd r11d, Rx(source)),
         }
         asm!(self; jp BYTE =>nan; test r11b, 1; jnz BYTE =>done);
-        if to == Kind::Int { asm!(self; not Rd(result)) } else { asm!(self; not Rq(result)) }
+        if to == Kind::Int {
+            asm!(self; not Rd(result))
+        } else {
+            asm!(self; not Rq(result))
+        }
         asm!(self; jmp BYTE =>done; =>nan; xor Rd(result), Rd(result); =>done);
     }
 
@@ -119,7 +123,11 @@ impl Masm {
         // An unordered comparison reads as "below", so for `fcmpg` the operands are swapped and the result negated.
         let (first, second) = if nan_is_less { (left, right) } else { (right, left) };
         asm!(self; xor Rd(result), Rd(result));
-        if kind == Kind::Float { asm!(self; ucomiss Rx(first), Rx(second)) } else { asm!(self; ucomisd Rx(first), Rx(second)) }
+        if kind == Kind::Float {
+            asm!(self; ucomiss Rx(first), Rx(second))
+        } else {
+            asm!(self; ucomisd Rx(first), Rx(second))
+        }
         asm!(self; seta Rb(result); sbb Rd(result), BYTE 0);
         if !nan_is_less {
             asm!(self; neg Rd(result));

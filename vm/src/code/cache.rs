@@ -33,6 +33,10 @@ pub struct Assembled {
     pub notes: Notes,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a blob is boxed already, and each stack walk would follow another pointer"
+)]
 pub enum Content {
     Stub(String),
     Interpreter,
@@ -57,7 +61,9 @@ impl Blob {
             Content::InterpreterCall => "interpreter call".into(),
             Content::NativeWrapper(method) => format!("native {method}"),
             Content::Baseline(code) => format!("baseline {}", code.method),
-            Content::Optimized(code) => format!("optimized {}{}", code.method, if code.osr_bci.is_some() { " (osr)" } else { "" }),
+            Content::Optimized(code) => {
+                format!("optimized {}{}", code.method, if code.osr_bci.is_some() { " (osr)" } else { "" })
+            }
         }
     }
 
@@ -95,7 +101,10 @@ struct Cache {
 const MIDDLE: usize = CODE.start + (CODE.end - CODE.start) / 2;
 
 static CACHE: Mutex<Cache> = Mutex::new(Cache {
-    regions: [Region { unused: CODE.start..MIDDLE, free: BTreeMap::new() }, Region { unused: MIDDLE..CODE.end, free: BTreeMap::new() }],
+    regions: [
+        Region { unused: CODE.start..MIDDLE, free: BTreeMap::new() },
+        Region { unused: MIDDLE..CODE.end, free: BTreeMap::new() },
+    ],
     used: 0,
 });
 
@@ -104,7 +113,8 @@ static OWNERS: OnceLock<&[AtomicPtr<Blob>]> = OnceLock::new();
 
 pub(super) fn initialize() {
     let granules = CODE.len() / GRANULE;
-    let mapping = Mapping::anywhere(8 * granules).unwrap_or_else(|error| fatal(&format!("no room for the code map: {error}")));
+    let mapping =
+        Mapping::anywhere(8 * granules).unwrap_or_else(|error| fatal(&format!("no room for the code map: {error}")));
     let start = std::mem::ManuallyDrop::new(mapping).range().start;
     // SAFETY: the mapping is zeroed, has this size and is never unmapped.
     OWNERS.get_or_init(|| unsafe { std::slice::from_raw_parts(start as *const _, granules) });
@@ -175,7 +185,11 @@ pub(super) unsafe fn free(blob: &'static Blob) {
     cache.used -= blob.range.len();
     // A perf map has no times in it, so new code at this address would be named after the old.
     if !flags().perf_map && !flags().dump_perf_map_at_exit {
-        cache.regions[usize::from(blob.range.start >= MIDDLE)].free.entry(blob.range.len()).or_default().push(blob.range.start);
+        cache.regions[usize::from(blob.range.start >= MIDDLE)]
+            .free
+            .entry(blob.range.len())
+            .or_default()
+            .push(blob.range.start);
     }
     // SAFETY: `install` leaked this box.
     drop(unsafe { Box::from_raw(std::ptr::from_ref(blob).cast_mut()) });

@@ -48,7 +48,11 @@ pub enum Location {
 fn assign(kinds: impl Iterator<Item = Kind>, integers: [Register; 6]) -> impl Iterator<Item = (Kind, Location)> {
     let (mut integers, mut floats, mut words) = (integers.into_iter(), 0..FLOAT_ARGUMENTS as u8, 0..);
     kinds.map(move |kind| {
-        let register = if kind.is_floating() { floats.next().map(Location::Float) } else { integers.next().map(Location::Integer) };
+        let register = if kind.is_floating() {
+            floats.next().map(Location::Float)
+        } else {
+            integers.next().map(Location::Integer)
+        };
         (kind, register.unwrap_or_else(|| Location::Stack(words.next().unwrap_or_default())))
     })
 }

@@ -16,7 +16,9 @@ use super::stubs;
 use crate::classes::class::offsets as class;
 use crate::classes::member::offsets as method;
 use crate::memory::CARD_TABLE;
-use crate::object::layout::{self, CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, STATE_OFFSET, reference_shift};
+use crate::object::layout::{
+    self, CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, STATE_OFFSET, reference_shift,
+};
 use crate::options::flags;
 use crate::runtime::entries::Entry;
 use crate::runtime::leaves::Leaf;
@@ -116,7 +118,12 @@ impl Masm {
         for &(offset, target) in &words {
             bytes[offset as usize..][..4].copy_from_slice(&target.to_le_bytes());
         }
-        Assembled { bytes, relative: self.relative, absolute: words.iter().map(|word| word.0).collect(), notes: self.notes }
+        Assembled {
+            bytes,
+            relative: self.relative,
+            absolute: words.iter().map(|word| word.0).collect(),
+            notes: self.notes,
+        }
     }
 
     fn reach(&mut self, opcode: &[u8], target: usize) {

@@ -47,10 +47,18 @@ pub enum Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
     /// A slot, as [`crate::frames::layout`] numbers them, of the frame at `depth`. The outermost is zero.
-    Frame { depth: u8, slot: u16 },
-    Field { object: u8, offset: u16 },
+    Frame {
+        depth: u8,
+        slot: u16,
+    },
+    Field {
+        object: u8,
+        offset: u16,
+    },
     /// A lock that was elided, by its position among the monitors of all the frame's scopes.
-    Lock { index: u16 },
+    Lock {
+        index: u16,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -210,7 +218,8 @@ impl OptimizedCode {
     /// Writes the constants' addresses into the instructions, while no thread runs them.
     fn embed_objects(&self, start: usize) {
         for embedded in &self.tables.embedded_objects {
-            let (place, address) = (start + embedded.offset as usize, self.objects[embedded.object as usize].load(Relaxed));
+            let (place, address) =
+                (start + embedded.offset as usize, self.objects[embedded.object as usize].load(Relaxed));
             // SAFETY: the offset is that of an immediate of this width in the code.
             unsafe {
                 if embedded.is_compressed {
@@ -254,10 +263,26 @@ struct Registry {
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry { all: Vec::new(), with_young_objects: Vec::new() });
 
 /// Puts code into the cache, unless that is full. Nothing calls it yet.
-pub(crate) fn install(t: &Thread, id: u32, method: MethodRef, osr_bci: Option<u16>, compiled: Compiled) -> Option<Installed> {
+pub(crate) fn install(
+    t: &Thread,
+    id: u32,
+    method: MethodRef,
+    osr_bci: Option<u16>,
+    compiled: Compiled,
+) -> Option<Installed> {
     let Compiled { code, entry, frame_size, tables, objects, dependencies } = compiled;
     let objects = objects.iter().map(|object| object.get(t).address().into()).collect();
-    let content = OptimizedCode { id, method, osr_bci, entry, frame_size, tables, objects, dependencies, is_retired: false.into() };
+    let content = OptimizedCode {
+        id,
+        method,
+        osr_bci,
+        entry,
+        frame_size,
+        tables,
+        objects,
+        dependencies,
+        is_retired: false.into(),
+    };
     let installed = Installed::of(cache::install(&code, Content::Optimized(content))?)?;
     installed.code.embed_objects(installed.start);
     let mut registry = REGISTRY.lock();

@@ -132,7 +132,8 @@ fn call_java(m: &mut Masm) -> u32 {
     for (offset, register) in (0..).step_by(8).zip(INTEGER_ARGUMENTS) {
         asm!(m; mov Rq(register), [rax + offset]);
     }
-    (0..FLOAT_ARGUMENTS as u8).for_each(|register| asm!(m; movsd Rx(register), QWORD [rax + floats + 8 * i32::from(register)]));
+    (0..FLOAT_ARGUMENTS as u8)
+        .for_each(|register| asm!(m; movsd Rx(register), QWORD [rax + floats + 8 * i32::from(register)]));
     asm!(m; call QWORD [rbx + method::ENTRY]);
     let return_address = m.position();
     asm!(m

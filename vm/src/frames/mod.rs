@@ -67,8 +67,16 @@ pub(crate) enum Operands {
 #[derive(Clone, Copy)]
 pub(crate) enum FrameKind {
     /// An interpreted frame, or with `baseline` one of that code.
-    Unoptimized { method: MethodRef, bci: usize, operands: Operands, baseline: Option<&'static cache::Blob> },
-    Optimized { installed: Installed, site: &'static optimized::Site },
+    Unoptimized {
+        method: MethodRef,
+        bci: usize,
+        operands: Operands,
+        baseline: Option<&'static cache::Blob>,
+    },
+    Optimized {
+        installed: Installed,
+        site: &'static optimized::Site,
+    },
     Native(MethodRef),
     RuntimeCall(Registers),
     /// Where Rust called Java.
@@ -120,7 +128,8 @@ impl Frame {
             pc = t.redirected.iter().rfind(|redirected| redirected.fp == fp.0).map_or(0, |redirected| redirected.pc);
         }
         let is_throwing = registers.is_some_and(|registers| registers.entry().throws());
-        let kind = classify(fp, pc, is_throwing).unwrap_or_else(|| fatal(&format!("a frame has the unknown address {pc:#x}")));
+        let kind =
+            classify(fp, pc, is_throwing).unwrap_or_else(|| fatal(&format!("a frame has the unknown address {pc:#x}")));
         Some(Frame { fp, kind, callee_fp, registers })
     }
 
@@ -132,7 +141,8 @@ impl Frame {
             FrameKind::Optimized { installed, site } => (None, Some(installed.code.scopes(site))),
             FrameKind::RuntimeCall(_) | FrameKind::Entry => (None, None),
         };
-        let inlined = inlined.into_iter().flatten().map(|scope| JavaFrame { method: scope.method, bci: Some(scope.bci.into()) });
+        let inlined =
+            inlined.into_iter().flatten().map(|scope| JavaFrame { method: scope.method, bci: Some(scope.bci.into()) });
         own.into_iter().chain(inlined)
     }
 }
@@ -148,7 +158,9 @@ pub(crate) fn classify(fp: Word, pc: usize, is_throwing: bool) -> Option<FrameKi
         FrameKind::Unoptimized { method, bci, operands, baseline }
     };
     Some(match &blob.content {
-        Content::Optimized(code) => FrameKind::Optimized { installed: Installed::of(blob)?, site: code.site(blob.offset_of(pc))? },
+        Content::Optimized(code) => {
+            FrameKind::Optimized { installed: Installed::of(blob)?, site: code.site(blob.offset_of(pc))? }
+        }
         Content::Baseline(code) => {
             let site = code.site(blob.offset_of(pc))?;
             unoptimized(code.method, site.bci.into(), site.kind == baseline::SiteKind::Call, Some(blob))

@@ -56,12 +56,16 @@ pub(crate) fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
     };
     for frame in frames(thread) {
         match frame.kind {
-            FrameKind::Unoptimized { method, bci, operands, .. } => visit_unoptimized(frame.fp, method, bci, operands, &mut visit),
+            FrameKind::Unoptimized { method, bci, operands, .. } => {
+                visit_unoptimized(frame.fp, method, bci, operands, &mut visit)
+            }
             FrameKind::Optimized { installed, site } => {
                 let references = slice(&installed.code.tables.references, &site.references);
                 references.iter().filter_map(|&source| frame.word(source)).for_each(&mut visit);
             }
-            FrameKind::RuntimeCall(registers) if registers.entry().is_at_method_entry() => visit_arguments(registers, &mut visit),
+            FrameKind::RuntimeCall(registers) if registers.entry().is_at_method_entry() => {
+                visit_arguments(registers, &mut visit)
+            }
             FrameKind::RuntimeCall(_) | FrameKind::Native(_) | FrameKind::Entry => {}
         }
     }

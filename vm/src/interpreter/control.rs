@@ -36,7 +36,11 @@ pub(super) fn back_edge(m: &mut Masm, shared: &Shared) {
 
 /// `goto`, or with a `length` of 5, `goto_w`.
 pub(super) fn branch(m: &mut Masm, shared: &Shared, length: usize) {
-    if length == 3 { asm!(m; movzx ecx, WORD [r13 + 1]; bswap ecx; sar ecx, 16) } else { asm!(m; mov ecx, [r13 + 1]; bswap ecx) }
+    if length == 3 {
+        asm!(m; movzx ecx, WORD [r13 + 1]; bswap ecx; sar ecx, 16)
+    } else {
+        asm!(m; mov ecx, [r13 + 1]; bswap ecx)
+    }
     branch_by(m, shared);
 }
 
@@ -44,12 +48,20 @@ pub(super) fn conditional(m: &mut Masm, shared: &Shared, opcode: u8) {
     let is_reference = |kind| kind == derny_classfile::Kind::Reference;
     let condition = match decode(&[opcode, 0, 0], 0).expect("the sample is a branch").0 {
         Insn::IfZero(kind, condition, _) => {
-            if is_reference(kind) { asm!(m; test rax, rax) } else { asm!(m; test eax, eax) }
+            if is_reference(kind) {
+                asm!(m; test rax, rax)
+            } else {
+                asm!(m; test eax, eax)
+            }
             condition
         }
         Insn::IfCompare(kind, condition, _) => {
             asm!(m; pop rcx);
-            if is_reference(kind) { asm!(m; cmp rcx, rax) } else { asm!(m; cmp ecx, eax) }
+            if is_reference(kind) {
+                asm!(m; cmp rcx, rax)
+            } else {
+                asm!(m; cmp ecx, eax)
+            }
             condition
         }
         other => unreachable!("{other:?} is no conditional branch"),

@@ -140,7 +140,9 @@ fn standard_template(m: &mut Masm, shared: &Shared, code: u8) {
         opcode::LOOKUPSWITCH => return control::lookup_switch(m, shared),
         opcode::NEWARRAY => return objects::new_primitive_array(m),
         opcode::GOTO | opcode::GOTO_W => return control::branch(m, shared, length),
-        opcode::IFEQ..=opcode::IF_ACMPNE | opcode::IFNULL | opcode::IFNONNULL => return control::conditional(m, shared, code),
+        opcode::IFEQ..=opcode::IF_ACMPNE | opcode::IFNULL | opcode::IFNONNULL => {
+            return control::conditional(m, shared, code);
+        }
         opcode::CHECKCAST | opcode::INSTANCEOF => return objects::unlinked_type_test(m, shared),
         opcode::JSR | opcode::JSR_W | opcode::RET => return asm!(m; ud2),
         opcode::LDC..=opcode::LDC2_W | opcode::GETSTATIC..=opcode::NEW | opcode::ANEWARRAY | opcode::MULTIANEWARRAY => {
@@ -168,7 +170,8 @@ fn standard_template(m: &mut Masm, shared: &Shared, code: u8) {
 
 pub(crate) fn generate() {
     let mut masm = Masm::default();
-    let shared = Shared { link: masm.label(), back_edge: masm.label(), throw_index: masm.label(), throw_division: masm.label() };
+    let shared =
+        Shared { link: masm.label(), back_edge: masm.label(), throw_index: masm.label(), throw_division: masm.label() };
     let m = &mut masm;
     // Opcodes that do not exist lead here.
     m.start_piece("illegal opcode");
@@ -214,5 +217,9 @@ pub(crate) fn generate() {
     });
     let after_calls = cache::install_essential(&m.finish(), Content::InterpreterCall);
     let after_call = offsets.map(|offset| after_calls + offset);
-    ENTRY_POINTS.get_or_init(|| EntryPoints { resume: start + resume, throw_null_pointer: start + throw_null_pointer, after_call });
+    ENTRY_POINTS.get_or_init(|| EntryPoints {
+        resume: start + resume,
+        throw_null_pointer: start + throw_null_pointer,
+        after_call,
+    });
 }

@@ -21,7 +21,11 @@ impl Masm {
     /// Leaves in `rsi` the address of the entry whose index is the instruction's operand of `width` bytes.
     pub(super) fn load_entry(&mut self, width: usize) {
         const { assert!(entry::SIZE == 24) };
-        if width == 1 { asm!(self; movzx esi, BYTE [r13 + 1]) } else { asm!(self; movzx esi, WORD [r13 + 1]; rol si, 8) }
+        if width == 1 {
+            asm!(self; movzx esi, BYTE [r13 + 1])
+        } else {
+            asm!(self; movzx esi, WORD [r13 + 1]; rol si, 8)
+        }
         asm!(self; lea esi, [rsi + rsi * 2]; lea esi, [r14 + rsi * 8]);
     }
 
@@ -45,7 +49,11 @@ fn address_element(m: &mut Masm, shared: &Shared, kind: Kind) -> Address {
 
 pub(super) fn load_element(m: &mut Masm, shared: &Shared, kind: Kind) {
     // The array's slot becomes a long's padding.
-    if kind.slots() == 2 { asm!(m; mov rdx, [rsp]) } else { asm!(m; pop rdx) }
+    if kind.slots() == 2 {
+        asm!(m; mov rdx, [rsp])
+    } else {
+        asm!(m; pop rdx)
+    }
     asm!(m; mov ecx, eax);
     let element = address_element(m, shared, kind);
     m.load(kind, RAX, element);
@@ -96,7 +104,16 @@ fn new_array(m: &mut Masm, element: Kind, length: usize) {
 
 pub(super) fn new_primitive_array(m: &mut Masm) {
     // The operand that names each kind, the most common first.
-    let kinds = [(8, Kind::Byte), (10, Kind::Int), (5, Kind::Char), (11, Kind::Long), (7, Kind::Double), (4, Kind::Boolean), (6, Kind::Float), (9, Kind::Short)];
+    let kinds = [
+        (8, Kind::Byte),
+        (10, Kind::Int),
+        (5, Kind::Char),
+        (11, Kind::Long),
+        (7, Kind::Double),
+        (4, Kind::Boolean),
+        (6, Kind::Float),
+        (9, Kind::Short),
+    ];
     for (code, kind) in kinds {
         let other = m.label();
         asm!(m; cmp BYTE [r13 + 1], code; jne =>other; mov edx, [Class::primitive_array_slot(kind) as i32]);
@@ -109,7 +126,11 @@ pub(super) fn new_primitive_array(m: &mut Masm) {
 pub(super) fn monitor(m: &mut Masm, slow_entry: Entry) {
     let slow = m.label();
     asm!(m; test rax, rax; jz =>slow);
-    if slow_entry == Entry::MonitorEnter { m.lock(RAX, slow) } else { m.unlock(RAX, slow) }
+    if slow_entry == Entry::MonitorEnter {
+        m.lock(RAX, slow)
+    } else {
+        m.unlock(RAX, slow)
+    }
     asm!(m; done:; pop rax);
     m.next(1);
     asm!(m; =>slow; push rax);
@@ -181,7 +202,17 @@ fn access_field(m: &mut Masm, access: Access, kind: Kind, is_fenced: bool) {
 }
 
 fn access_field_of_any_kind(m: &mut Masm, access: Access) {
-    for kind in [Kind::Reference, Kind::Int, Kind::Long, Kind::Boolean, Kind::Byte, Kind::Char, Kind::Short, Kind::Float, Kind::Double] {
+    for kind in [
+        Kind::Reference,
+        Kind::Int,
+        Kind::Long,
+        Kind::Boolean,
+        Kind::Byte,
+        Kind::Char,
+        Kind::Short,
+        Kind::Float,
+        Kind::Double,
+    ] {
         asm!(m; cmp BYTE [rsi + entry::KIND], kind as i8; jne >other);
         access_field(m, access, quick::access_kind(kind), true);
         asm!(m; other:);

@@ -11,7 +11,8 @@ use crate::runtime::errors::Result;
 use crate::threads::Thread;
 
 /// How fields are accessed. Each group of field opcodes has one for each, in this order.
-pub(super) const FIELD_KINDS: [Kind; 7] = [Kind::Boolean, Kind::Byte, Kind::Char, Kind::Short, Kind::Int, Kind::Long, Kind::Reference];
+pub(super) const FIELD_KINDS: [Kind; 7] =
+    [Kind::Boolean, Kind::Byte, Kind::Char, Kind::Short, Kind::Int, Kind::Long, Kind::Reference];
 const GROUP: u8 = FIELD_KINDS.len() as u8;
 
 pub const GET_FIELD: u8 = opcode::JSR_W + 1;
@@ -59,7 +60,8 @@ fn in_group(first: u8, kind: Kind) -> u8 {
 }
 
 fn quicken_call(method: MethodRef, bci: usize, kind: InvokeKind, index: u16, call: Call, is_ready: bool) -> u8 {
-    let entry = if kind == InvokeKind::Dynamic { dynamic::call_site_entry(method, bci) } else { method.class().entry(index) };
+    let entry =
+        if kind == InvokeKind::Dynamic { dynamic::call_site_entry(method, bci) } else { method.class().entry(index) };
     entry.adapter.store(shapes::call_adapter(call.target.method) as u32, Relaxed);
     match (kind, call.target.dispatch) {
         (InvokeKind::Dynamic, _) => {
@@ -90,7 +92,9 @@ pub(crate) fn link_instruction(t: &mut Thread, method: MethodRef, bci: usize) ->
         (Insn::PutField(_), Linked::Field(field)) => in_group(PUT_FIELD, field.kind),
         (Insn::GetStatic(_), Linked::Field(field)) if is_ready => in_group(GET_STATIC, field.kind),
         (Insn::GetStatic(_), _) => GET_STATIC_CHECKED,
-        (Insn::PutStatic(_), Linked::Field(field)) if is_ready && !field.is(access::VOLATILE) => in_group(PUT_STATIC, field.kind),
+        (Insn::PutStatic(_), Linked::Field(field)) if is_ready && !field.is(access::VOLATILE) => {
+            in_group(PUT_STATIC, field.kind)
+        }
         (Insn::PutStatic(_), _) => PUT_STATIC_CHECKED,
         (Insn::Invoke(kind, index), Linked::Call(call)) => quicken_call(method, bci, kind, index, call, is_ready),
         (Insn::New(_), Linked::Class(class)) if is_ready && class.has(Trait::PlainAllocation) => NEW,

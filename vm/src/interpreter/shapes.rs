@@ -63,7 +63,9 @@ fn cached(method: MethodRef, piece: Piece) -> usize {
         let mut m = Masm::default();
         let content = match piece {
             Piece::Call { result } => {
-                m.note(|| Note::Adapter(format!("call from the interpreter ({}){}", letters(shape), letters(&[result]))));
+                m.note(|| {
+                    Note::Adapter(format!("call from the interpreter ({}){}", letters(shape), letters(&[result])))
+                });
                 emit_call(&mut m, shape, result);
                 Content::InterpreterCall
             }
@@ -159,7 +161,9 @@ impl Masm {
             match location {
                 Location::Integer(register) => asm!(self; mov [rbp + local], Rq(register)),
                 Location::Float(register) => asm!(self; movq QWORD [rbp + local], Rx(register)),
-                Location::Stack(word) => asm!(self; mov rax, [rbp + STACK_ARGUMENTS + 8 * i32::from(word)]; mov [rbp + local], rax),
+                Location::Stack(word) => {
+                    asm!(self; mov rax, [rbp + STACK_ARGUMENTS + 8 * i32::from(word)]; mov [rbp + local], rax)
+                }
             }
             slot += kind.slots();
         }

@@ -41,11 +41,19 @@ macro_rules! on_local {
 
 fn load(m: &mut Masm, kind: Kind, index: Option<u16>) {
     m.push_operand(kind);
-    if matches!(kind, Kind::Int | Kind::Float) { on_local!(m, index, [mov eax,] []) } else { on_local!(m, index, [mov rax,] []) }
+    if matches!(kind, Kind::Int | Kind::Float) {
+        on_local!(m, index, [mov eax,] [])
+    } else {
+        on_local!(m, index, [mov rax,] [])
+    }
 }
 
 fn store(m: &mut Masm, kind: Kind, index: Option<u16>) {
-    if matches!(kind, Kind::Int | Kind::Float) { on_local!(m, index, [mov] [, eax]) } else { on_local!(m, index, [mov] [, rax]) }
+    if matches!(kind, Kind::Int | Kind::Float) {
+        on_local!(m, index, [mov] [, eax])
+    } else {
+        on_local!(m, index, [mov] [, rax])
+    }
     m.drop_operands(kind, 0);
 }
 

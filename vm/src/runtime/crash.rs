@@ -86,12 +86,15 @@ fn redirect_null_check(context: &mut Context) -> Option<()> {
 
 unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, raw_context: *mut c_void) {
     // SAFETY: the kernel passes both for the length of the handler.
-    let (address, context) = unsafe { ((*info).si_addr().addr(), &mut (*raw_context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
+    let (address, context) =
+        unsafe { ((*info).si_addr().addr(), &mut (*raw_context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
     if signal == libc::SIGSEGV && address < TABLES.start && redirect_null_check(context).is_some() {
         return;
     }
     let earlier = EARLIER.get().and_then(|earlier| earlier.get(FAULTS.iter().position(|&fault| fault == signal)?));
-    if let Some(earlier) = earlier.filter(|earlier| threads::current().is_null() && earlier.sa_flags & libc::SA_SIGINFO != 0) {
+    if let Some(earlier) =
+        earlier.filter(|earlier| threads::current().is_null() && earlier.sa_flags & libc::SA_SIGINFO != 0)
+    {
         type Handler = unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut c_void);
         // SAFETY: the handler was installed with SA_SIGINFO, so it has this signature.
         return unsafe { std::mem::transmute::<usize, Handler>(earlier.sa_sigaction)(signal, info, raw_context) };
@@ -115,8 +118,10 @@ fn stack<'t>(t: &'t Thread, context: Option<&Context>) -> impl Iterator<Item = F
             if let (Content::Interpreter, true) = (&blob.content, t.stack.contains(&fp.0)) {
                 fp.offset(frames::layout::CURRENT_OPCODE).set(context[libc::REG_R13 as usize] as usize);
             }
-            let kind = frames::classify(fp, blob.range.start, true).filter(|_| matches!(blob.content, Content::Interpreter));
-            kind.map(|kind| Frame { fp, kind, callee_fp: fp, registers: None }).or_else(|| Frame::caller_of(t, fp, None))
+            let kind =
+                frames::classify(fp, blob.range.start, true).filter(|_| matches!(blob.content, Content::Interpreter));
+            kind.map(|kind| Frame { fp, kind, callee_fp: fp, registers: None })
+                .or_else(|| Frame::caller_of(t, fp, None))
         }
         None => Frame::top(t),
     };
@@ -142,7 +147,9 @@ fn describe_callers(log: &mut String, t: &Thread, context: Option<&Context>) -> 
     let faulted = context.and_then(|context| cache::find(context[libc::REG_RIP as usize] as usize));
     let mut shown = Vec::from_iter(faulted.map(|blob| blob.range.start));
     for pc in stack(t, context).take(SHOWN_FRAMES).map(|frame| frame.return_address().get()) {
-        if let Some(blob) = cache::find(pc).filter(|blob| shown.len() < SHOWN_CODE && !shown.contains(&blob.range.start)) {
+        if let Some(blob) =
+            cache::find(pc).filter(|blob| shown.len() < SHOWN_CODE && !shown.contains(&blob.range.start))
+        {
             shown.push(blob.range.start);
             crash_code::describe_generated(log, blob, pc, false)?;
         }
@@ -163,7 +170,8 @@ fn crash(headline: &str, context: Option<&Context>) -> ! {
     if let Some(context) = context {
         log += "\nRegisters:\n";
         for row in REGISTERS.chunks(4) {
-            let values: Vec<String> = row.iter().map(|&(name, index)| format!("{name}={:#018x}", context[index as usize])).collect();
+            let values: Vec<String> =
+                row.iter().map(|&(name, index)| format!("{name}={:#018x}", context[index as usize])).collect();
             log += &(values.join(", ") + "\n");
         }
         let pc = context[libc::REG_RIP as usize] as usize;

@@ -67,7 +67,7 @@ fn parts(frame: Frame) -> (Installed, &'static Site) {
     (installed, site)
 }
 
-pub(super) fn on_trap(t: &mut Thread) -> Result<usize> {
+pub(super) fn on_trap(t: &mut Thread) -> Result<()> {
     let frame = calling_frame(t);
     let (installed, site) = parts(frame);
     if let SiteKind::Trap(reason) = site.kind {
@@ -75,8 +75,7 @@ pub(super) fn on_trap(t: &mut Thread) -> Result<usize> {
         crate::code::observers::notify(|observer| observer.trapped(installed, site.offset, scope, reason));
         tiering::on_trap(installed, scope, reason);
     }
-    rebuild(t, frame, Continuation::Execute);
-    Ok(0)
+    rebuild(t, frame, Continuation::Execute)
 }
 
 /// The operand slots that the call in a scope takes, and the kind that it gives.
@@ -84,7 +83,7 @@ fn call_effect(scope: &Scope) -> (usize, Kind) {
     scope.method.body().code.at(scope.bci.into()).0.stack_effect(scope.method.class().pool())
 }
 
-pub(super) fn on_return(t: &mut Thread) -> Result<usize> {
+pub(super) fn on_return(t: &mut Thread) -> Result<()> {
     let frame = calling_frame(t);
     let (installed, site) = parts(frame);
     let continuation = match (site.kind, frame.registers) {
@@ -96,8 +95,7 @@ pub(super) fn on_return(t: &mut Thread) -> Result<usize> {
         }
         _ => Continuation::Execute,
     };
-    rebuild(t, frame, continuation);
-    Ok(0)
+    rebuild(t, frame, continuation)
 }
 
 fn kind_at(class: ClassRef, offset: usize) -> Kind {
@@ -106,15 +104,17 @@ fn kind_at(class: ClassRef, offset: usize) -> Kind {
 }
 
 /// Allocates the objects that the code did without. The frame's references are still updated meanwhile.
-fn allocate_virtual_objects(t: &mut Thread, installed: Installed, site: &Site) -> Vec<Handle> {
-    let objects = slice(&installed.code.tables.virtual_objects, &site.virtual_objects).iter().map(|object| {
-        let allocated = match object.class.is_array() {
-            true => object::new_array(t, object.class, object.length as i32),
-            false => object::allocate_instance(t, object.class),
-        };
-        allocated.unwrap_or_else(|_| super::crash::fatal("the heap has no room for the objects of a deoptimized frame"))
+fn allocate_virtual_objects(t: &mut Thread, installed: Installed, site: &Site) -> Result<Vec<Handle>> {
+    // Like an error that is being made, they may use the heap's reserve: a handler may be about to free memory.
+    t.throw_depth += 1;
+    let objects = slice(&installed.code.tables.virtual_objects, &site.virtual_objects).iter();
+    let objects = objects.map(|object| match object.class.is_array() {
+        true => object::new_array(t, object.class, object.length as i32),
+        false => object::allocate_instance(t, object.class),
     });
-    objects.collect()
+    let objects = objects.collect();
+    t.throw_depth -= 1;
+    objects
 }
 
 /// The new frames, as the words below the optimized frame's `rbp`, at falling addresses.
@@ -151,11 +151,12 @@ impl Image {
     }
 }
 
-/// Sets up the transfer to interpreted frames that replace `frame`, which is the newest that will remain.
-pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) {
+/// Sets up the transfer to interpreted frames that replace `frame`, which is the newest that will remain. It fails,
+/// and changes nothing, if the heap has no room for the objects that the code did without.
+pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) -> Result<()> {
     let (installed, site) = parts(frame);
     let (code, entry_points) = (installed.code, interpreter::entry_points());
-    let objects = allocate_virtual_objects(t, installed, site);
+    let objects = allocate_virtual_objects(t, installed, site)?;
     let mut scopes: Vec<&Scope> = code.scopes(site).collect();
     scopes.reverse();
     if let Continuation::Handler { depth, .. } = continuation {
@@ -163,7 +164,10 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
     }
     if flags().print_deoptimization {
         let inner = scopes[scopes.len() - 1];
-        crate::print_line(format_args!("deoptimize {} {} at {}@{}: {:?}", code.id, code.method, inner.method, inner.bci, site.kind));
+        crate::print_line(format_args!(
+            "deoptimize {} {} at {}@{}: {:?}",
+            code.id, code.method, inner.method, inner.bci, site.kind
+        ));
     }
 
     // From here on nothing collects.
@@ -222,7 +226,8 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
         match value.destination {
             Destination::Frame { depth, slot } => {
                 // Entering a handler drops inner frames, and the operands of its own.
-                let address = frame_pointers.get(usize::from(depth)).map(|fp| fp - -layout::slot_offset(slot.into()) as usize);
+                let address =
+                    frame_pointers.get(usize::from(depth)).map(|fp| fp - -layout::slot_offset(slot.into()) as usize);
                 if let Some(address) = address.filter(|&address| address >= sp) {
                     image.set(address, if narrow_operands.contains(&address) { bits as u32 as usize } else { bits });
                 }
@@ -246,4 +251,5 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
     t.transfer_to(pc, frame_pointers[frame_pointers.len() - 1], sp, result);
     t.transfer_words(sp, &image.words);
     t.redirected.retain(|redirected| redirected.fp > frame.fp.0);
+    Ok(())
 }

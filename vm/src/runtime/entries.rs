@@ -25,7 +25,7 @@ macro_rules! entries {
 
         impl Entry {
             pub const ALL: &[Entry] = &[$(Entry::$variant,)*];
-            const FUNCTIONS: &[fn(&mut Thread) -> Result<usize>] = &[$($function,)*];
+            const FUNCTIONS: &[fn(&mut Thread) -> Result<usize>] = &[$(|t| finish(t, $function),)*];
         }
     };
 }
@@ -36,36 +36,36 @@ entries! {
     /// A failed poll at the entry of the method in `ebx`, whose frame would end at `rax`.
     EntryPoll => entry_poll,
     /// The method in `ebx` has used up its count of calls.
-    HotCall => |t| done(tiering::on_calls(t, entered_method(t))),
+    HotCall => |t| tiering::on_calls(t, entered_method(t)),
 
-    Poll => |t| done(poll(t)),
+    Poll => poll,
     /// The calling frame is at a loop header and has used up its count of back edges.
-    HotLoop => |t| done(tiering::on_loops(t, calling_frame(t))),
+    HotLoop => |t| tiering::on_loops(t, calling_frame(t)),
     /// Links the calling frame's instruction, and initializes the class that it needs.
     Link => link,
     /// `(class)`.
-    NewInstance => |t| object::allocate_instance(t, class_argument(t, 0)).map(|object| object.get(t).address()),
+    NewInstance => |t| object::allocate_instance(t, class_argument(t, 0)),
     /// `(array class, length)`.
-    NewArray => |t| object::new_array(t, class_argument(t, 0), t.arguments[1] as i32).map(|array| array.get(t).address()),
+    NewArray => |t| object::new_array(t, class_argument(t, 0), t.arguments[1] as i32),
     /// `(array class, address of the first length, dimensions)`. The lengths lie in words at falling addresses.
     NewMultiArray => new_multi_array,
     /// `(object)`.
-    MonitorEnter => |t| object_argument(t, 0).or_throw(t).map(|object| monitor::enter(t, object)).and_then(done),
+    MonitorEnter => |t| object_argument(t, 0).or_throw(t).map(|object| monitor::enter(t, object)),
     /// `(object)`.
-    MonitorExit => |t| object_argument(t, 0).or_throw(t).and_then(|object| monitor::exit(t, object)).and_then(done),
+    MonitorExit => |t| object_argument(t, 0).or_throw(t).and_then(|object| monitor::exit(t, object)),
     /// The calling frame returns, but does not hold exactly its method's monitor.
     UnbalancedReturn => unbalanced_return,
     /// `(object)`, which was just unlocked. Never collects.
-    WakeContender => |t| done(object_argument(t, 0).into_iter().for_each(|object| monitor::wake_one(t, object.get(t)))),
+    WakeContender => |t| object_argument(t, 0).into_iter().for_each(|object| monitor::wake_one(t, object.get(t))),
     /// `(class, selector)`. Never collects.
-    AnswerSelector => |t| Ok(selectors::answer(class_argument(t, 0), t.arguments[1] as u32) as usize),
+    AnswerSelector => |t| selectors::answer(class_argument(t, 0), t.arguments[1] as u32),
     /// A guard of the calling frame has failed.
     Deoptimize => deoptimize::on_trap,
     DeoptimizeOnReturn => deoptimize::on_return,
 
     /// `(exception)`.
-    Throw => |t| object_argument(t, 0).or_throw(t).and_then(|exception| Err(t.throw(exception))),
-    ThrowPending => |t| t.check_exception().and_then(done),
+    Throw => |t| object_argument(t, 0).or_throw(t).and_then(|exception| Err::<(), _>(t.throw(exception))),
+    ThrowPending => |t| t.check_exception(),
     ThrowNullPointer => |t| throw_implicit(t, Reason::NullCheck, errors::NULL_POINTER.plain()),
     ThrowDivisionByZero => |t| throw_implicit(t, Reason::DivisionByZero, errors::ARITHMETIC.with("/ by zero")),
     /// `(index, array)`.
@@ -75,7 +75,7 @@ entries! {
     /// `(object)`.
     ThrowArrayStore => |t| throw_implicit(t, Reason::ArrayStore, errors::ARRAY_STORE.with(class_of_argument(t).to_string())),
     /// `(class, selector)`.
-    ThrowFailedSelection => |t| selectors::select(class_argument(t, 0), t.arguments[1] as u32).or_throw(t).map(|_| 0),
+    ThrowFailedSelection => |t| selectors::select(class_argument(t, 0), t.arguments[1] as u32).or_throw(t).map(drop),
 }
 
 impl Entry {
@@ -101,9 +101,37 @@ pub(super) extern "C" fn run(t: &mut Thread, entry: u32) -> usize {
     })
 }
 
-#[expect(clippy::unnecessary_wraps, reason = "it ends an entry that has no result")]
-fn done((): ()) -> Result<usize> {
-    Ok(0)
+/// What an entry may give back: it becomes the word in `r11`, or an exception.
+trait Outcome {
+    fn into_word(self, t: &Thread) -> Result<usize>;
+}
+
+impl Outcome for () {
+    fn into_word(self, _: &Thread) -> Result<usize> {
+        Ok(0)
+    }
+}
+
+impl Outcome for u32 {
+    fn into_word(self, _: &Thread) -> Result<usize> {
+        Ok(self as usize)
+    }
+}
+
+impl Outcome for Handle {
+    fn into_word(self, t: &Thread) -> Result<usize> {
+        Ok(self.get(t).address())
+    }
+}
+
+impl<T: Outcome> Outcome for Result<T> {
+    fn into_word(self, t: &Thread) -> Result<usize> {
+        self?.into_word(t)
+    }
+}
+
+fn finish<T: Outcome>(t: &mut Thread, entry: impl FnOnce(&mut Thread) -> T) -> Result<usize> {
+    entry(t).into_word(t)
 }
 
 fn registers(t: &Thread) -> Registers {
@@ -134,7 +162,7 @@ fn class_of_argument(t: &Thread) -> ClassRef {
     object_argument(t, 0).expect("null passes every type check").class(t)
 }
 
-fn first_call(t: &mut Thread) -> Result<usize> {
+fn first_call(t: &mut Thread) -> Result<()> {
     let method = entered_method(t);
     if let Some(linker) = method.linker {
         method.entry.store(code::linker_entry(t, method, linker)?, std::sync::atomic::Ordering::Release);
@@ -149,7 +177,7 @@ fn first_call(t: &mut Thread) -> Result<usize> {
         method.try_body().map_err(|error| errors::VERIFY.with(format!("{method:?}: {error}"))).or_throw(t)?;
         tiering::on_first_call(t, method);
     }
-    Ok(0)
+    Ok(())
 }
 
 fn poll(t: &mut Thread) {
@@ -159,42 +187,48 @@ fn poll(t: &mut Thread) {
     }
 }
 
-fn entry_poll(t: &mut Thread) -> Result<usize> {
+fn entry_poll(t: &mut Thread) -> Result<()> {
     poll(t);
-    if registers(t).integer(RAX).get() <= t.stack_limit { Err(errors::throw_stack_overflow(t)) } else { Ok(0) }
+    if registers(t).integer(RAX).get() <= t.stack_limit { Err(errors::throw_stack_overflow(t)) } else { Ok(()) }
 }
 
-fn link(t: &mut Thread) -> Result<usize> {
-    let FrameKind::Unoptimized { method, bci, .. } = calling_frame(t).kind else { unreachable!("optimized code is linked") };
-    interpreter::link_instruction(t, method, bci).and_then(done)
+fn link(t: &mut Thread) -> Result<()> {
+    let FrameKind::Unoptimized { method, bci, .. } = calling_frame(t).kind else {
+        unreachable!("optimized code is linked")
+    };
+    interpreter::link_instruction(t, method, bci)
 }
 
-fn new_multi_array(t: &mut Thread) -> Result<usize> {
+fn new_multi_array(t: &mut Thread) -> Result<Handle> {
     let [_, first, dimensions] = t.arguments;
     let lengths: Vec<i32> = (0..dimensions).map(|index| Word(first - 8 * index).get() as i32).collect();
-    object::new_multi_array(t, class_argument(t, 0), &lengths).map(|array| array.get(t).address())
+    object::new_multi_array(t, class_argument(t, 0), &lengths)
 }
 
-fn unbalanced_return(t: &mut Thread) -> Result<usize> {
+fn unbalanced_return(t: &mut Thread) -> Result<()> {
     let height = calling_frame(t).fp.offset(LOCK_HEIGHT).get() as u32 as usize / 8;
     monitor::exit_down_to(t, height);
     errors::ILLEGAL_MONITOR_STATE.throw_plain(t)
 }
 
 /// Notes that the instruction throws, so that the optimizing compiler expects it to.
-fn throw_implicit(t: &mut Thread, reason: Reason, error: errors::JavaError) -> Result<usize> {
+fn throw_implicit(t: &mut Thread, reason: Reason, error: errors::JavaError) -> Result<()> {
     if let FrameKind::Unoptimized { method, bci, .. } = calling_frame(t).kind {
         method.body().tiering.record(bci, reason);
     }
     Err(error.raise(t))
 }
 
-fn throw_index_out_of_bounds(t: &mut Thread) -> Result<usize> {
+fn throw_index_out_of_bounds(t: &mut Thread) -> Result<()> {
     let (index, length) = (t.arguments[0] as i32, object_argument(t, 1).map_or(0, |array| array.get(t).length()));
-    throw_implicit(t, Reason::RangeCheck, errors::ARRAY_INDEX.with(format!("Index {index} out of bounds for length {length}")))
+    throw_implicit(
+        t,
+        Reason::RangeCheck,
+        errors::ARRAY_INDEX.with(format!("Index {index} out of bounds for length {length}")),
+    )
 }
 
-fn throw_class_cast(t: &mut Thread) -> Result<usize> {
+fn throw_class_cast(t: &mut Thread) -> Result<()> {
     let (class, wanted) = (class_of_argument(t), class_argument(t, 1));
     let message = format!("class {class} cannot be cast to class {wanted} ({})", class.places(wanted));
     throw_implicit(t, Reason::ClassCast, errors::CLASS_CAST.with(message))

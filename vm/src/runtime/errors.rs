@@ -160,7 +160,11 @@ impl Thread {
     /// Throws `StackOverflowError` where recursion in Rust has used up the stack that Java frames may use.
     pub fn check_native_stack(&mut self) -> Result<()> {
         let marker = 0_u8;
-        if (&raw const marker).addr() < self.stack_limit && self.throw_depth == 0 { Err(throw_stack_overflow(self)) } else { Ok(()) }
+        if (&raw const marker).addr() < self.stack_limit && self.throw_depth == 0 {
+            Err(throw_stack_overflow(self))
+        } else {
+            Ok(())
+        }
     }
 
     /// Clears the pending exception and gives it.
@@ -172,7 +176,11 @@ impl Thread {
 
     /// Catches the pending exception if it is of `class`.
     pub fn catch_only(&self, thrown: Thrown, class: ErrorClass) -> Result<Handle> {
-        if self.pending_exception().is_some_and(|pending| class.includes(pending)) { Ok(self.catch(thrown)) } else { Err(thrown) }
+        if self.pending_exception().is_some_and(|pending| class.includes(pending)) {
+            Ok(self.catch(thrown))
+        } else {
+            Err(thrown)
+        }
     }
 }
 

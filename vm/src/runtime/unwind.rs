@@ -31,7 +31,14 @@ fn find_handler(t: &mut Thread, method: MethodRef, bci: usize, exception: &mut H
     None
 }
 
-fn enter_unoptimized_handler(t: &mut Thread, frame: Frame, method: MethodRef, target: usize, code: Option<&Blob>, exception: Handle) {
+fn enter_unoptimized_handler(
+    t: &mut Thread,
+    frame: Frame,
+    method: MethodRef,
+    target: usize,
+    code: Option<&Blob>,
+    exception: Handle,
+) {
     let body = method.body();
     body.tiering.record(target, Reason::Handler);
     let operand = frame.fp.offset(layout::slot_offset(layout::operand_slot(&body.code, 0))).0;
@@ -50,7 +57,13 @@ fn enter_unoptimized_handler(t: &mut Thread, frame: Frame, method: MethodRef, ta
 }
 
 /// Says whether one of the frame's scopes catches the exception.
-fn try_optimized(t: &mut Thread, frame: Frame, installed: Installed, site: &'static Site, exception: &mut Handle) -> bool {
+fn try_optimized(
+    t: &mut Thread,
+    frame: Frame,
+    installed: Installed,
+    site: &'static Site,
+    exception: &mut Handle,
+) -> bool {
     let tables = &installed.code.tables;
     let mut depth = installed.code.scopes(site).count();
     let mut monitors: usize = installed.code.scopes(site).map(|scope| usize::from(scope.monitors)).sum();
@@ -60,19 +73,21 @@ fn try_optimized(t: &mut Thread, frame: Frame, installed: Installed, site: &'sta
             let mut pads = slice(&tables.landing_pads, &site.landing_pads).iter();
             let pad = pads.find(|pad| usize::from(pad.depth) == depth && usize::from(pad.handler_bci) == target);
             let is_redirected = frame.return_address().get() == stubs().deoptimize_on_return;
-            match pad.filter(|_| !is_redirected) {
-                Some(pad) => {
-                    let (pc, sp) = (installed.start + pad.offset as usize, frame.fp.0 - installed.code.frame_size as usize);
-                    t.transfer_to(pc, frame.fp.0, sp, exception.get(t).address());
-                }
-                None => {
-                    if scope.method.body().tiering.record(target, Reason::Handler) || pad.is_none() && site.kind == SiteKind::Call {
-                        tiering::retire(installed, "an exception reached a handler that was left out");
-                    }
-                    deoptimize::rebuild(t, frame, Continuation::Handler { depth, bci: target, exception: *exception });
-                }
+            if let Some(pad) = pad.filter(|_| !is_redirected) {
+                let (pc, sp) = (installed.start + pad.offset as usize, frame.fp.0 - installed.code.frame_size as usize);
+                t.transfer_to(pc, frame.fp.0, sp, exception.get(t).address());
+                return true;
             }
-            return true;
+            if scope.method.body().tiering.record(target, Reason::Handler)
+                || pad.is_none() && site.kind == SiteKind::Call
+            {
+                tiering::retire(installed, "an exception reached a handler that was left out");
+            }
+            match deoptimize::rebuild(t, frame, Continuation::Handler { depth, bci: target, exception: *exception }) {
+                Ok(()) => return true,
+                // A frame that cannot be rebuilt cannot run its handler either, and is left as on HotSpot.
+                Err(out_of_memory) => *exception = t.catch(out_of_memory),
+            }
         }
         for _ in 0..scope.monitors {
             monitors -= 1;
@@ -110,7 +125,9 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
                 t.throw(exception);
                 break t.transfer_to(stubs().call_java_return, frame.fp.0, frame.callee_fp.0, 0);
             }
-            FrameKind::Native(_) | FrameKind::RuntimeCall(_) => unreachable!("exceptions return from Rust and native code"),
+            FrameKind::Native(_) | FrameKind::RuntimeCall(_) => {
+                unreachable!("exceptions return from Rust and native code")
+            }
         }
         frame = frame.caller(t).expect("Java frames lie above an entry frame");
     }

@@ -23,13 +23,17 @@ const SWEEP_THRESHOLD: usize = 2 << 20;
 static RETIRED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 fn caller(installed: Installed, call: &DirectCall) -> Caller {
-    Caller { displacement: installed.start + call.offset as usize, trampoline: installed.start + call.trampoline as usize }
+    Caller {
+        displacement: installed.start + call.offset as usize,
+        trampoline: installed.start + call.trampoline as usize,
+    }
 }
 
 /// Installs what the compiler made, or notes that it refused. The thread does not stop in between, so whoever breaks a
 /// dependency after it was checked here finds the code installed.
 pub(super) fn finish(t: &Thread, request: Request, mut result: Result<Compiled, Refusal>) {
-    let noted = result.as_mut().ok().map(|compiled| (compiled.code.bytes.len(), std::mem::take(&mut compiled.code.notes)));
+    let noted =
+        result.as_mut().ok().map(|compiled| (compiled.code.bytes.len(), std::mem::take(&mut compiled.code.notes)));
     let Request { id, method, osr_bci } = request;
     let installed = result.and_then(|compiled| {
         if !compiled.dependencies.iter().all(|dependency| dependency.register(t)) {

@@ -27,7 +27,9 @@ pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, s
     ]);
     let (milliseconds, size) = (crate::uptime().as_millis(), method.code_size());
     let entry = osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));
-    crate::print_line(format_args!("{milliseconds:7} {id:4} {attributes} {level}       {method}{entry} ({size} bytes){suffix}"));
+    crate::print_line(format_args!(
+        "{milliseconds:7} {id:4} {attributes} {level}       {method}{entry} ({size} bytes){suffix}"
+    ));
 }
 
 pub(super) fn start(request: Request, level: u8) {

@@ -76,7 +76,10 @@ fn compilers() -> &'static Compilers {
 pub fn start_compiling() {
     if options().compile_at_first_call {
         IS_EAGER.store(true, Relaxed);
-        crate::classes::all_classes().iter().flat_map(|class| class.methods()).for_each(|method| method.countdown.store(0, Relaxed));
+        crate::classes::all_classes()
+            .iter()
+            .flat_map(|class| class.methods())
+            .for_each(|method| method.countdown.store(0, Relaxed));
     }
 }
 
@@ -96,7 +99,9 @@ pub fn is_directed(method: MethodRef, wanted: Directive) -> bool {
 
 /// The tier that a `-XX:CompileCommand` holds the method in.
 pub fn held_tier(method: MethodRef) -> Option<Tier> {
-    [Tier::Interpreter, Tier::Baseline, Tier::Optimized].into_iter().find(|&tier| is_directed(method, Directive::Hold(tier)))
+    [Tier::Interpreter, Tier::Baseline, Tier::Optimized]
+        .into_iter()
+        .find(|&tier| is_directed(method, Directive::Hold(tier)))
 }
 
 fn highest_tier(method: MethodRef) -> Tier {
@@ -175,7 +180,8 @@ fn fresh_counts(method: MethodRef, profile: &Profile) -> (u32, u32) {
 }
 
 fn is_hot(calls: u32, loops: u32) -> bool {
-    calls >= scaled(CALL_THRESHOLD) || calls >= scaled(MINIMUM_CALLS) && calls.saturating_add(loops) >= scaled(BUSY_THRESHOLD)
+    calls >= scaled(CALL_THRESHOLD)
+        || calls >= scaled(MINIMUM_CALLS) && calls.saturating_add(loops) >= scaled(BUSY_THRESHOLD)
 }
 
 /// The interpreter or baseline code has used up its count of calls.
@@ -192,7 +198,9 @@ pub(crate) fn on_calls(t: &mut Thread, method: MethodRef) {
 
 /// `frame` is at a loop header and has used up its count of back edges. Moves it to better code, if there is some.
 pub(crate) fn on_loops(t: &mut Thread, frame: Frame) {
-    let FrameKind::Unoptimized { method, bci, baseline, .. } = frame.kind else { unreachable!("optimized code counts nothing") };
+    let FrameKind::Unoptimized { method, bci, baseline, .. } = frame.kind else {
+        unreachable!("optimized code counts nothing")
+    };
     let (body, may_enter) = (method.body(), flags().on_stack_replacement);
     let sp = frame.fp.0 - layout::frame_size(&body.code);
     if baseline.is_none() {

@@ -30,7 +30,11 @@ static NOT_EMPTY: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 
 fn events(method: MethodRef) -> u64 {
-    method.body().tiering.profile().map_or(0, |profile| u64::from(profile.calls().total()) + u64::from(profile.loops().total()))
+    method
+        .body()
+        .tiering
+        .profile()
+        .map_or(0, |profile| u64::from(profile.calls().total()) + u64::from(profile.loops().total()))
 }
 
 impl Task {
@@ -105,7 +109,8 @@ fn next_task() -> Task {
 }
 
 fn serve() {
-    let t = threads::attach().unwrap_or_else(|error| crate::runtime::crash::fatal(&format!("no compiler thread: {error}")));
+    let t =
+        threads::attach().unwrap_or_else(|error| crate::runtime::crash::fatal(&format!("no compiler thread: {error}")));
     let compile = compilers().optimizing.expect("only then is anything queued");
     t.stop();
     loop {

@@ -119,7 +119,8 @@ impl State {
     /// Sends all calls of `method` to its best code.
     pub fn update_entries(&self, method: MethodRef) {
         let compiled = self.compiled_entries();
-        let (checked, verified) = compiled.unwrap_or_else(|| (stubs().checked_entry, interpreter::method_entry(method)));
+        let (checked, verified) =
+            compiled.unwrap_or_else(|| (stubs().checked_entry, interpreter::method_entry(method)));
         method.checked_entry.store(checked, Relaxed);
         method.entry.store(verified, Release);
         self.callers.iter().for_each(|caller| caller.point_at(compiled.map(|entries| entries.1)));

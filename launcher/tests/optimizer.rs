@@ -1,0 +1,87 @@
+//! Checks the optimized IR of each method in `test-programs/optimizer/Shapes.java` against the comments above it.
+
+#[allow(dead_code, reason = "the other tests use the rest")]
+mod oracle;
+
+use std::time::Duration;
+
+use libtest_mimic::Failed;
+use oracle::{Invocation, jdk};
+
+/// Runs the program, which must give `java`'s result, and gives the IR that was printed on the way.
+fn print_ir(flags: &[&str]) -> Result<String, Failed> {
+    let folder = tempfile::tempdir()?;
+    let source = oracle::repository().join("test-programs/optimizer/Shapes.java");
+    jdk::compile(folder.path(), ["-d", ".", &source.to_string_lossy()])?;
+    let invocation = Invocation::new(["-cp", &folder.path().to_string_lossy(), "Shapes"]);
+    let result = jdk::run("java", &invocation, 0)?.stdout;
+    let printing =
+        ["-Xbatch", "-XX:+VerifyIR", "-XX:CompileCommand=printir,Shapes::*", "-XX:CompileCommand=exclude,Shapes::main"];
+    let invocation = invocation.with_flags(&[&printing, flags].concat());
+    let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(120))?)?;
+    assert_eq!(got.stdout.lines().last(), result.lines().last(), "{}", got.stderr);
+    Ok(got.stdout)
+}
+
+/// The last IR of the whole method, or only the blocks of it that lie in loops.
+fn ir_of(printed: &str, method: &str, only_loops: bool) -> String {
+    let heading = format!("IR of Shapes::{method} after lowering\n");
+    let ir = printed.rsplit_once(&heading).unwrap_or_else(|| panic!("{method} was not optimized")).1;
+    let mut is_in_loop = false;
+    let lines = ir.lines().take_while(|line| !line.is_empty()).filter(|line| {
+        is_in_loop = if line.starts_with('B') { !line.contains("depth 0") } else { is_in_loop };
+        is_in_loop || !only_loops
+    });
+    // States name methods, whose names could be taken for operations.
+    lines.map(|line| line.split("  @ ").next().unwrap_or(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// The expectations that `printed` does not meet, each with its method.
+fn unmet(printed: &str) -> Result<Vec<String>, Failed> {
+    let source = std::fs::read_to_string(oracle::repository().join("test-programs/optimizer/Shapes.java"))?;
+    let (mut pending, mut unmet, mut checked) = (Vec::new(), Vec::new(), 0);
+    for line in source.lines().map(str::trim) {
+        if let Some(expectation) = line.strip_prefix("// ").and_then(|comment| comment.split_once(": ")) {
+            pending.push(expectation);
+            continue;
+        }
+        for (verb, text) in pending.drain(..) {
+            let method = line.split('(').next().and_then(|head| head.rsplit(' ').next()).unwrap_or_default();
+            checked += 1;
+            if ir_of(printed, method, verb.starts_with("loop")).contains(text) != verb.ends_with("has") {
+                unmet.push(format!("{method} {verb} {text}"));
+            }
+        }
+    }
+    assert!(checked > 20, "the expectations were not found");
+    Ok(unmet)
+}
+
+#[test]
+fn optimizations_fire_where_they_should_and_nowhere_else() -> Result<(), Failed> {
+    for flags in [&[][..], &["-XX:UseAVX=0"]] {
+        let printed = print_ir(flags)?;
+        assert_eq!(unmet(&printed)?, [""; 0], "{printed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn each_switch_turns_its_optimization_off() -> Result<(), Failed> {
+    for (switch, lost) in [
+        ("-XX:-Inline", "lambda lacks Call"),
+        ("-XX:-UseCHA", "hierarchy has assumes NotOverridden"),
+        ("-XX:-UseTypeProfile", "bimorphic lacks Call"),
+        ("-XX:-InlineIntrinsics", "copy lacks Call"),
+        ("-XX:-DoEscapeAnalysis", "temporary lacks New"),
+        ("-XX:-EliminateLocks", "privateLock lacks Lock"),
+        ("-XX:-UseConditionalMoves", "unpredictable has Select"),
+        ("-XX:-UseLoopInvariantMotion", "invariant loop lacks Load Shapes$Cell.value"),
+        ("-XX:-RangeCheckElimination", "linearIndex loop lacks RangeCheck"),
+        ("-XX:-UseSuperWord", "map has VectorStore"),
+    ] {
+        let unmet = unmet(&print_ir(&[switch])?)?;
+        assert!(unmet.iter().any(|expectation| expectation == lost), "{switch} leaves unmet only {unmet:?}");
+    }
+    Ok(())
+}

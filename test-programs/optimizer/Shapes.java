@@ -1,0 +1,171 @@
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.function.IntUnaryOperator;
+
+/**
+ * Small methods whose optimized IR is checked. The comment lines above a method say what its IR must have:
+ * "has" and "lacks" look at all of it, "loop has" and "loop lacks" only at the blocks inside loops.
+ */
+public class Shapes {
+    record Point(int x, int y) {}
+
+    static final class Cell {
+        int value;
+        volatile int shared;
+
+        synchronized int locked() { return value + 1; }
+        synchronized int lockedTwice() { return locked() + 1; }
+    }
+
+    abstract static class Animal { int legs() { return 4; } }
+    static class Cat extends Animal {}
+    interface Sound { int pitch(); }
+    record Low() implements Sound { public int pitch() { return 1; } }
+    record High() implements Sound { public int pitch() { return 2; } }
+
+    static final IntUnaryOperator TWICE = x -> x * 2;
+    static final VarHandle VALUE;
+    static Object sink;
+
+    static {
+        try {
+            VALUE = MethodHandles.lookup().findVarHandle(Cell.class, "value", int.class);
+        } catch (ReflectiveOperationException e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    // lacks: Call
+    static int lambda(int x) { return TWICE.applyAsInt(x); }
+
+    // has: CompareAndSet Shapes$Cell.value
+    // lacks: Call
+    static boolean varHandle(Cell cell, int x) { return VALUE.compareAndSet(cell, x, x + 1); }
+
+    // has: assumes NotOverridden
+    // lacks: Call
+    static int hierarchy(Animal animal) { return animal.legs(); }
+
+    // has: exactly Shapes$Low
+    // has: exactly Shapes$High
+    // lacks: Call
+    static int bimorphic(Sound sound) { return sound.pitch(); }
+
+    // lacks: Load Shapes$Cell.value
+    static int forwarded(Cell cell, int x) {
+        cell.value = x;
+        return cell.value;
+    }
+
+    // has: Load Shapes$Cell.value
+    static int mayAlias(Cell first, Cell second, int x) {
+        first.value = x;
+        second.value = 0;
+        return first.value;
+    }
+
+    // lacks: Div
+    static int constantDivisor(int x) { return x / 7; }
+
+    // has: Div
+    static int unknownDivisor(int x, int y) { return x / y; }
+
+    // lacks: New
+    static int temporary(int x) {
+        Point point = new Point(x, x + 1);
+        return point.x() * point.y();
+    }
+
+    // has: New Shapes$Point
+    static void escaping(int x) { sink = new Point(x, x); }
+
+    // lacks: Lock
+    static int privateLock() { return new Cell().lockedTwice(); }
+
+    // has: Lock
+    static int sharedLock(Cell cell) { return cell.lockedTwice(); }
+
+    // has: Select
+    static int unpredictable(int x, int a, int b) { return (x & 1) == 0 ? a : b; }
+
+    // lacks: Select
+    static int predictable(int x, int a, int b) { return (x & 63) == 0 ? a : b; }
+
+    // has: Load Shapes$Cell.value
+    // loop lacks: Load Shapes$Cell.value
+    static int invariant(Cell cell, int count) {
+        int total = 0;
+        for (int i = 0; i < count; i++) total = total * 31 + cell.value;
+        return total;
+    }
+
+    // loop has: Load ordered Shapes$Cell.shared
+    static int notInvariant(Cell cell, int count) {
+        int total = 0;
+        for (int i = 0; i < count; i++) total = total * 31 + cell.shared;
+        return total;
+    }
+
+    // has: Guard RangePredicate
+    // loop lacks: RangeCheck
+    static int linearIndex(int[] values, int count) {
+        int total = 0;
+        for (int i = 0; i < count; i++) total = total * 31 + values[2 * i + 1];
+        return total;
+    }
+
+    // loop has: RangeCheck
+    static int indirectIndex(int[] values) {
+        int total = 0;
+        for (int i = 0; i < values.length; i++) total = total * 31 + values[values[i] & 127];
+        return total;
+    }
+
+    // has: VectorStore
+    static void map(int[] to, int[] from) {
+        for (int i = 0; i < to.length; i++) to[i] = from[i] ^ 5;
+    }
+
+    // has: Reduce
+    static int reduce(int[] values) {
+        int total = 0;
+        for (int value : values) total += value;
+        return total;
+    }
+
+    // lacks: Vector
+    static void carried(int[] to, int[] from) {
+        for (int i = 1; i < to.length; i++) to[i] = from[i - 1] + 1;
+    }
+
+    // lacks: Vector
+    static float orderedSum(float[] values) {
+        float total = 0;
+        for (float value : values) total += value;
+        return total;
+    }
+
+    // has: Leaf(CopyBytes
+    // lacks: Call
+    static void copy(int[] to, int[] from) { System.arraycopy(from, 0, to, 0, 10); }
+
+    public static void main(String[] args) {
+        Cell cell = new Cell(), other = new Cell();
+        Sound[] sounds = {new Low(), new High()};
+        int[] ints = new int[200], more = new int[200];
+        float[] floats = new float[200];
+        long total = 0;
+        for (int i = 0; i < 10_000; i++) {
+            total += lambda(i) + (varHandle(cell, i) ? 1 : 0) + hierarchy(new Cat()) + bimorphic(sounds[i & 1]);
+            total += forwarded(cell, i) + mayAlias(cell, other, i) + constantDivisor(i) + unknownDivisor(i, 1 + i % 5);
+            total += temporary(i) + privateLock() + sharedLock(cell) + unpredictable(i, 1, 7) + predictable(i, 3, 9);
+            total += invariant(cell, 50) + notInvariant(cell, 50) + linearIndex(ints, 90) + indirectIndex(ints);
+            escaping(i);
+            map(ints, more);
+            carried(more, more);
+            copy(more, ints);
+            total += reduce(ints) + (long) orderedSum(floats);
+        }
+        System.out.println(total);
+    }
+}
