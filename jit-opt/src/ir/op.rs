@@ -150,6 +150,11 @@ pub struct Test {
 }
 
 impl Question {
+    /// Whether the answer is found through the inputs, as addresses.
+    pub fn reads_memory(self) -> bool {
+        matches!(self, Question::Instance { .. } | Question::Subtype | Question::Storable)
+    }
+
     pub fn is(self, expects: bool) -> Test {
         Test { question: self, expects }
     }

@@ -57,7 +57,16 @@ struct Motion {
 impl Motion {
     fn may_move(&self, graph: &Graph, view: &LoopView, block: BlockId, id: NodeId) -> bool {
         let node = &graph[id];
-        let is_untested = || node.inputs.iter().all(|&input| self.tested.may_rely_on(input));
+        // Numbers and null are not tracked. A node that looks through one lies behind a test that is yet to be folded.
+        let looked_through = match (node.op, node.op.test()) {
+            (Op::Load(_), _) => &node.inputs[..1],
+            (_, Some((test, first))) if test.question.reads_memory() => &node.inputs[first..],
+            _ => &[],
+        };
+        let is_untested = || {
+            looked_through.iter().all(|&input| graph.bits(input).is_none() || graph.known_class(input).is_some())
+                && node.inputs.iter().all(|&input| self.tested.may_rely_on(input))
+        };
         let is_free_number = |number: &NodeId| !self.tested.variably.contains(number);
         let is_usual = || {
             view.runs_on_every_trip(graph, block)
