@@ -4,7 +4,7 @@ public class jit_hoisting {
         int[] values;
         Object thing;
 
-        int size() { return values == null ? 0 : values.length; }
+        int size() { return values == null || values.length == 0 ? 0 : values.length; }
     }
 
     static int[] shared = new int[3];
