@@ -86,10 +86,10 @@ public class Shapes {
     static int sharedLock(Cell cell) { return cell.lockedTwice(); }
 
     // has: Select
-    static int unpredictable(int x, int a, int b) { return (x & 1) == 0 ? a : b; }
+    static int unpredictable(int x, int a, int b) { return x + ((x & 1) == 0 ? a : b); }
 
     // lacks: Select
-    static int predictable(int x, int a, int b) { return (x & 63) == 0 ? a : b; }
+    static int predictable(int x, int a, int b) { return x + ((x & 63) == 0 ? a : b); }
 
     // has: Load Shapes$Cell.value
     // loop lacks: Load Shapes$Cell.value
