@@ -47,6 +47,7 @@ fn dependency(t: &Thread, graph: &Graph, assumption: Assumption) -> Dependency {
         Assumption::NoSubtypes(class) => Dependency::NoSubtypes(class),
         Assumption::NotOverridden(method) => Dependency::NotOverridden(method),
         Assumption::NoValues => Dependency::NoValues,
+        Assumption::DormantProbes => Dependency::DormantProbes,
         Assumption::CounterLayout(layout) => Dependency::CounterLayout(layout),
         Assumption::CallSiteTarget { site, target } => {
             Dependency::CallSiteTarget { site: global(site), target: global(target) }

@@ -15,7 +15,7 @@ use derny_vm::object::Obj;
 use derny_vm::options::flags;
 use derny_vm::probes::{
     Access, Collection, Description, Event, Here, Needs, PerThread, Site, Stack, SyncKind, Synchronization, Tool,
-    ToolWord, Wish, sampling,
+    ToolWord, Wish, dormancy, sampling,
 };
 use derny_vm::threads::Thread;
 use derny_vm::threads::safepoint::{World, stop_the_world};
@@ -102,14 +102,14 @@ type VariableCounts = [Cell<(u32, u32)>; REMEMBERED_CLASSES];
 #[derive(Clone, Copy)]
 struct HeapObject<'t> {
     object: Obj<'t>,
-    word: ToolWord,
+    word: &'t AtomicU32,
     variable_counts: &'t VariableCounts,
 }
 
 impl Object for HeapObject<'_> {
     #[inline]
     fn word(&self) -> &AtomicU32 {
-        self.word.of(self.object)
+        self.word
     }
 
     #[inline]
@@ -233,12 +233,13 @@ impl RaceDetector {
 
     #[inline(always)]
     fn view<'t>(&self, object: Obj<'t>, variable_counts: &'t VariableCounts) -> HeapObject<'t> {
-        HeapObject { object, word: self.word, variable_counts }
+        HeapObject { object, word: self.word.of(object), variable_counts }
     }
 
     #[inline(always)]
     fn operation(t: &Thread, site: &Site) -> Operation {
-        Operation { is_write: site.event.is_write(), is_sampled: t.is_sampling() && !t.is_in_upcall() }
+        let is_sampled = t.is_sampling() && !t.is_in_upcall() && !dormancy::is_dormant();
+        Operation { is_write: site.event.is_write(), is_sampled }
     }
 
     #[inline(never)]
@@ -378,6 +379,7 @@ impl Tool for RaceDetector {
         self.initialized.lock().contains(&class.address())
     }
 
+    #[inline(always)]
     fn access(&self, at: &Here, site: &'static Site, access: Access) {
         // SAFETY: probes run on their own thread, one at a time, and `check` comes after the last use.
         let (local, detector) = (unsafe { self.local(at.thread) }, &self.edges.detector);
@@ -425,6 +427,7 @@ impl Tool for RaceDetector {
         }
     }
 
+    #[inline(always)]
     fn synchronized(&self, at: &Here, edge: Synchronization<Obj>) {
         use SyncKind::{ClassInitialization, ThreadEnd, ThreadStart};
         // SAFETY: probes run on their own thread, one at a time.
@@ -468,6 +471,10 @@ impl Tool for RaceDetector {
             schedule.pause = LONGEST_PAUSE.min(2 * schedule.pause);
         }
         samples
+    }
+
+    fn is_idle(&self) -> bool {
+        flags().forget_ordered_accesses && !self.edges.detector.has_rivals()
     }
 
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {

@@ -283,16 +283,20 @@ impl Tool for Tracer {
         orders_by_plain_accesses(access.method) && access.field.is_none_or(|field| !field.is(access::FINAL))
     }
 
+    #[inline(always)]
     fn access(&self, at: &Here, site: &'static Site, access: Access) {
-        self.with_log(at.thread, |log| {
-            let [id, address, class] = self.describe(log, access.object);
-            match site.field {
-                Some(_) => self.record(log, [access_word(at, tag::FIELD, site), id, address]),
-                None => {
-                    self.record(log, [access_word(at, tag::ELEMENT, site), id, address, class, access.index() as u32])
+        self.with_log(
+            at.thread,
+            #[inline(always)]
+            |log| {
+                let [id, address, class] = self.describe(log, access.object);
+                match site.field {
+                    Some(_) => self.record(log, [access_word(at, tag::FIELD, site), id, address]),
+                    None => self
+                        .record(log, [access_word(at, tag::ELEMENT, site), id, address, class, access.index() as u32]),
                 }
-            }
-        });
+            },
+        );
     }
 
     fn range(&self, at: &Here, site: &'static Site, array: Obj, indices: Range<usize>) {

@@ -18,8 +18,11 @@ pub type RegisterSet = u32;
 
 pub const XMM0: Register = 16;
 /// In the order of preference. Those that arguments and division need come last.
-pub const GENERAL: [Register; 12] = [RBX, R10, R12, R13, R14, RDI, R9, R8, RAX, RCX, RDX, RSI];
-pub const FLOATS: [Register; 15] = [17, 18, 19, 20, 21, 22, 23, 16, 24, 25, 26, 27, 28, 29, 30];
+const GENERAL: [Register; 12] = [RBX, R10, R12, R13, R14, RDI, R9, R8, RAX, RCX, RDX, RSI];
+/// Where [`Graph::holds_sample_mask`] keeps it. It is loaded anew wherever the thread may have stopped.
+pub const SAMPLE_MASK: Register = R14;
+const BESIDE_SAMPLE_MASK: [Register; 11] = [RBX, R10, R12, R13, RDI, R9, R8, RAX, RCX, RDX, RSI];
+const FLOATS: [Register; 15] = [17, 18, 19, 20, 21, 22, 23, 16, 24, 25, 26, 27, 28, 29, 30];
 pub const ALL: RegisterSet = !0;
 const KEPT_BY_C: RegisterSet = bit(RBX) | bit(R12) | bit(R13) | bit(R14);
 
@@ -27,8 +30,12 @@ pub const fn bit(register: Register) -> RegisterSet {
     1 << register
 }
 
-pub fn class_of(ty: Ty) -> &'static [Register] {
-    if ty.is_floating() { &FLOATS } else { &GENERAL }
+pub fn class_of(graph: &Graph, ty: Ty) -> &'static [Register] {
+    match ty {
+        _ if ty.is_floating() => &FLOATS,
+        _ if graph.holds_sample_mask => &BESIDE_SAMPLE_MASK,
+        _ => &GENERAL,
+    }
 }
 
 pub fn register_at(location: Location) -> Option<Register> {

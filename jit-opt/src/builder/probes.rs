@@ -5,12 +5,14 @@
 
 use derny_classfile::{Insn, Kind};
 use derny_vm::classes::MethodRef;
-use derny_vm::probes::{self, Action, Filter, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter};
+use derny_vm::probes::{
+    self, Action, Filter, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter, dormancy,
+};
 use derny_vm::tiering::Reason;
 use smallvec::SmallVec;
 
 use super::{Builder, Cursor, Flow};
-use crate::ir::{BlockId, ENTRY, Inputs, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Unary};
+use crate::ir::{Assumption, Binary, BlockId, ENTRY, Inputs, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Unary};
 use crate::simplify::Condition;
 
 /// The share of sampled probes that is assumed to fire.
@@ -38,6 +40,19 @@ impl Builder<'_> {
 
     pub(super) fn probe_plan(&self) -> Option<&'static MethodPlan> {
         probes::plan_of(self.method()).filter(|_| !self.is_in_snippet())
+    }
+
+    /// Whether the probes that have a filter are left out. The code then depends on that.
+    pub(super) fn is_dormant(&mut self) -> bool {
+        let is_dormant = dormancy::may_omit_probes();
+        if is_dormant {
+            self.s.graph.assume(Assumption::DormantProbes);
+        }
+        is_dormant
+    }
+
+    fn is_left_out(&mut self, probe: ProbeRef) -> bool {
+        probe.is_idle() || probe.sleeps_when_dormant() && self.is_dormant()
     }
 
     /// Those that run after the current instruction.
@@ -105,7 +120,8 @@ impl Builder<'_> {
     fn probed_instruction(&mut self, insn: Insn, plan: &'static MethodPlan) -> Option<Flow> {
         self.fire_all(plan.arrival(self.cursor.bci), &[])?;
         let Some(probes) = plan.at(self.cursor.bci) else { return Some(self.deoptimize(Reason::Unlinked)) };
-        if probes.all().next().is_none() {
+        if probes.all().all(|probe| self.is_left_out(probe)) {
+            probes.before.iter().for_each(|_| self.pass_probe());
             return Some(self.instruction(insn));
         }
         self.check_before_probes(insn, probes);
@@ -172,7 +188,7 @@ impl Builder<'_> {
 
     fn fire_all(&mut self, probes: &[ProbeRef], remembered: &[NodeId]) -> Option<()> {
         for &probe in probes {
-            if self.s.is_dead || probe.is_idle() || self.is_on_elided_lock(probe) {
+            if self.s.is_dead || self.is_left_out(probe) || self.is_on_elided_lock(probe) {
                 self.pass_probe();
                 continue;
             }
@@ -190,12 +206,47 @@ impl Builder<'_> {
 
     fn fire(&mut self, probe: ProbeRef, remembered: &[NodeId]) -> Option<()> {
         if let Action::Count(counter) = probe.action {
-            self.count(counter);
+            self.count(counter, None);
             self.pass_probe();
             return Some(());
         }
-        let mut inputs = if probe.outlives_subject() { remembered.into() } else { self.subject(probe.subject) };
+        let inputs = if probe.outlives_subject() { remembered.into() } else { self.subject(probe.subject) };
         let value = probe.takes_value().then(|| self.operand(probe.site.kind.slots() - 1));
+        self.fire_on(probe, inputs, value)
+    }
+
+    /// Fires a probe that the current call's method would have reported, for an intrinsic that has made all its checks.
+    /// `inputs` are the subject, and for a bulk operation the end of the range. If the code deoptimizes, the method
+    /// is called after all, and leaves out the probes that the cursor has counted.
+    pub(super) fn fire_for_callee(&mut self, probe: ProbeRef, inputs: &[NodeId], value: Option<NodeId>) {
+        if self.s.is_dead {
+            return;
+        }
+        let depth = std::mem::replace(&mut self.frame.depth, self.cursor.depth);
+        self.s.graph.origins.enter_probe(Some(probe));
+        let outcome = match (probe.action, inputs) {
+            (Action::Count(counter), _) => {
+                let length = inputs.get(2).map(|&end| self.s.binary(Binary::Sub, end, inputs[1]));
+                let amount = length.map(|length| self.s.convert(Ty::Long, length));
+                self.count(counter, amount);
+                self.pass_probe();
+                Some(())
+            }
+            (_, [_, _, _]) => {
+                self.call_snippet(probe, probes::range_loop(probe).expect("the caller has asked"), inputs, None)
+            }
+            _ => self.fire_on(probe, inputs.into(), value.filter(|_| probe.takes_value())),
+        };
+        self.s.graph.origins.enter_probe(None);
+        self.frame.depth = depth;
+        if outcome.is_none() {
+            let unreachable = self.s.graph.add_block(0.0);
+            self.s.enter(unreachable);
+            self.s.is_dead = true;
+        }
+    }
+
+    fn fire_on(&mut self, probe: ProbeRef, mut inputs: Inputs, value: Option<NodeId>) -> Option<()> {
         if let Action::Snippet(snippet) = probe.action {
             return self.call_snippet(probe, snippet, &inputs, value);
         }
@@ -213,6 +264,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn call_tool(&mut self, probe: ProbeRef, inputs: &[NodeId]) {
+        if self.is_left_out(probe) {
+            return;
+        }
         // A site's method may lie further out, where a call does the work for it.
         let activation = self.activations.iter().rfind(|activation| activation.method == probe.site.method);
         let probe = probe.inlined_at(activation.and_then(|activation| activation.inlined_at));
@@ -223,9 +277,10 @@ impl Builder<'_> {
         self.s.add(node);
     }
 
-    pub(super) fn count(&mut self, counter: Counter) {
-        let (one, zero) = (self.s.graph.long(1), self.s.graph.long(0));
-        let amount = self.is_audible().map_or(one, |is_audible| self.s.select(&is_audible, one, zero));
+    /// Adds one, unless an amount is given.
+    fn count(&mut self, counter: Counter, amount: Option<NodeId>) {
+        let (amount, zero) = (amount.unwrap_or_else(|| self.s.graph.long(1)), self.s.graph.long(0));
+        let amount = self.is_audible().map_or(amount, |is_audible| self.s.select(&is_audible, amount, zero));
         self.s.add(Node::new(Op::Count(counter), Ty::Void, &[amount]));
     }
 
@@ -238,7 +293,7 @@ impl Builder<'_> {
             .flat_map(|probes| probes.edges_to(target))
         {
             self.s.enter(block);
-            self.count(counter);
+            self.count(counter, None);
         }
     }
 

@@ -220,6 +220,7 @@ pub enum Assumption {
     NotOverridden(MethodRef),
     CounterLayout(u32),
     NoValues,
+    DormantProbes,
     /// Indices into the graph's objects.
     CallSiteTarget {
         site: u16,
@@ -238,6 +239,8 @@ pub struct Graph {
     pub assumptions: Vec<Assumption>,
     /// How the compiled method is called, if it has values.
     pub convention: Option<&'static derny_vm::values::Convention>,
+    /// Whether the code keeps the thread's sampling mask in a register.
+    pub holds_sample_mask: bool,
     /// Why a pass has given up.
     pub refusal: Option<&'static str>,
     pub origins: origins::Origins,

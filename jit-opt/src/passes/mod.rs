@@ -24,7 +24,7 @@ use derny_vm::probes;
 use derny_vm::threads::Thread;
 use derny_vm::tiering::Refusal;
 
-use crate::ir::Graph;
+use crate::ir::{Graph, Op};
 
 pub struct Pass {
     pub name: &'static str,
@@ -68,10 +68,18 @@ const PIPELINE: &[Pass] = &[
         |graph, _| lock_coarsening::run(graph),
     ),
     pass("lowering", |_| true, |graph, _| lowering::run(graph)),
+    pass("mask register", |flags| flags.sample_mask_in_register && may_share_tests(), reserve_mask_register),
 ];
 
 fn may_share_tests() -> bool {
     probes::have_started() && probes::sampling::counts_work() && !probes::needs().samples_locally
+}
+
+/// With the mask at hand, a sampled probe's test is one instruction.
+fn reserve_mask_register(graph: &mut Graph, _: &mut Thread) {
+    let is_sampled = |op: Op| matches!(op, Op::Probe { probe, .. } if probe.filter == probes::Filter::Sampled);
+    let mut nodes = graph.blocks.iter().flat_map(|block| &block.nodes);
+    graph.holds_sample_mask = nodes.any(|&node| is_sampled(graph[node].op));
 }
 
 /// Sampling measures a thread's work in polls.

@@ -1,8 +1,10 @@
-//! Drops the probes that repeat an earlier one, where their tool allows, and adds up neighbouring counts.
+//! Drops the probes that repeat an earlier one, where their tool allows, and gives those on one object's fields one
+//! test. Adds up neighbouring counts.
 
+use derny_classfile::access;
 use derny_vm::classes::{ClassRef, FieldRef};
 use derny_vm::probes::counters::Counter;
-use derny_vm::probes::{Action, ProbeRef};
+use derny_vm::probes::{Action, Filter, ProbeRef};
 use smallvec::SmallVec;
 
 use crate::ir::cfg::Cfg;
@@ -10,6 +12,7 @@ use crate::ir::{BlockId, Graph, Inputs, NodeId, Op};
 
 /// The oldest facts are dropped past this, which keeps the pass linear.
 const MOST_FACTS: usize = 48;
+const LARGEST_GROUP: usize = 8;
 
 /// What a tool has been told on every way to some point.
 #[derive(Clone, PartialEq)]
@@ -71,6 +74,47 @@ fn drop_repeats(graph: &mut Graph, cfg: &Cfg) {
     }
 }
 
+/// A sampled probe on a field joins an earlier one on the same object, unless something between can leave the code or
+/// synchronize.
+fn share_tests(graph: &mut Graph, block: BlockId) {
+    let mut open = SmallVec::<[(NodeId, NodeId); 4]>::new();
+    let mut nodes = std::mem::take(&mut graph[block].nodes);
+    nodes.retain(|&node| {
+        let probe = match graph[node].op {
+            Op::Probe { probe, .. } if probe.site.event.is_access() && probe.needs().skips_repeats => probe,
+            Op::Checkpoint => return true,
+            op => {
+                if graph[node].state.is_some() || matches!(op, Op::Probe { .. }) {
+                    open.clear();
+                }
+                return true;
+            }
+        };
+        let (Filter::Sampled, Some(field), &[object]) = (probe.filter, probe.site.field, &graph[node].inputs[..])
+        else {
+            return true;
+        };
+        // To a tool, the read of a final field may be an acquire, which nothing can pass.
+        if field.is(access::FINAL) {
+            open.clear();
+            open.push((object, node));
+            return true;
+        }
+        match open.iter().find(|group| group.0 == object).map(|group| &mut graph[group.1].op) {
+            Some(Op::Probe { probe: earlier, .. }) if earlier.group().count() < LARGEST_GROUP => {
+                *earlier = earlier.followed_by(probe);
+                false
+            }
+            _ => {
+                open.retain(|group| group.0 != object);
+                open.push((object, node));
+                true
+            }
+        }
+    });
+    graph[block].nodes = nodes;
+}
+
 /// A constant count joins the next one of its counter, unless something between can leave the code or read it.
 fn merge_counts(graph: &mut Graph, block: BlockId) {
     let (mut open, mut merged) = (SmallVec::<[(Counter, NodeId, i64); 4]>::new(), Vec::new());
@@ -96,5 +140,8 @@ fn merge_counts(graph: &mut Graph, block: BlockId) {
 pub fn run(graph: &mut Graph) {
     let cfg = Cfg::of(graph);
     drop_repeats(graph, &cfg);
-    cfg.order.iter().for_each(|&block| merge_counts(graph, block));
+    for &block in &cfg.order {
+        share_tests(graph, block);
+        merge_counts(graph, block);
+    }
 }

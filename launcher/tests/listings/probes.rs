@@ -49,6 +49,21 @@ fn every_format_marks_hooks_and_none_does_without_a_tool() {
 }
 
 #[test]
+fn race_probes_are_one_test_each_and_wait_for_a_second_thread() {
+    let optimized = |flags: &[&str]| {
+        let text = listing_of(AT, &[&["--races", "-XX:-PrintOptoAssembly"], flags].concat());
+        text.rsplit("Compiled method ").find(|listing| listing.starts_with("(c2)")).unwrap().to_owned()
+    };
+    let has_test = |listing: &str, test: &str| hooks(listing).iter().any(|hook| hook.1.contains(test));
+    let dormant = optimized(&[]);
+    assert!(hooks(&dormant).is_empty(), "{dormant}");
+    let awake = optimized(&["-XX:-DormantProbes"]);
+    assert!(has_test(&awake, "test   %r14,("), "{awake}");
+    let plain = optimized(&["-XX:-DormantProbes", "-XX:-SampleMaskInRegister"]);
+    assert!(has_test(&plain, "test   %r11,") && !has_test(&plain, "test   %r14,("), "{plain}");
+}
+
+#[test]
 fn a_listing_at_exit_has_the_final_block_counts() {
     let text = listing_of(&["larger"], &["--count=blocks", "-XX:PrintAssemblyOptions=stable"]);
     for (bci, count) in [(0, 50_000), (5, 25_000), (9, 25_000), (10, 50_000)] {

@@ -34,7 +34,10 @@ pub fn stack_overflow_reaches_the_program(mode: Mode) -> Result<(), Failed> {
 
 pub fn deoptimization_repeats_nothing(mode: Mode) -> Result<(), Failed> {
     // 79,999 steps of one, and 120,001 of two.
-    run(mode, "--probes=Deoptimizer.jar Loop")?.ends_with(0, LOOP_OUTPUT)?.reports(&["200000 320001 200000.0 100000.0"])
+    ["Loop", "Indirect"].into_iter().try_for_each(|program| {
+        let run = run(mode, &format!("--probes=Deoptimizer.jar {program}"))?;
+        run.ends_with(0, &java_output(program)?)?.reports(&["200000 320001 200000.0 100000.0"])
+    })
 }
 
 pub fn counters_work_under_compiled_code(mode: Mode) -> Result<(), Failed> {

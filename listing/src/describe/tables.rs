@@ -66,8 +66,9 @@ fn optimized_tables(out: &mut String, code: &OptimizedCode, relocations: impl It
     table(out, "Scopes", tables.sites.iter().map(|site| scope_rows(code, site)));
     let dependencies = code.dependencies.iter().map(|dependency| match dependency {
         Dependency::NoSubtypes(class) => format!("  no subtypes of {class}"),
-        Dependency::CounterLayout(_) => "no space of counters moves or shrinks".into(),
+        Dependency::CounterLayout(_) => "  no space of counters moves or shrinks".into(),
         Dependency::NoValues => "  no value class is defined".into(),
+        Dependency::DormantProbes => "  the program has one thread, so sampled probes are left out".into(),
         Dependency::NotOverridden(method) => format!("  no override of {method:?}"),
         Dependency::CallSiteTarget { .. } => "  a call site keeps its target".into(),
     });

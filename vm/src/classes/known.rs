@@ -142,16 +142,18 @@ pub struct KnownMethod {
     pub name: &'static str,
     pub descriptor: &'static str,
     method: OnceLock<MethodRef>,
+    exists: OnceLock<bool>,
 }
 
 impl KnownMethod {
     pub const fn new(class: &'static KnownClass, name: &'static str, descriptor: &'static str) -> Self {
-        Self { class, name, descriptor, method: OnceLock::new() }
+        Self { class, name, descriptor, method: OnceLock::new(), exists: OnceLock::new() }
     }
 
     /// Whether this release of the library has the method. It loads the class.
     pub fn exists(&self, t: &mut Thread) -> Result<bool> {
-        Ok(self.method.get().is_some() || self.class.get(t)?.declared_method(self.name, self.descriptor).is_some())
+        let class = self.class.get(t)?;
+        Ok(*self.exists.get_or_init(|| class.declared_method(self.name, self.descriptor).is_some()))
     }
 
     /// Initializes the class and gives the method.

@@ -87,7 +87,10 @@ fn return_from_foreign_code(m: &mut Masm, result: Kind) {
 
 fn report_monitor(m: &mut Masm, is_acquire: bool) {
     if crate::probes::has_tools() {
+        let skip = m.label();
+        m.skip_unless_monitor_is_heard(is_acquire, skip);
         m.call_runtime(Entry::ReportMonitor, &[Operand::Constant(is_acquire.into())]);
+        m.bind(skip);
     }
 }
 

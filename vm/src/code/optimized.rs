@@ -14,7 +14,7 @@ use crate::classes::{ClassRef, MethodRef, known};
 use crate::heap::{self, roots};
 use crate::memory::metadata::MetaSlice;
 use crate::object::layout;
-use crate::probes::{Progress, counters};
+use crate::probes::{Progress, counters, dormancy};
 use crate::threads::{Global, Handle, Table, Thread};
 use crate::tiering::Reason;
 use crate::values::{self, entries::ValueEntries};
@@ -123,6 +123,8 @@ pub enum Dependency {
     CounterLayout(u32),
     /// No value class has been defined.
     NoValues,
+    /// See [`dormancy`].
+    DormantProbes,
 }
 
 impl Dependency {
@@ -142,6 +144,7 @@ impl Dependency {
             Dependency::NoSubtypes(class) => !class.has_subtypes(),
             Dependency::NotOverridden(method) => !method.is_overridden(),
             Dependency::NoValues => !values::exist(),
+            Dependency::DormantProbes => dormancy::may_omit_probes(),
             Dependency::CounterLayout(layout) => *layout == counters::layout(),
             Dependency::CallSiteTarget { site, target } => {
                 site.handle().get(t).get_ref(known::CALL_SITE_TARGET.offset()) == Some(target.handle().get(t))
@@ -154,7 +157,7 @@ impl Dependency {
         match self {
             Dependency::NoSubtypes(class) => class.rely_on_leaf(),
             Dependency::NotOverridden(method) => method.rely_on_unique(),
-            Dependency::CounterLayout(_) | Dependency::NoValues => self.holds(t),
+            Dependency::CounterLayout(_) | Dependency::NoValues | Dependency::DormantProbes => self.holds(t),
             Dependency::CallSiteTarget { site, .. } => {
                 site.handle().get(t).set(known::CALL_SITE_VM_FOLDED.offset(), 1_u8);
                 std::sync::atomic::fence(SeqCst);

@@ -233,7 +233,13 @@ pub(crate) fn classify(fp: Word, pc: usize, is_throwing: bool) -> Option<FrameKi
 
 /// A thread's frames, newest first.
 pub(crate) fn frames(t: &Thread) -> impl Iterator<Item = Frame> {
-    std::iter::successors(Frame::top(t), |frame| frame.caller(t))
+    // Most walks end early, so unlike `successors` this looks at no frame before it is asked to.
+    let mut last: Option<Frame> = None;
+    let walk = std::iter::from_fn(move || {
+        last = last.map_or_else(|| Frame::top(t), |frame| frame.caller(t));
+        last
+    });
+    walk.fuse()
 }
 
 /// One activation of a method, whether or not it has a frame to itself.

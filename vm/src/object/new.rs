@@ -17,6 +17,9 @@ fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Option<u32>) -
 }
 
 fn register_finalizer(t: &mut Thread, object: Handle) -> Result<()> {
+    if !object.class(t).is_in_jdk() {
+        crate::probes::dormancy::end(t);
+    }
     let register = known::FINALIZER_REGISTER.get(t)?;
     call(t, register, &[object.into()]).map(drop)
 }

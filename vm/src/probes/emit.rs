@@ -10,7 +10,8 @@ use crate::code::convention::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Registe
 use crate::code::masm::{Address, Label, Masm};
 use crate::code::stubs;
 use crate::frames::layout;
-use crate::runtime::leaves::Leaf;
+use crate::threads::locks::RECURSIVE;
+use crate::threads::offsets::LOCK_TOP;
 
 impl Masm {
     /// A new frame knows nothing of its callers yet.
@@ -51,6 +52,18 @@ impl Masm {
         }
     }
 
+    /// Goes to `skip` if no tool wants this acquire or release of the monitor that was entered last.
+    pub(crate) fn skip_unless_monitor_is_heard(&mut self, is_acquire: bool, skip: Label) {
+        match super::have_started().then(|| super::needs().of_listeners) {
+            None => {}
+            Some(needs) if needs.synchronization => {
+                asm!(self; mov r11, [r15 + LOCK_TOP]; mov r11, [r11 - 8]; and r11, BYTE !RECURSIVE as i8);
+                self.test_filter(Filter::of_synchronization(needs, is_acquire), Some(R11), skip);
+            }
+            Some(_) => asm!(self; jmp =>skip),
+        }
+    }
+
     pub fn add_to_counter(&mut self, counter: Counter) {
         let skip = self.label();
         self.skip_if_silent(skip);
@@ -64,7 +77,7 @@ impl Masm {
     }
 }
 
-/// The stub that calls the probe in `r11`. It keeps all other registers, but `xmm` ones only if it `keeps_floats`.
+/// The stub that calls the handler of the probe in `r11`. It keeps all other registers, but `xmm` ones only if it `keeps_floats`.
 pub(crate) fn probe_stub(m: &mut Masm, keeps_floats: bool) {
     const SAVED: [Register; 8] = [RAX, RCX, RDX, RSI, RDI, R8, R9, R10];
     let floats = 0..if keeps_floats { 16 } else { 0 };
@@ -72,7 +85,7 @@ pub(crate) fn probe_stub(m: &mut Masm, keeps_floats: bool) {
     SAVED.iter().for_each(|&register| asm!(m; push Rq(register)));
     asm!(m; sub rsp, 8 * floats.len() as i32; and rsp, BYTE -16);
     floats.clone().for_each(|register: u8| asm!(m; movsd QWORD [rsp + 8 * i32::from(register)], Rx(register)));
-    asm!(m; mov rdi, r15; mov rsi, r11; mov rdx, [rbp]; call QWORD [Leaf::Probe.table_address() as i32]);
+    asm!(m; mov rdi, r15; mov rsi, r11; mov rdx, [rbp]; call QWORD [r11]);
     floats.for_each(|register| asm!(m; movsd Rx(register), QWORD [rsp + 8 * i32::from(register)]));
     asm!(m; lea rsp, [rbp - 8 * SAVED.len() as i32]);
     SAVED.iter().rev().for_each(|&register| asm!(m; pop Rq(register)));

@@ -3,14 +3,14 @@
 use derny_classfile::Kind;
 use smallvec::SmallVec;
 
-use super::probe::{Action, Probe, ProbeRef, Subject};
+use super::probe::{Action, Probe, Subject};
 use super::site::{Event, SyncKind};
 use super::{Access, Here, Synchronization, first_uses, listeners, needs_of, tools};
 use crate::classes::MethodRef;
 use crate::frames::Word;
 use crate::known_members;
 use crate::object::{Obj, layout};
-use crate::runtime::calls::{Value, call, call_virtual};
+use crate::runtime::calls::{Value, call, call_in_registers, call_virtual};
 use crate::runtime::errors::{OUT_OF_MEMORY, Result, STACK_OVERFLOW};
 use crate::threads::{Handle, Thread};
 
@@ -37,7 +37,8 @@ pub(super) struct Target {
 }
 
 impl Target {
-    fn object<'t>(self, _running: &'t Thread) -> Option<Obj<'t>> {
+    #[inline(always)]
+    pub fn object<'t>(self, _running: &'t Thread) -> Option<Obj<'t>> {
         // SAFETY: it is zero or was taken from a root since the thread last stopped.
         unsafe { Obj::from_address(self.object) }
     }
@@ -53,7 +54,7 @@ impl Target {
     }
 
     #[inline(always)]
-    fn in_arguments(t: &Thread) -> Self {
+    pub fn in_arguments(t: &Thread) -> Self {
         // SAFETY: it is a reference. Code has just stored the words singly, and one wide load would stall on them.
         let [object, number, value] = [0, 1, 2].map(|index| unsafe { std::ptr::read_volatile(&t.arguments[index]) });
         Self { object, number, value: value as u64 }
@@ -62,7 +63,7 @@ impl Target {
 
 impl Probe {
     #[inline(always)]
-    fn offset(&self, target: Target) -> usize {
+    pub(super) fn offset(&self, target: Target) -> usize {
         match (self.site.field, self.subject) {
             (Some(field), _) => field.offset(),
             (None, Subject::Element(_)) => layout::array_base() + self.site.kind.size() * target.number as u32 as usize,
@@ -71,16 +72,20 @@ impl Probe {
         }
     }
 
-    /// The acquires or the release that a probe on synchronization stands for, and whom they are for.
-    fn edges<'t>(&self, t: &'t Thread, target: Target) -> SmallVec<[Synchronization<Obj<'t>>; 1]> {
+    #[inline(always)]
+    pub(super) fn edge<'t>(&self, object: Option<Obj<'t>>, offset: usize) -> Synchronization<Obj<'t>> {
         let (Event::Acquire(kind) | Event::Release(kind)) = self.site.event else { unreachable!("it synchronizes") };
         let is_acquire = matches!(self.site.event, Event::Acquire(_));
-        let edge = |object, offset| Synchronization { kind, is_acquire, object, offset, site: Some(self.site) };
+        Synchronization { kind, is_acquire, object, offset, site: Some(self.site) }
+    }
+
+    /// Shows `visit` the acquires or the release that a probe on synchronization stands for.
+    fn edges<'t>(&self, t: &'t Thread, target: Target, mut visit: impl FnMut(Synchronization<Obj<'t>>)) {
         match self.action {
             Action::FirstUse(class) => {
-                first_uses::take_due(t, class).iter().map(|due| edge(Some(due.mirror(t)), 0)).collect()
+                first_uses::take_due(t, class).iter().for_each(|due| visit(self.edge(Some(due.mirror(t)), 0)))
             }
-            _ => [edge(target.object(t).filter(|_| self.subject != Subject::None), self.offset(target))].into(),
+            _ => visit(self.edge(target.object(t).filter(|_| self.subject != Subject::None), self.offset(target))),
         }
     }
 
@@ -99,14 +104,14 @@ impl Probe {
 
     /// Does what needs no Java code.
     #[inline(never)]
-    fn fire_in_rust(&self, at: &Here, target: Target) {
+    pub(super) fn fire_in_rust(&self, at: &Here, target: Target) {
         let (t, site) = (at.thread, self.site);
         let tool = match self.action {
             Action::Call(tool) => &tools()[usize::from(tool)],
             Action::Count(counter) => return counter.add(1),
             _ => {
                 let tell = |edge| listeners(self.audience()).for_each(|tool| tool.synchronized(at, edge));
-                return self.edges(t, target).into_iter().for_each(tell);
+                return self.edges(t, target, tell);
             }
         };
         match (site.event, target.object(t).filter(|_| self.subject != Subject::None)) {
@@ -150,7 +155,8 @@ impl Probe {
             }
             _ if self.needs_runtime() => {
                 let held = |edge: Synchronization<Obj>| edge.with_object(edge.object.map(|object| t.handle(object)));
-                let edges: SmallVec<[_; 1]> = self.edges(t, target).into_iter().map(held).collect();
+                let mut edges = SmallVec::<[_; 1]>::new();
+                self.edges(t, target, |edge| edges.push(held(edge)));
                 edges.into_iter().for_each(|edge| tell_listeners(t, edge, self.audience()));
                 Ok(())
             }
@@ -181,19 +187,7 @@ pub(super) fn tell_listeners(t: &mut Thread, edge: Synchronization<Handle>, only
     }
 }
 
-/// What the probe stub calls. Code has tested the filter, and has left the target in the thread's arguments.
-pub(crate) extern "C" fn from_code(t: &Thread, probe: ProbeRef, fp: usize) {
-    if t.is_silent() {
-        return;
-    }
-    let (at, target) = (Here { thread: t, code: Some((Word(fp), probe.position)) }, Target::in_arguments(t));
-    match probe.plain_watcher.zip(target.object(t)) {
-        Some((tool, object)) => tool.access(&at, probe.site, probe.access(object, target)),
-        None => probe.fire_in_rust(&at, target),
-    }
-}
-
-/// The same for a probe that may collect, whose address takes the place of the value.
+/// What compiled code calls for a probe that may collect. Its address takes the value's place in the arguments.
 pub(crate) fn from_runtime_call(t: &mut Thread) -> Result<()> {
     let target = Target::in_arguments(t);
     // SAFETY: code passes the address of a probe, and those are never freed.
@@ -203,7 +197,7 @@ pub(crate) fn from_runtime_call(t: &mut Thread) -> Result<()> {
 /// Calls a tool's Java method with the thread silent. Only a stack overflow or a lack of memory comes back as an
 /// error; any other exception ends the run.
 pub fn run_snippet(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<()> {
-    t.silently(|t| call(t, method, arguments)).map(drop).map_err(|thrown| {
+    t.silently(|t| call_in_registers(t, method, arguments)).map_err(|thrown| {
         let exception = t.catch(thrown);
         check_escaping(t, exception);
         t.throw(exception)

@@ -5,9 +5,11 @@
 //! there is no plan, and no code has a trace of any of this.
 
 pub mod counters;
+pub mod dormancy;
 mod emit;
 mod fire;
 mod first_uses;
+mod handlers;
 mod interpreted;
 mod plan;
 mod probe;
@@ -26,13 +28,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use emit::probe_stub;
-pub(crate) use fire::{check_escaping, from_code, from_runtime_call};
+pub(crate) use fire::{check_escaping, from_runtime_call};
 pub use fire::{run_snippet, run_snippet_quietly};
 pub use interpreted::clear_byte_distance;
 pub(crate) use interpreted::{after_unlinked, at_instruction, before_unlinked};
 pub(crate) use plan::freezes_receiver;
 pub use plan::{MethodPlan, Operation, Probes, is_covered, of_call, plan_of};
 pub use probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
+pub use range_loops::range_loop;
 pub use site::{Description, Event, Mode, Site, SyncKind};
 pub use stacks::{Position, Stack};
 pub(crate) use thread::ThreadProbes;
@@ -171,6 +174,7 @@ pub(crate) fn prepare(t: &mut Thread) -> Result<(), String> {
 pub(crate) fn start(world: &mut World) {
     if NEEDS.get().is_some() {
         HAVE_STARTED.store(true, Relaxed);
+        dormancy::begin();
         unsafe_access::replace_methods();
         crate::interpreter::dispatch_through_probes();
         world.threads().for_each(|thread| thread.probes.is_off = false);
@@ -180,6 +184,7 @@ pub(crate) fn start(world: &mut World) {
 pub(crate) fn start_sampling(t: &mut Thread) {
     if have_started() {
         sampling::start_period_if_due(t);
+        dormancy::end_if_tool_is_busy(t);
     }
 }
 

@@ -3,6 +3,7 @@
 //! At an instruction the *arrival* probes run first, then it is linked and checked, then come the probes *before* it.
 //! Those *after* it run with the frame at the next instruction, and *lead* that one.
 
+use std::cell::Cell;
 use std::sync::{LazyLock, OnceLock};
 
 use derny_classfile::flow::Slot;
@@ -11,11 +12,12 @@ use hashbrown::HashMap;
 use parking_lot::RwLock;
 
 use super::counters::Counter;
-use super::probe::{Action, Filter, Probe, ProbeRef, Subject};
+use super::probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
 use super::site::{Description, Event, Mode, Site, SyncKind};
 use super::{Wish, first_uses, needs, needs_of, tools};
 use crate::classes::link::{self, Linked};
 use crate::classes::{ClassRef, FieldRef, MethodRef, Trait};
+use crate::threads::Thread;
 
 /// The probes of one operation.
 #[derive(Default)]
@@ -126,6 +128,12 @@ impl MethodPlan {
             let linked = if names_member(insn) { Some(link::peek(self.planner.method, bci)?) } else { None };
             Some(instruction.probes.get_or_init(|| self.planner.instruction(bci, insn, linked)))
         })
+    }
+
+    /// How many of the probes that have been started are not the instruction's own, but its callee's reports.
+    pub(crate) fn reported(&self, bci: usize, progress: Progress) -> usize {
+        let own = self.arrival(bci).len() + self.at(bci).map_or(0, |probes| probes.before.len());
+        if progress.is_leading { 0 } else { usize::from(progress.started).saturating_sub(own) }
     }
 
     /// Those that are still to run when control falls into the instruction. `None` if that is not known yet.
@@ -369,6 +377,23 @@ pub enum Operation {
     ReadModifyWrite,
     /// The acquire or release that the description names. It has an object and an offset if it has a kind.
     Synchronization,
+}
+
+/// A thread's own copy of some answers of [`of_call`].
+pub(super) type KnownCalls = [Cell<Option<(Description, Operation, &'static Probes)>>; 256];
+
+/// [`of_call`], mostly without its lock.
+pub(super) fn of_call_by(t: &Thread, description: Description, operation: Operation) -> &'static Probes {
+    let known = t.probes.known_calls.get_or_init(|| Box::new([const { Cell::new(None) }; _]));
+    let Description { method, bci, field, event, .. } = description;
+    let place = field.map_or(0, |field| field.offset() as u32) ^ u32::from(bci) << 8 ^ u32::from(event.is_write());
+    let line = &known[((method.address() ^ place).wrapping_mul(0x9e37_79b9) >> 24) as usize];
+    let probes = line.get().filter(|line| (line.0, line.1) == (description, operation)).map(|line| line.2);
+    probes.unwrap_or_else(|| {
+        let probes = of_call(description, operation);
+        line.set(Some((description, operation, probes)));
+        probes
+    })
 }
 
 /// The probes of an operation that the call in `description` asks for.

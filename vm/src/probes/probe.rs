@@ -8,10 +8,11 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::counters::Counter;
+use super::handlers::Handler;
 use super::site::{Event, Site, SyncKind};
 use super::stacks::Position;
 use super::words::ToolWord;
-use super::{Needs, Tool, first_uses, needs, needs_of, tools};
+use super::{Needs, first_uses, needs, needs_of, tools};
 use crate::classes::{ClassRef, MethodRef};
 use crate::memory::metadata;
 use crate::object::Obj;
@@ -61,14 +62,17 @@ pub enum Subject {
     LastLock,
 }
 
+#[repr(C)]
 pub struct Probe {
+    /// The probe stub expects this first.
+    pub(super) handler: Handler,
     pub site: &'static Site,
     pub action: Action,
     pub filter: Filter,
     pub subject: Subject,
     pub(super) position: &'static Position,
-    /// The tool, if all that the probe does is to tell it of an access, without the value.
-    pub(super) plain_watcher: Option<&'static dyn Tool>,
+    /// A probe on another field of the same object, which shares this one's test and fires after it.
+    pub(super) follower: Option<ProbeRef>,
 }
 
 impl Filter {
@@ -102,12 +106,8 @@ impl Filter {
 impl Probe {
     pub(super) fn new(site: &'static Site, action: Action, filter: Filter, subject: Subject) -> ProbeRef {
         let position = Position::intern(site.method, Some(site.bci), None);
-        let probe = Probe { site, action, filter, subject, position, plain_watcher: None };
-        let plain_watcher = match action {
-            Action::Call(tool) if site.event.is_access() && !probe.takes_value() => Some(&*tools()[usize::from(tool)]),
-            _ => None,
-        };
-        metadata::leak(Probe { plain_watcher, ..probe })
+        let probe = Probe { handler: Handler::GENERAL, site, action, filter, subject, position, follower: None };
+        metadata::leak(Probe { handler: Handler::of(&probe), ..probe })
     }
 
     /// The same probe, in a copy of its method that is inlined at `caller`.
@@ -117,6 +117,20 @@ impl Probe {
         COPIES.lock().entry((self.address(), call.address())).or_insert_with(|| {
             metadata::leak(Probe { position: Position::intern(self.site.method, Some(self.site.bci), caller), ..*self })
         })
+    }
+
+    /// This probe and its followers.
+    pub fn group(&self) -> impl Iterator<Item = &Probe> {
+        std::iter::successors(Some(self), |probe| probe.follower)
+    }
+
+    /// A probe that does what this one does and then what `last` does. Both tell one tool of a field of one object,
+    /// without the value.
+    pub fn followed_by(&'static self, last: ProbeRef) -> ProbeRef {
+        static GROUPS: LazyLock<Mutex<HashMap<(u32, u32), ProbeRef>>> = LazyLock::new(Mutex::default);
+        let next = self.follower.map_or(last, |follower| follower.followed_by(last));
+        let join = || metadata::leak(Probe { follower: Some(next), ..*self });
+        GROUPS.lock().entry((self.address(), next.address())).or_insert_with(join)
     }
 
     pub fn address(&self) -> u32 {
@@ -182,6 +196,9 @@ impl fmt::Debug for Probe {
         write!(f, "{:?}", self.site.event)?;
         self.site.field.iter().try_for_each(|field| write!(f, " {field:?}"))?;
         write!(f, ", site {}", self.site.id)?;
+        for Probe { site, .. } in self.group().skip(1) {
+            site.field.iter().try_for_each(|field| write!(f, "; {:?} {field:?}, site {}", site.event, site.id))?;
+        }
         match self.action {
             Action::Count(_) => f.write_str(": count"),
             Action::Call(tool) => write!(f, ": {}", tools()[usize::from(tool)].name()),

@@ -4,20 +4,34 @@
 use derny_classfile::access;
 use parking_lot::RwLock;
 
+use super::probe::{Action, Filter, ProbeRef};
 use crate::classes::{Definition, MethodRef, define};
 use crate::runtime::errors::Result;
 use crate::threads::Thread;
 
-/// The array, the first index, the end and the site. The range is not empty.
+/// The array, the first index, the end and the site.
 const DESCRIPTOR: &str = "(Ljava/lang/Object;III)V";
 const NAME: &str = "forEach";
 
-/// The loop around `snippet`, which takes no value. `None` if the snippet cannot be called from a class of version 49.
-pub(super) fn around(t: &mut Thread, snippet: MethodRef) -> Result<Option<MethodRef>> {
-    static LOOPS: RwLock<Vec<(MethodRef, MethodRef)>> = RwLock::new(Vec::new());
-    if let Some(&(_, known)) = LOOPS.read().iter().find(|known| known.0 == snippet) {
-        return Ok(Some(known));
-    }
+/// Snippets and their loops.
+static LOOPS: RwLock<Vec<(MethodRef, MethodRef)>> = RwLock::new(Vec::new());
+
+/// The probe's snippet, if it runs for every element and takes no value.
+fn plain_snippet(probe: ProbeRef) -> Option<MethodRef> {
+    let Action::Snippet(snippet) = probe.action else { return None };
+    (probe.filter == Filter::Always && !probe.takes_value()).then_some(snippet)
+}
+
+/// The loop around the probe's snippet, if the runtime has made one.
+pub fn range_loop(probe: ProbeRef) -> Option<MethodRef> {
+    let snippet = plain_snippet(probe)?;
+    LOOPS.read().iter().find(|known| known.0 == snippet).map(|known| known.1)
+}
+
+/// Makes that loop if need be. `None` if the probe has no such snippet, or a class of version 49 cannot call it.
+pub(super) fn around(t: &mut Thread, probe: ProbeRef) -> Result<Option<MethodRef>> {
+    let known = range_loop(probe);
+    let Some(snippet) = plain_snippet(probe).filter(|_| known.is_none()) else { return Ok(known) };
     let holder = snippet.class();
     // Outside ASCII, a class file spells names in its own way.
     if holder.is_interface() || !holder.name().is_ascii() || !snippet.name.is_ascii() {
@@ -38,10 +52,11 @@ pub(super) fn around(t: &mut Thread, snippet: MethodRef) -> Result<Option<Method
 /// Version 49 needs no stack maps.
 fn class_file(name: &str, snippet: MethodRef) -> Box<[u8]> {
     #[rustfmt::skip]
-    const CODE: [u8; 15] = [
-        0x2a, 0x1b, 0x1d, 0xb8, 0, 13,  // do snippet(array, index, site)
-        0x84, 1, 1,                     // while (++index
-        0x1b, 0x1c, 0xa1, 0xff, 0xf5,   //     < end)
+    const CODE: [u8; 18] = [
+        0x1b, 0x1c, 0xa2, 0, 15,        // for (; index < end;
+        0x2a, 0x1b, 0x1d, 0xb8, 0, 13,  //     snippet(array, index, site),
+        0x84, 1, 1,                     //     index++)
+        0xa7, 0xff, 0xf2,
         0xb1,
     ];
     let words = |words: &[u16]| Vec::from_iter(words.iter().flat_map(|word| word.to_be_bytes()));

@@ -2,16 +2,16 @@
 //!
 //! Each function does nothing while the thread is silent, and may otherwise run snippets and collect.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
-use derny_classfile::{Insn, Kind};
+use derny_classfile::{Insn, Kind, access};
 
 use super::fire::{Target, tell_listeners};
 use super::plan::{self, Operation, Probes, plan_of};
 use super::probe::{Action, Filter, ProbeRef};
 use super::site::{Description, Event, Mode, Site, SyncKind};
-use super::{Here, Synchronization, first_uses, needs, range_loops, run_snippet, tools};
+use super::{Here, Synchronization, dormancy, first_uses, needs, range_loops, run_snippet, tools};
 use crate::classes::{ClassRef, FieldRef, Mark, MethodRef, Shape, Trait};
 use crate::frames::{JavaFrame, java_frames};
 use crate::object::{Obj, arrays, layout, references};
@@ -53,11 +53,15 @@ fn stands_in_for_instruction(t: &Thread) -> bool {
 
 /// Finds the [`caller`] once, for all the events of one operation.
 #[derive(Default)]
-struct Requester(OnceCell<Option<JavaFrame>>);
+struct Requester {
+    call: OnceCell<Option<JavaFrame>>,
+    /// How many of the operation's probes optimized code has fired already.
+    reported: Cell<usize>,
+}
 
 impl Requester {
     fn describe(&self, t: &Thread, event: Event) -> Option<Description> {
-        self.0.get_or_init(|| caller(t)).map(|frame| Description::new(event, frame.method, frame.bci.unwrap_or(0)))
+        self.call.get_or_init(|| caller(t)).map(|frame| Description::new(event, frame.method, frame.bci.unwrap_or(0)))
     }
 }
 
@@ -69,7 +73,8 @@ impl<Object> Synchronization<Object> {
     /// `None` if the thread has no Java frame. Where the runtime reports the event, this walks the stack.
     pub fn site(&self, t: &Thread) -> Option<&'static Site> {
         let event = if self.is_acquire { Event::Acquire(self.kind) } else { Event::Release(self.kind) };
-        self.site.or_else(|| Some(plan::of_call(describe(t, event)?, Operation::Synchronization).before.first()?.site))
+        self.site
+            .or_else(|| Some(plan::of_call_by(t, describe(t, event)?, Operation::Synchronization).before.first()?.site))
     }
 }
 
@@ -82,6 +87,9 @@ fn synchronize(t: &mut Thread, kind: SyncKind, is_acquire: bool, object: Option<
     let filter = Filter::of_synchronization(needs().of_listeners, is_acquire);
     if !is_frequent || filter.passes(t, object.map(|object| object.get(t))) {
         tell_listeners(t, Synchronization::new(kind, is_acquire, object, offset), None);
+    }
+    if !is_frequent {
+        dormancy::end_if_tool_is_busy(t);
     }
 }
 
@@ -142,7 +150,7 @@ fn fire_all(t: &mut Thread, probes: &[ProbeRef], object: Handle, number: usize, 
 pub fn allocation(t: &mut Thread, object: Handle) -> Result<Handle> {
     let is_wanted = !t.is_silent() && needs().sees_allocations;
     if let Some(description) = is_wanted.then(|| describe(t, Event::Allocation)).flatten() {
-        fire_all(t, &plan::of_call(description, Operation::Single).after, object, 0, Value::Void)?;
+        fire_all(t, &plan::of_call_by(t, description, Operation::Single).after, object, 0, Value::Void)?;
     }
     Ok(object)
 }
@@ -170,7 +178,7 @@ pub struct Accessed {
 
 impl Accessed {
     pub fn field(object: Handle, field: FieldRef, writes: Option<Value>) -> Self {
-        let mode = if field.is(derny_classfile::access::VOLATILE) { Mode::Volatile } else { Mode::Plain };
+        let mode = if field.is(access::VOLATILE) { Mode::Volatile } else { Mode::Plain };
         Self { object: Some(object), offset: field.offset(), kind: field.kind, mode, reads: writes.is_none(), writes }
     }
 
@@ -210,7 +218,7 @@ impl Accessed {
         let description = requester.describe(t, Event::access(is_array, !self.reads))?;
         let operation =
             if self.reads && self.writes.is_some() { Operation::ReadModifyWrite } else { Operation::Single };
-        Some(plan::of_call(Description { field, kind: self.kind, mode: self.mode, ..description }, operation))
+        Some(plan::of_call_by(t, Description { field, kind: self.kind, mode: self.mode, ..description }, operation))
     }
 
     /// Reads the place in the heap.
@@ -247,6 +255,7 @@ impl Accessed {
     }
 
     fn before(&self, t: &mut Thread) -> Result<Option<&'static Probes>> {
+        let reported = t.probes.reported.take();
         let object = self.object.filter(|object| self.needs_site(t, object.get(t)));
         let probes = object.and_then(|object| self.probes(t, object.get(t), &Requester::default()));
         let Some((object, probes)) = object.zip(probes) else {
@@ -257,7 +266,7 @@ impl Accessed {
         };
         // An access that is wider than the array's elements touches several.
         let step = if object.class(t).is_array() { object.class(t).index_scale() } else { self.kind.size() };
-        for probe in &probes.before {
+        for probe in probes.before.iter().skip(reported) {
             let size = if probe.is_synchronization() { 1 } else { self.kind.size() };
             for offset in (self.offset..self.offset + size).step_by(step) {
                 fire_all(t, &[probe], object, offset, self.writes.unwrap_or(Value::Void))?;
@@ -304,11 +313,11 @@ fn elements_for(
     let probes = first.needs_site(t, array.get(t)).then(|| first.probes(t, array.get(t), requester)).flatten();
     // An acquire comes too early here, so lazy reads are left out.
     for probe in probes.map_or(&[][..], |probes| &probes.before) {
-        if let Action::Snippet(snippet) = probe.action
-            && probe.filter == Filter::Always
-            && !probe.takes_value()
-            && let Some(for_each) = range_loops::around(t, snippet)?
-        {
+        if let Some(left) = requester.reported.get().checked_sub(1) {
+            requester.reported.set(left);
+            continue;
+        }
+        if let Some(for_each) = range_loops::around(t, probe)? {
             let [start, end, site] = [indices.start as i32, indices.end as i32, probe.site.id as i32].map(Value::Int);
             run_snippet(t, for_each, &[array.into(), start, end, site])?;
             continue;
@@ -336,10 +345,10 @@ pub fn array_copy(t: &mut Thread, source: Handle, from: i32, target: Handle, to:
     if t.is_silent() {
         return Ok(());
     }
+    let requester = &Requester { reported: t.probes.reported.take().into(), ..Requester::default() };
     let count = arrays::copied_count(source.get(t), from, target.get(t), to, count);
     let (from, to, kind) = (from as usize, to as usize, source.class(t).element_kind());
     let value = |t: &mut Thread, index| read(t, source, layout::array_base() + (index - to + from) * kind.size(), kind);
-    let requester = &Requester::default();
     elements_for(t, requester, source, from..from.wrapping_add(count), None)?;
     elements_for(t, requester, target, to..to.wrapping_add(count), Some(&value))
 }
@@ -354,8 +363,16 @@ pub(crate) fn cloning(t: &mut Thread, original: Handle, copy: Handle) -> Result<
     if class.is_array() {
         return array_copy(t, original, 0, copy, 0, original.get(t).length() as i32);
     }
+    // Where no hook can fire, only volatile fields are left, and only if their acquires or releases are wanted.
+    let (listeners, object) = (needs().of_listeners, Some(original.get(t)));
+    let is_watched = !needs().samples_all_accesses || t.samples(object);
+    let is_heard = |is_acquire| Filter::of_synchronization(listeners, is_acquire).passes(t, object);
+    if !(is_watched || listeners.synchronization && (is_heard(true) || is_heard(false))) {
+        return Ok(());
+    }
     let fields = class.ancestry().flat_map(|class| class.fields());
-    fields.filter(|field| !field.is_static() && !field.is_injected()).try_for_each(|field| {
+    let is_reported = |field: &FieldRef| is_watched || field.is(access::VOLATILE);
+    fields.filter(|field| is_reported(field) && !field.is_static() && !field.is_injected()).try_for_each(|field| {
         let value = Accessed::field(original, field, None).load(t)?;
         Accessed::field(copy, field, Some(value)).around(t, |_| ())
     })

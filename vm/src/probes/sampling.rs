@@ -46,7 +46,7 @@ pub fn counts_work() -> bool {
     super::setup().is_some_and(|setup| setup.sampler.is_some())
 }
 
-fn sampler() -> Option<(&'static dyn Tool, u64)> {
+pub(super) fn sampler() -> Option<(&'static dyn Tool, u64)> {
     super::setup()?.sampler.map(|(tool, period)| (&*super::tools()[tool], period))
 }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::{first_uses, sampling, stacks};
+use super::{first_uses, plan, sampling, stacks};
 use crate::threads::Thread;
 
 const MOST_VALUES: usize = 16;
@@ -28,6 +28,9 @@ pub(crate) struct ThreadProbes {
     /// The object and index that an acquire is about, while its instruction runs.
     pub remembered: Cell<(usize, usize)>,
     pub upcall_depth: u32,
+    /// How many of the reports that the next native call is to make a deoptimized frame has made already.
+    pub reported: Cell<usize>,
+    pub(super) known_calls: OnceCell<Box<plan::KnownCalls>>,
     acquired_table: Option<crate::memory::Mapping>,
     pub(super) stack_caches: OnceCell<Box<stacks::Caches>>,
     values: [OnceCell<Box<dyn Any + Send>>; MOST_VALUES],

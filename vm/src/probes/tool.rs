@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::counters::Counter;
+use super::handlers::Handlers;
 use super::site::{Description, Site, SyncKind};
 use super::stacks::{self, Position, Stack};
 use super::words::ToolWord;
@@ -100,12 +101,14 @@ pub struct Access<'t> {
 }
 
 impl<'t> Access<'t> {
+    #[inline]
     pub fn to_element(array: Obj<'t>, index: usize) -> Self {
         let offset = layout::array_base() + (index << array.class().element_shift);
         Self { object: array, offset, bits: 0, reference: None }
     }
 
     /// The index of an array's element.
+    #[inline]
     pub fn index(&self) -> usize {
         (self.offset - layout::array_base()) >> self.object.class().element_shift
     }
@@ -134,7 +137,7 @@ pub struct Collection {
 /// A function that takes `&mut Thread` may run Java code and collect. The others run while their thread counts as
 /// running, or on a compiler's thread: they may wait for a lock only if its holder never stops while it holds it.
 #[expect(unused_variables, reason = "the defaults do nothing")]
-pub trait Tool: Send + Sync {
+pub trait Tool: Handlers + Send + Sync {
     /// For messages and listings.
     fn name(&self) -> &str;
     fn needs(&self) -> Needs;
@@ -193,6 +196,12 @@ pub trait Tool: Send + Sync {
 
     /// Says whether the period that starts now is a sampling period. Calls do not overlap.
     fn samples_next_period(&self, t: &mut Thread) -> bool {
+        false
+    }
+
+    /// Whether the sampled tool can still do without all probes that have a filter: see [`super::dormancy`]. It is
+    /// asked at the start, and whenever it has heard of a thread's start.
+    fn is_idle(&self) -> bool {
         false
     }
 

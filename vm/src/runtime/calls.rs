@@ -103,17 +103,31 @@ pub fn call(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<Va
             Location::Stack(_) => stack.push(bits),
         }
     }
-    type CallStub = unsafe extern "C" fn(&mut Thread, u32, &mut CallRegisters, *const u64, usize);
-    // SAFETY: the stub was generated with this signature, and the arguments fit the method's descriptor.
-    unsafe {
-        let stub = std::mem::transmute::<usize, CallStub>(stubs().call_java);
-        stub(t, method.address(), &mut registers, stack.as_ptr(), stack.len());
-    }
-    t.check_exception()?;
+    enter(t, method, &mut registers, &stack)?;
     let kind = method.result_kind();
     let bits = if kind.is_floating() { registers.floats[0] } else { registers.integers[0] };
     // SAFETY: the method has just returned this value.
     Ok(unsafe { Value::from_bits(t, kind, bits) })
+}
+
+/// The same, quicker, for a method whose arguments all go in integer registers. Its result is dropped.
+pub(crate) fn call_in_registers(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<()> {
+    debug_assert_eq!(arguments.len(), method.argument_kinds().filter(|kind| !kind.is_floating()).count(), "{method:?}");
+    let mut registers = CallRegisters::default();
+    for (register, argument) in registers.integers[..arguments.len()].iter_mut().zip(arguments) {
+        *register = argument.to_bits(t);
+    }
+    enter(t, method, &mut registers, &[])
+}
+
+fn enter(t: &mut Thread, method: MethodRef, registers: &mut CallRegisters, stack: &[u64]) -> Result<()> {
+    type CallStub = unsafe extern "C" fn(&mut Thread, u32, &mut CallRegisters, *const u64, usize);
+    // SAFETY: the stub was generated with this signature, and the arguments fit the method's descriptor.
+    unsafe {
+        let stub = std::mem::transmute::<usize, CallStub>(stubs().call_java);
+        stub(t, method.address(), registers, stack.as_ptr(), stack.len());
+    }
+    t.check_exception()
 }
 
 /// Calls what the receiver's class selects for `method`, as `invokevirtual` and `invokeinterface` do.

@@ -16,7 +16,7 @@ use crate::code::stubs;
 use crate::frames::{self, Frame, FrameKind, layout};
 use crate::object::{self, Obj};
 use crate::options::flags;
-use crate::probes::Progress;
+use crate::probes::{Progress, plan_of};
 use crate::threads::{Handle, Thread, monitor};
 use crate::{interpreter, tiering};
 
@@ -241,6 +241,10 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
                 (None, operands - arguments, entry_points.after_call(result))
             }
         };
+        let has_fired = scope.progress.started > 0 && (scope.progress.is_in_snippet || !t.is_silent());
+        if let Some(plan) = (has_fired && handler.is_none()).then(|| plan_of(scope.method)).flatten() {
+            t.probes.reported.set(plan.reported(scope.bci.into(), scope.progress));
+        }
         pc = resumes_at;
         image.add_frame(fp, scope, handler, operands, lock_height);
         frame_pointers.push(fp);

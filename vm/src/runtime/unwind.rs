@@ -36,6 +36,7 @@ fn find_handler(t: &mut Thread, method: MethodRef, bci: usize, exception: &mut H
 fn leave_snippet(t: &mut Thread, exception: Handle) {
     probes::check_escaping(t, exception);
     t.probes.is_in_snippet.set(false);
+    t.probes.reported.take();
 }
 
 fn enter_unoptimized_handler(
@@ -118,6 +119,9 @@ fn try_optimized(
 /// Sets up the transfer to the handler of the pending exception, or back to the Rust code that called Java.
 pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
     let mut exception = t.catch(thrown);
+    if !t.is_silent() {
+        t.probes.reported.take();
+    }
     // A loop can be made of a handler alone, and that has no poll.
     t.poll();
     let mut frame = calling_frame(t);

@@ -96,6 +96,11 @@ impl Detector {
         actor.is_contender && self.contenders.load(Relaxed) == 1
     }
 
+    /// Whether two actors may race with each other.
+    pub fn has_rivals(&self) -> bool {
+        self.contenders.load(Relaxed) > 1
+    }
+
     /// Whether [`Self::access`] would do nothing. It takes no lock and writes nothing.
     #[inline(always)]
     pub fn is_settled(&self, actor: &Actor, object: &impl Object, variable: usize, operation: Operation) -> bool {

@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::{Allocator, Location, Move, RegisterFile};
-use crate::backend::constraints::{FLOATS, GENERAL, Register, class_of};
+use crate::backend::constraints::{Register, class_of};
 use crate::backend::liveness::phi_inputs;
 use crate::ir::cfg::Loop;
-use crate::ir::{BlockId, NodeId};
+use crate::ir::{BlockId, NodeId, Ty};
 
 /// A value stays in its register across a merge if it is there on this share of the ways in.
 const MOSTLY: f32 = 0.7;
@@ -92,7 +92,8 @@ impl Allocator<'_> {
         }
         for &phi in &wanting {
             let hints = [self.phi_hint(phi), self.phi_register[phi.index()], self.wanted_in[phi.index()]];
-            let register = free_in(&file, class_of(graph[phi].ty), &hints).filter(|_| file.register_of(phi).is_none());
+            let register =
+                free_in(&file, class_of(graph, graph[phi].ty), &hints).filter(|_| file.register_of(phi).is_none());
             register.into_iter().for_each(|register| file.set(register, Some(phi), false));
         }
         file
@@ -126,8 +127,8 @@ impl Allocator<'_> {
         let mut ranked: Vec<(NodeId, f32)> = phis.chain(through).collect();
         ranked.sort_by(|first, second| second.1.total_cmp(&first.1));
         let mut residents = SmallVec::new();
-        for class in [&GENERAL[..], &FLOATS[..]] {
-            let ours = ranked.iter().filter(|(value, _)| class_of(graph[*value].ty) == class);
+        for class in [Ty::Long, Ty::Double].map(|ty| class_of(graph, ty)) {
+            let ours = ranked.iter().filter(|(value, _)| class_of(graph, graph[*value].ty) == class);
             let used = ours.clone().take_while(|(_, gain)| *gain > 0.01).take(class.len() - WORKING_REGISTERS);
             // Values that only pass through stay if the loop has plenty of room.
             let room = if calls > 0.01 || span.len() > 60 {
@@ -161,7 +162,8 @@ impl Allocator<'_> {
             }
         }
         for &value in &residents {
-            let register = free_in(&file, class_of(graph[value].ty), &[]).filter(|_| file.register_of(value).is_none());
+            let register =
+                free_in(&file, class_of(graph, graph[value].ty), &[]).filter(|_| file.register_of(value).is_none());
             register.into_iter().for_each(|register| file.set(register, Some(value), is_clean(value)));
         }
         file

@@ -93,6 +93,8 @@ pub struct Instruction {
     pub result: Option<Register>,
     pub temporaries: SmallVec<[Register; 1]>,
     pub snapshot: Option<Box<Snapshot>>,
+    /// Whether an `xmm` register holds a value that outlives it.
+    pub keeps_floats: bool,
 }
 
 pub enum Step {
@@ -225,8 +227,8 @@ impl Allocator<'_> {
     }
 
     fn free_register(&self, ty: Ty, hints: &[Option<Register>]) -> Option<Register> {
-        let hinted = hints.iter().flatten().filter(|hint| class_of(ty).contains(hint));
-        hinted.chain(class_of(ty)).copied().find(|&register| self.is_free(register))
+        let hinted = hints.iter().flatten().filter(|hint| class_of(self.graph, ty).contains(hint));
+        hinted.chain(class_of(self.graph, ty)).copied().find(|&register| self.is_free(register))
     }
 
     fn spill(&mut self, register: Register) {
@@ -244,7 +246,7 @@ impl Allocator<'_> {
                     .value_in(register)
                     .map_or(0.0, |value| self.idleness(value) * if self.file.is_clean(register) { 2.0 } else { 1.0 })
             };
-            let candidates = class_of(ty)
+            let candidates = class_of(self.graph, ty)
                 .iter()
                 .filter(|&&register| self.pinned & bit(register) == 0)
                 .map(|&register| (register, rating(register)));
@@ -261,7 +263,7 @@ impl Allocator<'_> {
     /// Moves the value out of a register, into a free one outside `avoided` or else into its slot.
     fn vacate(&mut self, register: Register, avoided: RegisterSet) {
         let Some(value) = self.file.value_in(register) else { return };
-        let mut free = class_of(self.graph[value].ty).iter().copied();
+        let mut free = class_of(self.graph, self.graph[value].ty).iter().copied();
         match free
             .find(|&other| avoided & bit(other) == 0 && self.is_free(other))
             .filter(|_| self.idleness(value).is_finite())
@@ -294,8 +296,9 @@ impl Allocator<'_> {
     /// A wide value's parts could fill all registers, but its buffer needs one for the marker and one for the result.
     fn leave_room_for_buffer(&mut self, parts: &[NodeId]) {
         let holds_part = |register: &Register| self.file.value_in(*register).is_some_and(|held| parts.contains(&held));
-        let taken = Vec::from_iter(constraints::GENERAL.into_iter().filter(holds_part));
-        for &register in taken.iter().skip(constraints::GENERAL.len() - 2) {
+        let general = class_of(self.graph, Ty::Long);
+        let taken = Vec::from_iter(general.iter().copied().filter(holds_part));
+        for &register in taken.iter().skip(general.len() - 2) {
             self.spill(register);
             self.file.set(register, None, false);
         }
@@ -403,7 +406,8 @@ impl Allocator<'_> {
             self.pinned = still_read.fold(self.pinned, |pinned, register| pinned & !bit(register));
             result = Some(self.result_register(node, &inputs));
         }
-        self.steps.push(Step::Instruction(Instruction { node, inputs, result, temporaries, snapshot }));
+        let keeps_floats = self.file.values[usize::from(constraints::XMM0)..].iter().any(Option::is_some);
+        self.steps.push(Step::Instruction(Instruction { node, inputs, result, temporaries, snapshot, keeps_floats }));
         if let Some(register) = result.filter(|_| !dying.contains(&node)) {
             self.file.set(register, Some(node), false);
             self.live.insert(node.index());
@@ -417,7 +421,8 @@ impl Allocator<'_> {
     fn frees_a_register(&self, node: NodeId) -> bool {
         let ty = self.graph[node].ty;
         let held = self.liveness.dying[node.index()].iter().filter_map(|&value| self.file.register_of(value));
-        held.into_iter().any(|register| class_of(ty).contains(&register)) || self.free_register(ty, &[]).is_some()
+        held.into_iter().any(|register| class_of(self.graph, ty).contains(&register))
+            || self.free_register(ty, &[]).is_some()
     }
 
     fn place_spills(self) -> Allocation {

@@ -84,6 +84,7 @@ impl<'a> Emitter<'a> {
             }
         };
         self.add_call_site(return_address, block, instruction);
+        self.load_sample_mask();
         signature.and_then(|signature| signature.result).into_iter().for_each(|class| self.complete_result(class));
     }
 
@@ -117,6 +118,7 @@ impl<'a> Emitter<'a> {
             .for_each(|(&argument, place)| self.mov(true, in_thread(place), argument));
         let return_address = self.asm.call(stubs().runtime(entry));
         self.add_site(return_address, SiteKind::Runtime, instruction, &[]);
+        self.load_sample_mask();
         instruction.result.into_iter().for_each(|result| self.mov(true, qword(result), qword(SCRATCH)));
     }
 

@@ -233,6 +233,7 @@ impl<'a> Emitter<'a> {
         let slow = self.defer(move |emitter| {
             let return_address = emitter.asm.call(stubs().runtime(Entry::Poll));
             emitter.add_site(return_address, SiteKind::Runtime, instruction, &[]);
+            emitter.load_sample_mask();
             instruction.result.into_iter().for_each(|answer| emitter.watched(answer, &instruction.inputs[1..], true));
             emitter.asm.jump(back);
         });

@@ -50,8 +50,6 @@ pub struct Emitter<'a> {
     /// The words between `rbp` and the spill slots.
     inherited_words: u32,
     frame_size: u32,
-    /// Whether any value lives in an `xmm` register.
-    has_floats: bool,
     block_labels: Vec<Label>,
     /// Slow paths, which come after the blocks.
     deferred: Vec<(Label, Deferred<'a>)>,
@@ -102,7 +100,6 @@ pub fn emit(
         slots,
         inherited_words,
         frame_size: 8 * words,
-        has_floats: graph.nodes.iter().any(|node| node.ty.is_floating()),
         block_labels,
         deferred: Vec::new(),
         pool: Vec::new(),
@@ -116,6 +113,7 @@ pub fn emit(
         || flags().deoptimize_a_lot;
     let value_entries = graph.convention.map(|convention| emitter.value_entries(request, convention));
     let entry = emitter.emit_entry(request, must_poll);
+    emitter.load_sample_mask();
     emitter.emit_blocks(cfg);
     emitter.emit_out_of_line();
     let (mut code, offsets) = emitter.asm.finish();
@@ -320,11 +318,8 @@ impl<'a> Emitter<'a> {
             Op::OsrValue(slot) => {
                 self.load_word(node.ty, instruction.output(), at(RBP, layout::slot_offset(slot.into())))
             }
-            Op::Parameter(_)
-            | Op::ResultPart(_)
-            | Op::Exception { .. }
-            | Op::KeepAlive
-            | Op::Fence { is_full: false } => {}
+            Op::Parameter(_) | Op::ResultPart(_) | Op::KeepAlive | Op::Fence { is_full: false } => {}
+            Op::Exception { .. } => self.load_sample_mask(),
             Op::Binary(operation) => self.binary(operation, instruction),
             Op::Unary(operation) => self.unary(operation, instruction),
             Op::FusedMultiplyAdd => self.fused_multiply_add(instruction),

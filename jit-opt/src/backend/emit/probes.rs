@@ -12,7 +12,7 @@ use super::operands::{Alu, SCRATCH, absolute, at, dword, in_thread, qword};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::assembler::{Flag, Label};
-use crate::backend::constraints::Register;
+use crate::backend::constraints::{Register, SAMPLE_MASK};
 use crate::ir::Ty;
 
 impl<'a> Emitter<'a> {
@@ -25,10 +25,21 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Control has come from other code, or the thread may have stopped.
+    pub fn load_sample_mask(&mut self) {
+        if self.graph.holds_sample_mask {
+            self.mov(true, qword(SAMPLE_MASK), in_thread(offsets::SAMPLE_MASK));
+        }
+    }
+
     /// Goes to `slow` if the filter passes.
     fn test_filter(&mut self, filter: Filter, instruction: &'a Instruction, object: Option<Location>, slow: Label) {
         let (mask, mut passes) = (in_thread(offsets::SAMPLE_MASK), Flag::NOT_EQUAL);
         match (filter, object) {
+            (Filter::Sampled, Some(object)) if self.graph.holds_sample_mask => {
+                self.next_may_fault(instruction);
+                self.test(true, self.word_of(object, 0), qword(SAMPLE_MASK));
+            }
             (Filter::Sampled, Some(object)) => {
                 self.next_may_fault(instruction);
                 self.mov(true, qword(SCRATCH), self.word_of(object, 0));
@@ -73,7 +84,7 @@ impl<'a> Emitter<'a> {
         let call = move |emitter: &mut Self| {
             emitter.pass_to_probe(instruction, count);
             emitter.mov(false, dword(SCRATCH), Immediate(probe.address() as i32));
-            emitter.asm.call(stubs().probe[usize::from(emitter.has_floats)]);
+            emitter.asm.call(stubs().probe[usize::from(instruction.keeps_floats)]);
         };
         if probe.filter == Filter::Always {
             return call(self);

@@ -4,17 +4,14 @@ use derny_classfile::Kind;
 use derny_vm::classes::{ClassRef, Trait};
 use derny_vm::code::convention::{RAX, RBX};
 use derny_vm::code::masm::Masm;
-use derny_vm::code::optimized::SiteKind;
-use derny_vm::code::stubs;
 use derny_vm::runtime::entries::Entry;
-use derny_vm::threads::offsets as thread;
 use derny_vm::tiering::Request;
 use derny_vm::values::entries::ValueEntries;
 use derny_vm::values::{Convention, result_locations};
 use iced_x86::Code;
 
 use super::Emitter;
-use super::operands::{SCRATCH, absolute, at, byte, dword, in_thread, qword};
+use super::operands::{SCRATCH, absolute, at, byte, dword, qword};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::Immediate;
 use crate::backend::assembler::{Flag, Label};
@@ -74,10 +71,7 @@ impl<'a> Emitter<'a> {
             self.asm.jump_if(Flag::EQUAL, done);
         }
         let slow = self.defer(move |emitter| {
-            emitter.mov(true, in_thread(thread::ARGUMENTS), address);
-            let return_address = emitter.asm.call(stubs().runtime(Entry::NewInstance));
-            emitter.add_site(return_address, SiteKind::Runtime, instruction, &[]);
-            emitter.mov(true, qword(result), qword(SCRATCH));
+            emitter.call_runtime(Entry::NewInstance, &[address], instruction);
             emitter.asm.jump(allocated);
         });
         match class.has(Trait::PlainAllocation) {

@@ -1,6 +1,6 @@
 //! Copying, comparing and searching arrays, and the kernels beneath `String`.
 
-use derny_classfile::Kind;
+use derny_classfile::{Kind, access};
 use derny_vm::classes::class::offsets as class;
 use derny_vm::classes::{ClassRef, Shape, Trait};
 use derny_vm::object::layout::array_base;
@@ -190,6 +190,7 @@ impl Builder<'_> {
         count: NodeId,
     ) -> Option<Option<NodeId>> {
         let kind = self.array_class(target).or(self.array_class(source))?.element_kind();
+        let [reads, writes] = self.hooks_of_copy(kind)?;
         self.checkpoint();
         for array in [source, target] {
             self.require_non_null(call, array);
@@ -208,6 +209,8 @@ impl Builder<'_> {
             self.fall_back_if_has(call, source, Trait::Flat);
         }
         self.fall_back_if_sampled(call, &[source, target]);
+        self.report_range(reads, source, from, count);
+        self.report_range(writes, target, to, count);
         self.copy_elements(kind, end, start, count);
         Some(None)
     }
@@ -229,7 +232,8 @@ impl Builder<'_> {
         };
         let class = self.s.info(original).exact_class().filter(is_plain)?;
         let fields: Vec<_> = class.stored_fields().collect();
-        (fields.len() <= MOST_CLONED_FIELDS).then(|| self.fall_back_if_sampled(call, &[original]))?;
+        let synchronizes = self.hears_synchronization() && fields.iter().any(|field| field.is(access::VOLATILE));
+        (fields.len() <= MOST_CLONED_FIELDS && !synchronizes).then(|| self.fall_back_if_sampled(call, &[original]))?;
         let copy = self.allocate_instance(class);
         for access in fields.into_iter().map(field_access) {
             let value = self.s.load(access, &[original]);

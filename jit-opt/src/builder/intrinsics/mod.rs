@@ -73,7 +73,12 @@ impl Builder<'_> {
         build: impl FnOnce(&mut Self, &mut Intrinsic) -> Option<Option<NodeId>>,
     ) -> Option<Exits> {
         let mut call = Intrinsic { method: target.method, arguments, fallbacks: Vec::new(), exits: Vec::new() };
+        let progress = self.cursor.progress;
         let result = flags().use_intrinsics.then(|| build(self, &mut call))??;
+        // The other ways through this instruction have made none of the intrinsic's reports.
+        if std::mem::replace(&mut self.cursor.progress, progress) != progress {
+            self.cursor.state = None;
+        }
         call.exits.extend(self.exit_with(result));
         if !call.fallbacks.is_empty() {
             let slow = self.s.graph.add_block(call.fallbacks.iter().map(|&block| self.s.graph[block].frequency).sum());

@@ -2,15 +2,16 @@
 //! where nobody would hear of it, or where it makes the same reports. Also the counter manager's counted event.
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::MethodRef;
+use derny_vm::classes::{MethodRef, Trait};
+use derny_vm::object::layout::array_base;
 use derny_vm::probes::{
-    self, Description, Event, Filter, Mode, Operation, ProbeRef, SyncKind, UnsafeAccess, Verb, counters, report,
+    self, Action, Description, Event, Filter, Mode, Operation, ProbeRef, SyncKind, UnsafeAccess, Verb, counters, report,
 };
 
 use super::Intrinsic;
 use crate::builder::Builder;
 use crate::builder::probes::SAMPLED_SHARE;
-use crate::ir::{Access, Assumption, Node, NodeId, Op, Place, Question, Ty, Unary};
+use crate::ir::{Access, Assumption, Binary, Node, NodeId, Op, Place, Question, Ty, Unary};
 use crate::simplify::Condition;
 
 /// What has to surround an intrinsic.
@@ -18,6 +19,10 @@ use crate::simplify::Condition;
 pub(super) struct Reports {
     /// The method itself is called where a sampled probe would fire.
     is_sampled: bool,
+    /// Unsampled hooks, the field's holder or the element that they are about, and what is written.
+    hooks: Vec<ProbeRef>,
+    place: Vec<NodeId>,
+    written: Option<NodeId>,
     /// The object and offset that the acquires and releases are about.
     subject: Vec<NodeId>,
     releases: Vec<ProbeRef>,
@@ -39,7 +44,7 @@ impl Builder<'_> {
         let needs = probes::needs();
         match method.name {
             "clone" | "newArray" | "allocateInstance" if needs.sees_allocations => self.is_requested_by_covered_code(),
-            "clone" | "arraycopy" => !needs.samples_all_accesses && self.is_requested_by_covered_code(),
+            "clone" => !needs.samples_all_accesses && self.is_requested_by_covered_code(),
             _ if method.is(access::NATIVE) => false,
             _ => probes::is_covered(method) && !(needs.samples_all_accesses && probes::is_replaced(method)),
         }
@@ -49,9 +54,36 @@ impl Builder<'_> {
         self.requesting_call().is_none_or(|call| probes::is_covered(call.0))
     }
 
+    pub(super) fn hears_synchronization(&self) -> bool {
+        self.is_probing() && probes::needs().of_listeners.synchronization
+    }
+
+    /// The unsampled hooks on the reads and on the writes of `System.arraycopy`. `None` if the method has to fire them.
+    pub(super) fn hooks_of_copy(&self, kind: Kind) -> Option<[&'static [ProbeRef]; 2]> {
+        if !self.is_probing() || probes::needs().samples_all_accesses {
+            return Some([&[]; 2]);
+        }
+        let (method, bci) = self.requesting_call()?;
+        let hooks = [Event::ArrayRead, Event::ArrayWrite].map(|event| {
+            &probes::of_call(Description { kind, ..Description::new(event, method, bci) }, Operation::Single).before[..]
+        });
+        let takes_ranges =
+            |hook: &ProbeRef| matches!(hook.action, Action::Count(_)) || probes::range_loop(hook).is_some();
+        hooks.iter().copied().flatten().all(takes_ranges).then_some(hooks)
+    }
+
+    pub(super) fn report_range(&mut self, hooks: &[ProbeRef], array: NodeId, from: NodeId, count: NodeId) {
+        for hook in hooks {
+            let end = self.s.binary(Binary::Add, from, count);
+            self.fire_for_callee(hook, &[array, from, end], None);
+            self.checkpoint();
+        }
+    }
+
     /// Calls the method itself where a sampled probe would fire on one of the objects that it works on.
     pub(super) fn fall_back_if_sampled(&mut self, call: &mut Intrinsic, objects: &[NodeId]) {
-        if self.is_probing() && probes::needs().samples_all_accesses && self.is_requested_by_covered_code() {
+        let is_covered = self.is_probing() && self.is_requested_by_covered_code();
+        if is_covered && probes::needs().samples_all_accesses && !self.is_dormant() {
             let is_sampled = self.is_sampled(objects);
             self.fall_back_unless(call, is_sampled.negated(), SAMPLED_SHARE);
         }
@@ -62,7 +94,7 @@ impl Builder<'_> {
     pub(super) fn report_before(&mut self, call: &mut Intrinsic) -> Option<Reports> {
         let reports = match (UnsafeAccess::of(call.method), probes::fence_of(call.method)) {
             _ if !self.is_probing() => Reports::default(),
-            (Some(access), _) => self.reports_of_access(access, call.arguments[1], call.arguments[2])?,
+            (Some(access), _) => self.reports_of_access(access, &call.arguments[1..])?,
             (_, fence) => Reports {
                 releases: self.synchronization(fence?.0, Event::Release(SyncKind::Fence), Kind::Void),
                 acquires: self.synchronization(fence?.1, Event::Acquire(SyncKind::Fence), Kind::Void),
@@ -72,13 +104,14 @@ impl Builder<'_> {
         let mut edges = reports.releases.iter().chain(&reports.acquires);
         (!edges.clone().any(|probe| probe.needs_runtime())).then_some(())?;
         self.leave_values_to_method(call);
-        if let Some(&base) = reports.subject.first().filter(|_| edges.next().is_some()) {
+        if let Some(&base) = reports.subject.first().filter(|_| edges.next().is_some() || !reports.hooks.is_empty()) {
             self.require_non_null(call, base);
         }
-        if reports.is_sampled {
+        if reports.is_sampled && !self.is_dormant() {
             let is_sampled = self.is_sampled(&reports.subject[..1]);
             self.fall_back_unless(call, is_sampled.negated(), SAMPLED_SHARE);
         }
+        reports.hooks.iter().for_each(|hook| self.fire_for_callee(hook, &reports.place, reports.written));
         self.checkpoint();
         reports.releases.iter().for_each(|probe| self.call_tool(probe, &reports.subject));
         Some(reports)
@@ -94,8 +127,8 @@ impl Builder<'_> {
         if happens { probes::of_call(description, Operation::Synchronization).before.clone() } else { Vec::new() }
     }
 
-    fn reports_of_access(&mut self, access: UnsafeAccess, base: NodeId, offset: NodeId) -> Option<Reports> {
-        let UnsafeAccess { verb, kind, mode } = access;
+    fn reports_of_access(&mut self, access: UnsafeAccess, arguments: &[NodeId]) -> Option<Reports> {
+        let (UnsafeAccess { verb, kind, mode }, base, offset) = (access, arguments[0], arguments[1]);
         let (reads, writes) = (verb != Verb::Put, verb != Verb::Get);
         if self.s.graph.bits(base).is_some() {
             return (mode == Mode::Plain).then(Reports::default);
@@ -112,11 +145,23 @@ impl Builder<'_> {
             );
             let (releases, hooks): (Vec<ProbeRef>, Vec<ProbeRef>) =
                 probes.before.iter().copied().partition(|probe| probe.is_synchronization());
-            let reports = Reports { is_sampled: !hooks.is_empty(), subject, releases, acquires: probes.after.clone() };
-            return hooks.iter().all(|hook| hook.filter == Filter::Sampled).then_some(reports);
+            let reports = Reports { subject, releases, acquires: probes.after.clone(), ..Reports::default() };
+            if hooks.iter().all(|hook| hook.filter == Filter::Sampled) {
+                return Some(Reports { is_sampled: !hooks.is_empty(), ..reports });
+            }
+            // The method counts on the hooks coming first. A value is no place, and a wide access has several.
+            let is_one_place = match field {
+                Some(field) => !field.class().has(Trait::Value),
+                None => info.class.is_some_and(|array| array.element_kind().size() == kind.size()),
+            };
+            let may_collect = reports.releases.iter().chain(&reports.acquires).any(|probe| probe.needs_runtime());
+            (is_one_place && !may_collect && probes.before.starts_with(&hooks)).then_some(())?;
+            let place = [base].into_iter().chain(is_element.then(|| self.index_at(offset, kind))).collect();
+            return Some(Reports { hooks, place, written: arguments[2..].last().copied(), ..reports });
         }
         let (needs, is_covered) = (probes::needs(), self.is_requested_by_covered_code());
-        let may_be_lazy = needs.has_lazy_accesses && (kind, mode) == (Kind::Reference, Mode::Plain);
+        let may_be_lazy =
+            needs.has_lazy_accesses && (kind, mode) == (Kind::Reference, Mode::Plain) && !self.is_dormant();
         let sync_kind = mode.sync_kind(reads && writes);
         let edge = |happens, event: fn(SyncKind) -> Event| {
             sync_kind.map_or(Vec::new(), |sync_kind| self.synchronization(happens, event(sync_kind), kind))
@@ -126,7 +171,14 @@ impl Builder<'_> {
             subject,
             releases: edge(writes, Event::Release),
             acquires: edge(reads, Event::Acquire),
+            ..Reports::default()
         })
+    }
+
+    fn index_at(&mut self, offset: NodeId, kind: Kind) -> NodeId {
+        let distance = self.s.with_constant(Binary::Sub, offset, array_base() as i64);
+        let index = self.s.with_constant(Binary::Shr, distance, kind.size().ilog2().into());
+        self.s.convert(Ty::Int, index)
     }
 
     /// `Counters.add(handle, index, increment)`.

@@ -41,7 +41,6 @@ leaves! {
     RunEntry => super::entries::run,
     Poll => poll,
     /// `(thread, probe, frame pointer)`.
-    Probe => crate::probes::from_code,
     /// `(reference, reference)`: `==`.
     AreSame => crate::values::identity::compare,
     FloatRemainder => float_remainder,

@@ -1,0 +1,56 @@
+//! While a program has one thread, the sampled tool may have nothing to do. Optimized code then leaves out the probes
+//! that have a filter, and is thrown away when a second thread comes. That happens at most once in a run.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::probe::{Filter, Probe};
+use super::sampling::sampler;
+use crate::options::flags;
+use crate::threads::Thread;
+
+static MAY_OMIT: AtomicBool = AtomicBool::new(false);
+/// It stays set a little longer, until no code is left that omits probes.
+static IS_DORMANT: AtomicBool = AtomicBool::new(false);
+
+/// Whether new code may leave out the probes that [`Probe::sleeps_when_dormant`].
+pub fn may_omit_probes() -> bool {
+    MAY_OMIT.load(SeqCst)
+}
+
+/// Whether some code lacks those probes. The tool has to act as if none of them fired.
+#[inline]
+pub fn is_dormant() -> bool {
+    IS_DORMANT.load(Relaxed)
+}
+
+impl Probe {
+    pub fn sleeps_when_dormant(&self) -> bool {
+        !matches!(self.filter, Filter::Always | Filter::Unacquired(_))
+    }
+}
+
+fn tool_is_idle() -> bool {
+    sampler().is_some_and(|(tool, _)| tool.is_idle())
+}
+
+/// No code has been compiled with probes yet.
+pub(super) fn begin() {
+    let rests = flags().dormant_probes && tool_is_idle() && !super::needs().samples_locally;
+    [&MAY_OMIT, &IS_DORMANT].into_iter().for_each(|flag| flag.store(rests, SeqCst));
+}
+
+pub(super) fn end_if_tool_is_busy(t: &mut Thread) {
+    if is_dormant() && !tool_is_idle() {
+        end(t);
+    }
+}
+
+/// Another thread may come to run the program's code.
+pub(crate) fn end(t: &mut Thread) {
+    if is_dormant() {
+        MAY_OMIT.store(false, SeqCst);
+        crate::tiering::invalidate_broken(t);
+        IS_DORMANT.store(false, SeqCst);
+    }
+}
