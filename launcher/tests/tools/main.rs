@@ -8,6 +8,7 @@ mod browser;
 mod build_tools;
 mod crash_logs;
 mod folder;
+mod manual;
 mod pages;
 mod profilers;
 

@@ -80,7 +80,7 @@ impl Pause<'_, '_> {
             let soft_policy = pause.soft_policy();
             let survival = scavenge::collect_nursery(pause.world, pause.sizing.tenuring_age(), soft_policy);
             if pause.cause != Cause::Stress {
-                pause.sizing.adapt_nursery(start.elapsed(), &survival);
+                pause.sizing.adapt_nursery(start.elapsed().saturating_sub(roots::time_in_tools()), &survival);
             }
             pause.sizing.apply(0);
         });

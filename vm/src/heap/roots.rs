@@ -1,5 +1,9 @@
 //! Where references into the heap are held outside it. The collector knows the rest of the VM only through this.
 
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
 pub(super) use crate::classes::unloading::{Unloading, visit_kept_by};
 use crate::code::optimized;
 use crate::object::strings;
@@ -35,7 +39,18 @@ pub(crate) fn visit_owned(scope: Scope, visit: &mut dyn FnMut(&mut usize)) {
 pub(crate) fn sweep_weak(scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {
     visit_globals(Table::Weak, &mut |slot| *slot = survivor(*slot).unwrap_or(0));
     strings::sweep_interned(scope, survivor);
-    probes::tools().iter().for_each(|tool| tool.sweep(scope, survivor));
+    if probes::has_tools() {
+        let start = Instant::now();
+        probes::tools().iter().for_each(|tool| tool.sweep(scope, survivor));
+        *TIME_IN_TOOLS.lock() = start.elapsed();
+    }
+}
+
+static TIME_IN_TOOLS: Mutex<Duration> = Mutex::new(Duration::ZERO);
+
+/// How much of the last pause the tools took. That grows with the dead objects, so a larger eden would not lower it.
+pub(super) fn time_in_tools() -> Duration {
+    *TIME_IN_TOOLS.lock()
 }
 
 /// Tells the tools, while the world is still stopped.
