@@ -89,7 +89,7 @@ pub fn create(
     LazyLock::force(&START);
     options::install(options);
     LIBRARY.get_or_init(|| library);
-    runtime::crash::install_handlers();
+    runtime::faults::install_handlers();
     memory::initialize()?;
     heap::initialize()?;
     code::initialize();

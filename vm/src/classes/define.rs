@@ -2,16 +2,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use derny_classfile::{ClassFile, FormatError, Kind, ParseOptions, access, opcode};
-use parking_lot::Mutex;
+use derny_classfile::{ClassFile, FormatError, ParseOptions, access, opcode};
 
-use super::class::{DISPLAY_DEPTH, offsets};
 use super::fields::{self, FieldLayout};
-use super::unloading::{self, Liveness};
 use super::vtable::{self, Heir};
 use super::{Class, ClassRef, LoaderRef, Mark, Method, ReferenceKind, Shape, State, Trait};
-use super::{access as rules, hierarchy, known, mirror, selectors};
-use crate::memory::metadata::{self, MetaSlice};
+use super::{access as rules, hierarchy, known, mirror, unloading};
+use crate::memory::metadata::MetaSlice;
 use crate::options::{flags, options};
 use crate::runtime::calls::call;
 use crate::runtime::errors::{self, INCOMPATIBLE_CLASS_CHANGE, JavaError, OrThrow, Result};
@@ -59,18 +56,6 @@ impl<'a> Definition<'a> {
     fn is_mortal(&self) -> bool {
         self.hidden && !self.strong || !self.loader.is_permanent()
     }
-}
-
-static ALL_CLASSES: Mutex<Vec<ClassRef>> = Mutex::new(Vec::new());
-
-/// Every class, array class and primitive type, oldest first. To collect while using them, [`unloading::postpone`].
-pub fn all_classes() -> Vec<ClassRef> {
-    ALL_CLASSES.lock().clone()
-}
-
-/// Gives the classes that it took off the list.
-pub(super) fn forget_dead(liveness: Liveness) -> Vec<ClassRef> {
-    ALL_CLASSES.lock().extract_if(.., |class| !liveness.has_class(class)).collect()
 }
 
 fn parse(bytes: Box<[u8]>, definition: &Definition) -> Result<Box<ClassFile>, JavaError> {
@@ -206,108 +191,6 @@ fn classify(class: &mut Class, file: &ClassFile) {
     let is_special = class.has(Trait::Finalizer) || class.shape == Shape::Mirror;
     if !is_special && !class.is(access::ABSTRACT | access::INTERFACE) && class.instance_size <= LARGEST_PLAIN_INSTANCE {
         class.traits |= Trait::PlainAllocation as u32;
-    }
-}
-
-impl Class {
-    /// A class with no members, for its creator to fill in.
-    pub(super) fn blank(
-        name: String,
-        loader: LoaderRef,
-        superclass: Option<ClassRef>,
-        interfaces: Box<[ClassRef]>,
-    ) -> Self {
-        let mut all_interfaces = superclass.map_or(Vec::new(), |superclass| superclass.all_interfaces.to_vec());
-        for &interface in interfaces.iter().flat_map(|direct| std::iter::once(direct).chain(&direct.all_interfaces)) {
-            if !all_interfaces.contains(&interface) {
-                all_interfaces.push(interface);
-            }
-        }
-        Self {
-            display: [0; DISPLAY_DEPTH],
-            display_offset: 0,
-            selector: 0,
-            selectors: selectors::SelectorTable::default(),
-            instance_size: 0,
-            element_shift: 0,
-            shape: Shape::Instance,
-            state: (State::Initialized as u8).into(),
-            access: access::PUBLIC | access::FINAL | access::ABSTRACT,
-            traits: 0,
-            reference_map: 0,
-            mirror_address: 0.into(),
-            mirror_reference: 0.into(),
-            array_class: 0.into(),
-            vtable_length: 0,
-            initializing_thread: 0.into(),
-            component: None,
-            superclass,
-            name: name.into(),
-            kind: Kind::Reference,
-            loader,
-            interfaces,
-            all_interfaces: all_interfaces.into(),
-            reference_offsets: Box::default(),
-            free_space: fields::FreeSpace::default(),
-            static_references: 0,
-            statics_size: 0,
-            fields: Box::default(),
-            methods: MetaSlice::from_fn(0, |_| unreachable!()),
-            file: None,
-            file_size: 0,
-            entries: Default::default(),
-            resolutions: Default::default(),
-            nest_host: Default::default(),
-            hierarchy: 0.into(),
-            first_use_number: 0.into(),
-            parts: Default::default(),
-        }
-    }
-
-    /// Room for a class and its vtable.
-    pub(super) fn reserve(vtable_length: usize) -> u32 {
-        metadata::allocate(offsets::VTABLE as usize + 4 * vtable_length) as u32
-    }
-
-    /// # Safety
-    /// A class was settled at `address`, and nothing refers to it or its members any more.
-    pub(super) unsafe fn free(address: u32) {
-        // SAFETY: the caller's promise; this is the size that `reserve` asked for.
-        unsafe {
-            let class = (address as usize as *mut Class).read();
-            metadata::free(address as usize, offsets::VTABLE as usize + 4 * class.vtable_length as usize);
-        }
-    }
-
-    /// Moves the class to the room at `address`. Its display continues that of `display_parent`, and lists the class
-    /// itself if it `is_primary` and not too deep.
-    pub(super) fn settle(
-        mut self,
-        address: u32,
-        vtable: &[u32],
-        display_parent: Option<ClassRef>,
-        is_primary: bool,
-    ) -> ClassRef {
-        self.display = display_parent.map_or([0; DISPLAY_DEPTH], |parent| parent.display);
-        match self.display.iter().position(|&class| class == 0).filter(|_| is_primary) {
-            Some(depth) => {
-                self.display[depth] = address;
-                self.display_offset = offsets::DISPLAY as u32 + 4 * depth as u32;
-            }
-            None => self.selector = selectors::for_type(address),
-        }
-        self.vtable_length = vtable.len() as u32;
-        // SAFETY: `reserve` made room for the class and a vtable of this length.
-        unsafe {
-            (address as usize as *mut Class).write(self);
-            let entries = (address as usize + offsets::VTABLE as usize) as *mut u32;
-            entries.copy_from_nonoverlapping(vtable.as_ptr(), vtable.len());
-            Class::at(address)
-        }
-    }
-
-    pub(super) fn announce(&'static self) {
-        ALL_CLASSES.lock().push(self);
     }
 }
 

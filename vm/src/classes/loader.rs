@@ -136,7 +136,7 @@ impl Loader {
         t.scope(|t| match self.object() {
             None => {
                 let Some((bytes, source)) =
-                    crate::library().boot_class(t, name).or_else(|| crate::values::identity::missing_class(name))
+                    crate::library().boot_class(t, name).or_else(|| crate::values::identity_exception::missing_class(name))
                 else {
                     return Ok(None);
                 };

@@ -19,13 +19,15 @@ pub mod mirror;
 pub mod modules;
 pub mod pool;
 pub(crate) mod selectors;
+mod storage;
 pub mod unloading;
 mod verification;
 mod vtable;
 
 pub use body::{Analysis, Body};
 pub use class::{Class, ClassRef, ReferenceKind, Shape, State, Trait};
-pub use define::{Definition, all_classes, define};
+pub use define::{Definition, define};
+pub use storage::all_classes;
 pub use loader::{Loader, LoaderRef};
 pub use lookup::{CallTarget, Dispatch};
 pub use member::{Field, FieldRef, Linker, Mark, Method, MethodRef};

@@ -9,7 +9,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::{Class, ClassRef, Dispatch, Loader, Method, Shape, Trait, constraints, define, dynamic, known, selectors};
+use super::{Class, ClassRef, Dispatch, Loader, Method, Shape, Trait, constraints, dynamic, known, selectors, storage};
 use crate::code::observers;
 use crate::memory::metadata;
 use crate::object::Obj;
@@ -204,7 +204,7 @@ impl Unloading {
             // SAFETY: as above; the optimized code that called this code has gone.
             unsafe { tiering::forget_dead_methods(liveness) };
             selectors::forget_dead(&live, liveness);
-            define::forget_dead(liveness).into_iter().filter(|class| !class.is_array()).for_each(report);
+            storage::forget_dead(liveness).into_iter().filter(|class| !class.is_array()).for_each(report);
         }
         let dead_loaders = Loader::take_dead(liveness);
         if !dead_loaders.is_empty() {

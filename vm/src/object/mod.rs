@@ -14,9 +14,11 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
+use derny_classfile::Kind;
 pub use new::{allocate_instance, box_value, clone_object, new_array, new_instance, new_multi_array, unbox};
 
 use crate::classes::{Class, ClassRef, Shape, known};
+use crate::runtime::calls::Value;
 #[cfg(doc)]
 use crate::threads::Handle;
 use crate::threads::Thread;
@@ -113,6 +115,34 @@ impl<'t> Obj<'t> {
     pub fn set_ref(self, offset: usize, value: Option<Obj<'t>>) {
         self.word(offset).store(layout::compress(Self::address_or_null(value)), Release);
         self.dirty_cards(offset, 4);
+    }
+
+    /// Reads a field or element whose kind is known only at run time.
+    pub fn get_value(self, t: &'t Thread, offset: usize, kind: Kind) -> Value {
+        match kind {
+            Kind::Boolean | Kind::Byte => Value::Int(self.get::<i8>(offset).into()),
+            Kind::Char => Value::Int(self.get::<u16>(offset).into()),
+            Kind::Short => Value::Int(self.get::<i16>(offset).into()),
+            Kind::Int => Value::Int(self.get(offset)),
+            Kind::Long => Value::Long(self.get(offset)),
+            Kind::Float => Value::Float(self.get(offset)),
+            Kind::Double => Value::Double(self.get(offset)),
+            Kind::Reference => self.get_ref(offset).map(|object| t.handle(object)).into(),
+            Kind::Void => Value::Void,
+        }
+    }
+
+    pub fn set_value(self, t: &'t Thread, offset: usize, kind: Kind, value: Value) {
+        let bits = value.to_bits(t);
+        match kind {
+            Kind::Boolean => self.set(offset, bits as u8 & 1),
+            Kind::Byte => self.set(offset, bits as u8),
+            Kind::Char | Kind::Short => self.set(offset, bits as u16),
+            Kind::Int | Kind::Float => self.set(offset, bits as u32),
+            Kind::Long | Kind::Double => self.set(offset, bits),
+            Kind::Reference => self.set_ref(offset, value.reference().map(|object| object.get(t))),
+            Kind::Void => {}
+        }
     }
 
     /// Stores `value` if the field holds the very address of `expected`. Returns what it held.

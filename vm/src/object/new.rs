@@ -123,32 +123,3 @@ pub fn unbox(t: &Thread, object: Obj) -> Option<(Kind, Value)> {
     Some((kind, object.get_value(t, field.offset(), kind)))
 }
 
-impl<'t> Obj<'t> {
-    /// Reads a field or element whose kind is known only at run time.
-    pub fn get_value(self, t: &'t Thread, offset: usize, kind: Kind) -> Value {
-        match kind {
-            Kind::Boolean | Kind::Byte => Value::Int(self.get::<i8>(offset).into()),
-            Kind::Char => Value::Int(self.get::<u16>(offset).into()),
-            Kind::Short => Value::Int(self.get::<i16>(offset).into()),
-            Kind::Int => Value::Int(self.get(offset)),
-            Kind::Long => Value::Long(self.get(offset)),
-            Kind::Float => Value::Float(self.get(offset)),
-            Kind::Double => Value::Double(self.get(offset)),
-            Kind::Reference => self.get_ref(offset).map(|object| t.handle(object)).into(),
-            Kind::Void => Value::Void,
-        }
-    }
-
-    pub fn set_value(self, t: &'t Thread, offset: usize, kind: Kind, value: Value) {
-        let bits = value.to_bits(t);
-        match kind {
-            Kind::Boolean => self.set(offset, bits as u8 & 1),
-            Kind::Byte => self.set(offset, bits as u8),
-            Kind::Char | Kind::Short => self.set(offset, bits as u16),
-            Kind::Int | Kind::Float => self.set(offset, bits as u32),
-            Kind::Long | Kind::Double => self.set(offset, bits),
-            Kind::Reference => self.set_ref(offset, value.reference().map(|object| object.get(t))),
-            Kind::Void => {}
-        }
-    }
-}

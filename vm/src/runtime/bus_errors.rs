@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, Register};
 
-use super::crash::Context;
+use super::faults::Context;
 use super::deoptimize::redirect_frames;
 use super::errors::{INTERNAL, Result};
 use crate::code::cache::{self, Content};

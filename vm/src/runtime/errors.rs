@@ -32,6 +32,7 @@ error_classes! {
     CLASS_NOT_FOUND = "java/lang/ClassNotFoundException",
     CLONE_NOT_SUPPORTED = "java/lang/CloneNotSupportedException",
     ERROR = "java/lang/Error",
+    IDENTITY = "java/lang/IdentityException",
     ILLEGAL_ACCESS = "java/lang/IllegalAccessError",
     ILLEGAL_ARGUMENT = "java/lang/IllegalArgumentException",
     ILLEGAL_MONITOR_STATE = "java/lang/IllegalMonitorStateException",

@@ -8,6 +8,7 @@ mod crash_code;
 pub mod deoptimize;
 pub mod entries;
 pub mod errors;
+pub(crate) mod faults;
 pub mod leaves;
 pub(crate) mod transfer;
 mod unwind;

@@ -3,6 +3,7 @@
 //! A thread is either *running*, and may touch the heap, or *stopped*, and may not. A safepoint waits until all
 //! others are stopped. So a running thread may wait for a Rust lock only if its holder never stops while holding it.
 
+mod globals;
 mod handles;
 mod lifecycle;
 pub mod locks;
@@ -17,8 +18,9 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-pub use handles::{Global, Handle, HandleMark, Strength};
-pub(crate) use handles::{Table, visit_globals};
+pub use globals::{Global, Strength};
+pub use handles::{Handle, HandleMark};
+pub(crate) use globals::{Table, visit_globals};
 pub use lifecycle::{attach, current, detach, spawn};
 
 use crate::classes::{LoaderRef, known};

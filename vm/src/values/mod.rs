@@ -10,6 +10,7 @@ mod convention;
 pub mod entries;
 pub mod flat;
 pub mod identity;
+pub(crate) mod identity_exception;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
