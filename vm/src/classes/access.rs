@@ -3,17 +3,15 @@
 use derny_classfile::access::{PRIVATE, PROTECTED, PUBLIC, STATIC};
 
 use super::{Class, ClassRef, Trait, modules, pool};
-use crate::runtime::errors::{ErrorClass, ILLEGAL_ACCESS, JavaError, Result};
+use crate::runtime::errors::{ILLEGAL_ACCESS, JavaError, Result, VIRTUAL_MACHINE};
 use crate::threads::Thread;
 
-const VIRTUAL_MACHINE_ERROR: ErrorClass = ErrorClass("java/lang/VirtualMachineError");
-
-pub fn same_package(first: ClassRef, second: ClassRef) -> bool {
+pub(crate) fn same_package(first: ClassRef, second: ClassRef) -> bool {
     first.loader == second.loader && first.package() == second.package()
 }
 
 /// May code in `user` name `target`?
-pub fn check_class(user: ClassRef, target: ClassRef) -> Result<(), JavaError> {
+pub(crate) fn check_class(user: ClassRef, target: ClassRef) -> Result<(), JavaError> {
     let target = target.element();
     if target.is_primitive() || user.has(Trait::Unchecked) || same_package(user, target) {
         return Ok(());
@@ -57,7 +55,7 @@ impl Class {
         let claim = self.file().filter(|_| !self.has(Trait::Hidden)).and_then(|file| file.nest_host());
         let claimed = match claim.map(|index| pool::resolve_class(t, self, index)).transpose() {
             Ok(claimed) => claimed,
-            Err(thrown) if t.pending_exception().is_some_and(|error| VIRTUAL_MACHINE_ERROR.includes(error)) => {
+            Err(thrown) if t.pending_exception().is_some_and(|error| VIRTUAL_MACHINE.includes(error)) => {
                 return Err(thrown);
             }
             Err(thrown) => {

@@ -68,7 +68,7 @@ impl Class {
     }
 
     /// Like [`Self::array`], for a class that may be a component. It never collects.
-    pub fn array_if_room(&'static self, t: &mut Thread) -> Option<ClassRef> {
+    fn array_if_room(&'static self, t: &mut Thread) -> Option<ClassRef> {
         static CREATION: Mutex<()> = Mutex::new(());
         if let Some(array) = self.existing_array() {
             return Some(array);

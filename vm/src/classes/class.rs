@@ -19,7 +19,7 @@ use crate::threads::{Handle, Thread};
 pub type ClassRef = &'static Class;
 
 /// How many superclasses, from `Object` down, a class lists at fixed places.
-pub const DISPLAY_DEPTH: usize = 10;
+pub(crate) const DISPLAY_DEPTH: usize = 10;
 
 /// How the collector finds an object's size and references.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,7 +146,6 @@ pub mod offsets {
     pub const SELECTOR_TABLE: i32 = offset_of!(Class, selectors.table) as i32;
     pub const INSTANCE_SIZE: i32 = offset_of!(Class, instance_size) as i32;
     pub const ELEMENT_SHIFT: i32 = offset_of!(Class, element_shift) as i32;
-    pub const SHAPE: i32 = offset_of!(Class, shape) as i32;
     pub const KIND: i32 = offset_of!(Class, kind) as i32;
     pub const STATE: i32 = offset_of!(Class, state) as i32;
     pub const ACCESS: i32 = offset_of!(Class, access) as i32;
@@ -156,13 +155,8 @@ pub mod offsets {
     pub const ARRAY_CLASS: i32 = offset_of!(Class, array_class) as i32;
     pub const INITIALIZING_THREAD: i32 = offset_of!(Class, initializing_thread) as i32;
     pub const COMPONENT: i32 = offset_of!(Class, component) as i32;
-    pub const SUPERCLASS: i32 = offset_of!(Class, superclass) as i32;
     /// The vtable holds the 32-bit addresses of methods.
     pub const VTABLE: i32 = size_of::<Class>() as i32;
-
-    /// The values of the byte at [`SHAPE`] for arrays. All other shapes are smaller.
-    pub const REFERENCE_ARRAY_SHAPE: u8 = 3;
-    pub const PRIMITIVE_ARRAY_SHAPE: u8 = 4;
 }
 
 impl Class {
@@ -320,7 +314,7 @@ impl Class {
         unsafe { std::slice::from_raw_parts(start, self.vtable_length as usize) }
     }
 
-    pub fn vtable_method(&self, index: usize) -> MethodRef {
+    pub(crate) fn vtable_method(&self, index: usize) -> MethodRef {
         // SAFETY: a vtable holds the addresses of methods.
         unsafe { Method::at(self.vtable()[index]) }
     }

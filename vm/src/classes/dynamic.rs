@@ -71,7 +71,7 @@ fn accessible_type(t: &mut Thread, user: ClassRef, field_descriptor: &str) -> Re
 }
 
 /// The `MethodType` for a descriptor in `user`.
-pub fn method_type(t: &mut Thread, user: ClassRef, method_descriptor: &str) -> Result<Option<Handle>> {
+fn method_type(t: &mut Thread, user: ClassRef, method_descriptor: &str) -> Result<Option<Handle>> {
     let parameters =
         descriptor::parameters(method_descriptor).map(|parameter| accessible_type(t, user, parameter).map(Some));
     let parameters: Vec<_> = parameters.collect::<Result<_>>()?;
@@ -176,7 +176,7 @@ pub fn resolve_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Op
 }
 
 /// Any loadable constant, as an object.
-pub fn resolve_boxed(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
+fn resolve_boxed(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
     match user.pool().get(index) {
         Some(Constant::Integer(value)) => box_value(t, Kind::Int, value.into()),
         Some(Constant::Long(value)) => box_value(t, Kind::Long, value.into()),

@@ -108,7 +108,7 @@ pub(super) fn select_for_interface(
 }
 
 /// What `invokespecial` in `user` runs for `method`, which it named through `named`.
-pub fn select_special(user: ClassRef, named: ClassRef, method: MethodRef) -> Result<MethodRef, JavaError> {
+pub(crate) fn select_special(user: ClassRef, named: ClassRef, method: MethodRef) -> Result<MethodRef, JavaError> {
     if method.is_constructor() || method.is(PRIVATE) {
         return Ok(method);
     }

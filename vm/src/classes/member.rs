@@ -165,15 +165,15 @@ pub mod offsets {
 
     pub const ENTRY: i32 = offset_of!(Method, entry) as i32;
     pub const CHECKED_ENTRY: i32 = offset_of!(Method, checked_entry) as i32;
-    pub const BYTECODE: i32 = offset_of!(Method, bytecode) as i32;
-    pub const ENTRIES: i32 = offset_of!(Method, entries) as i32;
-    pub const COUNTDOWN: i32 = offset_of!(Method, countdown) as i32;
-    pub const LOCALS_SIZE: i32 = offset_of!(Method, locals_size) as i32;
-    pub const FRAME_SIZE: i32 = offset_of!(Method, frame_size) as i32;
-    pub const RESULT_MASK: i32 = offset_of!(Method, result_mask) as i32;
-    pub const RESULT_SIGN: i32 = offset_of!(Method, result_sign) as i32;
+    pub(crate) const BYTECODE: i32 = offset_of!(Method, bytecode) as i32;
+    pub(crate) const ENTRIES: i32 = offset_of!(Method, entries) as i32;
+    pub(crate) const COUNTDOWN: i32 = offset_of!(Method, countdown) as i32;
+    pub(crate) const LOCALS_SIZE: i32 = offset_of!(Method, locals_size) as i32;
+    pub(crate) const FRAME_SIZE: i32 = offset_of!(Method, frame_size) as i32;
+    pub(crate) const RESULT_MASK: i32 = offset_of!(Method, result_mask) as i32;
+    pub(crate) const RESULT_SIGN: i32 = offset_of!(Method, result_sign) as i32;
     pub const CLASS: i32 = offset_of!(Method, class) as i32;
-    pub const CONVENTION: i32 = offset_of!(Method, convention) as i32;
+    pub(crate) const CONVENTION: i32 = offset_of!(Method, convention) as i32;
     pub const ACCESS: i32 = offset_of!(Method, access) as i32;
 }
 

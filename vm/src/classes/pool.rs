@@ -43,8 +43,8 @@ pub mod offsets {
     pub const EXTRA: i32 = offset_of!(Entry, extra) as i32;
     pub const ROOT: i32 = offset_of!(Entry, root) as i32;
     pub const DISPATCH: i32 = offset_of!(Entry, dispatch) as i32;
-    pub const ADAPTER: i32 = offset_of!(Entry, adapter) as i32;
-    pub const ARGUMENT_SLOTS: i32 = offset_of!(Entry, argument_slots) as i32;
+    pub(crate) const ADAPTER: i32 = offset_of!(Entry, adapter) as i32;
+    pub(crate) const ARGUMENT_SLOTS: i32 = offset_of!(Entry, argument_slots) as i32;
     pub const KIND: i32 = offset_of!(Entry, kind) as i32;
     pub const SIZE: usize = size_of::<Entry>();
 }

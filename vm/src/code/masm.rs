@@ -109,7 +109,7 @@ impl Masm {
     }
 
     /// Starts a piece that listings show by itself.
-    pub fn start_piece(&mut self, name: impl std::fmt::Display) {
+    pub(crate) fn start_piece(&mut self, name: impl std::fmt::Display) {
         self.note(|| Note::Piece(name.to_string()));
     }
 
@@ -142,7 +142,7 @@ impl Masm {
         self.reach(&[0xe9], target);
     }
 
-    pub fn jump_to_if_not_equal(&mut self, target: usize) {
+    pub(crate) fn jump_to_if_not_equal(&mut self, target: usize) {
         self.reach(&[0x0f, 0x85], target);
     }
 
@@ -385,7 +385,7 @@ impl Masm {
     }
 
     /// Leaves the monitor that was entered last. This never collects or throws.
-    pub fn unlock_last(&mut self) {
+    pub(crate) fn unlock_last(&mut self) {
         let done = self.label();
         asm!(self
             ; mov r11, [r15 + thread::LOCK_TOP]
@@ -445,7 +445,7 @@ impl Masm {
     }
 
     /// Jumps to the verified entry of the method in `ebx`.
-    pub fn jump_to_method(&mut self) {
+    pub(crate) fn jump_to_method(&mut self) {
         asm!(self; jmp QWORD [rbx + method::ENTRY]);
     }
 

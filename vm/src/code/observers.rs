@@ -67,7 +67,7 @@ pub fn install(observers: Vec<Box<dyn Observer>>) {
 }
 
 #[inline]
-pub fn want_notes() -> bool {
+pub(crate) fn want_notes() -> bool {
     OBSERVERS.get().is_some_and(|observers| observers.iter().any(|observer| observer.reads_notes()))
 }
 

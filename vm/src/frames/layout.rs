@@ -9,10 +9,10 @@ use derny_classfile::{Code, Kind};
 /// The method, in 32 bits. Baseline code does not fill it.
 pub const METHOD: i32 = -8;
 /// The interpreter's [`crate::probes::Progress`]. It starts as zero.
-pub const PROGRESS: i32 = -4;
+pub(crate) const PROGRESS: i32 = -4;
 /// The address of the interpreter's current opcode, and of the one at which it goes on after a call.
-pub const CURRENT_OPCODE: i32 = -16;
-pub const NEXT_OPCODE: i32 = -12;
+pub(crate) const CURRENT_OPCODE: i32 = -16;
+pub(crate) const NEXT_OPCODE: i32 = -12;
 /// The height in bytes of the lock stack on entry, in methods that use locks.
 pub const LOCK_HEIGHT: i32 = -24;
 /// The node of the frame's callers, or zero. If a tool takes stacks, optimized frames have this word too.
@@ -34,7 +34,7 @@ pub fn operand_value_slot(code: &Code, depth: usize, kind: Kind) -> usize {
     operand_slot(code, depth + kind.slots() - 1)
 }
 
-pub fn locals_size(code: &Code) -> usize {
+pub(crate) fn locals_size(code: &Code) -> usize {
     HEADER_SIZE + 8 * code.max_locals as usize
 }
 
@@ -44,7 +44,7 @@ pub fn frame_size(code: &Code) -> usize {
 }
 
 /// The frame through which Java code calls Rust or native code.
-pub mod exit_frame {
+pub(crate) mod exit_frame {
     use crate::code::convention::Register;
 
     /// The runtime entry's number, or a native method's address.
@@ -62,7 +62,7 @@ pub mod exit_frame {
 }
 
 /// The frame through which Rust calls Java code.
-pub mod entry_frame {
+pub(crate) mod entry_frame {
     /// The exit frame through which the thread had left Java code before, or zero.
     pub const EARLIER_EXIT: i32 = -8;
 }

@@ -65,6 +65,12 @@ impl Registers {
     pub fn entry(self) -> Entry {
         Entry::ALL[self.0.offset(exit_frame::TAG).get()]
     }
+
+    /// The method that is about to be entered. Only an entry that [`Entry::is_at_method_entry`] has one.
+    pub fn entered_method(self) -> MethodRef {
+        // SAFETY: the entries that stand in for a method's entry take it in `ebx`.
+        unsafe { Method::at(self.integer(RBX).get() as u32) }
+    }
 }
 
 /// Which of an unoptimized frame's operands are in their slots.
@@ -128,6 +134,11 @@ impl Frame {
         self.callee_fp.offset(8)
     }
 
+    /// How many entries the lock stack had when this unoptimized frame was entered. Its method uses locks.
+    pub fn lock_height(&self) -> usize {
+        self.fp.offset(layout::LOCK_HEIGHT).get_half() as usize / 8
+    }
+
     pub fn caller(&self, t: &Thread) -> Option<Frame> {
         match self.kind {
             FrameKind::Entry => Self::exit(self.fp.offset(entry_frame::EARLIER_EXIT).get()),
@@ -165,8 +176,7 @@ impl Frame {
             FrameKind::Unoptimized { method, .. } | FrameKind::Native(method) => Some(method),
             FrameKind::Optimized { installed, .. } => Some(installed.code.method),
             FrameKind::RuntimeCall(registers) if registers.entry().is_at_method_entry() => {
-                // SAFETY: the entries that stand in for a method's entry take it in `ebx`.
-                Some(unsafe { Method::at(registers.integer(RBX).get() as u32) })
+Some(registers.entered_method())
             }
             FrameKind::Adapter(cache::Blob { content: Content::Baseline(code), .. }) => Some(code.method),
             FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry => None,

@@ -4,8 +4,8 @@ use derny_classfile::Kind;
 use derny_classfile::flow::Slot;
 
 use super::{Frame, FrameKind, Operands, Registers, Word, frames, layout};
-use crate::classes::{Method, MethodRef};
-use crate::code::convention::{Location, RBX, STACK_ARGUMENTS, locations};
+use crate::classes::MethodRef;
+use crate::code::convention::{Location, STACK_ARGUMENTS, locations};
 use crate::code::optimized::{Source, slice};
 use crate::threads::Thread;
 
@@ -37,8 +37,7 @@ fn visit_unoptimized(fp: Word, method: MethodRef, bci: usize, operands: Operands
 
 /// A method that has no frame yet still has its arguments where the caller put them.
 fn visit_arguments(registers: Registers, visit: &mut impl FnMut(Word)) {
-    // SAFETY: the entries that stand in for a method's entry take it in `ebx`.
-    let method = unsafe { Method::at(registers.integer(RBX).get() as u32) };
+    let method = registers.entered_method();
     for (_, location) in locations(method.argument_kinds()).filter(|(kind, _)| *kind == Kind::Reference) {
         visit(match location {
             Location::Stack(word) => registers.0.offset(STACK_ARGUMENTS + 8 * i32::from(word)),

@@ -18,7 +18,7 @@ const ZEROING_STEP: usize = 32 * KB;
 /// A thread's allocation buffer, and the rest of what the heap keeps for each thread.
 #[repr(C)]
 #[derive(Default)]
-pub struct Tlab {
+pub(crate) struct Tlab {
     pub(crate) top: usize,
     /// The memory from `top` to here is zero, and generated code may take it.
     pub(crate) end: usize,
@@ -168,7 +168,7 @@ fn announce_old(object: Obj, size: usize) {
 }
 
 /// A zeroed object with its header, or `None` if there is no room even without the soft references.
-pub fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Option<u32>) -> Option<Handle> {
+pub(crate) fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Option<u32>) -> Option<Handle> {
     static STRESSED_ALLOCATIONS: AtomicUsize = AtomicUsize::new(1);
     if flags().scavenge_a_lot && STRESSED_ALLOCATIONS.fetch_add(1, Relaxed).is_multiple_of(flags().stress_interval) {
         collection::collect_for_stress(t);
@@ -183,7 +183,7 @@ pub fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Option<u32
 }
 
 /// An object that never moves. `initialize` must set whatever its size depends on. Never collects.
-pub fn allocate_pinned(
+pub(crate) fn allocate_pinned(
     t: &mut Thread,
     class: ClassRef,
     size: usize,

@@ -169,17 +169,17 @@ pub(super) fn collect_for_stress(t: &mut Thread) {
 
 /// `System.gc`: collects everything and returns spare memory to the system. It does nothing in a critical region.
 pub fn collect(t: &mut Thread) {
-    if t.tlab.critical_depth == 0 {
-        let turn = wait_for_turn(t);
-        pause(t, turn, Cause::Requested, |pause| pause.collect_all(0));
-    }
+    collect_all_because(t, Cause::Requested);
 }
 
 /// Collects everything, so that classes are unloaded. It does nothing in a critical region.
 pub(crate) fn collect_for_classes(t: &mut Thread, is_last_resort: bool) {
+    collect_all_because(t, if is_last_resort { Cause::LastResort } else { Cause::Metadata });
+}
+
+fn collect_all_because(t: &mut Thread, cause: Cause) {
     if t.tlab.critical_depth == 0 {
         let turn = wait_for_turn(t);
-        let cause = if is_last_resort { Cause::LastResort } else { Cause::Metadata };
         pause(t, turn, cause, |pause| pause.collect_all(0));
     }
 }

@@ -24,8 +24,7 @@ mod tracing;
 mod verify;
 mod workers;
 
-pub(crate) use allocation::retire_tlab;
-pub use allocation::{Tlab, allocate, allocate_pinned};
+pub(crate) use allocation::{Tlab, allocate, allocate_pinned, retire_tlab};
 pub use collection::collect;
 pub(crate) use collection::collect_for_classes;
 pub use critical::{enter_critical, exit_critical};

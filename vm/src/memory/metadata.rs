@@ -38,7 +38,7 @@ pub(crate) fn allocate(size: usize) -> usize {
 }
 
 /// Whether so little is left that no further class should be defined: the rest is for those that exist.
-pub fn is_nearly_full() -> bool {
+pub(crate) fn is_nearly_full() -> bool {
     in_use() > METADATA.len() / 8 * 7
 }
 

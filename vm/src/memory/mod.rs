@@ -28,7 +28,7 @@ pub const CODE: Range<usize> = 0x3000_0000..0x4000_0000;
 /// The part of the heap whose objects never move: class mirrors, with their statics, and resolved constants.
 pub const PINNED: Range<usize> = 0x4000_0000..0x4800_0000;
 /// The rest of the heap starts here and ends below 32 GB.
-pub const HEAP_START: usize = PINNED.end;
+pub(crate) const HEAP_START: usize = PINNED.end;
 
 /// A range of pages that cost memory only once they are touched.
 pub struct Mapping(Range<usize>);
@@ -70,7 +70,7 @@ pub fn reserve(range: Range<usize>, what: &str) -> Result<(), String> {
 }
 
 /// Asks for huge pages in `range`. Only speed depends on the answer.
-pub fn prefer_huge_pages(range: Range<usize>) {
+pub(crate) fn prefer_huge_pages(range: Range<usize>) {
     // SAFETY: this advice changes no content.
     unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_HUGEPAGE) };
 }

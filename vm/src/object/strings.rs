@@ -119,7 +119,7 @@ fn intern_content(t: &mut Thread, bytes: &[u8], coder: u8) -> Result<Handle> {
 }
 
 /// The interned string for a class file's modified UTF-8.
-pub fn intern_modified_utf8(t: &mut Thread, bytes: &[u8]) -> Result<Handle> {
+pub(crate) fn intern_modified_utf8(t: &mut Thread, bytes: &[u8]) -> Result<Handle> {
     if bytes.is_ascii() {
         return intern_content(t, bytes, LATIN1);
     }

@@ -8,9 +8,9 @@ use derny_classfile::{Insn, access};
 use super::errors::{self, OrThrow, Result};
 use super::{bus_errors, deoptimize, unwind};
 use crate::classes::link::Linked;
-use crate::classes::{Class, ClassRef, Method, MethodRef, Trait, lookup, selectors};
-use crate::code::convention::{RAX, RBX, RSI};
-use crate::frames::layout::{LOCK_HEIGHT, exit_frame};
+use crate::classes::{Class, ClassRef, Trait, lookup, selectors};
+use crate::code::convention::{RAX, RSI};
+use crate::frames::layout::exit_frame;
 use crate::frames::{self, Frame, FrameKind, Registers, Word};
 use crate::object::{self, Obj};
 use crate::threads::{Global, Handle, Thread, monitor};
@@ -38,7 +38,7 @@ entries! {
     /// A failed poll at the entry of the method in `ebx`, whose frame would end at `rax`.
     EntryPoll => entry_poll,
     /// The method in `ebx` has used up its count of calls.
-    HotCall => |t| tiering::on_calls(t, entered_method(t)),
+    HotCall => |t| tiering::on_calls(t, registers(t).entered_method()),
 
     Poll => poll,
     /// The calling frame is at a loop header and has used up its count of back edges.
@@ -104,7 +104,7 @@ entries! {
 impl Entry {
     /// Whether the entry stands in for that of a method: it is jumped to with the method's arguments in place, and
     /// calls the method again when it is done.
-    pub fn is_at_method_entry(self) -> bool {
+    pub(crate) fn is_at_method_entry(self) -> bool {
         self <= Entry::HotCall
     }
 
@@ -171,11 +171,6 @@ pub(crate) fn calling_frame(t: &Thread) -> Frame {
     frames::frames(t).nth(1).expect("a runtime call has a caller")
 }
 
-fn entered_method(t: &Thread) -> MethodRef {
-    // SAFETY: the entries that stand in for a method's entry take it in `ebx`.
-    unsafe { Method::at(registers(t).integer(RBX).get() as u32) }
-}
-
 fn class_argument(t: &Thread, index: usize) -> ClassRef {
     // SAFETY: the entry's description says that this argument is a class.
     unsafe { Class::at(t.arguments[index] as u32) }
@@ -225,7 +220,7 @@ fn class_of_argument(t: &Thread) -> ClassRef {
 }
 
 fn first_call(t: &mut Thread) -> Result<()> {
-    let method = entered_method(t);
+    let method = registers(t).entered_method();
     if let Some(linker) = method.linker {
         method.entry.store(code::linker_entry(t, method, linker)?, std::sync::atomic::Ordering::Release);
     } else if method.is(access::NATIVE) {
@@ -286,7 +281,7 @@ fn new_multi_array(t: &mut Thread) -> Result<Handle> {
 }
 
 fn unbalanced_return(t: &mut Thread) -> Result<()> {
-    let height = calling_frame(t).fp.offset(LOCK_HEIGHT).get() as u32 as usize / 8;
+    let height = calling_frame(t).lock_height();
     monitor::exit_down_to(t, height);
     errors::ILLEGAL_MONITOR_STATE.throw_plain(t)
 }

@@ -25,7 +25,6 @@ error_classes! {
     ARITHMETIC = "java/lang/ArithmeticException",
     ARRAY_INDEX = "java/lang/ArrayIndexOutOfBoundsException",
     ARRAY_STORE = "java/lang/ArrayStoreException",
-    BOOTSTRAP_METHOD = "java/lang/BootstrapMethodError",
     CLASS_CAST = "java/lang/ClassCastException",
     CLASS_CIRCULARITY = "java/lang/ClassCircularityError",
     CLASS_FORMAT = "java/lang/ClassFormatError",
@@ -55,6 +54,7 @@ error_classes! {
     UNSUPPORTED_CLASS_VERSION = "java/lang/UnsupportedClassVersionError",
     UNSUPPORTED_OPERATION = "java/lang/UnsupportedOperationException",
     VERIFY = "java/lang/VerifyError",
+    VIRTUAL_MACHINE = "java/lang/VirtualMachineError",
 }
 
 /// An exception that has not been made yet, for code that cannot collect.
@@ -111,7 +111,7 @@ impl JavaError {
         self.raise_caused_by(t, None)
     }
 
-    pub fn raise_caused_by(&self, t: &mut Thread, cause: Option<Handle>) -> Thrown {
+    pub(crate) fn raise_caused_by(&self, t: &mut Thread, cause: Option<Handle>) -> Thrown {
         t.scope(|t| match self.create(t) {
             Ok(exception) => {
                 if cause.is_some() {
@@ -159,7 +159,7 @@ impl Thread {
     }
 
     /// Throws `StackOverflowError` where recursion in Rust has used up the stack that Java frames may use.
-    pub fn check_native_stack(&mut self) -> Result<()> {
+    pub(crate) fn check_native_stack(&mut self) -> Result<()> {
         let marker = 0_u8;
         if (&raw const marker).addr() < self.stack_limit && self.throw_depth == 0 {
             Err(throw_stack_overflow(self))
@@ -205,7 +205,7 @@ pub fn preallocate(t: &mut Thread) -> Result<()> {
     Ok(())
 }
 
-pub fn throw_out_of_memory(t: &mut Thread) -> Thrown {
+pub(crate) fn throw_out_of_memory(t: &mut Thread) -> Thrown {
     let Some(last_resort) = LAST_RESORT.get() else { super::crash::fatal("the heap is too small to start the VM") };
     if t.throw_depth > 0 { t.throw(last_resort.handle()) } else { OUT_OF_MEMORY.with(HEAP_SPACE).raise(t) }
 }

@@ -5,7 +5,7 @@ pub mod bus_errors;
 pub mod calls;
 pub mod crash;
 mod crash_code;
-pub mod deoptimize;
+pub(crate) mod deoptimize;
 pub mod entries;
 pub mod errors;
 pub(crate) mod faults;

@@ -136,7 +136,7 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
                 }
                 report::unwound(t, method);
                 if method.body().uses_locks {
-                    monitor::exit_down_to(t, frame.fp.offset(layout::LOCK_HEIGHT).get() as u32 as usize / 8);
+                    monitor::exit_down_to(t, frame.lock_height());
                 }
             }
             FrameKind::Optimized { installed, site } => {

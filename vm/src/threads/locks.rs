@@ -9,7 +9,7 @@ use crate::object::Obj;
 pub const RECURSIVE: usize = 1;
 
 #[repr(C)]
-pub struct LockStack {
+pub(crate) struct LockStack {
     /// The first entry. A zero lies below it, so generated code can always read the entry below the top.
     pub(crate) base: usize,
     pub(crate) top: usize,

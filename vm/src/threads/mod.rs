@@ -103,17 +103,17 @@ pub mod offsets {
     pub const POLL_COUNTDOWN: i32 = offset_of!(Thread, poll_countdown) as i32;
     pub const TLAB_TOP: i32 = offset_of!(Thread, tlab.top) as i32;
     pub const TLAB_END: i32 = offset_of!(Thread, tlab.end) as i32;
-    pub const LOCK_BASE: i32 = offset_of!(Thread, locks.base) as i32;
+    pub(crate) const LOCK_BASE: i32 = offset_of!(Thread, locks.base) as i32;
     pub const LOCK_TOP: i32 = offset_of!(Thread, locks.top) as i32;
     pub const LOCK_END: i32 = offset_of!(Thread, locks.end) as i32;
     pub const OBJECT: i32 = offset_of!(Thread, object) as i32;
-    pub const PENDING_EXCEPTION: i32 = offset_of!(Thread, pending_exception) as i32;
+    pub(crate) const PENDING_EXCEPTION: i32 = offset_of!(Thread, pending_exception) as i32;
     pub const STATE: i32 = offset_of!(Thread, state) as i32;
-    pub const EXIT_FRAME: i32 = offset_of!(Thread, exit_frame) as i32;
+    pub(crate) const EXIT_FRAME: i32 = offset_of!(Thread, exit_frame) as i32;
     pub const ARGUMENTS: i32 = offset_of!(Thread, arguments) as i32;
     pub(crate) const TRANSFER: i32 = offset_of!(Thread, transfer) as i32;
     pub(crate) const VALUE_SCRATCH: i32 = offset_of!(Thread, value_scratch) as i32;
-    pub const HANDLE_TOP: i32 = offset_of!(Thread, handle_top) as i32;
+    pub(crate) const HANDLE_TOP: i32 = offset_of!(Thread, handle_top) as i32;
 }
 
 impl Thread {

@@ -37,7 +37,7 @@ pub enum Parameter {
 }
 
 impl Parameter {
-    pub fn kind_by_reference(self) -> Kind {
+    pub(crate) fn kind_by_reference(self) -> Kind {
         if let Parameter::Plain(kind) = self { kind } else { Kind::Reference }
     }
 
@@ -61,7 +61,7 @@ pub struct Signature {
     pub(super) adapters: OnceLock<Adapters>,
 }
 
-fn stack_words(kinds: impl Iterator<Item = Kind>) -> usize {
+pub(super) fn stack_words(kinds: impl Iterator<Item = Kind>) -> usize {
     locations(kinds).filter(|(_, location)| matches!(location, Location::Stack(_))).count()
 }
 

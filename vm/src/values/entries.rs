@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Release;
 use derny_classfile::Kind;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
-use super::convention::{Convention, Parameter, Signature, null_free_arguments, result_locations};
+use super::convention::{Convention, Parameter, Signature, null_free_arguments, result_locations, stack_words};
 use crate::asm;
 use crate::classes::member::offsets as method;
 use crate::classes::{ClassRef, MethodRef, Trait};
@@ -225,8 +225,7 @@ impl Masm {
     /// Goes from an entry that takes `given` to the scalarized `body`. If the caller's stack words are too few, or it
     /// cannot take the result, the body is called.
     fn enter_body(&mut self, given: &[Parameter], wanted: &Signature, buffered_result: Option<ClassRef>, body: Label) {
-        let places = locations(given.iter().flat_map(|parameter| parameter.kinds()));
-        let given_words = places.filter(|place| matches!(place.1, Location::Stack(_))).count();
+        let given_words = stack_words(given.iter().flat_map(|parameter| parameter.kinds()));
         if buffered_result.is_none() && wanted.stack_words() <= given_words {
             self.scalarize_arguments(given, wanted, [CALLERS_WORDS; 2]);
             return asm!(self; jmp =>body);

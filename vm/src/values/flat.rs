@@ -132,14 +132,14 @@ impl Place {
         class
     }
 
-    pub fn of_field(field: FieldRef) -> Option<Place> {
+    fn of_field(field: FieldRef) -> Option<Place> {
         field.flat.map(|flat| match flat.is_packed {
             true => Place::Packed { class: flat.class, kind: field.storage()[0].kind, offset: field.offset() },
             false => Place::Spread(field, flat.class),
         })
     }
 
-    pub fn of_element(array: ClassRef, index: usize) -> Option<Place> {
+    fn of_element(array: ClassRef, index: usize) -> Option<Place> {
         array.flat_elements().map(|(class, kind)| Place::Packed {
             class,
             kind,
@@ -149,7 +149,7 @@ impl Place {
 
     /// What lies at an offset that the library has worked out for a reference, which takes elements to be 4 bytes apart.
     #[inline]
-    pub fn at_reference_offset(holder: ClassRef, offset: usize) -> Option<Place> {
+    pub(crate) fn at_reference_offset(holder: ClassRef, offset: usize) -> Option<Place> {
         match holder.has(Trait::Flat) {
             true if holder.is_array() => Place::of_element(holder, offset.checked_sub(array_base())? / 4),
             true => {

@@ -70,7 +70,7 @@ impl Class {
 }
 
 /// The value class that `user` knows by this field descriptor already.
-pub fn loaded_class(user: ClassRef, descriptor: &str) -> Option<ClassRef> {
+pub(crate) fn loaded_class(user: ClassRef, descriptor: &str) -> Option<ClassRef> {
     (exist() && Kind::of(descriptor) == Kind::Reference)
         .then(|| user.loader.loaded_type(descriptor))?
         .filter(|class| class.is_value())

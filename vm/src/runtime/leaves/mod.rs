@@ -134,13 +134,13 @@ extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
     dividend % divisor
 }
 
-pub extern "C" fn nano_time() -> i64 {
+extern "C" fn nano_time() -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is valid for the call.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
     time.tv_sec * 1_000_000_000 + time.tv_nsec
 }
 
-pub extern "C" fn current_time_millis() -> i64 {
+extern "C" fn current_time_millis() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().as_ref().map_or(0, Duration::as_millis) as i64
 }
