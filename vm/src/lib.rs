@@ -47,14 +47,15 @@ pub trait Library: Sync {
     fn find_native(&self, t: &mut Thread, method: MethodRef) -> Result<Native>;
     /// Whether a built-in `loader` would find the class `name` marked as a value class. It may miss some, and loads none.
     fn is_marked_value(&self, loader: classes::LoaderRef, name: &str) -> bool;
+    /// The table that each thread's `JNIEnv` points to.
     fn jni_functions(&self) -> *const c_void;
     /// The highest major version of class files that the library supports.
     fn newest_class_version(&self) -> u16;
 }
 
-static LIBRARY: OnceLock<&dyn Library> = OnceLock::new();
 type Output = Box<dyn Fn(&str) + Send + Sync>;
 
+static LIBRARY: OnceLock<&dyn Library> = OnceLock::new();
 static OUTPUT: OnceLock<Output> = OnceLock::new();
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 

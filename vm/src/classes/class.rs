@@ -130,6 +130,7 @@ pub struct Class {
     pub(crate) hierarchy: AtomicU8,
     /// Zero until probes have given it one.
     pub(crate) first_use_number: AtomicU32,
+    /// See [`Self::parts`].
     pub(crate) parts: OnceLock<Box<[FieldRef]>>,
 }
 

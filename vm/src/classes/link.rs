@@ -265,7 +265,8 @@ pub fn peek(method: MethodRef, bci: usize) -> Option<Linked> {
     attempt(method, bci).ok()
 }
 
-/// What the instruction at `bci` names. No class is initialized on its behalf.
+/// What the instruction at `bci` names. The class that it [`Linked::initializes`] is left to the caller, unless
+/// the instruction names a strict static that has no value yet.
 pub fn link(t: &mut Thread, method: MethodRef, bci: usize) -> Result<Linked> {
     let user = method.class();
     loop {

@@ -1,4 +1,8 @@
 //! Classes, from bytes to resolved instructions: loading, layout, linking, initialization and unloading.
+//!
+//! `loader` finds the bytes, `define` makes a [`Class`] of them with `fields` and `vtable`, and `initialize` links it
+//! and runs its initializers. [`link`] resolves one instruction, through [`pool`], [`lookup`] and [`dynamic`]. Only
+//! `derny-classfile` parses bytes, and the library's members are named only in tables such as that of [`known`].
 
 pub mod access;
 mod arrays;

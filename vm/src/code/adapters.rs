@@ -1,5 +1,6 @@
 //! The code behind the method-handle linkers. Dropping the last argument moves no other, so each is just a jump.
 
+use derny_classfile::Kind;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::cache::{self, Content};
@@ -11,7 +12,6 @@ use crate::classes::{Linker, MethodRef, known};
 use crate::runtime::entries::Entry;
 use crate::runtime::errors::Result;
 use crate::threads::Thread;
-use derny_classfile::Kind;
 
 pub(crate) fn linker_entry(t: &mut Thread, method: MethodRef, linker: Linker) -> Result<usize> {
     for class in [&known::LAMBDA_FORM, &known::MEMBER_NAME] {

@@ -1,4 +1,7 @@
 //! Generated code: the cache that holds it, what the runtime knows about it, and the pieces that all tiers share.
+//!
+//! It knows no compiler. One hands over its bytes with the tables of [`baseline`] or [`optimized`], and [`notes`] for
+//! the [`observers`]. When a method is compiled is for [`crate::tiering`] to say.
 
 mod adapters;
 mod arithmetic;

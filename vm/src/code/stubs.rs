@@ -46,6 +46,7 @@ pub struct Stubs {
     pub(crate) same_value: usize,
     /// Makes the buffers for the scalarized list of the signature in the thread's first argument.
     pub(crate) buffer_value_args: usize,
+    /// How Rust calls a method, and the return address of that call.
     pub(crate) call_java: usize,
     pub(crate) call_java_return: usize,
     /// Looks like a method, and throws the error of the selector that was last missed.

@@ -1,4 +1,7 @@
 //! Walking a thread's stack. This one walker serves the collector, exceptions, stack traces and deoptimization.
+//!
+//! It owns the [`layout`] of frames, and reads compiled ones by the tables in [`crate::code`]. A walk never allocates
+//! in the heap or stops the thread.
 
 pub mod layout;
 mod locals;

@@ -2,7 +2,8 @@
 //!
 //! `allocation` hands out the memory of `spaces`. When it runs out, `collection` stops the world and either copies the
 //! nursery's survivors (`scavenge`) or marks and slides the whole heap (`mark`, `compact`); then `sizing` decides how
-//! much may be allocated before the next time. The rest of the VM is known only through `roots`.
+//! much may be allocated before the next time. It runs no Java code. It reads objects by their class's shape, and finds
+//! the references outside the heap only through `roots`.
 
 mod allocation;
 mod cards;

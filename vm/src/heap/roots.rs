@@ -31,7 +31,8 @@ pub(crate) fn visit_owned(scope: Scope, visit: &mut dyn FnMut(&mut usize)) {
     optimized::visit_constants(scope, visit);
 }
 
-/// Updates weak handles, interned strings and the tools' tables. `survivor` gives an object's new address, or `None` if it died.
+/// Updates weak handles, interned strings and the tools' tables. `survivor` gives an object's new address, or
+/// `None` if it died.
 pub(crate) fn sweep_weak(scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {
     visit_globals(Table::Weak, &mut |slot| *slot = survivor(*slot).unwrap_or(0));
     strings::sweep_interned(scope, survivor);

@@ -3,6 +3,9 @@
 //! `r13` points at the current opcode and `r14` at the class's resolved entries. The top operand slot is always in
 //! `rax`, and the others are pushed; with no operands `rax` is junk, which is why frames have one unused slot. To
 //! *flush* is to push `rax` too, so that the frame is complete. Ints have zeros in their upper half.
+//!
+//! The fast paths that it shares with baseline code come from [`crate::code::masm`]. A template reaches Rust only
+//! through the runtime's entries and leaves.
 
 mod arithmetic;
 mod calls;

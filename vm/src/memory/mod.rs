@@ -1,5 +1,8 @@
 //! The address space. Everything that generated code names lies at a fixed place below 2 GB, so that it fits a
 //! 32-bit immediate or displacement.
+//!
+//! It owns the ranges and the allocator of [`metadata`], and knows nothing of what they hold. Of the rest of the VM it
+//! uses only the crash log.
 
 mod free_list;
 pub mod metadata;
@@ -11,16 +14,18 @@ pub(crate) use free_list::FreeList;
 
 pub const PAGE: usize = 4096;
 
-/// Tables that generated code jumps through: runtime entries and the interpreter's dispatch table.
+/// The small tables that generated code reads. The addresses of the leaves come first.
 pub const TABLES: Range<usize> = 0x0100_0000..0x0102_0000;
+/// The array class of each primitive, in 32 bits.
+pub(crate) const PRIMITIVE_ARRAY_TABLE: usize = TABLES.start + 0x400;
+/// A byte that is set once a value class has been defined.
+pub(crate) const VALUES_EXIST: usize = TABLES.start + 0x600;
+/// Where the interpreter goes for each opcode.
 pub(crate) const DISPATCH_TABLE: usize = TABLES.start + 0x800;
 /// The templates themselves, which the dispatch table leads to unless probes are on.
 pub(crate) const TEMPLATE_TABLE: usize = TABLES.start + 0x1000;
-/// A byte that is set once a value class has been defined.
-pub(crate) const VALUES_EXIST: usize = TABLES.start + 0x600;
 /// More zero bytes than any value has.
 pub const ZEROS: usize = TABLES.start + 0x4000;
-pub(crate) const PRIMITIVE_ARRAY_TABLE: usize = TABLES.start + 0x400;
 /// One byte for each card of the first 32 GB.
 pub const CARD_TABLE: Range<usize> = 0x0400_0000..0x0800_0000;
 pub const METADATA: Range<usize> = 0x0800_0000..0x3000_0000;

@@ -2,6 +2,9 @@
 //!
 //! An [`Obj`] is a raw reference. It borrows the thread, and whatever can collect takes the thread mutably, so the
 //! compiler refuses a raw reference that is held across a collection. A [`Handle`] crosses such calls.
+//!
+//! It owns the [`layout`] of objects and the typed accesses to them. Their memory comes from
+//! [`crate::heap`], and their fields' offsets from [`crate::classes`].
 
 pub mod arrays;
 pub mod layout;

@@ -2,6 +2,9 @@
 //!
 //! A thread is either *running*, and may touch the heap, or *stopped*, and may not. A safepoint waits until all
 //! others are stopped. So a running thread may wait for a Rust lock only if its holder never stops while holding it.
+//!
+//! It owns [`Thread`], in which the heap, the runtime and the probes each keep a part of their own. It runs Java code
+//! only to make an exception or to tell a tool of synchronization.
 
 mod globals;
 mod handles;

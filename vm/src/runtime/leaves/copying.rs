@@ -43,6 +43,9 @@ pub unsafe extern "C" fn mismatch(first: Pointer, second: Pointer, size: usize) 
 }
 
 /// Compares in pieces of `N` bytes, of which the last may overlap the one before.
+///
+/// # Safety
+/// `size` bytes, at least `N`, can be read at both addresses.
 #[inline(always)]
 unsafe fn compare_pieces<const N: usize>(first: *const u8, second: *const u8, size: usize) -> Option<usize> {
     let piece = |start: *const u8, offset: usize| {

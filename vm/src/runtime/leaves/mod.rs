@@ -1,6 +1,6 @@
 //! The Rust functions that generated code calls directly, by C's convention and through one table.
 //!
-//! Apart from the first three they neither collect nor throw, so a call of one needs no frame state. None takes more
+//! Apart from the first two they neither collect nor throw, so a call of one needs no frame state. None takes more
 //! arguments than go in registers.
 
 mod arguments;
@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime};
 pub use ciphers::COUNTER_PAD_USED;
 
 use crate::classes::known::KnownField;
-use crate::memory::TABLES;
+use crate::memory::{PRIMITIVE_ARRAY_TABLE, TABLES};
 use crate::threads::Thread;
 
 macro_rules! leaves {
@@ -40,7 +40,6 @@ macro_rules! leaves {
 leaves! {
     RunEntry => super::entries::run,
     Poll => poll,
-    /// `(thread, probe, frame pointer)`.
     /// `(reference, reference)`: `==`.
     AreSame => crate::values::identity::compare,
     FloatRemainder => float_remainder,
@@ -98,6 +97,8 @@ leaves! {
     MontgomeryMultiply => big_numbers::montgomery_multiply,
     MontgomerySquare => big_numbers::montgomery_square,
 }
+
+const _: () = assert!(TABLES.start + 8 * Leaf::ALL.len() <= PRIMITIVE_ARRAY_TABLE, "the leaves' table is full");
 
 impl Leaf {
     pub fn table_address(self) -> usize {
