@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use crate::code::baseline::SiteKind;
 use crate::code::cache::{Blob, Content};
-use crate::memory::DISPATCH_TABLE;
+use crate::memory::TEMPLATE_TABLE;
 
 /// About this many bytes of a large piece of code are shown on each side of the address.
 const REACH: u32 = 2048;
@@ -22,8 +22,10 @@ fn known_starts(blob: &Blob) -> Vec<u32> {
         Content::Optimized(code) => code.tables.sites.iter().map(|site| site.offset).collect(),
         Content::Interpreter => {
             // SAFETY: the table is mapped, and was filled before the interpreter first ran.
-            let templates = unsafe { (DISPATCH_TABLE as *const [usize; 256]).read() };
-            templates.iter().map(|&template| blob.offset_of(template)).collect()
+            let templates = unsafe { (TEMPLATE_TABLE as *const [usize; 256]).read() };
+            // An entry to the interpreter is a blob of this sort too, and holds no template.
+            let own = templates.into_iter().filter(|template| blob.range.contains(template));
+            own.map(|template| blob.offset_of(template)).collect()
         }
         _ => Vec::new(),
     }
