@@ -135,8 +135,9 @@ impl Loader {
         }
         t.scope(|t| match self.object() {
             None => {
-                let Some((bytes, source)) =
-                    crate::library().boot_class(t, name).or_else(|| crate::values::identity_exception::missing_class(name))
+                let Some((bytes, source)) = crate::library()
+                    .boot_class(t, name)
+                    .or_else(|| crate::values::identity_exception::missing_class(name))
                 else {
                     return Ok(None);
                 };

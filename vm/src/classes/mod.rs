@@ -31,10 +31,10 @@ mod vtable;
 pub use body::{Analysis, Body};
 pub use class::{Class, ClassRef, ReferenceKind, Shape, State, Trait};
 pub use define::{Definition, define};
-pub use storage::all_classes;
 pub use loader::{Loader, LoaderRef};
 pub use lookup::{CallTarget, Dispatch};
 pub use member::{Field, FieldRef, Linker, Mark, Method, MethodRef};
+pub use storage::all_classes;
 
 use crate::runtime::errors::Result;
 use crate::threads::Thread;

@@ -124,4 +124,3 @@ impl Class {
         ALL_CLASSES.lock().push(self);
     }
 }
-

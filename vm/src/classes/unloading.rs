@@ -1,9 +1,9 @@
 //! Unloading, which a full collection does between marking and compacting. A class lives while its mirror is reachable.
 //!
 //! Whatever holds the address of a *mortal* class, or of one of its members, is of one of three sorts:
-//! - It keeps the mirror reachable: see [`visit_kept_by`] and [`Unloading::visit_roots`]. A class's resolved entries
+//! - It keeps the mirror reachable: see `visit_kept_by` and `Unloading::visit_roots`. A class's resolved entries
 //!   and baseline code name only what its loader, its supertypes or its constants keep.
-//! - It is a cache, and forgets the class in [`Unloading::finish`].
+//! - It is a cache, and forgets the class in `Unloading::finish`.
 //! - It is Rust code that may collect. That needs a frame or a handle which keeps the class, or a [`Postponement`].
 
 use std::sync::atomic::Ordering::Relaxed;

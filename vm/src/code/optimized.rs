@@ -38,7 +38,7 @@ pub enum Source {
     FloatRegister(Register),
     /// The word at `rbp - 8 * index`.
     Stack(u16),
-    /// An index into [`OptimizedCode::numbers`].
+    /// An index into [`Tables::numbers`].
     Number(u16),
     /// An index into [`OptimizedCode::objects`].
     Object(u16),

@@ -179,7 +179,7 @@ impl Frame {
             FrameKind::Unoptimized { method, .. } | FrameKind::Native(method) => Some(method),
             FrameKind::Optimized { installed, .. } => Some(installed.code.method),
             FrameKind::RuntimeCall(registers) if registers.entry().is_at_method_entry() => {
-Some(registers.entered_method())
+                Some(registers.entered_method())
             }
             FrameKind::Adapter(cache::Blob { content: Content::Baseline(code), .. }) => Some(code.method),
             FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry => None,

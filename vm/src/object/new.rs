@@ -122,4 +122,3 @@ pub fn unbox(t: &Thread, object: Obj) -> Option<(Kind, Value)> {
     let &(kind, field) = known::BOXES.iter().find(|row| row.1.class.is(object.class()))?;
     Some((kind, object.get_value(t, field.offset(), kind)))
 }
-

@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, Register};
 
-use super::faults::Context;
 use super::deoptimize::redirect_frames;
 use super::errors::{INTERNAL, Result};
+use super::faults::Context;
 use crate::code::cache::{self, Content};
 use crate::threads::{self, Thread};
 

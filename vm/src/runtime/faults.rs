@@ -87,4 +87,3 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, raw_conte
     let name = ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"][FAULTS.iter().position(|&fault| fault == signal).unwrap_or(0)];
     crash(&format!("{name} at pc={:#018x}, address {address:#x}", context[libc::REG_RIP as usize]), Some(context))
 }
-

@@ -4,7 +4,7 @@
 //! others are stopped. So a running thread may wait for a Rust lock only if its holder never stops while holding it.
 //!
 //! It owns [`Thread`], in which the heap, the runtime and the probes each keep a part of their own. It runs Java code
-//! only to make an exception or to tell a tool of synchronization.
+//! only to make an exception or for a tool.
 
 mod globals;
 mod handles;
@@ -22,8 +22,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 pub use globals::{Global, Strength};
-pub use handles::{Handle, HandleMark};
 pub(crate) use globals::{Table, visit_globals};
+pub use handles::{Handle, HandleMark};
 pub use lifecycle::{attach, current, detach, spawn};
 
 use crate::classes::{LoaderRef, known};

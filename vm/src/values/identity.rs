@@ -88,4 +88,3 @@ pub fn require_identity(object: Obj, action: &str) -> Result<(), JavaError> {
         _ => Ok(()),
     }
 }
-
