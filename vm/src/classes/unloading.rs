@@ -1,15 +1,15 @@
 //! Unloading, which a full collection does between marking and compacting. A class lives while its mirror is reachable.
 //!
 //! Whatever holds the address of a *mortal* class, or of one of its members, is of one of three sorts:
-//! - It keeps the mirror reachable: see [`visit_kept_by`] and [`Unloading::visit_roots`]. A class's resolved entries
+//! - It keeps the mirror reachable: see `visit_kept_by` and `Unloading::visit_roots`. A class's resolved entries
 //!   and baseline code name only what its loader, its supertypes or its constants keep.
-//! - It is a cache, and forgets the class in [`Unloading::finish`].
+//! - It is a cache, and forgets the class in `Unloading::finish`.
 //! - It is Rust code that may collect. That needs a frame or a handle which keeps the class, or a [`Postponement`].
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::{Class, ClassRef, Dispatch, Loader, Method, Shape, Trait, constraints, define, dynamic, known, selectors};
+use super::{Class, ClassRef, Dispatch, Loader, Method, Shape, Trait, constraints, dynamic, known, selectors, storage};
 use crate::code::observers;
 use crate::memory::metadata;
 use crate::object::Obj;
@@ -204,7 +204,7 @@ impl Unloading {
             // SAFETY: as above; the optimized code that called this code has gone.
             unsafe { tiering::forget_dead_methods(liveness) };
             selectors::forget_dead(&live, liveness);
-            define::forget_dead(liveness).into_iter().filter(|class| !class.is_array()).for_each(report);
+            storage::forget_dead(liveness).into_iter().filter(|class| !class.is_array()).for_each(report);
         }
         let dead_loaders = Loader::take_dead(liveness);
         if !dead_loaders.is_empty() {

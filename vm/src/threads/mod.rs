@@ -2,7 +2,11 @@
 //!
 //! A thread is either *running*, and may touch the heap, or *stopped*, and may not. A safepoint waits until all
 //! others are stopped. So a running thread may wait for a Rust lock only if its holder never stops while holding it.
+//!
+//! It owns [`Thread`], in which the heap, the runtime and the probes each keep a part of their own. It runs Java code
+//! only to make an exception or for a tool.
 
+mod globals;
 mod handles;
 mod lifecycle;
 pub mod locks;
@@ -17,8 +21,9 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-pub use handles::{Global, Handle, HandleMark, Strength};
-pub(crate) use handles::{Table, visit_globals};
+pub use globals::{Global, Strength};
+pub(crate) use globals::{Table, visit_globals};
+pub use handles::{Handle, HandleMark};
 pub use lifecycle::{attach, current, detach, spawn};
 
 use crate::classes::{LoaderRef, known};
@@ -101,17 +106,17 @@ pub mod offsets {
     pub const POLL_COUNTDOWN: i32 = offset_of!(Thread, poll_countdown) as i32;
     pub const TLAB_TOP: i32 = offset_of!(Thread, tlab.top) as i32;
     pub const TLAB_END: i32 = offset_of!(Thread, tlab.end) as i32;
-    pub const LOCK_BASE: i32 = offset_of!(Thread, locks.base) as i32;
+    pub(crate) const LOCK_BASE: i32 = offset_of!(Thread, locks.base) as i32;
     pub const LOCK_TOP: i32 = offset_of!(Thread, locks.top) as i32;
     pub const LOCK_END: i32 = offset_of!(Thread, locks.end) as i32;
     pub const OBJECT: i32 = offset_of!(Thread, object) as i32;
-    pub const PENDING_EXCEPTION: i32 = offset_of!(Thread, pending_exception) as i32;
+    pub(crate) const PENDING_EXCEPTION: i32 = offset_of!(Thread, pending_exception) as i32;
     pub const STATE: i32 = offset_of!(Thread, state) as i32;
-    pub const EXIT_FRAME: i32 = offset_of!(Thread, exit_frame) as i32;
+    pub(crate) const EXIT_FRAME: i32 = offset_of!(Thread, exit_frame) as i32;
     pub const ARGUMENTS: i32 = offset_of!(Thread, arguments) as i32;
     pub(crate) const TRANSFER: i32 = offset_of!(Thread, transfer) as i32;
     pub(crate) const VALUE_SCRATCH: i32 = offset_of!(Thread, value_scratch) as i32;
-    pub const HANDLE_TOP: i32 = offset_of!(Thread, handle_top) as i32;
+    pub(crate) const HANDLE_TOP: i32 = offset_of!(Thread, handle_top) as i32;
 }
 
 impl Thread {
