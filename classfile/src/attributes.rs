@@ -89,9 +89,8 @@ impl Attributes {
 
     /// Whether there is an annotation with this descriptor, visible or not.
     pub(crate) fn has_annotation(&self, pool: &ConstantPool, descriptor: &str) -> bool {
-        let tables = ["RuntimeVisibleAnnotations", "RuntimeInvisibleAnnotations"];
-        let mut bodies = tables.into_iter().filter_map(|name| self.find(pool, name));
-        bodies.any(|body| types_in(pool, body).any(|found| found == descriptor))
+        self.annotation_types(pool).any(|found| found == descriptor)
+            || self.invisible_annotation_types(pool).any(|found| found == descriptor)
     }
 
     /// For each well-formed table of parameter annotations, visible or not: which of its entries have this one.

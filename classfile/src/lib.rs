@@ -2,6 +2,8 @@
 //!
 //! This crate parses and checks the format (`parse`), decodes instructions (`bytecode`), analyses control and data
 //! flow ([`flow`]) and proves code type-safe ([`mod@verify`]). It knows nothing of the heap, threads or class loaders.
+//!
+//! This crate is internal. It uses no other crate of Derny.
 
 #![forbid(unsafe_code)]
 

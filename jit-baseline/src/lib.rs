@@ -8,11 +8,13 @@
 mod arithmetic;
 mod calls;
 mod control;
+mod detours;
 mod linking;
 mod notes;
 mod objects;
 mod operands;
 mod probes;
+mod profile;
 mod values;
 
 use derny_classfile::flow::Blocks;
@@ -31,25 +33,9 @@ use derny_vm::runtime::entries::Entry;
 use derny_vm::tiering::Refusal;
 use derny_vm::tiering::profile::Profile;
 use derny_vm::values::entries::ValueEntries;
+use detours::Detour;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use operands::{Item, Place};
-use smallvec::SmallVec;
-
-/// Code that lies after the method's blocks, out of their way.
-enum Detour {
-    /// Calls the runtime, and if that returns goes `back`, with the result in the register that is given.
-    Runtime { entry: Entry, arguments: SmallVec<[Operand; 2]>, back: Option<Label>, result: Option<u8> },
-    /// Counts in the profile word at `cell` on the way to `target`.
-    Count { cell: u32, target: Label },
-    /// Counts the branch to `bci` for a tool, on the way to `target`.
-    Edge { bci: usize, target: Label },
-    /// Counts the class in `r11d` in the type profile at `cell`.
-    CountClass { cell: u32, back: Label },
-    /// Reads an element of a flat array into the array's register, with these operands below.
-    FlatElement { below: Vec<Item>, array: u8, index: u8, back: Label },
-    /// Notes in the word at `cell` that null was seen.
-    SawNull { cell: u32, back: Label },
-}
 
 struct Compiler {
     masm: Masm,
@@ -280,91 +266,5 @@ impl Compiler {
     fn call_runtime(&mut self, entry: Entry, arguments: &[Operand]) {
         self.masm.call_runtime(entry, arguments);
         self.add_site(self.masm.position(), SiteKind::Runtime);
-    }
-
-    fn detour(&mut self, detour: Detour) -> Label {
-        let label = self.masm.label();
-        self.detours.push((label, self.bci, detour));
-        label
-    }
-
-    fn throwing(&mut self, entry: Entry, arguments: &[Operand]) -> Label {
-        self.detour(Detour::Runtime { entry, arguments: arguments.into(), back: None, result: None })
-    }
-
-    /// Emits a `fast` path that leaves what it cannot do to a runtime entry.
-    fn with_slow_path(
-        &mut self,
-        entry: Entry,
-        arguments: &[Operand],
-        result: Option<u8>,
-        fast: impl FnOnce(&mut Masm, Label),
-    ) {
-        let back = self.masm.label();
-        let slow = self.detour(Detour::Runtime { entry, arguments: arguments.into(), back: Some(back), result });
-        fast(&mut self.masm, slow);
-        self.masm.bind(back);
-    }
-
-    fn emit_detours(&mut self) {
-        for (label, bci, detour) in std::mem::take(&mut self.detours) {
-            self.bci = bci;
-            self.masm.bind(label);
-            self.note_bytecode(Some(bci));
-            let next = match detour {
-                Detour::Runtime { entry, arguments, back, result } => {
-                    self.call_runtime(entry, &arguments);
-                    result.into_iter().for_each(|result| asm!(self.masm; mov Rq(result), r11));
-                    back
-                }
-                Detour::Count { cell, target } => {
-                    self.count(cell, "taken");
-                    Some(target)
-                }
-                Detour::Edge { bci, target } => {
-                    self.count_edge(bci);
-                    Some(target)
-                }
-                Detour::CountClass { cell, back } => {
-                    asm!(self.masm; mov r10d, cell as i32);
-                    self.masm.call_to(stubs().profile_type);
-                    Some(back)
-                }
-                Detour::FlatElement { below, array, index, back } => {
-                    self.load_flat_element(below, array, index);
-                    Some(back)
-                }
-                Detour::SawNull { cell, back } => {
-                    self.masm.note(|| Note::Counter("null seen"));
-                    asm!(self.masm; mov BYTE [cell as i32], 1);
-                    Some(back)
-                }
-            };
-            next.into_iter().for_each(|next| asm!(self.masm; jmp =>next));
-        }
-    }
-
-    fn count(&mut self, cell: u32, name: &'static str) {
-        self.masm.note(|| Note::Counter(name));
-        asm!(self.masm; inc DWORD [cell as i32]);
-    }
-
-    /// Counts the class in `class` in this instruction's type profile. It changes `r10`.
-    fn count_class(&mut self, class: u8) {
-        let Some(cell) = self.profile.map(|profile| profile.address(self.bci)) else { return };
-        let back = self.masm.label();
-        let other = self.detour(Detour::CountClass { cell, back });
-        asm!(self.masm; mov r11d, Rd(class); cmp r11d, [cell as i32]; jne =>other);
-        self.count(cell + 4, "first class");
-        self.masm.bind(back);
-    }
-
-    /// Jumps to `target` if `object` is null, and notes that in this instruction's type profile.
-    fn skip_if_null(&mut self, object: u8, mut target: Label) {
-        if let Some(profile) = self.profile {
-            let cell = profile.address(self.bci) + derny_vm::tiering::profile::SAW_NULL;
-            target = self.detour(Detour::SawNull { cell, back: target });
-        }
-        asm!(self.masm; test Rq(object), Rq(object); jz =>target);
     }
 }

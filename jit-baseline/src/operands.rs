@@ -5,7 +5,7 @@
 use derny_classfile::flow::Slot;
 use derny_classfile::{Kind, StackOp};
 use derny_vm::asm;
-use derny_vm::code::convention::{R8, R9, R13, R14, RAX, RBX, RCX, RDI, RDX, RSI, Register};
+use derny_vm::code::convention::{R8, R9, R11, R13, R14, RAX, RBX, RCX, RDI, RDX, RSI, Register};
 use derny_vm::frames::layout;
 use dynasmrt::DynasmApi;
 use smallvec::SmallVec;
@@ -96,7 +96,7 @@ impl Compiler {
             (Place::General(register), _) => asm!(self.masm; mov [rbp + offset], Rq(register)),
             (Place::Float(register), _) => asm!(self.masm; movsd QWORD [rbp + offset], Rx(register)),
             _ => {
-                self.move_to(item, derny_vm::code::convention::R11);
+                self.move_to(item, R11);
                 asm!(self.masm; mov [rbp + offset], r11);
             }
         }
@@ -176,7 +176,7 @@ impl Compiler {
             Place::Slot(slot) => asm!(self.masm; movss Rx(to), DWORD [rbp + layout::slot_offset(slot)]),
             Place::General(from) => asm!(self.masm; movq Rx(to), Rq(from)),
             _ => {
-                self.move_to(item, derny_vm::code::convention::R11);
+                self.move_to(item, R11);
                 asm!(self.masm; movq Rx(to), r11);
             }
         }

@@ -1,13 +1,14 @@
 //! The optimizing compiler: a speculating SSA compiler that runs on a background thread.
 //!
-//! [`builder`] turns bytecode and its profile into the [`ir`], inlining as it goes and passing each node through
-//! [`simplify`]. Then come the [`passes`], and the [`backend`] allocates registers and emits code. Whatever the code
+//! `builder` turns bytecode and its profile into the `ir`, inlining as it goes and passing each node through
+//! `simplify`. Then come the `passes`, and the `backend` allocates registers and emits code. Whatever the code
 //! takes for granted is a guard, which deoptimizes, or an assumption, which the VM watches.
 //!
 //! This crate is internal. It uses `derny-vm` and `derny-classfile`, and knows nothing of the baseline compiler.
 
 mod backend;
 mod builder;
+mod cpu;
 mod ir;
 mod passes;
 mod simplify;

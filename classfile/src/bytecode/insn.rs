@@ -219,34 +219,6 @@ pub enum Condition {
     Le,
 }
 
-impl Condition {
-    /// Holds exactly when this one does not.
-    pub const fn negated(self) -> Condition {
-        use Condition::*;
-        match self {
-            Eq => Ne,
-            Ne => Eq,
-            Lt => Ge,
-            Ge => Lt,
-            Gt => Le,
-            Le => Gt,
-        }
-    }
-
-    /// The same test with the operands exchanged.
-    pub const fn swapped(self) -> Condition {
-        use Condition::*;
-        match self {
-            Eq => Eq,
-            Ne => Ne,
-            Lt => Gt,
-            Ge => Le,
-            Gt => Lt,
-            Le => Ge,
-        }
-    }
-}
-
 /// A `tableswitch` or a `lookupswitch`, read in place.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Switch<'a> {

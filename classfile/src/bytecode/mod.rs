@@ -1,4 +1,6 @@
 //! A method's instructions: opcodes, their decoded form, and the removal of subroutines.
+//!
+//! Decoding needs nothing but the bytes. Only `subroutines` uses the analyses of [`crate::flow`].
 
 mod code;
 mod decoder;

@@ -88,7 +88,7 @@ impl Liveness {
     }
 
     /// The locals live before the instruction at `bci`.
-    pub fn live_before(&self, _code: &Code, blocks: &Blocks, bci: usize) -> BitSet {
+    pub fn live_before(&self, blocks: &Blocks, bci: usize) -> BitSet {
         self.live_in_block(blocks.index_at(bci), bci)
     }
 }

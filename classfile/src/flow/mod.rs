@@ -14,7 +14,7 @@ pub use frames::{Frame, FrameMaps, Slot};
 pub use liveness::Liveness;
 pub use monitors::monitor_depths;
 
-/// Bound the memory that a hostile method can claim.
+// These bound the memory that a hostile method can claim.
 const MAX_HANDLER_EDGES: usize = 1 << 24;
 const MAX_STORED_SLOTS: usize = 1 << 28;
 

@@ -175,7 +175,7 @@ pub fn analyse(file: &ClassFile, is_verified: bool) -> Result<usize, CodeError> 
         for block in blocks.iter().filter(|_| is_verified) {
             let Some(frame) = maps.before(&code, &blocks, &file.pool, block.last) else { continue };
             // Otherwise the collector would miss a reference that is still to be used.
-            for slot in liveness.live_before(&code, &blocks, block.last).iter() {
+            for slot in liveness.live_before(&blocks, block.last).iter() {
                 assert_ne!(frame.locals[slot], Slot::Dead, "local {slot} at {} in {}", block.last, file.name());
             }
         }

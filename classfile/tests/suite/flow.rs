@@ -77,7 +77,7 @@ fn locals_are_live_until_their_last_use() {
     let live = |source: &str, bci| {
         let file = method(49, source);
         let (code, blocks) = split(&file);
-        Liveness::compute(&code, &blocks, false).live_before(&code, &blocks, bci).iter().collect::<Vec<_>>()
+        Liveness::compute(&code, &blocks, false).live_before(&blocks, bci).iter().collect::<Vec<_>>()
     };
     let looping = "(II)V = a: iload_0 | istore 200 | iload 200 | ifeq a | iload_1 | ireturn";
     assert_eq!([0, 3, 5, 8, 9].map(|bci| live(looping, bci)), [&[0, 1][..], &[0, 1, 200], &[0, 1], &[1], &[]]);

@@ -10,7 +10,7 @@ use derny_vm::code::convention::{
 use derny_vm::values::result_locations;
 use smallvec::SmallVec;
 
-use super::cpu;
+use crate::cpu::cpu;
 use crate::ir::{Atomic, Binary, Graph, Lanes, NodeId, Op, Question, Ty};
 
 pub type Register = u8;
@@ -23,7 +23,7 @@ const GENERAL: [Register; 12] = [RBX, R10, R12, R13, R14, RDI, R9, R8, RAX, RCX,
 pub const SAMPLE_MASK: Register = R14;
 const BESIDE_SAMPLE_MASK: [Register; 11] = [RBX, R10, R12, R13, RDI, R9, R8, RAX, RCX, RDX, RSI];
 const FLOATS: [Register; 15] = [17, 18, 19, 20, 21, 22, 23, 16, 24, 25, 26, 27, 28, 29, 30];
-pub const ALL: RegisterSet = !0;
+const ALL: RegisterSet = !0;
 const KEPT_BY_C: RegisterSet = bit(RBX) | bit(R12) | bit(R13) | bit(R14);
 
 pub const fn bit(register: Register) -> RegisterSet {

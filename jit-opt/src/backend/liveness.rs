@@ -10,7 +10,7 @@ use crate::ir::{BlockId, Graph, NodeId, Op};
 pub struct Liveness {
     /// By block. A block's own phis are not live into it.
     pub live_in: Vec<FixedBitSet>,
-    pub live_out: Vec<FixedBitSet>,
+    live_out: Vec<FixedBitSet>,
     /// By node: the values that are not needed after it, its own included if nothing uses that.
     pub dying: Vec<SmallVec<[NodeId; 2]>>,
     /// Nodes are numbered in the order of the blocks. A block's phis share the number before its first node.
@@ -18,7 +18,7 @@ pub struct Liveness {
     pub block_start: Vec<u32>,
     pub frequency_at: Vec<f32>,
     /// By value: the positions at which it is an input, in ascending order. A state is content with a slot.
-    pub uses: Vec<SmallVec<[u32; 2]>>,
+    uses: Vec<SmallVec<[u32; 2]>>,
 }
 
 pub fn is_variable(graph: &Graph, node: NodeId) -> bool {

@@ -9,7 +9,7 @@ use crate::ir::cfg::Cfg;
 use crate::ir::{Graph, NodeId, Ty};
 
 /// The words of a vector's slot.
-pub const VECTOR_WORDS: u32 = 4;
+const VECTOR_WORDS: u32 = 4;
 
 /// Half-open, in ascending order. A node at position `p` reads at `2p` and defines at `2p + 1`.
 type Ranges = Vec<(u32, u32)>;

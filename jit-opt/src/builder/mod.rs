@@ -1,5 +1,7 @@
 //! From bytecode to IR. The builder interprets a method abstractly, inlines as it goes, and leaves out what the profile
 //! has never seen, behind guards.
+//!
+//! Only the builder turns bytecode and profiles into nodes. It uses `ir`, `simplify` and `cpu`, and no pass.
 
 mod bytecodes;
 mod calls;
@@ -98,6 +100,7 @@ struct Activation {
 }
 
 pub struct Builder<'a> {
+    /// Every node is added through this, which also holds the graph and the current block.
     s: Simplifier<'a>,
     /// The method being compiled comes first.
     activations: Vec<Activation>,
@@ -390,8 +393,8 @@ impl Builder<'_> {
             .for_each(|(_, slot)| *slot = None);
         self.checkpoint_at(bci);
         let frequency = self.loop_frequency(bci);
-        let (block, graph) = (self.s.graph.add_block(frequency), self.s.block());
-        self.s.graph.end_with_goto(graph, block);
+        let (block, before) = (self.s.graph.add_block(frequency), self.s.block());
+        self.s.graph.end_with_goto(before, block);
         let (mut phis, local_count) = (Vec::new(), self.frame.locals.len());
         for (slot, held) in self
             .frame

@@ -1,23 +1,29 @@
 //! The IR: SSA over an explicit control-flow graph, with nodes, blocks and states in tables and named by index.
 //!
 //! [`verify`] lists its invariants. Lowering leaves it in the same form, with operations closer to the machine.
+//! This folder uses nothing else of the crate.
 
 pub mod cfg;
 mod op;
 mod origins;
 mod print;
+mod ranges;
+mod states;
+mod type_info;
 pub mod verify;
 
 use std::ops::{Index, IndexMut};
 
 use derny_classfile::Kind;
 use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::probes::Progress;
 use derny_vm::threads::Handle;
 use derny_vm::tiering::Reason;
 use hashbrown::HashMap;
 pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Test, Ty, Unary, Writes};
+pub use ranges::{full_range, kind_range};
 use smallvec::SmallVec;
+pub use states::{HeldLock, State, VirtualObject};
+pub use type_info::TypeInfo;
 
 macro_rules! index_type {
     ($name:ident, $prefix:literal, $table:ident, $element:ty) => {
@@ -62,54 +68,6 @@ pub const ENTRY: BlockId = BlockId(0);
 
 pub type Inputs = SmallVec<[NodeId; 4]>;
 
-/// What is known about a reference.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TypeInfo {
-    pub class: Option<ClassRef>,
-    pub is_exact: bool,
-    pub is_non_null: bool,
-}
-
-impl TypeInfo {
-    pub const NON_NULL: TypeInfo = TypeInfo { class: None, is_exact: false, is_non_null: true };
-
-    pub fn exactly(class: ClassRef) -> Self {
-        Self { class: Some(class), is_exact: true, is_non_null: true }
-    }
-
-    /// A value declared as `class`. The verifier lets anything pass for an interface, so that says nothing.
-    pub fn declared(class: Option<ClassRef>) -> Self {
-        let class = class.filter(|class| !class.element().is_interface() && !class.is_primitive());
-        Self { class, is_exact: class.is_some_and(|class| class.is_exact()), is_non_null: false }
-    }
-
-    pub fn exact_class(self) -> Option<ClassRef> {
-        self.class.filter(|_| self.is_exact)
-    }
-
-    /// What is known if both hold.
-    pub fn and(self, other: TypeInfo) -> TypeInfo {
-        let is_narrower = |narrow: TypeInfo, wide: TypeInfo| match (narrow.class, wide.class) {
-            (Some(ours), Some(theirs)) => {
-                !wide.is_exact && (narrow.is_exact || ours.is_subtype_of(theirs) || theirs.superclass.is_none())
-            }
-            (ours, _) => ours.is_some(),
-        };
-        let best = if is_narrower(other, self) { other } else { self };
-        TypeInfo { is_non_null: self.is_non_null || other.is_non_null, ..best }
-    }
-
-    /// What is known if either holds.
-    pub fn or(self, other: TypeInfo) -> TypeInfo {
-        let class = self
-            .class
-            .zip(other.class)
-            .and_then(|(ours, theirs)| ours.ancestry().find(|&common| theirs.is_subtype_of(common)));
-        let is_exact = self.is_exact && other.is_exact && self.class == other.class;
-        TypeInfo { class, is_exact, is_non_null: self.is_non_null && other.is_non_null }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Node {
     pub op: Op,
@@ -146,61 +104,6 @@ pub struct Block {
     pub successors: SmallVec<[BlockId; 2]>,
     /// The expected executions for each entry into the compiled code.
     pub frequency: f32,
-}
-
-/// A monitor that a frame holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct HeldLock {
-    /// Not a use, unless the lock is elided. `None` if the compiler does not know the object.
-    pub object: Option<NodeId>,
-    pub is_elided: bool,
-}
-
-/// An object that has not been allocated, as it is at one point.
-#[derive(Clone, Debug)]
-pub struct VirtualObject {
-    /// The [`Op::Virtual`] node that stands for it.
-    pub id: NodeId,
-    pub class: ClassRef,
-    pub length: u32,
-    /// The offsets and values of the fields or elements that have been written.
-    pub fields: Vec<(u16, NodeId)>,
-    /// That of a value which may be null, or have a buffer already.
-    pub marker: Option<NodeId>,
-}
-
-/// What the interpreter needs to take over one frame.
-#[derive(Clone, Debug)]
-pub struct State {
-    pub method: MethodRef,
-    pub bci: u16,
-    pub progress: Progress,
-    /// The frame that this one is inlined into, in the middle of its call.
-    pub caller: Option<StateId>,
-    /// The live slots, numbered as in the interpreter's frame.
-    pub values: Vec<(u16, NodeId)>,
-    pub locks: SmallVec<[HeldLock; 1]>,
-    /// For the whole chain of frames; only a node's own state has any.
-    pub virtual_objects: Vec<VirtualObject>,
-}
-
-impl State {
-    /// The nodes that this one frame uses.
-    pub fn uses(&self) -> impl Iterator<Item = NodeId> {
-        let fields = self.virtual_objects.iter().flat_map(|object| &object.fields);
-        let elided = self.locks.iter().filter(|lock| lock.is_elided).filter_map(|lock| lock.object);
-        let markers = self.virtual_objects.iter().filter_map(|object| object.marker);
-        self.values.iter().chain(fields).map(|value| value.1).chain(elided).chain(markers)
-    }
-
-    /// Every node that this one frame names, whether or not that is a use.
-    pub fn nodes_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
-        let objects = self.virtual_objects.iter_mut();
-        let fields =
-            objects.flat_map(|object| object.fields.iter_mut().map(|field| &mut field.1).chain(&mut object.marker));
-        let locks = self.locks.iter_mut().filter_map(|lock| lock.object.as_mut());
-        self.values.iter_mut().map(|value| &mut value.1).chain(fields).chain(locks)
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -331,7 +234,8 @@ impl Graph {
         *self[block].nodes.last().expect("a block ends in a terminator")
     }
 
-    pub fn unique(&mut self, node: Node) -> NodeId {
+    /// The one node for a constant.
+    fn unique(&mut self, node: Node) -> NodeId {
         let key = (node.op, node.ty);
         self.constants.get(&key).copied().unwrap_or_else(|| {
             let id = self.add_node(node);
@@ -373,8 +277,33 @@ impl Graph {
         self.unique(Node::new(Op::Object(index), Ty::Ref, &[]).with_info(info))
     }
 
+    /// The marker of a value of `class` that has no buffer.
+    pub fn unbuffered(&mut self, class: ClassRef) -> NodeId {
+        self.unique(Node::new(Op::Odd(class.address() + 1), Ty::Ref, &[]).with_info(TypeInfo::NON_NULL))
+    }
+
+    /// What stands in for null where parts are loaded: all of them are zero there.
+    pub fn zeros(&mut self) -> NodeId {
+        self.unique(Node::new(Op::Odd(derny_vm::memory::ZEROS as u32 + 1), Ty::Ref, &[]).with_info(TypeInfo::NON_NULL))
+    }
+
     pub fn bits(&self, node: NodeId) -> Option<i64> {
         if let Op::Constant(bits) = self[node].op { Some(bits) } else { None }
+    }
+
+    /// The left input and the constant right input of a node that does `operation`.
+    pub fn with_constant(&self, node: NodeId, operation: Binary) -> Option<(NodeId, i64)> {
+        (self[node].op == Op::Binary(operation)).then_some(())?;
+        Some((self[node].inputs[0], self.bits(self[node].inputs[1])?))
+    }
+
+    pub fn float_value(&self, node: NodeId) -> Option<f64> {
+        let bits = self.bits(node)?;
+        Some(if self[node].ty == Ty::Float { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits as u64) })
+    }
+
+    pub fn float_constant(&mut self, ty: Ty, value: f64) -> NodeId {
+        self.constant(ty, if ty == Ty::Float { (value as f32).to_bits().into() } else { value.to_bits() as i64 })
     }
 
     pub fn object(&self, node: NodeId) -> Option<ObjectConstant> {

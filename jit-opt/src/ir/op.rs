@@ -491,6 +491,13 @@ impl Op {
         matches!(self, Op::Goto | Op::Branch(_) | Op::Switch(_) | Op::Catch | Op::Return | Op::Unreachable)
     }
 
+    /// Gives a guard, branch or select another test. The caller adapts the inputs.
+    pub fn set_test(&mut self, new: Test) {
+        if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) = self {
+            *test = new;
+        }
+    }
+
     /// The test, and the position of its first input.
     pub fn test(&self) -> Option<(Test, usize)> {
         match *self {

@@ -7,8 +7,7 @@
 use derny_vm::tiering::Reason;
 use hashbrown::HashSet;
 
-use super::loops::{LoopView, for_each_loop};
-use super::value_numbering::loop_writes;
+use super::loops::{LoopView, for_each_loop, loop_writes};
 use crate::ir::{Binary, BlockId, Graph, NodeId, Op, Question, StateId, Ty, Writes};
 
 /// A node is moved if its block runs this often for each entry into the loop.

@@ -1,9 +1,9 @@
-//! What the loop passes share: the block before a loop, and counted loops.
+//! What the loop passes share: the walk over the loops, the block before one, what it writes, and counted loops.
 
 use derny_vm::tiering::Reason;
 
 use crate::ir::cfg::{Cfg, Loop};
-use crate::ir::{Binary, BlockId, Graph, NodeId, Op, Question, StateId, Ty};
+use crate::ir::{Binary, BlockId, Graph, NodeId, Op, Question, StateId, Ty, Writes};
 
 /// A loop, with the means to tell what is outside it.
 pub struct LoopView<'a> {
@@ -111,4 +111,23 @@ pub fn for_each_loop(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &mut L
     let cfg = Cfg::of(graph);
     let mut homes = if cfg.loops().is_empty() { Vec::new() } else { cfg.homes(graph) };
     cfg.loops().iter().rev().for_each(|found| visit(graph, &mut LoopView { cfg: &cfg, found, homes: &mut homes }));
+}
+
+/// What `examine` makes of each loop that it accepts, outer loops first. This is for passes that add blocks: they look
+/// at all loops before they change one.
+pub fn candidates<T>(graph: &Graph, examine: impl Fn(&Graph, &LoopView) -> Option<T>) -> Vec<T> {
+    let cfg = Cfg::of(graph);
+    let homes = &mut if cfg.loops().is_empty() { Vec::new() } else { cfg.homes(graph) };
+    cfg.loops().iter().filter_map(|found| examine(graph, &LoopView { cfg: &cfg, found, homes })).collect()
+}
+
+/// What the nodes of a loop may overwrite.
+pub fn loop_writes(graph: &Graph, cfg: &Cfg, found: &Loop) -> Vec<Writes> {
+    let mut all = Vec::new();
+    for writes in cfg.nodes_of(graph, found).map(|node| graph[node].op.writes()) {
+        if writes != Writes::Nothing && !all.contains(&writes) {
+            all.push(writes);
+        }
+    }
+    all
 }

@@ -61,9 +61,7 @@ fn select_instruction(graph: &mut Graph, uses: &[u32], node: NodeId) {
     if graph[masked].op == Op::Binary(Binary::And) && uses[masked.index()] == 1 && graph.bits(zero) == Some(0) {
         let (operands, disjoint) = (graph[masked].inputs.clone(), Question::Disjoint.is(test.expects));
         graph[node].inputs[first..].copy_from_slice(&operands);
-        if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) = &mut graph[node].op {
-            *test = disjoint;
-        }
+        graph[node].op.set_test(disjoint);
     }
 }
 

@@ -1,4 +1,7 @@
 //! The passes between the builder and register allocation, one to a file.
+//!
+//! [`PIPELINE`] lists them in order, and `docs/extending.md` shows how to add one. `loops` and `loop_copies` hold
+//! what the loop passes share. Passes use `ir`, `simplify` and `cpu`, and neither the builder nor the backend.
 
 mod box_elimination;
 mod dead_code;
@@ -26,8 +29,8 @@ use derny_vm::tiering::Refusal;
 
 use crate::ir::{Graph, Op};
 
-pub struct Pass {
-    pub name: &'static str,
+struct Pass {
+    name: &'static str,
     is_enabled: fn(&Flags) -> bool,
     run: fn(&mut Graph, &mut Thread),
 }

@@ -6,8 +6,7 @@
 use derny_vm::tiering::Reason;
 
 use super::loop_copies::{SimpleLoop, Substitution};
-use super::loops::LoopView;
-use crate::ir::cfg::Cfg;
+use super::loops::{self, LoopView};
 use crate::ir::{BlockId, Graph, Node, NodeId, Op, Question, Ty};
 
 const LARGEST_LOOP: usize = 80;
@@ -67,10 +66,8 @@ fn peel(graph: &mut Graph, candidate: &Candidate) {
 
 /// Gives whether it has changed anything.
 pub fn run(graph: &mut Graph) -> bool {
-    let cfg = Cfg::of(graph);
-    let homes = &mut if cfg.loops().is_empty() { Vec::new() } else { cfg.homes(graph) };
-    let candidates = cfg.loops().iter().filter_map(|found| candidate(graph, &LoopView { cfg: &cfg, found, homes }));
-    let candidates: Vec<Candidate> = candidates.take(MOST_LOOPS).collect();
+    let mut candidates = loops::candidates(graph, candidate);
+    candidates.truncate(MOST_LOOPS);
     candidates.iter().for_each(|candidate| peel(graph, candidate));
     !candidates.is_empty()
 }

@@ -8,9 +8,7 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{
-    BlockId, Graph, Inputs, Node, NodeId, Op, Place, Question, StateId, Test, Ty, TypeInfo, VirtualObject,
-};
+use crate::ir::{BlockId, Graph, Inputs, Node, NodeId, Op, Place, Question, StateId, Test, Ty, VirtualObject};
 use crate::simplify::field_access;
 
 struct Scalar {
@@ -241,9 +239,7 @@ impl Pass<'_> {
             && let Some((simpler, tested)) = self.test_on_marker(test, &inputs[first..])
         {
             self.graph[id].inputs = inputs[..first].iter().copied().chain(tested).collect();
-            if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) = &mut self.graph[id].op {
-                *test = simpler;
-            }
+            self.graph[id].op.set_test(simpler);
         }
         if op.runs_again() {
             self.point = Point { checkpoint: state, fresh: SmallVec::new() };
@@ -284,17 +280,5 @@ impl Pass<'_> {
             self.graph.refusal = Some("too many values are live at once");
         }
         self.graph.add_state(described)
-    }
-}
-
-impl Graph {
-    /// The marker of a value of `class` that has no buffer.
-    pub fn unbuffered(&mut self, class: ClassRef) -> NodeId {
-        self.unique(Node::new(Op::Odd(class.address() + 1), Ty::Ref, &[]).with_info(TypeInfo::NON_NULL))
-    }
-
-    /// What stands in for null where parts are loaded: all of its are zero.
-    fn zeros(&mut self) -> NodeId {
-        self.unique(Node::new(Op::Odd(derny_vm::memory::ZEROS as u32 + 1), Ty::Ref, &[]).with_info(TypeInfo::NON_NULL))
     }
 }

@@ -6,9 +6,8 @@
 use derny_vm::options::flags;
 
 use super::loop_copies::{Arrival, SimpleLoop};
-use super::loops::{Counted, LoopView};
+use super::loops::{self, Counted, LoopView};
 use super::vectorization;
-use crate::ir::cfg::Cfg;
 use crate::ir::{Binary, BlockId, Graph, Node, NodeId, Op, Question, Ty};
 
 /// The most instructions in an unrolled loop.
@@ -87,10 +86,7 @@ fn unroll(graph: &mut Graph, candidate: &Candidate) {
 
 /// Gives whether it has changed anything.
 pub fn run(graph: &mut Graph) -> bool {
-    let cfg = Cfg::of(graph);
-    let homes = &mut if cfg.loops().is_empty() { Vec::new() } else { cfg.homes(graph) };
-    let candidates: Vec<Candidate> =
-        cfg.loops().iter().filter_map(|found| candidate(graph, &LoopView { cfg: &cfg, found, homes })).collect();
+    let candidates = loops::candidates(graph, candidate);
     candidates.iter().for_each(|candidate| unroll(graph, candidate));
     !candidates.is_empty()
 }

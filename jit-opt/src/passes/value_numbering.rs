@@ -3,20 +3,10 @@
 
 use derny_vm::threads::Thread;
 
+use super::loops::loop_writes;
 use crate::ir::cfg::Cfg;
-use crate::ir::{BlockId, ENTRY, Graph, Node, Op, Ty, Writes};
+use crate::ir::{BlockId, ENTRY, Graph, Node, NodeId, Op, Ty};
 use crate::simplify::{Condition, Simplifier};
-
-/// What the nodes of a loop may overwrite.
-pub fn loop_writes(graph: &Graph, cfg: &Cfg, found: &crate::ir::cfg::Loop) -> Vec<Writes> {
-    let mut all = Vec::new();
-    for writes in cfg.nodes_of(graph, found).map(|node| graph[node].op.writes()) {
-        if writes != Writes::Nothing && !all.contains(&writes) {
-            all.push(writes);
-        }
-    }
-    all
-}
 
 fn keep_only_successor(graph: &mut Graph, block: BlockId, kept: Option<BlockId>) {
     for successor in graph[block].successors.clone().into_iter().filter(|&successor| Some(successor) != kept) {
@@ -24,7 +14,7 @@ fn keep_only_successor(graph: &mut Graph, block: BlockId, kept: Option<BlockId>)
     }
 }
 
-fn place_terminator(s: &mut Simplifier, block: BlockId, terminator: crate::ir::NodeId) {
+fn place_terminator(s: &mut Simplifier, block: BlockId, terminator: NodeId) {
     s.graph.resolve_inputs(terminator);
     let Node { op, ref inputs, .. } = s.graph[terminator];
     let taken = match op {

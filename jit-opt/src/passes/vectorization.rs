@@ -7,9 +7,8 @@
 use derny_classfile::Kind;
 use hashbrown::HashMap;
 
-use super::loops::{Counted, LoopView};
-use crate::backend::cpu;
-use crate::ir::cfg::Cfg;
+use super::loops::{self, Counted, LoopView};
+use crate::cpu::cpu;
 use crate::ir::{Access, Binary, BlockId, Graph, Lanes, Node, NodeId, Op, Place, Question, Ty, Unary};
 
 /// The most elements between two polls.
@@ -329,12 +328,6 @@ fn rejoin(
 }
 
 pub fn run(graph: &mut Graph) {
-    let cfg = Cfg::of(graph);
-    if cfg.loops().is_empty() {
-        return;
-    }
-    let homes = &mut cfg.homes(graph);
-    let candidates: Vec<Candidate> =
-        cfg.loops().iter().filter_map(|found| candidate(graph, &LoopView { cfg: &cfg, found, homes })).collect();
+    let candidates = loops::candidates(graph, candidate);
     candidates.iter().for_each(|candidate| vectorize(graph, candidate));
 }

@@ -3,7 +3,7 @@
 use derny_vm::classes::ClassRef;
 
 use super::Simplifier;
-use crate::ir::{Binary, Inputs, NodeId, Op, Place, Question, Test, Ty, TypeInfo, Unary};
+use crate::ir::{Binary, Inputs, NodeId, Op, Place, Question, Test, Ty, TypeInfo, Unary, full_range};
 
 /// A test with its inputs.
 #[derive(Clone, Debug)]
@@ -226,7 +226,7 @@ impl Simplifier<'_> {
 
     /// `compareUnsigned` adds the least value to both sides. This gives them as they were.
     fn without_sign_flips(&self, left: NodeId, right: NodeId) -> Option<[NodeId; 2]> {
-        let least = super::algebra::full_range(self.graph[left].ty).0;
+        let least = full_range(self.graph[left].ty).0;
         let original = |node: NodeId| self.graph.with_constant(node, Binary::Add).filter(|sum| sum.1 == least);
         Some([original(left)?.0, original(right)?.0])
     }

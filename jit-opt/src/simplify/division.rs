@@ -1,7 +1,7 @@
 //! Division by a constant, as a multiplication by its reciprocal (Granlund and Montgomery, 1994).
 
 use super::Simplifier;
-use crate::ir::{Binary, NodeId, Ty};
+use crate::ir::{Binary, NodeId, Ty, full_range};
 
 impl Simplifier<'_> {
     pub(super) fn divide_by_constant(
@@ -12,7 +12,7 @@ impl Simplifier<'_> {
         divisor: i64,
     ) -> Option<NodeId> {
         let magnitude = divisor.unsigned_abs();
-        if magnitude < 2 || divisor == super::algebra::full_range(ty).0 {
+        if magnitude < 2 || divisor == full_range(ty).0 {
             return None;
         }
         let is_natural = self.is_non_negative(dividend);

@@ -3,6 +3,8 @@
 //!
 //! The builder adds every node through this, and the `value_numbering` pass adds them all once more. Both visit a block
 //! after those that lead to it, so what has been learned in a block's dominators holds in it.
+//!
+//! Of this crate it uses only `ir`.
 
 mod algebra;
 mod conditions;

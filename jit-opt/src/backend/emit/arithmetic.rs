@@ -10,7 +10,7 @@ use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Flag;
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::constraints::Register;
-use crate::backend::cpu;
+use crate::cpu::cpu;
 use crate::ir::{Binary, Ty, Unary};
 
 const XOR: Simd = (Xorps_xmm_xmmm128, VEX_Vxorps_xmm_xmm_xmmm128);

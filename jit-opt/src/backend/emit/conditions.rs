@@ -4,7 +4,6 @@ use derny_vm::classes::class::offsets as class;
 use derny_vm::classes::{ClassRef, State};
 use derny_vm::code::convention::R15;
 use derny_vm::code::stubs;
-use derny_vm::threads::locks::RECURSIVE;
 use derny_vm::threads::offsets as thread;
 use iced_x86::Code;
 
@@ -56,9 +55,7 @@ impl<'a> Emitter<'a> {
             }
             Question::Instance { class, is_exact, on_null: None } => self.test_class(class, is_exact, instruction),
             Question::LastLocked => {
-                self.mov(true, qword(SCRATCH), in_thread(thread::LOCK_TOP));
-                self.mov(true, qword(SCRATCH), at(SCRATCH, -8));
-                self.alu(Alu::And, true, qword(SCRATCH), Immediate(!RECURSIVE as i32));
+                self.last_lock(SCRATCH);
                 self.alu(Alu::Cmp, true, qword(SCRATCH), qword(instruction.register(first)));
                 Flag::EQUAL
             }

@@ -1,4 +1,5 @@
-//! Loads, stores, atomics, allocation and monitors. The fast paths are those of the VM's macro assembler.
+//! Loads, stores, atomics, allocation, monitors and the polls of loops. The fast paths repeat those of the VM's macro
+//! assembler, so a change to one has to be made to the other.
 
 use derny_classfile::Kind;
 use derny_vm::classes::{ClassRef, Trait};

@@ -1,6 +1,7 @@
 //! Emits the allocated instructions, and the tables that the runtime needs to walk and deoptimize their frames.
 //!
-//! Below `rbp` come the baseline frame if the code takes one over, or its header if a tool takes stacks; then the spill slots, and the outgoing stack words.
+//! Below `rbp` come the baseline frame if the code takes one over, or its header if a tool takes stacks; then the
+//! spill slots, and the outgoing stack words.
 
 mod arithmetic;
 mod calls;

@@ -10,7 +10,7 @@ use super::operands::{FLOAT_SCRATCH, SCRATCH, at, dword, qword, sized, vector, x
 use crate::backend::allocation::{Instruction, Location, Move};
 use crate::backend::assembler::Operand;
 use crate::backend::constraints::{Register, argument_locations, register_at};
-use crate::backend::cpu;
+use crate::cpu::cpu;
 use crate::ir::{NodeId, Op, Ty};
 
 impl Emitter<'_> {

@@ -7,7 +7,7 @@ use super::Emitter;
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::{Flag, Operand};
 use crate::backend::constraints::{Register, XMM0};
-use crate::backend::cpu;
+use crate::cpu::cpu;
 use crate::ir::{NodeId, Ty};
 
 pub const SCRATCH: Register = R11;

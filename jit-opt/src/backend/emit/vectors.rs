@@ -8,7 +8,7 @@ use super::operands::{FLOAT_SCRATCH, Simd, vector, xmm};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::Immediate;
 use crate::backend::constraints::Register;
-use crate::backend::cpu;
+use crate::cpu::cpu;
 use crate::ir::{Binary, Lanes, Ty};
 
 fn codes_for(operation: Binary, kind: Kind) -> Simd {

@@ -1,7 +1,7 @@
 //! Library methods that the compiler builds IR for by itself. Each gives the same result as the method, and leaves
 //! whatever would throw to the method.
 //!
-//! To add one, match its name in the file for its class. Giving `None` before adding anything means "call it as usual".
+//! Giving `None` before adding anything means "call it as usual". `docs/extending.md` shows how to add one.
 
 mod arrays;
 mod boxes;

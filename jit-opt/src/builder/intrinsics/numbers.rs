@@ -1,10 +1,8 @@
 //! `Math`, and the bit operations of the boxes.
 
-use derny_classfile::Kind;
-
 use super::Intrinsic;
-use crate::backend::cpu;
 use crate::builder::Builder;
+use crate::cpu::cpu;
 use crate::ir::{Binary, Node, NodeId, Op, Question, Ty, Unary};
 
 impl Builder<'_> {
@@ -45,7 +43,7 @@ impl Builder<'_> {
             ("reverseBytes", _) => Unary::ReverseBytes,
             ("rotateLeft", &[value, count]) => return Some(self.s.binary(Binary::RotateLeft, value, count)),
             ("rotateRight", &[value, count]) => {
-                let opposite = self.s.unary(Unary::Negate, Ty::of(Kind::Int), count);
+                let opposite = self.s.unary(Unary::Negate, Ty::Int, count);
                 return Some(self.s.binary(Binary::RotateLeft, value, opposite));
             }
             _ => return None,

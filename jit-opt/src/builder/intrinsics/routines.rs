@@ -9,8 +9,8 @@ use derny_vm::options::flags;
 use derny_vm::runtime::leaves::{COUNTER_PAD_USED, Leaf};
 
 use super::{Intrinsic, SLOW_PROBABILITY};
-use crate::backend::cpu;
 use crate::builder::Builder;
+use crate::cpu::cpu;
 use crate::ir::{Binary, Node, NodeId, Op, Question, Ty};
 use crate::simplify::field_access;
 

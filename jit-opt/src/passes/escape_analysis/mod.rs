@@ -270,9 +270,7 @@ impl Analysis<'_> {
         if let Some((test, first)) = op.test() {
             let passes = self.answer(flow, test.question, &inputs[first..])? == test.expects;
             self.graph[node].inputs.truncate(first);
-            if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) = &mut self.graph[node].op {
-                *test = Question::Always.is(passes);
-            }
+            self.graph[node].op.set_test(Question::Always.is(passes));
             return (passes && matches!(op, Op::Guard(..))).then_some(());
         }
         let object = inputs.last().copied().filter(|&object| flow.is_virtual(object))?;

@@ -1,0 +1,71 @@
+//! The values that an int or long can have, wherever it is used. What a test has shown is the simplifier's to know.
+
+use derny_classfile::Kind;
+
+use super::{Binary, Graph, NodeId, Op, Place, Ty, Unary};
+
+/// How far [`Graph::range`] looks through inputs.
+const RANGE_DEPTH: u32 = 3;
+
+pub fn full_range(ty: Ty) -> (i64, i64) {
+    if ty.is_wide() { (i64::MIN, i64::MAX) } else { (i32::MIN.into(), i32::MAX.into()) }
+}
+
+pub fn kind_range(kind: Kind) -> (i64, i64) {
+    match kind {
+        Kind::Boolean => (0, 1),
+        Kind::Byte => (-128, 127),
+        Kind::Char => (0, 0xffff),
+        Kind::Short => (-0x8000, 0x7fff),
+        _ => full_range(Ty::of(kind)),
+    }
+}
+
+impl Graph {
+    /// The least and the greatest value of an int or long, from how it is computed.
+    pub fn range(&self, node: NodeId) -> (i64, i64) {
+        self.range_within(node, RANGE_DEPTH)
+    }
+
+    fn range_within(&self, id: NodeId, depth: u32) -> (i64, i64) {
+        let (node, full) = (&self[id], full_range(self[id].ty));
+        let input = |index: usize| self.range_within(self.resolve(node.inputs[index]), depth - 1);
+        let exact = |low: Option<i64>, high: Option<i64>| {
+            low.zip(high).filter(|range| range.0 >= full.0 && range.1 <= full.1).unwrap_or(full)
+        };
+        match node.op {
+            Op::Constant(value) => (value, value),
+            Op::Load(access) if access.place == Place::Length => (0, i64::from(i32::MAX) - 2),
+            Op::Load(access) => kind_range(access.kind),
+            Op::Unary(Unary::Narrow(kind)) => kind_range(kind),
+            Op::Unary(Unary::BitCount | Unary::LeadingZeros | Unary::TrailingZeros) => (0, 64),
+            Op::Compare { .. } => (-1, 1),
+            _ if depth == 0 => full,
+            Op::Unary(Unary::Convert) if !self[node.inputs[0]].ty.is_floating() => {
+                exact(Some(input(0).0), Some(input(0).1))
+            }
+            Op::Unary(Unary::Reinterpret) if self[node.inputs[0]].ty == Ty::Int => (0, u32::MAX.into()),
+            Op::Select(_) => (input(0).0.min(input(1).0), input(0).1.max(input(1).1)),
+            Op::Binary(operation) => {
+                let (left, right) = (input(0), input(1));
+                let count = (right.0 == right.1).then_some(right.0 as u32 % node.ty.bits());
+                match (operation, count) {
+                    (Binary::Add, _) => exact(left.0.checked_add(right.0), left.1.checked_add(right.1)),
+                    (Binary::Sub, _) => exact(left.0.checked_sub(right.1), left.1.checked_sub(right.0)),
+                    (Binary::And, _) => {
+                        [left, right].iter().filter(|side| side.0 >= 0).map(|side| (0, side.1)).min().unwrap_or(full)
+                    }
+                    (Binary::Shr, Some(count)) => (left.0 >> count, left.1 >> count),
+                    (Binary::Ushr, Some(count)) if left.0 >= 0 => (left.0 >> count, left.1 >> count),
+                    (Binary::Ushr, Some(count @ 1..)) => (0, full.1 >> (count - 1)),
+                    (Binary::Shr | Binary::Ushr, None) if left.0 >= 0 => (0, left.1),
+                    (Binary::Rem, _) if right.0 > 0 => (if left.0 >= 0 { 0 } else { 1 - right.1 }, right.1 - 1),
+                    (Binary::Min, _) => (left.0.min(right.0), left.1.min(right.1)),
+                    (Binary::Max, _) => (left.0.max(right.0), left.1.max(right.1)),
+                    _ => full,
+                }
+            }
+            _ => full,
+        }
+    }
+}
