@@ -18,7 +18,8 @@ fn fold_address(graph: &mut Graph, node: NodeId, mut access: Access, base: usize
     while let Some(&index) =
         graph[node].inputs.get(base + 1).filter(|&&index| graph[index].ty == Ty::Long && access.scale == 0)
     {
-        let added = graph.with_constant(index, Binary::Add).filter(|added| added.1.abs() < FAULTING_RANGE.into());
+        let added =
+            graph.with_constant(index, Binary::Add).filter(|added| added.1.unsigned_abs() < FAULTING_RANGE as u64);
         match (added, graph.with_constant(index, Binary::Shl)) {
             (Some((rest, constant)), _) => {
                 (graph[node].inputs[base + 1], access.offset) = (rest, access.offset + constant as i32)
