@@ -18,7 +18,8 @@ fn fold_address(graph: &mut Graph, node: NodeId, mut access: Access, base: usize
     while let Some(&index) =
         graph[node].inputs.get(base + 1).filter(|&&index| graph[index].ty == Ty::Long && access.scale == 0)
     {
-        let added = graph.with_constant(index, Binary::Add).filter(|added| added.1.abs() < FAULTING_RANGE.into());
+        let added =
+            graph.with_constant(index, Binary::Add).filter(|added| added.1.unsigned_abs() < FAULTING_RANGE as u64);
         match (added, graph.with_constant(index, Binary::Shl)) {
             (Some((rest, constant)), _) => {
                 (graph[node].inputs[base + 1], access.offset) = (rest, access.offset + constant as i32)
@@ -61,9 +62,7 @@ fn select_instruction(graph: &mut Graph, uses: &[u32], node: NodeId) {
     if graph[masked].op == Op::Binary(Binary::And) && uses[masked.index()] == 1 && graph.bits(zero) == Some(0) {
         let (operands, disjoint) = (graph[masked].inputs.clone(), Question::Disjoint.is(test.expects));
         graph[node].inputs[first..].copy_from_slice(&operands);
-        if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) = &mut graph[node].op {
-            *test = disjoint;
-        }
+        graph[node].op.set_test(disjoint);
     }
 }
 
