@@ -27,7 +27,7 @@ mod unsupported;
 use std::ffi::c_void;
 
 pub use agents::Agent;
-pub use boot::{Assertions, Extension, Program, Settings, VersionRequest, run};
+pub use boot::{Assertions, Extension, Program, Settings, Target, VersionRequest, run};
 use derny_vm::Native;
 use derny_vm::classes::{Definition, Loader, LoaderRef, MethodRef};
 use derny_vm::runtime::errors::Result;

@@ -14,8 +14,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use command_line::{Action, AssertionScope, Command, Stream, Target, ToolOptions};
-use derny_jdk::{Agent, Assertions, Program, Settings, VersionRequest};
+use command_line::{Action, Stream, ToolOptions};
+use derny_jdk::{Program, Settings, Target, VersionRequest};
 use derny_vm::code::observers;
 use derny_vm::tiering::Compilers;
 
@@ -48,7 +48,6 @@ fn run_and_report(tools: ToolOptions) -> ExitCode {
 fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
     let mut command = command_line::parse(env::args_os().skip(1).collect(), &|name| env::var_os(name), tools)?;
     command.notes.iter().for_each(|note| eprintln!("{note}"));
-    let assertions = assertions(&command);
     let (version_stream, program) = match command.action.clone() {
         Action::Help => return print_help(command_line::HELP),
         Action::ExtraHelp => return print_help(&command_line::extra_help(&command.tools)),
@@ -56,10 +55,7 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
         Action::Run { target: Target::Jar(path), .. } if !Path::new(&path).is_file() => {
             return Err(format!("cannot find the jar {path}").into());
         }
-        Action::Run { target, arguments } => {
-            let (mode, name) = target.launcher_request();
-            (command.show_version, Some(Program { mode, name: name.to_owned(), arguments }))
-        }
+        Action::Run { target, arguments } => (command.show_version, Some(Program { target, arguments })),
     };
     let mut all_observers = derny_listing::tools::observers(&command.options.flags)?;
     all_observers.extend(listings::observer(&command)?);
@@ -70,9 +66,9 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
         jdk: command.jdk,
         properties: command.properties,
         vm_arguments: command.vm_arguments,
-        assertions,
+        assertions: command.assertions,
         boot_class_path: command.boot_class_path,
-        agents: command.agents.into_iter().map(|agent| Agent { jar: agent.jar, options: agent.options }).collect(),
+        agents: command.agents,
         print_version: version_stream.map(|stream| VersionRequest { to_standard_error: stream == Stream::Stderr }),
         program,
         ..Settings::default()
@@ -96,16 +92,4 @@ fn print_help(text: &str) -> Result<(), Box<dyn Error>> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
-}
-
-fn assertions(command: &Command) -> Assertions {
-    let mut assertions = Assertions { system_default: command.system_assertions, ..Assertions::default() };
-    for switch in &command.assertions {
-        match &switch.scope {
-            AssertionScope::Default => assertions.user_default = switch.enabled,
-            AssertionScope::Package(name) => assertions.packages.push((name.clone(), switch.enabled)),
-            AssertionScope::Class(name) => assertions.classes.push((name.clone(), switch.enabled)),
-        }
-    }
-    assertions
 }

@@ -3,11 +3,11 @@
 use std::env;
 use std::path::PathBuf;
 
-use derny_jdk::Installation;
+use derny_jdk::{Installation, Target};
 use derny_listing::{pages, report};
 use derny_vm::code::observers::Observer;
 
-use crate::command_line::{Action, Command, Target};
+use crate::command_line::{Action, Command};
 
 /// Opens the outputs, so that a bad path is refused before the program runs.
 pub fn observer(command: &Command) -> Result<Option<Box<dyn Observer>>, String> {
@@ -32,7 +32,7 @@ pub fn page_writer(command: &Command) -> Result<Option<Box<dyn Observer>>, Strin
 }
 
 /// `-XX:SourcePath`, the source file that is run, the class path, and the JDK's own source.
-pub fn source_path(command: &Command, jdk: &Installation) -> Vec<PathBuf> {
+fn source_path(command: &Command, jdk: &Installation) -> Vec<PathBuf> {
     let mut paths = command.listing.source_path.clone();
     if let Action::Run { target: Target::SourceFile(file), .. } = &command.action {
         paths.push(file.into());

@@ -36,7 +36,7 @@ known_members! {
 }
 
 /// `-javaagent:JAR[=OPTIONS]`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Agent {
     pub jar: PathBuf,
     pub options: Option<String>,

@@ -52,7 +52,7 @@ fn run(t: &mut Thread) -> Result<()> {
 
 fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
     let load = LOAD_MAIN_CLASS.get(t)?;
-    let name = if program.is_source_file() { release().source_launcher } else { &program.name };
+    let (mode, name) = program.launcher_request(release());
     let name = decode_word(t, name.as_bytes())?;
     let arguments =
         marshal::object_array(t, &known::STRING, &program.arguments, |t, word| decode_word(t, word.as_bytes()))?;
@@ -61,7 +61,7 @@ fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
         false => derny_vm::program::start(t),
     }
     let mirror =
-        call(t, load, &[TO_STANDARD_ERROR.into(), program.mode.into(), name.into()])?.reference().or_throw(t)?;
+        call(t, load, &[TO_STANDARD_ERROR.into(), mode.into(), name.into()])?.reference().or_throw(t)?;
     main_method::call_main(t, mirror.mirrored_class(t), arguments)
 }
 

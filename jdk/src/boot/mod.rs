@@ -1,16 +1,16 @@
 //! From the command line's settings to a running program.
 //!
 //! `sequence` brings the class library up, `properties` and `assertions` answer its questions about the settings, and
-//! `launch` runs the program, whose `main_method` may have one of four forms, and ends the VM.
+//! `launch` runs the `program`, whose `main_method` may have one of four forms, and ends the VM.
 
 mod assertions;
 mod launch;
 mod main_method;
+mod program;
 mod properties;
 mod sequence;
 
 use std::convert::Infallible;
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -19,6 +19,7 @@ use derny_vm::Native;
 use derny_vm::classes::MethodRef;
 use derny_vm::options::Options;
 use derny_vm::tiering::Compilers;
+pub use program::{Program, Target};
 
 use crate::agents::{self, Agent};
 use crate::installation::Installation;
@@ -57,21 +58,6 @@ pub struct VersionRequest {
     pub to_standard_error: bool,
 }
 
-#[derive(Debug)]
-pub struct Program {
-    /// How `LauncherHelper.checkAndLoadMain` is to read `name`: as a class, a jar, a module or a source launcher.
-    /// The source launcher is the release's own, whatever `name` says.
-    pub mode: i32,
-    pub name: String,
-    pub arguments: Vec<OsString>,
-}
-
-impl Program {
-    fn is_source_file(&self) -> bool {
-        self.mode == 4
-    }
-}
-
 struct Process {
     settings: Settings,
     installation: Installation,
@@ -99,6 +85,9 @@ pub fn class_path() -> &'static BootClassPath {
 /// Runs a VM and ends the process with it. Returns only the reason why the VM could not start.
 pub fn run(mut settings: Settings, options: Options, compilers: Compilers) -> Result<Infallible, String> {
     let installation = Installation::find(settings.jdk.as_deref())?;
+    // Being last, it overrides a `-D` of the same name.
+    let command = settings.program.as_ref().map(|program| program.command(installation.release));
+    settings.properties.extend(command.map(|command| ("sun.java.command".into(), command)));
     agents::prepare(&mut settings)?;
     let class_path = BootClassPath::open(&installation.home, &settings)?;
     crate::natives::load_boot_libraries(&installation.home)?;

@@ -20,20 +20,13 @@ mod words;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use derny_jdk::{Agent, Assertions, Target};
 use derny_vm::options::Options;
 
 pub use error::UsageError;
 pub use help::{HELP, extra_help};
+pub use parser::parse;
 pub use tool_options::ToolOptions;
-
-/// Parses the words after the program's name. `env` looks up an environment variable.
-pub fn parse(
-    args: Vec<OsString>,
-    env: &dyn Fn(&str) -> Option<OsString>,
-    tools: ToolOptions,
-) -> Result<Command, UsageError> {
-    parser::parse(args, env, tools)
-}
 
 /// Everything that a command line asks for.
 #[derive(Debug, Default)]
@@ -45,15 +38,12 @@ pub struct Command {
     /// `--jdk=DIR`.
     pub jdk: Option<PathBuf>,
     /// System properties in order of first mention, each once, with its last value. They include the class
-    /// path, the launcher's own, and the module flags in the form that the class library reads.
+    /// path, `sun.java.launcher`, and the module flags in the form that the class library reads.
     pub properties: Vec<(String, String)>,
-    /// `-ea` and `-da`, in order.
-    pub assertions: Vec<AssertionSwitch>,
-    /// Whether the last of `-esa` and `-dsa` was `-esa`.
-    pub system_assertions: bool,
+    pub assertions: Assertions,
     /// `-Xbootclasspath/a`.
     pub boot_class_path: Vec<PathBuf>,
-    pub agents: Vec<JavaAgent>,
+    pub agents: Vec<Agent>,
     /// What `RuntimeMXBean.getInputArguments` lists.
     pub vm_arguments: Vec<String>,
     /// `-showversion`: where to print the version before going on.
@@ -95,49 +85,4 @@ pub enum Action {
 pub enum Stream {
     Stdout,
     Stderr,
-}
-
-/// The program to run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    Class(String),
-    Jar(String),
-    /// `MODULE` or `MODULE/CLASS`.
-    Module(String),
-    SourceFile(String),
-}
-
-impl Target {
-    /// The `mode` and `what` arguments of `sun.launcher.LauncherHelper.checkAndLoadMain`.
-    pub fn launcher_request(&self) -> (i32, &str) {
-        match self {
-            Self::Class(name) => (1, name),
-            Self::Jar(path) => (2, path),
-            Self::Module(name) => (3, name),
-            Self::SourceFile(_) => (4, "jdk.compiler/com.sun.tools.javac.launcher.Main"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AssertionSwitch {
-    pub scope: AssertionScope,
-    pub enabled: bool,
-}
-
-/// Names are written with dots.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum AssertionScope {
-    /// Every class outside the boot loader.
-    Default,
-    /// A package and those below it. The unnamed package is the empty string.
-    Package(String),
-    Class(String),
-}
-
-/// `-javaagent:JAR[=OPTIONS]`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct JavaAgent {
-    pub jar: PathBuf,
-    pub options: Option<String>,
 }

@@ -4,11 +4,14 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use derny_jdk::Target;
+
 use super::words::{Words, split_variable};
-use super::{Action, Command, Stream, Target, ToolOptions, UsageError, class_path, vm_options};
+use super::{Action, Command, Stream, ToolOptions, UsageError, class_path, vm_options};
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
+/// Parses the words after the program's name. `env` looks up an environment variable.
 pub fn parse(args: Vec<OsString>, env: Environment<'_>, tools: ToolOptions) -> Result<Command, UsageError> {
     let mut parser = Parser::default();
     parser.command.tools = tools;
@@ -193,12 +196,6 @@ impl Parser {
         let class_path =
             if entries.is_empty() && !runs_module && !self.source { ".".into() } else { entries.join(":") };
         command.set_property("java.class.path", &class_path);
-
-        if let Action::Run { target, arguments } = &action {
-            let mut line = vec![target.launcher_request().1.into()];
-            line.extend(arguments.iter().map(|argument| argument.to_string_lossy()));
-            command.set_property("sun.java.command", &line.join(" "));
-        }
         command.set_property("sun.java.launcher", "SUN_STANDARD");
         command.action = action;
         Ok(command)

@@ -45,7 +45,6 @@ fn words_after_the_program_are_its_arguments() {
     let command = accepted("-cp a -cp b:c app.Main -cp @x --help");
     assert_eq!(command.action, run(Target::Class("app.Main".into()), &["-cp", "@x", "--help"]));
     assert_eq!(command.property("java.class.path"), Some("b:c"));
-    assert_eq!(command.property("sun.java.command"), Some("app.Main -cp @x --help"));
     assert_eq!(command.property("sun.java.launcher"), Some("SUN_STANDARD"));
 }
 
@@ -232,16 +231,10 @@ fn access_options_become_properties() {
 
 #[test]
 fn assertion_switches_keep_their_order() {
-    let command = accepted("-ea -da:a.b... -enableassertions:a.b.C -ea:... -dsa -esa Main");
-    let switches: Vec<_> = command.assertions.into_iter().map(|switch| (switch.scope, switch.enabled)).collect();
-    let expected = [
-        (AssertionScope::Default, true),
-        (AssertionScope::Package("a.b".into()), false),
-        (AssertionScope::Class("a.b.C".into()), true),
-        (AssertionScope::Package(String::new()), true),
-    ];
-    assert_eq!(switches, expected);
-    assert!(command.system_assertions);
+    let assertions = accepted("-da -ea -da:a.b... -enableassertions:a.b.C -ea:... -dsa -esa Main").assertions;
+    assert_eq!(assertions.packages, [("a.b".to_owned(), false), (String::new(), true)]);
+    assert_eq!(assertions.classes, [("a.b.C".to_owned(), true)]);
+    assert!(assertions.user_default && assertions.system_default);
 }
 
 #[test]
@@ -249,7 +242,7 @@ fn class_loading_options_are_recorded() {
     let command = accepted("--jdk=/j -Xbootclasspath/a:x:y --enable-preview -javaagent:a.jar=k=v -Xverify:all Main");
     assert_eq!(command.jdk, Some("/j".into()));
     assert_eq!(command.boot_class_path, ["x", "y"].map(PathBuf::from));
-    assert_eq!(command.agents, [JavaAgent { jar: "a.jar".into(), options: Some("k=v".into()) }]);
+    assert_eq!(command.agents, [Agent { jar: "a.jar".into(), options: Some("k=v".into()) }]);
     assert_eq!(command.property("jdk.module.addmods.0"), Some("java.instrument"));
     assert_eq!((command.options.enable_preview, command.options.verification), (true, Verification::All));
     assert_refused("-agentlib:jdwp=server=y Main", "-agentlib:jdwp=server=y is not supported");

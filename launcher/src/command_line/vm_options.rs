@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use derny_jdk::{Agent, Assertions};
 use derny_listing::text::AssemblyOptions;
 use derny_vm::options::{FlagValue, Flags, Tier, Verification};
 
 use super::compile_command::{self, tier_at_level};
 use super::error::nearest;
-use super::{AssertionScope, AssertionSwitch, Command, JavaAgent, UsageError, hotspot_flags};
+use super::{Command, UsageError, hotspot_flags};
 
 const SMALLEST_HEAP: usize = 2 << 20;
 /// References are 32 bits shifted by 3, and the heap does not start at address 0.
@@ -100,10 +101,10 @@ fn apply_named(command: &mut Command, option: &str) -> Result<(), UsageError> {
         ("-verbose", "" | "class") => command.options.flags.print_class_loading = true,
         ("-verbose", "gc") => command.options.flags.print_gc = true,
         ("-verbose", _) => return Err(UsageError::bad_value(option, "write -verbose:class or -verbose:gc")),
-        ("-ea" | "-enableassertions", scope) => command.assertions.push(assertion_switch(scope, true)),
-        ("-da" | "-disableassertions", scope) => command.assertions.push(assertion_switch(scope, false)),
-        ("-esa" | "-enablesystemassertions", "") => command.system_assertions = true,
-        ("-dsa" | "-disablesystemassertions", "") => command.system_assertions = false,
+        ("-ea" | "-enableassertions", scope) => switch_assertions(&mut command.assertions, scope, true),
+        ("-da" | "-disableassertions", scope) => switch_assertions(&mut command.assertions, scope, false),
+        ("-esa" | "-enablesystemassertions", "") => command.assertions.system_default = true,
+        ("-dsa" | "-disablesystemassertions", "") => command.assertions.system_default = false,
         ("--enable-preview", "") => command.options.enable_preview = true,
         ("-Xverify", "none") => command.options.verification = Verification::None,
         ("-Xverify", "remote") => command.options.verification = Verification::Remote,
@@ -112,7 +113,7 @@ fn apply_named(command: &mut Command, option: &str) -> Result<(), UsageError> {
         ("-javaagent", "") => return Err(UsageError::bad_value(option, "write -javaagent:JAR[=OPTIONS]")),
         ("-javaagent", agent) => {
             let (jar, options) = agent.split_once('=').map_or((agent, None), |(jar, rest)| (jar, Some(rest)));
-            command.agents.push(JavaAgent { jar: jar.into(), options: options.map(str::to_owned) });
+            command.agents.push(Agent { jar: jar.into(), options: options.map(str::to_owned) });
             add_numbered_property(command, "jdk.module.addmods", "java.instrument");
         }
         _ if matches!(name, "-agentlib" | "-agentpath") || name.starts_with("-Xrun") => {
@@ -139,13 +140,12 @@ fn unknown_option(command: &Command, option: &str) -> UsageError {
     UsageError::UnknownOption { option: option.to_owned(), nearest }
 }
 
-fn assertion_switch(scope: &str, enabled: bool) -> AssertionSwitch {
-    let scope = match scope.strip_suffix("...") {
-        Some(package) => AssertionScope::Package(package.replace('/', ".")),
-        None if scope.is_empty() => AssertionScope::Default,
-        None => AssertionScope::Class(scope.replace('/', ".")),
-    };
-    AssertionSwitch { scope, enabled }
+fn switch_assertions(assertions: &mut Assertions, scope: &str, enabled: bool) {
+    match scope.strip_suffix("...") {
+        Some(package) => assertions.packages.push((package.replace('/', "."), enabled)),
+        None if scope.is_empty() => assertions.user_default = enabled,
+        None => assertions.classes.push((scope.replace('/', "."), enabled)),
+    }
 }
 
 /// An option that reaches the class library as a system property.
