@@ -2,9 +2,9 @@
 
 use derny_vm::options::{Directive, MethodPattern, Tier};
 
-const VALID_FORMS: &str = "the forms are exclude,PATTERN  compileonly,PATTERN  dontinline,PATTERN  inline,PATTERN  printir,PATTERN  \
-    print,PATTERN  show,PATTERN  tier,PATTERN,N (N from 0 to 4) and quiet, where PATTERN is pkg.Class::method or pkg/Class.method, \
-    and either name may start or end with *";
+const VALID_FORMS: &str = "the forms are exclude,PATTERN  compileonly,PATTERN  dontinline,PATTERN  inline,PATTERN  \
+    printir,PATTERN  print,PATTERN  show,PATTERN  tier,PATTERN,N (N from 0 to 4) and quiet, \
+    where PATTERN is pkg.Class::method or pkg/Class.method, and either name may start or end with *";
 
 /// `None` for `quiet`: Derny never echoes its commands. The error lists the valid forms.
 pub fn parse(text: &str) -> Result<Option<(Directive, MethodPattern)>, &'static str> {

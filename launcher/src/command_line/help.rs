@@ -3,7 +3,7 @@
 use derny_vm::options::Flags;
 
 use super::ToolOptions;
-use super::vm_options::flag_with_default;
+use super::xx_flags::flag_with_default;
 
 /// What `--help` prints.
 pub const HELP: &str = "\

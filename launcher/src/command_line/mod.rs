@@ -1,21 +1,24 @@
 //! Turns `java`'s command line into plain data. Nothing here prints, exits or starts a VM, and the only
 //! files read are those that the command line names: argument files, wildcard folders and a `.class` file.
 //!
-//! `words` splits text into words, `parser` walks them, `vm_options` and `compile_command` fill in the VM's
-//! [`Options`], `tool_options` asks the tools, `hotspot_flags` lists what is accepted without effect, and `class_path`
-//! works out class paths.
+//! `words` splits text into words, `parser` walks them, and `vm_options` applies each, with `xx_flags` and
+//! `compile_command` for the VM's [`Options`], `library_options` for the class library and `tool_options` for the
+//! tools. `hotspot_flags` lists what is accepted without effect, and `class_path` works out class paths.
 
 mod class_path;
 mod compile_command;
 mod error;
 mod help;
 mod hotspot_flags;
+mod library_options;
 mod parser;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod tool_options;
 mod vm_options;
 mod words;
+mod xx_flags;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -7,7 +7,7 @@ use std::path::Path;
 use derny_jdk::Target;
 
 use super::words::{Words, split_variable};
-use super::{Action, Command, Stream, ToolOptions, UsageError, class_path, vm_options};
+use super::{Action, Command, Stream, ToolOptions, UsageError, class_path, library_options, vm_options};
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
@@ -132,7 +132,7 @@ impl Parser {
                 let path = value("a module path")?;
                 self.pass_to_vm(format!("--module-path={path}"));
             }
-            _ if vm_options::is_module_option(name) => {
+            _ if library_options::is_module_option(name) => {
                 let value = value("a value")?;
                 self.pass_to_vm(format!("{name}={value}"));
             }

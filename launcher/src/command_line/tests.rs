@@ -282,7 +282,7 @@ fn help_and_version_end_the_options() {
 fn help_fits_a_screen_and_extra_help_shows_every_flag_in_a_valid_form() {
     assert!(HELP.lines().count() <= 24 && HELP.lines().all(|line| line.len() <= 80));
     for (name, _) in Flags::HELP {
-        let option = vm_options::flag_with_default(name);
+        let option = xx_flags::flag_with_default(name);
         assert!(extra_help(&ToolOptions::default()).contains(&option));
         assert_eq!(
             format!("{:?}", accepted(&format!("{option} Main")).options.flags),

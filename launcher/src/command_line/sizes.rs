@@ -1,0 +1,29 @@
+//! Sizes such as `512m`, which both `-X` options and `-XX:` flags take.
+
+use super::Command;
+
+const SMALLEST_STACK: usize = 136 << 10;
+const LARGEST_STACK: usize = 1 << 30;
+
+pub fn set_stack_size(command: &mut Command, size: usize) -> Result<(), &'static str> {
+    match size {
+        // As on HotSpot, zero asks for no particular size.
+        0 => {}
+        SMALLEST_STACK..=LARGEST_STACK => command.options.stack_size = size,
+        _ => return Err("a stack must be between 136k and 1g"),
+    }
+    Ok(())
+}
+
+pub fn parse_size(text: &str) -> Result<usize, &'static str> {
+    let (digits, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = ["", "k", "m", "g", "t"].iter().position(|known| known.eq_ignore_ascii_case(unit));
+    let Some(shift) = shift.filter(|_| !digits.is_empty()) else {
+        return Err("expected a whole number, which may end in k, m or g");
+    };
+    digits
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_mul(1 << (10 * shift)))
+        .ok_or("the number is too large")
+}
