@@ -1,9 +1,12 @@
-//! The tools that are built on the VM's probes, each in a folder with its own flags.
+//! The tools that are built on the VM's probes, each in a folder with its own flags. [`selection`],
+//! [`sampling`] and [`ids`] serve several of them, and tools in Rust too.
 //!
 //! This crate is internal. It uses `derny-vm` and `derny-classfile`, and knows nothing of the compilers or of `jdk`.
 
 mod count;
+pub mod ids;
 pub mod races;
+pub mod sampling;
 pub mod selection;
 pub mod snippets;
 pub mod trace;
@@ -21,6 +24,12 @@ pub trait ToolFlags {
     /// Takes one word of the command line, and says whether it is one of these flags.
     fn parse(&mut self, word: &str) -> Result<bool, String>;
 
+    /// Whether reflection has to stay in the VM while these tools are on. Otherwise the library generates an accessor
+    /// after some calls, whose `new` belongs to no selected class.
+    fn needs_native_reflection(&self) -> bool {
+        true
+    }
+
     /// The tools that the flags have asked for, with their output files open. The VM does not exist yet.
     fn tools(&self, selection: &Arc<Selection>) -> Result<Vec<Box<dyn Tool>>, String>;
 }
@@ -29,10 +38,9 @@ pub trait ToolFlags {
 pub fn all_flags() -> Vec<Box<dyn ToolFlags>> {
     vec![
         Box::new(snippets::Flags::default()),
-        Box::new(snippets::sampling::Flags::default()),
+        Box::new(sampling::Flags::default()),
         Box::new(count::Flags::default()),
         Box::new(trace::Flags::default()),
         Box::new(races::Flags::default()),
-        //
     ]
 }

@@ -50,7 +50,7 @@ impl Selection {
     }
 
     /// `class` is a name in internal form.
-    pub fn includes_name(&self, class: &str, method: &str, is_in_jdk: bool) -> bool {
+    pub(crate) fn includes_name(&self, class: &str, method: &str, is_in_jdk: bool) -> bool {
         let (mut is_included, mut is_excluded) = (!is_in_jdk && self.0.iter().all(|pattern| pattern.excludes), false);
         for pattern in self.0.iter().filter(|pattern| pattern.methods.matches(class, method)) {
             pattern.has_matched.store(true, Relaxed);
@@ -60,7 +60,7 @@ impl Selection {
     }
 
     /// The patterns that no method has matched so far.
-    pub fn unmatched(&self) -> impl Iterator<Item = &str> {
+    fn unmatched(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|pattern| !pattern.has_matched.load(Relaxed)).map(|pattern| pattern.text.as_str())
     }
 }

@@ -3,13 +3,12 @@
 use std::mem;
 use std::sync::Arc;
 
-use derny_instrumentation::selection::Selection;
-use derny_instrumentation::{ToolFlags, selection};
+use derny_instrumentation::selection::{Reminder, Selection};
 use derny_vm::probes::{self, Tool};
 
 use crate::command_line::Command;
 
-/// After so many calls reflection generates an accessor, whose `new` belongs to no selected class.
+/// After so many calls reflection generates an accessor.
 const INFLATION_THRESHOLD: &str = "sun.reflect.inflationThreshold";
 
 /// Opens the tools' outputs, so that a bad path is refused before the program runs.
@@ -19,7 +18,7 @@ pub fn install(command: &mut Command) -> Result<(), String> {
     let mut needs_native_reflection = false;
     for flags in &command.tools.flags {
         let asked = flags.tools(&selection)?;
-        needs_native_reflection |= !asked.is_empty() && !are_the_race_detectors(&**flags);
+        needs_native_reflection |= !asked.is_empty() && flags.needs_native_reflection();
         tools.extend(asked);
     }
     if needs_native_reflection && command.property(INFLATION_THRESHOLD).is_none() {
@@ -29,11 +28,7 @@ pub fn install(command: &mut Command) -> Result<(), String> {
         if tools.is_empty() {
             return Err("--probes-in has no effect without a tool; add --probes, --count, --trace or --races".into());
         }
-        tools.push(Box::new(selection::Reminder(selection)));
+        tools.push(Box::new(Reminder(selection)));
     }
     probes::install(tools)
-}
-
-fn are_the_race_detectors(flags: &dyn ToolFlags) -> bool {
-    flags.help().iter().any(|(form, _)| form.starts_with("--races"))
 }

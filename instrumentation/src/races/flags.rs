@@ -15,29 +15,17 @@ use super::reporter::Reporter;
 use super::suppressions::Suppressions;
 use super::tool::{PolicyChoice, RaceDetector, Settings};
 use crate::ToolFlags;
+use crate::sampling::{DEFAULT_PERIOD, parse_period, parse_rate};
 use crate::selection::Selection;
 
-pub const DEFAULT_PERIOD: u64 = 1_000_000;
 /// What a run that has found races ends with, unless told otherwise.
 pub const RACE_STATUS: u8 = 66;
-const LONGEST_PERIOD: u64 = 1 << 48;
 
 static TOOLS_REPORT: AtomicBool = AtomicBool::new(false);
 
 /// A tool in Java may call `Races.report`. Call it before the detector's flags are asked for their tools.
 pub fn enable_for_tools() {
     TOOLS_REPORT.store(true, Relaxed);
-}
-
-pub fn parse_rate(text: &str) -> Result<f64, String> {
-    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    let rate = number.parse::<f64>().ok().map(|number| number / whole).filter(|rate| (0.0..=1.0).contains(rate));
-    rate.map(f64::abs).ok_or_else(|| "expected a rate from 0 to 1, as in 0.01 or 3%".into())
-}
-
-pub fn parse_period(text: &str) -> Result<u64, String> {
-    let period = text.parse().ok().filter(|period| (1..=LONGEST_PERIOD).contains(period));
-    period.ok_or_else(|| "expected a whole number from 1 to 2^48".into())
 }
 
 #[derive(Default)]
@@ -123,6 +111,10 @@ impl ToolFlags for Flags {
     fn parse(&mut self, word: &str) -> Result<bool, String> {
         let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
         self.set(name, value).map_err(|problem| format!("invalid option {word}: {problem}"))
+    }
+
+    fn needs_native_reflection(&self) -> bool {
+        false
     }
 
     fn tools(&self, selection: &Arc<Selection>) -> Result<Vec<Box<dyn Tool>>, String> {

@@ -18,6 +18,7 @@ mod sites;
 mod suppressions;
 mod tool;
 
-pub use flags::{DEFAULT_PERIOD, Flags, RACE_STATUS, enable_for_tools, parse_period, parse_rate};
-pub use live_reports::{Side, report_from_tool};
+pub use flags::RACE_STATUS;
+pub(crate) use flags::{Flags, enable_for_tools};
+pub(crate) use live_reports::{Side, report_from_tool};
 pub use suppressions::Suppressions;

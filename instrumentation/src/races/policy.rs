@@ -24,7 +24,7 @@ impl Policy {
 }
 
 /// One that every reader of JSON holds exactly.
-pub fn random_seed() -> u64 {
+pub(super) fn random_seed() -> u64 {
     Rng::new().u32(..).into()
 }
 

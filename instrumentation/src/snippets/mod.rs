@@ -2,15 +2,12 @@
 //!
 //! `api` serves the API's classes, whose sources are in `instrumentation/java`, and `natives` and `descriptions` are
 //! their native methods. `loading` compiles and loads a tool, `hooks` finds its snippets, and `tool` plans them.
-//! `sampling` and `ids` serve tools in Rust too.
 
 mod api;
 mod descriptions;
 mod hooks;
-pub mod ids;
 mod loading;
 mod natives;
-pub mod sampling;
 mod tool;
 
 use std::path::PathBuf;
@@ -18,7 +15,7 @@ use std::sync::Arc;
 
 pub use api::{api_class, api_jar};
 use derny_vm::probes::Tool;
-pub use loading::{compile_and_load, is_tool_class, program_part};
+pub(crate) use loading::{compile_and_load, is_tool_class, program_part};
 pub use natives::find_native;
 
 use crate::ToolFlags;
@@ -46,7 +43,7 @@ impl Request {
 }
 
 #[derive(Default)]
-pub struct Flags(Vec<Request>);
+pub(crate) struct Flags(Vec<Request>);
 
 impl ToolFlags for Flags {
     fn help(&self) -> &'static [(&'static str, &'static str)] {

@@ -14,7 +14,8 @@ use derny_vm::threads::{Global, Handle, Thread};
 use super::api::PACKAGE;
 use super::loading::program_part;
 use super::tool::{JavaTool, calling_tool};
-use super::{descriptions, ids};
+use super::descriptions;
+use crate::ids;
 use crate::races::{Side, report_from_tool};
 
 const INDEX_OUT_OF_BOUNDS: ErrorClass = ErrorClass("java/lang/IndexOutOfBoundsException");

@@ -14,8 +14,9 @@ use derny_vm::threads::{Global, Handle, Thread};
 use super::descriptions::{self, NO_SITE};
 use super::hooks::{self, Hook, Trigger};
 use super::loading::{self, Detail, explain};
-use super::{Request, ids, sampling};
+use super::Request;
 use crate::selection::Selection;
+use crate::{ids, sampling};
 
 static TOOLS: OnceLock<Vec<JavaTool>> = OnceLock::new();
 

@@ -11,6 +11,6 @@ mod reader;
 mod stream;
 mod tracer;
 
-pub use flags::Flags;
+pub(crate) use flags::Flags;
 pub use format::{Class, Ending, EventKind, Field, Header, Method, Thread, VERSION, mode_name, sync_name};
 pub use reader::{Error, Event, Object, Place, Reader, Site, What};

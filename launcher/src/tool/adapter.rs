@@ -6,9 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use derny_instrumentation::ToolFlags;
 use derny_instrumentation::selection::Selection;
-use derny_instrumentation::snippets::{ids, sampling};
+use derny_instrumentation::{ToolFlags, ids, sampling};
 use derny_vm::classes::MethodRef;
 use derny_vm::object::Obj;
 use derny_vm::probes as vm;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use derny_classfile::Kind;
-use derny_instrumentation::snippets::ids;
+use derny_instrumentation::ids;
 use derny_vm::classes::{Mark, MethodRef};
 use derny_vm::object::Obj;
 use derny_vm::probes as vm;

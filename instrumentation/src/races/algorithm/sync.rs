@@ -39,8 +39,4 @@ impl SyncClock {
         self.version.store(version.0, Release);
         result
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.version() == Version::default()
-    }
 }

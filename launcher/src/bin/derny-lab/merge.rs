@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use derny_instrumentation::races::RACE_STATUS;
 use derny_instrumentation::races::report_file::{Access, FORMAT_VERSION, Line, Race, Summary};
 use derny_vm::output::Output;
 
-use crate::streams::{name_of, print};
+use crate::streams::{name_of, print, warn};
 use crate::{Outcome, reports};
-
-/// As `derny --races` ends.
-const FOUND_RACES: u8 = 66;
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is 66 if there is a race that the baseline lacks.\n\n\
@@ -54,7 +52,7 @@ pub fn run(Arguments { reports, baseline, output }: Arguments) -> Outcome {
     }
     let comparison = baseline.map_or(String::new(), |old| format!(", not in {}: {}", name_of(&old), new.len()));
     eprintln!("reports: {}, distinct races: {}{comparison}", reports.len(), races.len());
-    Ok(if new.is_empty() { ExitCode::SUCCESS } else { FOUND_RACES.into() })
+    Ok(if new.is_empty() { ExitCode::SUCCESS } else { RACE_STATUS.into() })
 }
 
 fn read_all(files: &[PathBuf]) -> Result<(Vec<Race>, Vec<Summary>), String> {
@@ -63,7 +61,7 @@ fn read_all(files: &[PathBuf]) -> Result<(Vec<Race>, Vec<Summary>), String> {
         let report = reports::read(file)?;
         match report.summary {
             Some(summary) => summaries.push(summary),
-            None => eprintln!("derny-lab: {}: warning: it has no summary, so its run did not finish", name_of(file)),
+            None => warn(file, "it has no summary, so its run did not finish"),
         }
         for race in report.races {
             let count = race.count;

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use derny_instrumentation::races::policy::Policy;
 use derny_instrumentation::races::replay::{Replay, Settings};
-use derny_instrumentation::races::{RACE_STATUS, Suppressions, parse_period, parse_rate};
+use derny_instrumentation::races::{RACE_STATUS, Suppressions};
+use derny_instrumentation::sampling::{parse_period, parse_rate};
 use derny_instrumentation::trace::{Ending, EventKind, Reader};
 use derny_vm::output::{self, Output};
 
@@ -61,7 +62,7 @@ pub fn run(Arguments { trace, rate, policy, seed, period, report, suppress, exit
     output::start();
     replay.run(&mut reader).map_err(|error| cannot_read(&trace, error))?;
     if let Some(warning) = reader.ending().and_then(Ending::warning) {
-        eprintln!("derny-lab: {}: warning: {warning}", name_of(&trace));
+        streams::warn(&trace, warning);
     }
     Ok(ExitCode::from(replay.finish() as u8))
 }

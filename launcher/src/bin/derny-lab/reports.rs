@@ -4,7 +4,7 @@ use std::path::Path;
 
 use derny_instrumentation::races::report_file::{Access, Race, Report};
 
-use crate::streams::{cannot_read, name_of, read_text};
+use crate::streams::{cannot_read, read_text, warn};
 
 /// A run that is killed may leave half a line, which is skipped with a warning.
 pub fn read(file: &Path) -> Result<Report, String> {
@@ -12,7 +12,7 @@ pub fn read(file: &Path) -> Result<Report, String> {
     let (whole_lines, rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
     let is_cut = rest.starts_with('{') && serde_json::from_str::<serde_json::Value>(rest).is_err_and(|it| it.is_eof());
     if is_cut {
-        eprintln!("derny-lab: {}: warning: the last line was cut short, and is left out", name_of(file));
+        warn(file, "the last line was cut short, and is left out");
     }
     Report::parse(if is_cut { whole_lines } else { &text }).map_err(|error| cannot_read(file, error))
 }

@@ -9,6 +9,10 @@ pub fn name_of(file: &Path) -> String {
     if file == Path::new("-") { "standard input".into() } else { file.display().to_string() }
 }
 
+pub fn warn(file: &Path, warning: &str) {
+    eprintln!("derny-lab: {}: warning: {warning}", name_of(file));
+}
+
 pub fn cannot_read(file: &Path, error: impl std::fmt::Display) -> String {
     format!("cannot read {}: {error}", name_of(file))
 }

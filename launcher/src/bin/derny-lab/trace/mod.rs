@@ -61,7 +61,7 @@ fn convert(file: &Path, mut reader: Reader<impl Read>, mut printer: impl Printer
     }
     check_printed(printed.and_then(|()| printer.flush()))?;
     if let Some(warning) = reader.ending().and_then(Ending::warning) {
-        eprintln!("derny-lab: {}: warning: {warning}", name_of(file));
+        streams::warn(file, warning);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,6 @@
 //! `--sample`: the coin that chooses the sampling periods, for the one tool in Java or Rust that claims it.
+//!
+//! The race detector has policies of its own, and shares only the way in which rates and periods are written.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,8 +12,10 @@ use derny_vm::threads::Thread;
 use parking_lot::Mutex;
 
 use crate::ToolFlags;
-use crate::races::{DEFAULT_PERIOD, parse_period, parse_rate};
 use crate::selection::Selection;
+
+pub(crate) const DEFAULT_PERIOD: u64 = 1_000_000;
+const LONGEST_PERIOD: u64 = 1 << 48;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static CLAIMANT: OnceLock<String> = OnceLock::new();
@@ -24,8 +28,19 @@ pub fn claim(tool: &str) -> Result<(), String> {
     CLAIMANT.set(tool.into()).map_err(|_| format!("{} and {tool} both sample, and only one tool may", CLAIMANT.wait()))
 }
 
+pub fn parse_rate(text: &str) -> Result<f64, String> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    let rate = number.parse::<f64>().ok().map(|number| number / whole).filter(|rate| (0.0..=1.0).contains(rate));
+    rate.map(f64::abs).ok_or_else(|| "expected a rate from 0 to 1, as in 0.01 or 3%".into())
+}
+
+pub fn parse_period(text: &str) -> Result<u64, String> {
+    let period = text.parse().ok().filter(|period| (1..=LONGEST_PERIOD).contains(period));
+    period.ok_or_else(|| "expected a whole number from 1 to 2^48".into())
+}
+
 #[derive(Default)]
-pub struct Flags {
+pub(crate) struct Flags {
     rate: Option<f64>,
     seed: Option<u64>,
     period: Option<u64>,
