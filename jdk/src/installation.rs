@@ -9,7 +9,7 @@ pub struct Installation {
     pub home: PathBuf,
     /// Such as `17.0.15`.
     pub version: String,
-    pub release: &'static Release,
+    pub(crate) release: &'static Release,
 }
 
 impl Installation {

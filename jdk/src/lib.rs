@@ -1,7 +1,10 @@
 //! What OpenJDK's class library asks of a VM: the `JVM_*` functions, JNI, and the natives that no JDK library holds.
 //!
 //! This crate is internal, and its API may change in any release. [`run`] finds a JDK, boots its library on
-//! `derny-vm` and runs a program.
+//! `derny-vm` and runs a program. It uses `derny-vm` and `derny-classfile`, and knows nothing of the compilers.
+//!
+//! Each folder answers one part of the library. `exports` says how a Rust function becomes a `JVM_*` symbol or a native
+//! method, `natives` lists the tables of the latter, and `release` holds what differs between JDKs.
 
 mod agents;
 mod boot;
@@ -23,6 +26,7 @@ mod system;
 mod threads;
 mod unsafe_access;
 mod unsupported;
+mod variadic;
 
 use std::ffi::c_void;
 

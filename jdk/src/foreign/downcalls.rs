@@ -11,7 +11,7 @@ use derny_vm::{Native, known_members};
 use smallvec::{SmallVec, smallvec};
 
 use super::storage::{Registers, ResultPart, Storage, each_register};
-use crate::jni::variadic::{VaList, variadic};
+use crate::variadic::{VaList, variadic};
 
 known_members! {
     ENTRY_POINT = "jdk/internal/foreign/abi/NativeEntryPoint" {

@@ -7,8 +7,8 @@ use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, HandleMark, Thread};
 use smallvec::SmallVec;
 
-use super::variadic::{VaList, variadic};
 use crate::exports::{Argument, FunctionPointer, RawAnswer};
+use crate::variadic::{VaList, variadic};
 
 /// The eight primitives, objects and `void`.
 pub const RESULT_TYPES: usize = 10;

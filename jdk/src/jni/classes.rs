@@ -7,7 +7,7 @@ use derny_classfile::access::NATIVE;
 use derny_vm::classes::{ClassRef, Definition, FieldRef, Loader, LoaderRef, MethodRef, known, lookup};
 use derny_vm::frames::java_frames;
 use derny_vm::runtime::calls::call;
-use derny_vm::runtime::errors::{CLASS_FORMAT, NO_CLASS_DEF_FOUND, NO_SUCH_FIELD, NO_SUCH_METHOD, Result};
+use derny_vm::runtime::errors::{CLASS_FORMAT, ILLEGAL_ARGUMENT, NO_CLASS_DEF_FOUND, NO_SUCH_FIELD, NO_SUCH_METHOD, NULL_POINTER, Result};
 use derny_vm::threads::{Handle, Thread};
 use derny_vm::{Native, known_members};
 use jni_sys::{JNI_ERR, JNI_OK, JNINativeMethod};
@@ -96,7 +96,6 @@ pub fn is_instance_of(t: &mut Thread, object: Option<Handle>, class: ClassRef) -
 }
 
 pub fn module(t: &mut Thread, class: Option<Handle>) -> Result<Option<Handle>> {
-    use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, NULL_POINTER};
     match class {
         Some(class) if known::CLASS.is(class.class(t)) => Ok(class.field(t, known::CLASS_MODULE.offset())),
         Some(_) => ILLEGAL_ARGUMENT.throw(t, "Invalid class"),

@@ -12,7 +12,6 @@ mod fields;
 mod invocation;
 mod references;
 mod strings;
-pub(crate) mod variadic;
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
@@ -21,7 +20,7 @@ pub(crate) use calls::primitive_value;
 use derny_classfile::Kind;
 use derny_vm::object::Scalar;
 use derny_vm::runtime::calls::Value;
-use derny_vm::runtime::errors::Result;
+use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
 use derny_vm::threads::{Handle, Thread};
 pub(crate) use direct_buffers::new_direct_buffer;
 use jni_sys::{JNI_ERR, JNI_OK};
@@ -76,8 +75,7 @@ fn copy_for_native_code<T: Scalar>(t: &mut Thread, values: *const [T], is_copy: 
     // SAFETY: any size may be asked for.
     let copy = unsafe { libc::malloc((values.len() + 1) * size_of::<T>()) }.cast::<T>();
     if copy.is_null() {
-        return derny_vm::runtime::errors::OUT_OF_MEMORY
-            .throw(t, "no room in the C heap for a copy that JNI asked for");
+        return OUT_OF_MEMORY.throw(t, "no room in the C heap for a copy that JNI asked for");
     }
     // SAFETY: the copy has room, and the thread has not stopped since the caller found the values.
     unsafe {

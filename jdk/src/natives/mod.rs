@@ -38,7 +38,6 @@ static TABLES: &[&NativeTable] = &[
     &crate::unsafe_access::NATIVES,
     &crate::unsafe_access::fields::NATIVES,
     &crate::invoke::NATIVES,
-    &crate::reflection::NATIVES,
     &crate::foreign::NATIVES,
     &crate::agents::NATIVES,
 ];

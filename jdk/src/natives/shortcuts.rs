@@ -26,6 +26,10 @@ pub static NATIVES: NativeTable = native_table! {
         "isArray" "()Z" => |_: &mut Thread, class: ClassRef| class.is_array(),
         "isInterface" "()Z" => |_: &mut Thread, class: ClassRef| class.is_interface(),
         "isPrimitive" "()Z" => |_: &mut Thread, class: ClassRef| class.is_primitive(),
+        "getModifiers" "()I" => |_: &mut Thread, class: ClassRef| i32::from(class.modifiers()),
+    }
+    "java/lang/Throwable" {
+        "fillInStackTrace" "(I)Ljava/lang/Throwable;" => crate::stack::fill_in,
     }
     "java/lang/Float" {
         "floatToRawIntBits" "(F)I" => |_: &mut Thread, _class: usize, value: f32| value.to_bits(),

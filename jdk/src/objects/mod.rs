@@ -14,7 +14,7 @@ use derny_vm::threads::{Handle, Thread, monitor};
 
 use crate::exports::{NativeTable, jvm_exports, native_table};
 
-const INSTANTIATION_EXCEPTION: ErrorClass = ErrorClass("java/lang/InstantiationException");
+pub const INSTANTIATION_EXCEPTION: ErrorClass = ErrorClass("java/lang/InstantiationException");
 const ILLEGAL_ACCESS_EXCEPTION: ErrorClass = ErrorClass("java/lang/IllegalAccessException");
 
 /// An instance on which no constructor has run, for JNI and `Unsafe`.

@@ -5,19 +5,17 @@ use derny_vm::classes::ClassRef;
 use derny_vm::known_members;
 use derny_vm::object::{allocate_instance, box_value, new_instance, unbox};
 use derny_vm::runtime::calls::{Value, call, call_virtual};
-use derny_vm::runtime::errors::{ErrorClass, ILLEGAL_ARGUMENT, JavaError, OrThrow, Result, Thrown};
+use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, JavaError, OrThrow, Result, Thrown};
 use derny_vm::threads::{Handle, Thread};
 use derny_vm::values::flat;
 
 use super::members::{method_of, parameter_types};
 use crate::exports::jvm_exports;
-use crate::objects::{report_constructed, report_unconstructed};
+use crate::objects::{INSTANTIATION_EXCEPTION, report_constructed, report_unconstructed};
 
 known_members! {
     INVOCATION_TARGET = "java/lang/reflect/InvocationTargetException" {}
 }
-
-const NOT_INSTANTIABLE: ErrorClass = ErrorClass("java/lang/InstantiationException");
 
 /// The identity conversion or a widening one (JLS 5.1.2).
 pub fn widen(value: Value, from: Kind, to: Kind) -> Option<Value> {
@@ -77,7 +75,9 @@ fn wrap_exception(t: &mut Thread, thrown: Thrown) -> Thrown {
 }
 
 jvm_exports! {
-    fn JVM_InvokeMethod(t, executable: Handle, receiver: Option<Handle>, given: Option<Handle>) -> Result<Option<Handle>> {
+    fn JVM_InvokeMethod(
+        t, executable: Handle, receiver: Option<Handle>, given: Option<Handle>,
+    ) -> Result<Option<Handle>> {
         let method = method_of(t, executable);
         method.class().initialize(t)?;
         let receiver = (!method.is_static()).then(|| receiver.or_throw(t)).transpose()?;
@@ -95,7 +95,7 @@ jvm_exports! {
         let class = constructor.class();
         class.initialize(t)?;
         if class.is(access::ABSTRACT) {
-            return NOT_INSTANTIABLE.throw(t, class.to_string());
+            return INSTANTIATION_EXCEPTION.throw(t, class.to_string());
         }
         let object = allocate_instance(t, class).and_then(|object| report_unconstructed(t, object))?;
         let arguments = arguments(t, executable, Some(object), given)?;

@@ -224,7 +224,8 @@ fn declared_executables(
 
 jvm_exports! {
     fn JVM_GetClassDeclaredMethods(t, class: ClassRef, public_only: bool) -> Result<Handle> {
-        let is_wanted = |method: &MethodRef| !method.name.starts_with('<') && (!public_only || method.is(access::PUBLIC));
+        let is_wanted =
+            |method: &MethodRef| !method.name.starts_with('<') && (!public_only || method.is(access::PUBLIC));
         declared_executables(t, class, &METHOD, is_wanted)
     }
 
@@ -255,7 +256,8 @@ jvm_exports! {
                 return ILLEGAL_ARGUMENT.throw(t, "Wrong type at constant pool index");
             }
             let name = interned_or_null(t, (name != 0).then(|| pool.utf8(name)))?;
-            let parameter = assemble(t, &PARAMETER, &[(&PARAMETER_NAME, name), (&PARAMETER_EXECUTABLE, Some(executable))])?;
+            let references = [(&PARAMETER_NAME, name), (&PARAMETER_EXECUTABLE, Some(executable))];
+            let parameter = assemble(t, &PARAMETER, &references)?;
             parameter.get(t).set(PARAMETER_MODIFIERS.offset(), i32::from(flags));
             parameter.get(t).set(PARAMETER_INDEX.offset(), index);
             Ok(parameter)

@@ -18,18 +18,7 @@ use derny_vm::threads::{Handle, Thread};
 pub use invocation::widen;
 pub use members::{FIELD, field_object, field_of, method_object, method_of};
 
-use crate::exports::{NativeTable, native_table};
 use crate::marshal::byte_array;
-
-/// Natives that are called often enough to be worth sparing the trip through `libjava`.
-pub static NATIVES: NativeTable = native_table! {
-    "java/lang/Throwable" {
-        "fillInStackTrace" "(I)Ljava/lang/Throwable;" => crate::stack::fill_in,
-    }
-    "java/lang/Class" {
-        "getModifiers" "()I" => |_: &mut Thread, class: ClassRef| i32::from(class.modifiers()),
-    }
-};
 
 const ANNOTATIONS: &str = "RuntimeVisibleAnnotations";
 const TYPE_ANNOTATIONS: &str = "RuntimeVisibleTypeAnnotations";

@@ -80,7 +80,8 @@ jvm_exports! {
     }
 
     fn JVM_GetClassContext(t) -> Result<Handle> {
-        let classes: Vec<_> = callers(t).filter(|method| !method.is(access::NATIVE)).map(|method| method.class()).collect();
+        let classes: Vec<_> =
+            callers(t).filter(|method| !method.is(access::NATIVE)).map(|method| method.class()).collect();
         class_array(t, &classes)
     }
 
@@ -100,7 +101,8 @@ jvm_exports! {
         if domains.is_empty() && is_privileged && context.is_none() {
             return Ok(None);
         }
-        let domains = (!domains.is_empty()).then(|| object_array(t, &PROTECTION_DOMAIN, &domains, |_, &domain| Ok(domain)));
+        let domains =
+            (!domains.is_empty()).then(|| object_array(t, &PROTECTION_DOMAIN, &domains, |_, &domain| Ok(domain)));
         let (domains, class) = (domains.transpose()?, ACCESS_CONTEXT.initialized(t)?);
         let result = allocate_instance(t, class)?;
         result.set_field(t, CONTEXT_DOMAINS.offset(), domains);

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use parking_lot::ReentrantMutex;
 
-use crate::jni::variadic::{VaList, variadic};
+use crate::variadic::{VaList, variadic};
 
 unsafe extern "C" {
     fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, arguments: *mut VaList) -> c_int;

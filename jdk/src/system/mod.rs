@@ -8,9 +8,11 @@ mod signals;
 use std::io::Write;
 use std::time::Duration;
 
-use derny_vm::threads::Thread;
+use derny_vm::object::strings;
+use derny_vm::runtime::errors::Result;
+use derny_vm::threads::{Handle, Thread};
 
-use crate::exports::{NativeTable, native_table};
+use crate::exports::{NativeTable, jvm_exports, native_table};
 
 pub fn read_clock(clock: libc::clockid_t) -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -46,7 +48,7 @@ pub static NATIVES: NativeTable = native_table! {
         "registerNatives" "()I" => |_: &mut Thread| 0_i32,
         // No compiler knows the Vector API, which then runs as plain Java.
         "getMaxLaneCount" "(Ljava/lang/Class;)I" => |_: &mut Thread| -1_i32,
-        "getCPUFeatures" "()Ljava/lang/String;" => |t: &mut Thread| derny_vm::object::strings::new(t, ""),
+        "getCPUFeatures" "()Ljava/lang/String;" => |t: &mut Thread| strings::new(t, ""),
     }
 };
 
@@ -121,9 +123,9 @@ extern "C" fn JVM_Halt(status: i32) -> ! {
     exit(status)
 }
 
-crate::exports::jvm_exports! {
+jvm_exports! {
     /// Where tools and the VM would meet, whatever `java.io.tmpdir` says.
-    fn JVM_GetTemporaryDirectory(t) -> derny_vm::runtime::errors::Result<derny_vm::threads::Handle> {
-        derny_vm::object::strings::new(t, "/tmp")
+    fn JVM_GetTemporaryDirectory(t) -> Result<Handle> {
+        strings::new(t, "/tmp")
     }
 }

@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
 use super::{Draft, Relocation, method_of};
-use crate::text::PieceKind;
+use crate::text::{PieceKind, wide_operands};
 
 /// A string constant is quoted up to this many characters.
 const LONGEST_QUOTE: usize = 40;
@@ -40,16 +40,6 @@ pub fn object_name(code: &OptimizedCode, index: u16) -> String {
         String::new()
     };
     format!("a '{}'{detail}", class.name())
-}
-
-/// The numbers in an instruction that are wide enough to be addresses.
-fn addresses(instruction: &Instruction) -> impl Iterator<Item = u64> {
-    (0..instruction.op_count()).filter_map(|operand| match instruction.op_kind(operand) {
-        OpKind::NearBranch64 => Some(instruction.near_branch64()),
-        OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64 => Some(instruction.immediate(operand)),
-        OpKind::Memory if instruction.memory_displ_size() >= 4 => Some(instruction.memory_displacement64()),
-        _ => None,
-    })
 }
 
 fn is_poll(instruction: &Instruction) -> bool {
@@ -92,7 +82,7 @@ impl Draft<'_> {
                 self.relocate(offset, "poll", String::new());
             }
             let is_branch = instruction.op0_kind() == OpKind::NearBranch64;
-            for address in addresses(&instruction) {
+            for (_, address) in wide_operands(&instruction) {
                 let is_called = is_branch || instruction.mnemonic() == Mnemonic::Call;
                 if self.code.offset_of(address).is_some() {
                     if !is_branch {

@@ -11,7 +11,7 @@ use derny_vm::code::observers::{Compilation, NewCode};
 
 use crate::describe::Description;
 use crate::describe::probes::hooks;
-use crate::model::Code;
+use crate::model::{Code, DataKind};
 use crate::text::{AssemblyOptions, write_code, write_data};
 
 /// About what a byte of code takes in a listing with comments.
@@ -105,7 +105,7 @@ fn parts(new: NewCode) -> Vec<(&'static str, Range<usize>)> {
 
 /// Constants lie among the instructions, where they are listed too. This gathers them, apart from the jump tables.
 fn write_constant_pool(out: &mut String, code: &Code, options: &AssemblyOptions) {
-    let constants = Vec::from_iter(code.data.iter().filter(|data| data.kind != crate::model::DataKind::JumpTable));
+    let constants = Vec::from_iter(code.data.iter().filter(|data| data.kind != DataKind::JumpTable));
     out.push_str(if constants.is_empty() { "[Constant Pool (empty)]\n" } else { "[Constant Pool]\n" });
     for data in constants {
         let bytes = &code.bytes[data.range.start as usize..data.range.end as usize];

@@ -37,7 +37,7 @@ pub fn disassemble(out: &mut String, code: &Code, options: &AssemblyOptions) {
     });
 }
 
-/// Appends the rows of a constant pool that lies outside the code.
+/// Appends the rows of one stretch of data on its own, as under `[Constant Pool]`.
 pub fn write_data(out: &mut String, address: u64, bytes: &[u8], kind: DataKind, options: &AssemblyOptions) {
     let data = vec![Data { range: 0..bytes.len() as u32, kind }];
     disassemble(out, &Code { data, ..Code::new(address, bytes.to_vec()) }, options);

@@ -6,16 +6,18 @@ mod operands;
 mod options;
 mod pieces;
 
-pub use disassembly::{Line, LineKind, disassemble, disassemble_lines, write_data};
+pub use disassembly::disassemble;
+pub(crate) use disassembly::{LineKind, disassemble_lines, write_data};
 pub(crate) use hex_dump::data_comment;
 pub use hex_dump::hex_dump;
+pub(crate) use operands::wide_operands;
 pub use options::{AssemblyOptions, OptionError, Syntax};
-pub use pieces::{Piece, PieceKind, pieces};
+pub(crate) use pieces::{Piece, PieceKind, pieces};
 
 use crate::model::{Code, Heading};
 
 /// Appends the code in the format that the options ask for.
-pub fn write_code(out: &mut String, code: &Code, options: &AssemblyOptions) {
+pub(crate) fn write_code(out: &mut String, code: &Code, options: &AssemblyOptions) {
     if options.hex { hex_dump(out, code, options) } else { disassemble(out, code, options) }
 }
 

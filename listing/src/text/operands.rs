@@ -23,7 +23,7 @@ impl LocalLabels {
         for piece in pieces {
             match &piece.kind {
                 PieceKind::Instruction(instruction) => {
-                    targets.extend(constants(instruction).filter_map(|(_, value)| code.offset_of(value)));
+                    targets.extend(wide_operands(instruction).filter_map(|(_, value)| code.offset_of(value)));
                 }
                 PieceKind::Word(DataKind::JumpTable) => {
                     targets.extend(code.offset_of(little_endian(piece.bytes(code))))
@@ -65,7 +65,7 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
 }
 
 /// The operands that are wide enough to hold an address, each with its value.
-fn constants(instruction: &Instruction) -> impl Iterator<Item = (u32, u64)> {
+pub fn wide_operands(instruction: &Instruction) -> impl Iterator<Item = (u32, u64)> {
     (0..instruction.op_count()).filter_map(|operand| {
         let value = match instruction.op_kind(operand) {
             OpKind::NearBranch64 => instruction.near_branch64(),
@@ -147,7 +147,7 @@ impl InstructionPrinter {
         let annotations = code.offset_of(instruction.ip()).and_then(|offset| code.annotations.get(&offset));
         let constant_name = annotations.and_then(|annotations| annotations.constant_name.as_ref());
         // With both a displacement and an immediate, the immediate comes last and is the constant.
-        let last = constants(instruction).last();
+        let last = wide_operands(instruction).last();
         let name = |(operand, value)| {
             let is_branch = instruction.op_kind(operand) == OpKind::NearBranch64;
             let given = constant_name.filter(|_| last == Some((operand, value))).cloned();
@@ -156,7 +156,7 @@ impl InstructionPrinter {
                 given.or_else(|| labels.name_of(code, value)).or_else(|| is_branch.then(|| UNNAMED.into()))?,
             ))
         };
-        *self.names.0.borrow_mut() = constants(instruction).filter_map(name).collect();
+        *self.names.0.borrow_mut() = wide_operands(instruction).filter_map(name).collect();
         self.write(out, instruction);
     }
 }
