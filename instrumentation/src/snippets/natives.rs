@@ -12,9 +12,9 @@ use derny_vm::runtime::errors::{
 use derny_vm::threads::{Global, Handle, Thread};
 
 use super::api::PACKAGE;
+use super::descriptions;
 use super::loading::program_part;
 use super::tool::{JavaTool, calling_tool};
-use super::descriptions;
 use crate::ids;
 use crate::races::{Side, report_from_tool};
 

@@ -11,10 +11,10 @@ use derny_vm::runtime::calls::{Value, call};
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Global, Handle, Thread};
 
+use super::Request;
 use super::descriptions::{self, NO_SITE};
 use super::hooks::{self, Hook, Trigger};
 use super::loading::{self, Detail, explain};
-use super::Request;
 use crate::selection::Selection;
 use crate::{ids, sampling};
 

@@ -60,8 +60,7 @@ fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
         true => derny_vm::program::start_after_compiling(),
         false => derny_vm::program::start(t),
     }
-    let mirror =
-        call(t, load, &[TO_STANDARD_ERROR.into(), mode.into(), name.into()])?.reference().or_throw(t)?;
+    let mirror = call(t, load, &[TO_STANDARD_ERROR.into(), mode.into(), name.into()])?.reference().or_throw(t)?;
     main_method::call_main(t, mirror.mirrored_class(t), arguments)
 }
 

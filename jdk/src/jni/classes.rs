@@ -7,7 +7,9 @@ use derny_classfile::access::NATIVE;
 use derny_vm::classes::{ClassRef, Definition, FieldRef, Loader, LoaderRef, MethodRef, known, lookup};
 use derny_vm::frames::java_frames;
 use derny_vm::runtime::calls::call;
-use derny_vm::runtime::errors::{CLASS_FORMAT, ILLEGAL_ARGUMENT, NO_CLASS_DEF_FOUND, NO_SUCH_FIELD, NO_SUCH_METHOD, NULL_POINTER, Result};
+use derny_vm::runtime::errors::{
+    CLASS_FORMAT, ILLEGAL_ARGUMENT, NO_CLASS_DEF_FOUND, NO_SUCH_FIELD, NO_SUCH_METHOD, NULL_POINTER, Result,
+};
 use derny_vm::threads::{Handle, Thread};
 use derny_vm::{Native, known_members};
 use jni_sys::{JNI_ERR, JNI_OK, JNINativeMethod};

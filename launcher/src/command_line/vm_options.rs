@@ -132,4 +132,3 @@ fn switch_assertions(assertions: &mut Assertions, scope: &str, enabled: bool) {
         None => assertions.classes.push((scope.replace('/', "."), enabled)),
     }
 }
-

@@ -108,4 +108,3 @@ pub fn flag_with_default(name: &str) -> String {
         None => format!("-XX:{name}"),
     }
 }
-
