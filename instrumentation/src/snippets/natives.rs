@@ -12,9 +12,10 @@ use derny_vm::runtime::errors::{
 use derny_vm::threads::{Global, Handle, Thread};
 
 use super::api::PACKAGE;
+use super::descriptions;
 use super::loading::program_part;
 use super::tool::{JavaTool, calling_tool};
-use super::{descriptions, ids};
+use crate::ids;
 use crate::races::{Side, report_from_tool};
 
 const INDEX_OUT_OF_BOUNDS: ErrorClass = ErrorClass("java/lang/IndexOutOfBoundsException");
