@@ -51,6 +51,7 @@ fn main() -> ExitCode {
         snippets::exception_ends_the_run,
         snippets::stack_overflow_reaches_the_program,
         snippets::deoptimization_repeats_nothing,
+        snippets::a_truncated_mapping_throws,
         snippets::counters_work_under_compiled_code,
         snippets::sampling_follows_rate_and_watch,
         snippets::two_tools_keep_their_own_shadows,

@@ -40,6 +40,10 @@ pub fn deoptimization_repeats_nothing(mode: Mode) -> Result<(), Failed> {
     })
 }
 
+pub fn a_truncated_mapping_throws(mode: Mode) -> Result<(), Failed> {
+    run(mode, "--probes=Everything.jar Truncated")?.ends_with(0, "read\ncompared\n").map(drop)
+}
+
 pub fn counters_work_under_compiled_code(mode: Mode) -> Result<(), Failed> {
     // 3 × 120,000 / 4 + 3 × 80,000; -1 + 30,000 / 4; 60,000 / 4 / 4 + 40,000 / 4; and one that shrinking has dropped.
     let mut expected = vec!["330000.0", "7499.0", "13750.0", "0.0", "0 stale"];

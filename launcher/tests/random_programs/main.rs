@@ -18,7 +18,9 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use oracle::{Invocation, Mode};
 
 const DEFAULT_SEEDS: &str = "0..20";
-const BATCH_SIZE: usize = 20;
+const SMALLEST_BATCH: usize = 20;
+/// A long run takes larger batches, in which `javac` warms up.
+const LARGEST_BATCH: usize = 250;
 
 const MODES: &[Mode] = &[
     Mode { name: "xint", flags: &["-Xint"] },
@@ -46,7 +48,7 @@ fn trials() -> Result<Vec<Trial>, String> {
     let seeds =
         parse_seeds(&text).ok_or(format!("DERNY_SEEDS is {text:?}; write a range, 0..1000, or a list, 7,19"))?;
     let mut trials = Vec::new();
-    for seeds in seeds.chunks(BATCH_SIZE) {
+    for seeds in seeds.chunks((seeds.len() / 10).clamp(SMALLEST_BATCH, LARGEST_BATCH)) {
         let batch = Arc::new(Batch::new(seeds));
         for &seed in seeds {
             trials.extend(modes.iter().map(|&mode| {

@@ -10,7 +10,7 @@ use crate::{DERNY, Folder, assert_in_order};
 
 const PROGRAMS: [&str; 4] = ["derny ", "derny-lab ", "javac ", "jar "];
 /// The commands with these words need what only their own tests set up, or are patterns.
-const TESTED_ELSEWHERE: [&str; 6] = ["[OPTIONS]", "--baseline", "decode", "jacoco", "zstd", "ValueClasses"];
+const TESTED_ELSEWHERE: [&str; 6] = ["sweep", "--baseline", "decode", "jacoco", "zstd", "ValueClasses"];
 /// The same for whole pages.
 const OTHER_PAGES: [&str; 2] = ["performance.md", "test-suites.md"];
 const RACE_FOUND: i32 = 66;

@@ -213,7 +213,7 @@ impl fmt::Debug for Probe {
 /// so that each event fires exactly once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Progress {
-    /// It is still in [`super::MethodPlan::leading`]. Otherwise it is in the block's probes, then the instruction's.
+    /// It is still in the probes that lead the instruction. Otherwise it is in the block's probes, then the instruction's.
     pub is_leading: bool,
     /// How many have been started.
     pub started: u16,

@@ -14,6 +14,7 @@ use super::site::{Mode, SyncKind};
 use crate::classes::MethodRef;
 use crate::frames::java_frames;
 use crate::object::{Obj, references};
+use crate::runtime::bus_errors;
 use crate::runtime::calls::Value;
 use crate::runtime::errors::{INTERNAL, Result};
 use crate::threads::{Handle, Thread};
@@ -145,10 +146,12 @@ impl UnsafeAccess {
         if self.kind != Kind::Reference {
             return accessed.around(t, |t| {
                 let address = Obj::address_or_null(base.map(|base| base.get(t))).wrapping_add(offset);
+                let operands = operands.map(|operand| operand.to_bits(t));
                 // SAFETY: the caller of `Unsafe` vouches for the place.
-                let (old, has_written) = unsafe { self.carry_out(address, operands.map(|operand| operand.to_bits(t))) };
-                if self.verb == Verb::CompareAndSet { has_written.into() } else { old }
-            });
+                let access = move || unsafe { self.carry_out(address, operands) };
+                let (old, has_written) = if base.is_some() { access() } else { bus_errors::guard(t, access)? };
+                Ok(if self.verb == Verb::CompareAndSet { has_written.into() } else { old })
+            })?;
         }
         let Some(holder) = base else { return INTERNAL.throw(t, "Derny does not support references outside the heap") };
         accessed.around(t, |t| self.carry_out_on_reference(t, holder, offset, operands))?
@@ -265,11 +268,9 @@ extern "C" fn mismatch(
             (count as usize) << shift,
         )
     };
-    bytes(first, ours)
-        .iter()
-        .zip(bytes(second, theirs))
-        .position(|pair| pair.0 != pair.1)
-        .map_or(-1, |at| (at >> shift) as i32)
+    let (ours, theirs) = (bytes(first, ours), bytes(second, theirs));
+    let found = bus_errors::guard(t, || ours.iter().zip(theirs).position(|pair| pair.0 != pair.1));
+    found.ok().flatten().map_or(-1, |at| (at >> shift) as i32)
 }
 
 fn replacement(method: MethodRef) -> Option<*const ()> {

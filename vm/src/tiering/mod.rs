@@ -1,6 +1,6 @@
 //! When a method moves from one tier to the next, and back.
 //!
-//! The interpreter counts calls and back edges together. A method that reaches [`BASELINE_THRESHOLD`] is compiled on
+//! The interpreter counts calls and back edges together. A method that reaches `BASELINE_THRESHOLD` is compiled on
 //! the spot by the baseline compiler, whose code gathers a profile. Once that is full enough, the method is queued for
 //! the optimizing compiler.
 

@@ -40,7 +40,7 @@ macro_rules! leaves {
 leaves! {
     RunEntry => super::entries::run,
     Poll => poll,
-    /// `(reference, reference)`: `==`.
+    /// `==` on two references, which may be values.
     AreSame => crate::values::identity::compare,
     FloatRemainder => float_remainder,
     DoubleRemainder => double_remainder,
