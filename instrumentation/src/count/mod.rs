@@ -75,6 +75,10 @@ impl ToolFlags for Flags {
         Ok(true)
     }
 
+    fn needs_native_reflection(&self) -> bool {
+        self.categories.contains(&Category::Allocations)
+    }
+
     fn tools(&self, selection: &Arc<Selection>) -> Result<Vec<Box<dyn Tool>>, String> {
         if self.categories.is_empty() {
             if self.report.is_some() {
