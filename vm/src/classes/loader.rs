@@ -133,6 +133,12 @@ impl Loader {
             };
             return component.map(|component| component.array(t)).transpose();
         }
+        // A built-in loader is sure to delegate these, and its locks would order threads for the race detector.
+        if let Some(class) =
+            (self.is_permanent() && name.starts_with("java/")).then(|| Self::boot().loaded(name)).flatten()
+        {
+            return self.record(class).map(Some).or_throw(t);
+        }
         t.scope(|t| match self.object() {
             None => {
                 let Some((bytes, source)) = crate::library()
