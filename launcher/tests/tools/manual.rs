@@ -42,7 +42,12 @@ fn examples(page: &str) -> Vec<Example<'_>> {
 fn stage() -> Result<Folder, Failed> {
     let (folder, programs) = (Folder::empty()?, oracle::repository().join("test-programs"));
     symlink(&programs, folder.path("test-programs"))?;
-    for file in ["examples/Hello.java", "example-tools/ArrayLogger.java", "example-tools/programs/Squares.java"] {
+    for file in [
+        "examples/Hello.java",
+        "example-tools/ArrayLogger.java",
+        "example-tools/programs/Squares.java",
+        "races/other/EveryOtherPeriod.java",
+    ] {
         std::fs::copy(programs.join(file), folder.path(file.rsplit('/').next().unwrap_or(file)))?;
     }
     for class in ["Main", "Foo"] {
