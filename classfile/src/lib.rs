@@ -1,7 +1,8 @@
 //! Class files and what can be learned from them without running them.
 //!
 //! This crate parses and checks the format (`parse`), decodes instructions (`bytecode`), analyses control and data
-//! flow ([`flow`]) and proves code type-safe ([`mod@verify`]). It knows nothing of the heap, threads or class loaders.
+//! flow ([`flow`]) and proves code type-safe ([`mod@verify`]). It also writes small classes (`writer`).
+//! It knows nothing of the heap, threads or class loaders.
 //!
 //! This crate is internal. It uses no other crate of Derny.
 
@@ -20,6 +21,7 @@ mod reader;
 pub mod text;
 mod value_class;
 pub mod verify;
+mod writer;
 
 pub use attributes::Attributes;
 pub use bytecode::{BinaryOp, Code, CodeError, Condition, Handler, Insn, InvokeKind, StackOp, Switch, decode, opcode};
@@ -29,6 +31,7 @@ pub use parse::{FormatError, ParseOptions};
 pub use pool::{Constant, ConstantPool, MemberRef, reference_kind, tag};
 pub use reader::Span;
 pub use verify::{Hierarchy, VerifyError, VerifyFailure, check_marked_constructors, verify};
+pub use writer::ClassWriter;
 
 /// The first major version of the class-file format for each Java release that changed its rules.
 pub mod version {

@@ -60,6 +60,12 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// The mnemonic of the instruction at `bci`. For `wide` it is that of the instruction that is widened.
+    pub fn mnemonic(&self, bci: usize) -> &'static str {
+        let is_wide = self.bytecode[bci] == super::opcode::WIDE;
+        super::opcode::name(self.bytecode[bci + usize::from(is_wide)]).unwrap_or("?")
+    }
+
     /// The offset in the class file's own code of what is now at `bci`.
     pub fn original_bci(&self, bci: usize) -> usize {
         match self.origins[..self.origins.partition_point(|origin| usize::from(origin.start) <= bci)].last() {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fmt::Write;
 
-use derny_classfile::{Insn, opcode};
+use derny_classfile::Insn;
 use derny_vm::classes::MethodRef;
 use hashbrown::HashMap;
 
@@ -12,7 +12,7 @@ const MOST_RECENT_PLACES: usize = 3000;
 /// The opcode's name and what it refers to: `getfield data`.
 pub fn instruction(method: MethodRef, bci: u16) -> String {
     let (code, pool, bci) = (&method.body().code, method.class().pool(), usize::from(bci));
-    let name = opcode::name(code.bytecode[bci]).unwrap_or("?");
+    let name = code.mnemonic(bci);
     match code.at(bci).0 {
         Insn::GetField(index)
         | Insn::PutField(index)

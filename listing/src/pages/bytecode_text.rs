@@ -1,6 +1,6 @@
 //! A bytecode instruction with its operands spelled out.
 
-use derny_classfile::{Constant, ConstantPool, Insn, opcode};
+use derny_classfile::{Constant, ConstantPool, Insn};
 use derny_vm::classes::MethodRef;
 
 /// Longer string constants are cut short.
@@ -10,8 +10,7 @@ const MOST_CHARACTERS: usize = 60;
 pub fn bytecode_text(method: MethodRef, bci: usize) -> (String, &'static str) {
     let (code, pool) = (&method.body().code, method.class().pool());
     let (insn, next) = code.at(bci);
-    let is_wide = code.bytecode[bci] == opcode::WIDE;
-    let name = opcode::name(code.bytecode[bci + usize::from(is_wide)]).unwrap_or("?");
+    let name = code.mnemonic(bci);
     let operands = match insn {
         _ if next == bci + 1 => String::new(),
         Insn::Int(value) => value.to_string(),

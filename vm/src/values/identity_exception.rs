@@ -1,6 +1,7 @@
 //! The class file of `java.lang.IdentityException`, for a library that lacks it.
 
 use derny_classfile::opcode::{ALOAD, INVOKESPECIAL, RETURN};
+use derny_classfile::{ClassWriter, access};
 
 use crate::runtime::errors::IDENTITY;
 
@@ -17,30 +18,13 @@ fn class_file() -> Box<[u8]> {
         ("(Ljava/lang/Throwable;)V", 1),
         ("(Ljava/lang/String;Ljava/lang/Throwable;)V", 2),
     ];
-    let text = |text: &str| [&[1, 0, text.len() as u8], text.as_bytes()].concat();
-    // The pool: 1 to 4 are both classes, 5 and 6 two names, and then come three entries for each constructor.
-    let mut pool = [
-        text(IDENTITY.0),
-        vec![7, 0, 1],
-        text("java/lang/RuntimeException"),
-        vec![7, 0, 3],
-        text("<init>"),
-        text("Code"),
-    ]
-    .concat();
-    let mut methods = Vec::new();
-    for ((descriptor, parameters), first) in CONSTRUCTORS.into_iter().zip((7..).step_by(3)) {
-        pool.extend([text(descriptor), vec![12, 0, 5, 0, first], vec![10, 0, 4, 0, first + 1]].concat());
-        let code = Vec::from_iter((0..=parameters).flat_map(|local| [ALOAD, local]).chain([
-            INVOKESPECIAL,
-            0,
-            first + 2,
-            RETURN,
-        ]));
-        let (slots, length) = (parameters + 1, code.len() as u8);
-        methods.extend([0, 1, 0, 5, 0, first, 0, 1, 0, 6, 0, 0, 0, length + 12, 0, slots, 0, slots, 0, 0, 0, length]);
-        methods.extend(code.into_iter().chain([0; 4]));
+    const SUPERCLASS: &str = "java/lang/RuntimeException";
+    let mut class = ClassWriter::default();
+    for (descriptor, parameters) in CONSTRUCTORS {
+        let [high, low] = class.method_operand(SUPERCLASS, "<init>", descriptor);
+        let loads = (0..=parameters).flat_map(|local| [ALOAD, local]);
+        let code = Vec::from_iter(loads.chain([INVOKESPECIAL, high, low, RETURN]));
+        class.add_method(access::PUBLIC, "<init>", descriptor, (parameters + 1).into(), &code);
     }
-    let (header, class) = ([0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, 52, 0, 19], [0, 0x31, 0, 2, 0, 4, 0, 0, 0, 0, 0, 4]);
-    [&header[..], &pool, &class, &methods, &[0, 0]].concat().into()
+    class.finish(access::PUBLIC | access::FINAL | access::SUPER, IDENTITY.0, SUPERCLASS)
 }
