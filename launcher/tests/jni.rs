@@ -1,22 +1,15 @@
 //! Builds the C library of `test-programs/jni/` with `cc`, and compares the program that uses it with `java`.
 
-#[allow(dead_code, reason = "the other tests use the rest")]
 mod oracle;
 
 use std::path::Path;
-use std::time::Duration;
 
 use libtest_mimic::Failed;
 use oracle::{Invocation, jdk};
 
 fn build(folder: &Path) -> Result<(), Failed> {
-    let (sources, include) = (oracle::repository().join("test-programs/jni"), jdk::home()?.join("include"));
-    let mut compiler = std::process::Command::new("cc");
-    compiler.args(["-shared", "-fPIC", "-pthread", "-O1", "-I"]).arg(&include).arg("-I").arg(include.join("linux"));
-    let status = compiler.arg(sources.join("natives.c")).arg("-o").arg(folder.join("libnatives.so")).status();
-    if !status.map_err(|error| format!("cannot run cc: {error}"))?.success() {
-        return Err("cc cannot build natives.c".into());
-    }
+    let sources = oracle::repository().join("test-programs/jni");
+    jdk::build_library(sources.join("natives.c"), &folder.join("libnatives.so"))?;
     jdk::compile(folder, ["-d", ".", &sources.join("Natives.java").to_string_lossy()])
 }
 
@@ -27,7 +20,7 @@ fn compare(flags: &[&str]) -> Result<(), Failed> {
     invocation.folder = Some(folder.path().to_owned());
     let expected = jdk::run("java", &invocation, 0)?.stdout;
     let invocation = invocation.with_flags(flags);
-    let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(120))?)?;
+    let got = invocation.run_derny(120)?;
     oracle::verdict(oracle::differences(&got, 0, &expected), &invocation, &got)
 }
 

@@ -1,19 +1,15 @@
 //! At each limit of `docs/limits.md`, a program of `test-programs/limits` goes on or gets the right Java error.
 
-#[allow(dead_code, unused_imports, reason = "the other tests use the rest")]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 
 use std::fs;
-use std::time::Duration;
 
 use libtest_mimic::Failed;
 use oracle::{Invocation, Outcome, cache, jdk};
 
 fn invocation(arguments: &[&str]) -> Result<Invocation, Failed> {
-    let folder = fs::read_dir(oracle::repository().join("test-programs/limits"))?;
-    let mut paths = folder.map(|entry| Ok(entry?.path().display().to_string())).collect::<Result<Vec<_>, Failed>>()?;
-    paths.sort();
+    let paths = oracle::program_files("limits", ".java")?;
     let sources = paths.iter().map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
     let classes = cache::folder("limits", sources, |folder| {
         jdk::compile(folder, ["-d", "."].into_iter().chain(paths.iter().map(String::as_str)))
@@ -22,7 +18,7 @@ fn invocation(arguments: &[&str]) -> Result<Invocation, Failed> {
 }
 
 fn run(invocation: &Invocation) -> Result<Outcome, Failed> {
-    invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(300))?)
+    invocation.run_derny(300)
 }
 
 /// The program prints `expected` with each set of flags.

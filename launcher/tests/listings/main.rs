@@ -4,7 +4,6 @@
 
 mod agreement;
 mod formats;
-#[allow(dead_code, reason = "the other tests use the rest")]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 mod outputs;
@@ -12,7 +11,6 @@ mod probes;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use oracle::{Invocation, Outcome, jdk};
 
@@ -31,7 +29,7 @@ static TINY: LazyLock<PathBuf> = LazyLock::new(|| compiled("listings-tiny", &["l
 
 fn run(class_path: &Path, flags: &[&str], program: &[&str]) -> Outcome {
     let invocation = Invocation::new([&["-Xbatch", "-cp", class_path.to_str().unwrap()], flags, program].concat());
-    invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(600)).unwrap()).unwrap()
+    invocation.run_derny(600).unwrap()
 }
 
 fn successful(outcome: Outcome) -> Outcome {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use libtest_mimic::Failed;
 
-use super::jdk;
+use super::{Invocation, jdk};
 
 /// One lock per folder, so that tests that need the same folder wait for one another and build it once.
 static BUILDERS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
@@ -35,4 +35,12 @@ pub fn folder(
         fs::rename(draft.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
     }
     Ok(folder)
+}
+
+/// What `java` prints on standard output. It must end with `status`.
+pub fn java_output(invocation: &Invocation, status: i32) -> Result<String, Failed> {
+    let kept = folder("output", (invocation, status), |folder| {
+        Ok(fs::write(folder.join("stdout"), jdk::run("java", invocation, status)?.stdout)?)
+    })?;
+    Ok(fs::read_to_string(kept.join("stdout"))?)
 }

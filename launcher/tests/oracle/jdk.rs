@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use libtest_mimic::Failed;
@@ -14,7 +15,6 @@ thread_local! {
 }
 
 /// Runs `test` with another JDK as both the oracle and Derny's class library.
-#[allow(dead_code, reason = "only the `programs` test has a second JDK")]
 pub fn with_home<R>(home: PathBuf, test: impl FnOnce() -> R) -> R {
     CHOSEN.set(Some(home));
     let result = test();
@@ -53,4 +53,13 @@ pub fn compile(folder: &Path, arguments: impl IntoIterator<Item = impl Into<Stri
     invocation.arguments.extend(arguments.into_iter().map(Into::into));
     invocation.folder = Some(folder.to_owned());
     run("javac", &invocation, 0).map(drop)
+}
+
+/// Builds a JNI library from one C file.
+pub fn build_library(source: impl AsRef<Path>, library: &Path) -> Result<(), Failed> {
+    let (source, include, mut compiler) = (source.as_ref(), home()?.join("include"), Command::new("cc"));
+    compiler.args(["-shared", "-fPIC", "-pthread", "-O1", "-I"]).arg(&include).arg("-I").arg(include.join("linux"));
+    let status = compiler.arg(source).arg("-o").arg(library).status();
+    let is_built = status.map_err(|error| format!("cannot run cc: {error}"))?.success();
+    if is_built { Ok(()) } else { Err(format!("cc cannot build {}", source.display()).into()) }
 }

@@ -1,17 +1,24 @@
-//! What the `programs` and `random_programs` tests share: running a command line under Derny and under the
-//! installed `java`, which is the oracle, and saying how the two differ.
+//! What the tests share: running a command line under Derny and under the installed `java`, which is the oracle, and
+//! saying how the two differ.
+
+#![allow(dead_code, unused_imports, unused_macros, reason = "each test uses a part")]
 
 pub mod cache;
 pub mod jdk;
 mod process;
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use libtest_mimic::Failed;
 
 pub use process::{Invocation, Outcome};
+
+/// Pairs each function with its name.
+macro_rules! named {
+    ($($function:path),* $(,)?) => { [$((stringify!($function), $function as _)),*] };
+}
 
 /// A named set of flags for the VM under test.
 #[derive(Clone, Copy)]
@@ -48,13 +55,23 @@ pub fn repository() -> PathBuf {
     launcher
 }
 
+/// The files in a folder of `test-programs/` whose names end in `suffix`, in order.
+pub fn program_files(folder: impl AsRef<Path>, suffix: &str) -> std::io::Result<Vec<String>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(repository().join("test-programs").join(folder))? {
+        paths.extend(Some(entry?.path().display().to_string()).filter(|path| path.ends_with(suffix)));
+    }
+    paths.sort();
+    Ok(paths)
+}
+
 /// How long one run of the VM under test may take: `DERNY_TIMEOUT` seconds, or else `usual`.
 pub fn time_limit(usual: Duration) -> Result<Duration, Failed> {
     let Ok(text) = env::var("DERNY_TIMEOUT") else { return Ok(usual) };
     Ok(Duration::from_secs(text.parse().map_err(|_| format!("DERNY_TIMEOUT is {text:?}, not a number of seconds"))?))
 }
 
-/// How `got` departs from the expected status and output, a line each.
+/// How `got` departs from the expected status and output.
 pub fn differences(got: &Outcome, status: i32, stdout: &str) -> Vec<String> {
     let mut found = Vec::new();
     match got.status {
@@ -62,14 +79,18 @@ pub fn differences(got: &Outcome, status: i32, stdout: &str) -> Vec<String> {
         Some(ended) if ended.code() != Some(status) => found.push(format!("{ended}, expected status {status}")),
         Some(_) => {}
     }
-    if got.stdout != stdout {
-        let [expected, seen] = [stdout, &got.stdout].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-        let index = expected.iter().zip(&seen).take_while(|(expected, seen)| expected == seen).count();
-        let show = |lines: &[&str]| lines.get(index).map_or("(end of output)".into(), |line| format!("{line:?}"));
-        found.push(format!("line {} expected: {}", index + 1, show(&expected)));
-        found.push(format!("line {}      got: {}", index + 1, show(&seen)));
-    }
+    found.extend(first_difference(&got.stdout, stdout));
     found
+}
+
+/// Shows the first line in which two texts differ.
+pub fn first_difference(got: &str, expected: &str) -> Option<String> {
+    (got != expected).then(|| {
+        let [expected, got] = [expected, got].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let index = expected.iter().zip(&got).take_while(|(expected, got)| expected == got).count();
+        let show = |lines: &[&str]| lines.get(index).map_or("(end of output)".into(), |line| format!("{line:?}"));
+        format!("line {0} expected: {1}\nline {0}      got: {2}", index + 1, show(&expected), show(&got))
+    })
 }
 
 /// Passes if there are no `problems`. Otherwise adds the start of standard error and a command to rerun.

@@ -46,6 +46,11 @@ impl Invocation {
         Self { arguments, ..self.clone() }
     }
 
+    /// Runs the VM under test, for at most `seconds` unless `DERNY_TIMEOUT` says otherwise.
+    pub fn run_derny(&self, seconds: u64) -> Result<Outcome, Failed> {
+        self.run(&super::vm_under_test(), super::time_limit(Duration::from_secs(seconds))?)
+    }
+
     pub fn run(&self, program: &Path, limit: Duration) -> Result<Outcome, Failed> {
         let empty = tempfile::tempdir()?;
         let folder = self.folder.as_deref().unwrap_or(empty.path());

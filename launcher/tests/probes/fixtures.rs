@@ -18,15 +18,7 @@ pub fn test_programs() -> PathBuf {
 }
 
 fn sources(folders: [&str; 2]) -> Result<Vec<String>, Failed> {
-    let mut paths = Vec::new();
-    for folder in folders {
-        for entry in fs::read_dir(test_programs().join(folder))? {
-            paths.push(entry?.path().to_string_lossy().into_owned());
-        }
-    }
-    paths.retain(|path| path.ends_with(".java"));
-    paths.sort();
-    Ok(paths)
+    Ok([oracle::program_files(folders[0], ".java")?, oracle::program_files(folders[1], ".java")?].concat())
 }
 
 /// It holds the programs' classes, and `NAME.jar` for each tool.
@@ -114,9 +106,5 @@ impl Run {
 
 /// What one of the programs prints under `java`.
 pub fn java_output(program: &str) -> Result<String, Failed> {
-    let classes = folder()?;
-    let kept = cache::folder("probes-output", (&classes, program), |folder| {
-        Ok(fs::write(folder.join("stdout"), jdk::run("java", &invocation(ANY_MODE, program)?, 0)?.stdout)?)
-    })?;
-    Ok(fs::read_to_string(kept.join("stdout"))?)
+    cache::java_output(&invocation(ANY_MODE, program)?, 0)
 }

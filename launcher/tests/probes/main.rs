@@ -2,7 +2,7 @@
 //!
 //! With a variable set, this binary is itself a Derny with a tool in Rust: see `rust_tool`.
 
-#[allow(dead_code, unused_imports, reason = "the other tests use the rest")]
+#[macro_use]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 
@@ -30,11 +30,6 @@ const MODES: [Mode; 7] = [
 
 type Test = fn() -> Result<(), Failed>;
 type TestInMode = fn(Mode) -> Result<(), Failed>;
-
-/// Pairs each function with its name.
-macro_rules! named {
-    ($($function:path),* $(,)?) => { [$((stringify!($function), $function as _)),*] };
-}
 
 fn main() -> ExitCode {
     if std::env::var_os(rust_tool::VARIABLE).is_some() {

@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use libtest_mimic::{Failed, Trial};
 
 use crate::conformance::jars_of;
 use crate::launcher_files::{Tree, read_tree, write_jar};
 use crate::oracle::{self, Invocation, cache, jdk};
-use crate::{expected_output, newest_jdk, test_programs};
+use crate::{newest_jdk, test_programs};
 
 #[derive(Clone, Copy)]
 enum Expected {
@@ -55,9 +54,9 @@ fn check(line: &str, expected: Expected) -> Result<(), Failed> {
     let library = jacoco_jar("org.jacoco.core")?;
     let arguments = line.split(' ').map(|word| word.replace("JACOCO", &library));
     let invocation = Invocation { folder: Some(folder()?), ..Invocation::new(arguments) };
-    let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(60))?)?;
+    let got = invocation.run_derny(60)?;
     let (mut problems, (stream, wanted)) = match expected {
-        LikeJava(text) => (oracle::differences(&got, 0, &expected_output(&invocation, 0)?), (&got.stdout, text)),
+        LikeJava(text) => (oracle::differences(&got, 0, &cache::java_output(&invocation, 0)?), (&got.stdout, text)),
         Refusal(stdout, text) => (oracle::differences(&got, 1, stdout), (&got.stderr, text)),
     };
     if !stream.contains(wanted) {

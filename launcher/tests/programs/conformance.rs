@@ -12,7 +12,7 @@ use std::time::Duration;
 use libtest_mimic::{Failed, Trial};
 
 use crate::oracle::{self, Invocation, Mode, cache, jdk};
-use crate::{expected_output, java_sources, newest_jdk, test_programs};
+use crate::{java_sources, newest_jdk, test_programs};
 
 const MODES: &[Mode] = &[
     Mode { name: "default", flags: &[] },
@@ -73,7 +73,7 @@ fn check(program: &str, mode: Mode) -> Result<(), Failed> {
 
     let invocation = Invocation::new(["-cp", &class_path(&classes.to_string_lossy()), program])
         .with_flags(&header(&source, "flags"));
-    let expected = expected_output(&invocation, status)?;
+    let expected = cache::java_output(&invocation, status)?;
     if expected.is_empty() {
         return Err("the program prints nothing to compare".into());
     }

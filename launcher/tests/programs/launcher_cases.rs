@@ -1,12 +1,10 @@
 //! Ordinary command lines, and some mistaken ones. They run in the folder that `launcher_files` builds.
 
-use std::time::Duration;
-
 use libtest_mimic::{Failed, Trial};
 
 use crate::launcher_files::{self, ODD_FOLDER};
-use crate::oracle::{self, Invocation};
-use crate::{expected_output, newest_jdk};
+use crate::newest_jdk;
+use crate::oracle::{self, Invocation, cache};
 
 /// One case a line, so that the list reads as a table. `SHOW` runs a class that prints what it was given.
 #[rustfmt::skip]
@@ -160,9 +158,9 @@ impl Case {
 
     fn check(&self) -> Result<(), Failed> {
         let invocation = self.invocation(self.line)?;
-        let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(60))?)?;
+        let got = invocation.run_derny(60)?;
         let expected = match self.stdout {
-            Stdout::LikeJava(line) => expected_output(&self.invocation(line)?, self.status)?,
+            Stdout::LikeJava(line) => cache::java_output(&self.invocation(line)?, self.status)?,
             Stdout::Has(text) if got.stdout.contains(text) => got.stdout.clone(),
             Stdout::Has(text) => format!("…{text}…"),
             Stdout::Empty => String::new(),

@@ -12,12 +12,11 @@ mod newest_jdk;
 mod oracle;
 
 use std::error::Error;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{fs, io};
 
-use libtest_mimic::{Arguments, Failed, Trial};
-use oracle::{Invocation, cache, jdk};
+use libtest_mimic::{Arguments, Trial};
 
 fn main() -> ExitCode {
     match trials() {
@@ -40,18 +39,6 @@ fn test_programs() -> PathBuf {
 
 /// The name, without its suffix, of each Java source in a folder.
 fn java_sources(folder: &Path) -> io::Result<Vec<String>> {
-    let mut names = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        names.extend(entry?.file_name().to_string_lossy().strip_suffix(".java").map(str::to_owned));
-    }
-    names.sort();
-    Ok(names)
-}
-
-/// What `java` prints on standard output. It must end with `status`.
-fn expected_output(invocation: &Invocation, status: i32) -> Result<String, Failed> {
-    let folder = cache::folder("output", (invocation, status), |folder| {
-        Ok(fs::write(folder.join("stdout"), jdk::run("java", invocation, status)?.stdout)?)
-    })?;
-    Ok(fs::read_to_string(folder.join("stdout"))?)
+    let paths = oracle::program_files(folder, ".java")?;
+    Ok(paths.iter().filter_map(|path| Some(Path::new(path).file_stem()?.to_str()?.to_owned())).collect())
 }

@@ -3,7 +3,7 @@
 #[allow(dead_code, reason = "the `programs` test uses the rest")]
 #[path = "../programs/newest_jdk.rs"]
 mod newest_jdk;
-#[allow(dead_code, unused_imports, reason = "the other tests use the rest")]
+#[macro_use]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 
@@ -17,11 +17,6 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 type Test = fn() -> Result<(), Failed>;
-
-/// Pairs each function with its name.
-macro_rules! named {
-    ($($function:path),* $(,)?) => { [$((stringify!($function), $function as _)),*] };
-}
 
 fn main() -> ExitCode {
     let tests: &[(&str, Test)] = &named![

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use derny_instrumentation::races::report_file::{Report, Summary};
@@ -30,18 +29,10 @@ pub fn classes(folder: &str) -> Result<String, Failed> {
     let built = cache::folder("races", &files, |output| {
         let names = files.iter().filter(|file| !file.1.contains("derny.probe")).map(|file| file.0.to_string_lossy());
         let (java, native): (Vec<_>, Vec<_>) = names.partition(|name| name.ends_with(".java"));
-        native.iter().try_for_each(|file| build_library(file, output))?;
+        native.iter().try_for_each(|file| jdk::build_library(&**file, &output.join("libnatives.so")))?;
         jdk::compile(output, ["-d".into(), ".".into()].into_iter().chain(java))
     })?;
     Ok(built.to_string_lossy().into_owned())
-}
-
-fn build_library(source: &str, output: &Path) -> Result<(), Failed> {
-    let (include, mut compiler) = (jdk::home()?.join("include"), Command::new("cc"));
-    compiler.args(["-shared", "-fPIC", "-pthread", "-I"]).arg(&include).arg("-I").arg(include.join("linux"));
-    let status = compiler.arg(source).arg("-o").arg(output.join("libnatives.so")).status();
-    let is_built = status.map_err(|error| format!("cannot run cc: {error}"))?.success();
-    if is_built { Ok(()) } else { Err(format!("cc cannot build {source}").into()) }
 }
 
 pub struct Run {

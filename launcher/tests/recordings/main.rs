@@ -8,7 +8,6 @@ mod browser;
 #[allow(dead_code, reason = "the other tests use the rest")]
 #[path = "../tools/folder.rs"]
 mod folder;
-#[allow(dead_code, unused_imports, reason = "the other tests use the rest")]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 
@@ -34,8 +33,7 @@ const TIERS: [&[&str]; 5] =
 static CLASSES: LazyLock<String> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("recordings");
     std::fs::create_dir_all(&folder).unwrap();
-    let sources = oracle::repository().join("test-programs/recordings").read_dir().unwrap();
-    let sources = sources.map(|entry| entry.unwrap().path().display().to_string());
+    let sources = oracle::program_files("recordings", ".java").unwrap();
     oracle::jdk::compile(&folder, ["-d".into(), ".".into()].into_iter().chain(sources)).unwrap();
     folder.display().to_string()
 });

@@ -1,6 +1,5 @@
 //! Runs the real tools on what Derny writes for them: `derny-lab`, perf, GDB and Chromium.
 
-#[allow(dead_code, unused_imports, reason = "the other tests use the rest")]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 

@@ -2,8 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
 
 use libtest_mimic::Failed;
 
@@ -36,16 +34,6 @@ fn in_folder(folder: &Path, line: &str) -> Result<Invocation, Failed> {
     Ok(Invocation { folder: Some(folder.to_owned()), ..Invocation::new(words) })
 }
 
-fn build_library(folder: &Path) -> Result<(), Failed> {
-    let (include, mut compiler) = (jdk::home()?.join("include"), Command::new("cc"));
-    compiler.args(["-shared", "-fPIC", "-O1", "-I"]).arg(&include).arg("-I").arg(include.join("linux"));
-    let status = compiler.arg(source("values.c")).arg("-o").arg(folder.join("libvalues.so")).status();
-    match status.map_err(|error| format!("cannot run cc: {error}"))?.success() {
-        true => Ok(()),
-        false => Err("cc cannot build values.c".into()),
-    }
-}
-
 /// Where everything runs. It holds the folders of classes `marked`, `preview` and `null-free`, the programs as
 /// `marked.jar`, the tool as `events.jar`, the API's jar and the JNI library.
 pub fn folder() -> Result<PathBuf, Failed> {
@@ -65,7 +53,7 @@ pub fn folder() -> Result<PathBuf, Failed> {
         run("jar", "cf marked.jar -C marked .")?;
         run("jar", "cf events.jar -C tools ValueEvents.class")?;
         run("java", &format!("-cp tools:{ASM} ToValueClasses marked preview Admission Watched"))?;
-        build_library(folder)
+        jdk::build_library(source("values.c"), &folder.join("libvalues.so"))
     })
 }
 
@@ -76,7 +64,7 @@ fn invocation(line: &str) -> Result<Invocation, Failed> {
 /// Runs a command line, which is split as a shell would, and has `judge` list what is wrong with the outcome.
 fn run(line: &str, judge: impl FnOnce(&Outcome) -> Vec<String>) -> Result<Outcome, Failed> {
     let invocation = invocation(line)?;
-    let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(180))?)?;
+    let got = invocation.run_derny(180)?;
     oracle::verdict(judge(&got), &invocation, &got).map(|()| got)
 }
 
@@ -100,11 +88,7 @@ pub fn all(results: impl IntoIterator<Item = Result<(), Failed>>) -> Result<(), 
 
 /// What `java` prints for a command line.
 pub fn java_output(line: &str) -> Result<String, Failed> {
-    let invocation = invocation(line)?;
-    let kept = cache::folder("values-output", &invocation, |folder| {
-        Ok(fs::write(folder.join("stdout"), jdk::run("java", &invocation, 0)?.stdout)?)
-    })?;
-    Ok(fs::read_to_string(kept.join("stdout"))?)
+    cache::java_output(&invocation(line)?, 0)
 }
 
 /// What a program has to print when it runs with these properties.

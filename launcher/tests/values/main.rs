@@ -3,7 +3,6 @@
 //! `programs` runs those in each tier and class-file form, `signatures` random calls between the tiers, `listings` holds
 //! the entry points still, `storage` checks what is flat and what is allocated, and `tools` what probes see.
 
-#[allow(dead_code, unused_imports, reason = "the other tests use the rest")]
 #[path = "../oracle/mod.rs"]
 mod oracle;
 
