@@ -29,8 +29,9 @@ pub fn claim(tool: &str) -> Result<(), String> {
 }
 
 pub fn parse_rate(text: &str) -> Result<f64, String> {
-    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    let rate = number.parse::<f64>().ok().map(|number| number / whole).filter(|rate| (0.0..=1.0).contains(rate));
+    // Dividing by 100 would round twice, so that 0.7% differed from 0.007.
+    let (number, exponent) = text.trim().strip_suffix('%').map_or((text.trim(), ""), |percent| (percent, "e-2"));
+    let rate = format!("{number}{exponent}").parse().ok().filter(|rate| (0.0..=1.0).contains(rate));
     rate.map(f64::abs).ok_or_else(|| "expected a rate from 0 to 1, as in 0.01 or 3%".into())
 }
 
@@ -112,5 +113,13 @@ impl Tool for Coin {
 
     fn samples_next_period(&self, _: &mut Thread) -> bool {
         self.random.lock().f64() < self.rate
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_percentage_is_the_same_number_as_its_fraction() {
+        assert_eq!(["0.7%", "0.007"].map(super::parse_rate), [Ok(0.007), Ok(0.007)]);
     }
 }

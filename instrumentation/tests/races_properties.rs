@@ -141,7 +141,10 @@ impl Execution {
     fn forget(&mut self) {
         let mut actors = Vec::from_iter(self.threads.iter_mut().map(|thread| (&mut thread.actor, false)));
         // SAFETY: there is one real thread.
-        unsafe { self.detector.forget_ordered(&mut actors, |number| &self.objects[number]) };
+        let kept = unsafe { self.detector.forget_ordered(&mut actors, |number| &self.objects[number]) };
+        if self.detector.can_forget_everything(&actors) {
+            assert!(kept == 0 && self.objects.iter().all(|object| !object.is_watched()));
+        }
     }
 
     fn synchronize(&mut self, thread: usize) {

@@ -1,9 +1,6 @@
 //! Checks the optimized IR of each method in `test-programs/optimizer/Shapes.java` against the comments above it.
 
-#[allow(dead_code, reason = "the other tests use the rest")]
 mod oracle;
-
-use std::time::Duration;
 
 use libtest_mimic::Failed;
 use oracle::{Invocation, jdk};
@@ -18,7 +15,7 @@ fn print_ir(flags: &[&str]) -> Result<String, Failed> {
     let printing =
         ["-Xbatch", "-XX:+VerifyIR", "-XX:CompileCommand=printir,Shapes::*", "-XX:CompileCommand=exclude,Shapes::main"];
     let invocation = invocation.with_flags(&[&printing, flags].concat());
-    let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(120))?)?;
+    let got = invocation.run_derny(120)?;
     assert_eq!(got.stdout.lines().last(), result.lines().last(), "{}", got.stderr);
     Ok(got.stdout)
 }
@@ -93,5 +90,19 @@ fn each_switch_turns_its_optimization_off() -> Result<(), Failed> {
         let unmet = unmet(&print_ir(&[switch])?)?;
         assert!(unmet.iter().any(|expectation| expectation == lost), "{switch} leaves unmet only {unmet:?}");
     }
+    Ok(())
+}
+
+#[test]
+fn counts_share_an_add_up_to_a_call_or_the_end_of_a_trip() -> Result<(), Failed> {
+    let adds = |flag: &str| {
+        let printed = print_ir(&["--count=methods,blocks", flag])?;
+        let count = |(method, only_loops)| ir_of(&printed, method, only_loops).matches("Increment").count();
+        Ok::<_, Failed>([("hierarchy", false), ("uncounted", true)].map(count))
+    };
+    assert_eq!(adds("-XX:+SinkCounts")?, [1, 1]);
+    assert_eq!(adds("-XX:-SinkCounts")?, [4, 2]);
+    // One before the call, and one for the block after it.
+    assert_eq!(adds("-XX:CompileCommand=dontinline,Shapes$Animal::legs")?, [1, 1]);
     Ok(())
 }

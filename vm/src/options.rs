@@ -165,6 +165,7 @@ flags! {
     elide_final_field_probes: bool = true, "ElideFinalFieldProbes", "Plan no race checks on final fields, where they can find nothing.";
     forget_ordered_accesses: bool = true, "ForgetOrderedAccesses", "Keep no race record of an access that is before every thread.";
     elide_local_probes: bool = true, "ElideLocalProbes", "Drop the probes on objects that do not escape, if the tool allows.";
+    sink_counts: bool = true, "SinkCounts", "Make one add of all the counts of --count on a path.";
     merge_probes: bool = true, "MergeProbes", "Drop probes that repeat an earlier one, if the tool allows, and merge counts.";
     dormant_probes: bool = true, "DormantProbes", "Compile without the race detector's probes until a thread starts.";
     sample_mask_in_register: bool = true, "SampleMaskInRegister", "Keep what sampled probes test in a register.";

@@ -21,10 +21,9 @@ impl Edges {
     /// A thread's start is left to the caller, who makes its actor with [`Detector::start`].
     #[inline(always)]
     pub fn acquire(&self, actor: &mut Actor, kind: SyncKind, object: Option<impl Object>, offset: usize) {
-        let detector = &self.detector;
-        match (part_of(kind, offset), object) {
-            (Some(part), Some(object)) => detector.acquire(actor, &object, part),
-            (_, object) => self.acquire_rarely(actor, kind, object, offset),
+        match (part_of(kind, offset), &object) {
+            (Some(part), Some(object)) => self.detector.acquire(actor, object, part),
+            _ => self.acquire_rarely(actor, kind, object, offset),
         }
     }
 
@@ -53,9 +52,9 @@ impl Edges {
     /// A thread's start and end are left to the caller.
     #[inline(always)]
     pub fn release(&self, actor: &mut Actor, kind: SyncKind, object: Option<impl Object>, offset: usize) {
-        match (part_of(kind, offset), object) {
-            (Some(part), Some(object)) => self.detector.release(actor, &object, part),
-            (_, object) => self.release_rarely(actor, kind, object, offset),
+        match (part_of(kind, offset), &object) {
+            (Some(part), Some(object)) => self.detector.release(actor, object, part),
+            _ => self.release_rarely(actor, kind, object, offset),
         }
     }
 

@@ -13,7 +13,7 @@ use super::policy::{Policy, random_seed};
 use super::report_file::Summary;
 use super::reporter::Reporter;
 use super::suppressions::Suppressions;
-use super::tool::{PolicyChoice, RaceDetector, Settings};
+use super::tool::RaceDetector;
 use crate::ToolFlags;
 use crate::sampling::{DEFAULT_PERIOD, parse_period, parse_rate};
 use crate::selection::Selection;
@@ -26,6 +26,20 @@ static TOOLS_REPORT: AtomicBool = AtomicBool::new(false);
 /// A tool in Java may call `Races.report`. Call it before the detector's flags are asked for their tools.
 pub fn enable_for_tools() {
     TOOLS_REPORT.store(true, Relaxed);
+}
+
+#[derive(Clone)]
+pub enum PolicyChoice {
+    BuiltIn(Policy),
+    File(PathBuf),
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub rate: f64,
+    pub seed: u64,
+    pub period: u64,
+    pub policy: PolicyChoice,
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@
 pub mod algorithm;
 mod edges;
 mod flags;
+mod heap_object;
 mod java_policy;
 mod library;
 mod live_reports;
@@ -14,11 +15,13 @@ pub mod policy;
 pub mod replay;
 pub mod report_file;
 mod reporter;
+mod schedule;
 mod sites;
 mod suppressions;
 mod tool;
 
 pub use flags::RACE_STATUS;
 pub(crate) use flags::{Flags, enable_for_tools};
+pub(crate) use library::Role;
 pub(crate) use live_reports::{Side, report_from_tool};
 pub use suppressions::Suppressions;

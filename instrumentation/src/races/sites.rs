@@ -39,6 +39,42 @@ pub enum Task {
     },
 }
 
+/// The task at an access and whether that is a write, in the word that the VM keeps beside the probe.
+#[derive(Clone, Copy)]
+pub struct Note(pub u32);
+
+impl Note {
+    // Fields have smaller numbers.
+    const ELEMENT: u32 = u32::MAX >> 1;
+    const FREEZE: u32 = Self::ELEMENT - 1;
+    const NOTHING: u32 = Self::ELEMENT - 2;
+
+    pub fn new(task: Task, is_write: bool) -> Self {
+        let number = match task {
+            Task::CheckField(number) => number,
+            Task::CheckElement => Self::ELEMENT,
+            Task::AcquireFreeze => Self::FREEZE,
+            _ => Self::NOTHING,
+        };
+        Self(number << 1 | u32::from(is_write))
+    }
+
+    #[inline(always)]
+    pub fn is_write(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn task(self) -> Task {
+        match self.0 >> 1 {
+            Self::NOTHING => Task::Nothing,
+            Self::ELEMENT => Task::CheckElement,
+            Self::FREEZE => Task::AcquireFreeze,
+            number => Task::CheckField(number),
+        }
+    }
+}
+
 pub struct Sites {
     tasks: Mapping,
     selection: Arc<Selection>,

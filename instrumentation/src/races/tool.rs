@@ -1,14 +1,13 @@
 //! The detector in a running VM: its probes, its threads, and when it samples.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, OnceLock};
 
 use derny_vm::classes::known::ThreadField;
-use derny_vm::classes::{ClassRef, MethodRef, Shape, Trait};
+use derny_vm::classes::{ClassRef, MethodRef, Trait};
 use derny_vm::heap::{self, roots::Scope};
 use derny_vm::known_members;
 use derny_vm::object::Obj;
@@ -23,14 +22,17 @@ use fastrand::Rng;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 
-use super::algorithm::{Accessor, Actor, Earlier, Object, Operation, Part, ThreadLabel};
+use super::algorithm::{Accessor, Actor, Earlier, Operation, Part, ThreadLabel};
 use super::edges::Edges;
+use super::flags::{PolicyChoice, Settings};
+use super::heap_object::{HeapObject, VariableCounts};
 use super::java_policy::JavaPolicy;
 use super::library::{FINALIZER, HOUSEKEEPERS, Role, Treatment};
 use super::live_reports::{Detection, LiveReports, thread_name};
 use super::local_sampling;
 use super::policy::{Policy, generator};
-use super::sites::{Sites, Task, variable_count};
+use super::schedule::Schedule;
+use super::sites::{Note, Sites, Task};
 use crate::selection::Selection;
 use crate::snippets::is_tool_class;
 
@@ -41,26 +43,6 @@ known_members! {
 }
 static THREAD_IS_DAEMON: ThreadField = ThreadField::new("daemon", "Z");
 
-const REMEMBERED_CLASSES: usize = 128;
-/// Attempts to forget come ever more rarely after a sampling period, down to one in so many periods.
-const LONGEST_PAUSE: u64 = 64;
-/// The work that the program gets to do for each thing that an attempt has looked at in vain.
-const WORK_PER_KEPT: u64 = 200;
-
-#[derive(Clone)]
-pub enum PolicyChoice {
-    BuiltIn(Policy),
-    File(PathBuf),
-}
-
-#[derive(Clone)]
-pub struct Settings {
-    pub rate: f64,
-    pub seed: u64,
-    pub period: u64,
-    pub policy: PolicyChoice,
-}
-
 pub struct RaceDetector {
     edges: Edges,
     word: ToolWord,
@@ -69,7 +51,7 @@ pub struct RaceDetector {
     reports: &'static LiveReports,
     settings: Settings,
     java_policy: OnceLock<JavaPolicy>,
-    schedule: Mutex<Schedule>,
+    periods: Mutex<Periods>,
     /// The threads that have been started and have not run yet, by their ids.
     starting: Mutex<HashMap<i64, Local>>,
     /// The addresses of the classes whose initializers have released anything.
@@ -78,12 +60,10 @@ pub struct RaceDetector {
     has_finalizers: AtomicBool,
 }
 
-struct Schedule {
+struct Periods {
+    begun: u64,
     coin: Rng,
-    period: u64,
-    /// The period that begins with the next attempt to forget, and the distance to the one after.
-    next_attempt: u64,
-    pause: u64,
+    forgetting: Schedule,
 }
 
 /// What the detector keeps for each thread.
@@ -94,51 +74,6 @@ struct Local {
     is_finalizer: bool,
     started_at: Option<u64>,
     variable_counts: VariableCounts,
-}
-
-/// The addresses of some classes, and the number of variables in their instances.
-type VariableCounts = [Cell<(u32, u32)>; REMEMBERED_CLASSES];
-
-#[derive(Clone, Copy)]
-struct HeapObject<'t> {
-    object: Obj<'t>,
-    word: &'t AtomicU32,
-    variable_counts: &'t VariableCounts,
-}
-
-impl Object for HeapObject<'_> {
-    #[inline]
-    fn word(&self) -> &AtomicU32 {
-        self.word
-    }
-
-    #[inline]
-    fn address(&self) -> usize {
-        self.object.address()
-    }
-
-    #[inline]
-    fn variables(&self) -> usize {
-        let class = self.object.class();
-        if class.shape != Shape::Instance {
-            return variable_count(self.object);
-        }
-        let line =
-            &self.variable_counts[(class.address().wrapping_mul(0x9e37_79b9) >> 16) as usize % REMEMBERED_CLASSES];
-        if line.get().0 != class.address() {
-            line.set((class.address(), variable_count(self.object) as u32));
-        }
-        line.get().1 as usize
-    }
-
-    fn array_size(&self) -> usize {
-        if self.object.class().is_array() { self.object.size() } else { 0 }
-    }
-
-    #[inline]
-    fn set_watched(&self, is_watched: bool) {
-        self.object.set_watched(is_watched);
-    }
 }
 
 /// An access that is being checked.
@@ -196,7 +131,11 @@ impl RaceDetector {
             sites: Sites::new(selection, &reports.reporter.suppressions)?,
             reports,
             java_policy: OnceLock::new(),
-            schedule: Mutex::new(Schedule { coin: generator(settings.seed), period: 0, next_attempt: 0, pause: 1 }),
+            periods: Mutex::new(Periods {
+                begun: 0,
+                coin: generator(settings.seed),
+                forgetting: Schedule::new(settings.period),
+            }),
             settings,
             starting: Mutex::default(),
             initialized: Mutex::default(),
@@ -227,7 +166,7 @@ impl RaceDetector {
         self.edges.detector.set_contender(&mut actor, !is_housekeeper);
         sampling::recall_excused();
         let is_finalizer = is_housekeeper && thread_name(thread) == FINALIZER;
-        let variable_counts = [const { Cell::new((0, 0)) }; REMEMBERED_CLASSES];
+        let variable_counts = VariableCounts::default();
         Local { actor, is_optimistic: false, is_finalizer, started_at, variable_counts }
     }
 
@@ -237,15 +176,21 @@ impl RaceDetector {
     }
 
     #[inline(always)]
-    fn operation(t: &Thread, site: &Site) -> Operation {
+    fn operation(t: &Thread, is_write: bool) -> Operation {
         let is_sampled = t.is_sampling() && !t.is_in_upcall() && !dormancy::is_dormant();
-        Operation { is_write: site.event.is_write(), is_sampled }
+        Operation { is_write, is_sampled }
     }
 
+    /// A copy of [`Self::check`] without its loops.
     #[inline(never)]
-    fn check(&self, at: &Here, site: &'static Site, object: Obj, variables: Range<usize>) {
+    fn check_one(&self, at: &Here, site: &'static Site, object: Obj, variable: usize, operation: Operation) {
+        self.check(at, site, object, variable..variable + 1, operation);
+    }
+
+    #[inline(always)]
+    fn check(&self, at: &Here, site: &'static Site, object: Obj, variables: Range<usize>, operation: Operation) {
         // SAFETY: probes run on their own thread, one at a time.
-        let (local, operation) = (unsafe { self.local(at.thread) }, Self::operation(at.thread, site));
+        let local = unsafe { self.local(at.thread) };
         if operation.is_write || !local.is_optimistic {
             let checking = &mut Checking { tool: self, at, site, object, started_at: local.started_at };
             let object = self.view(object, &local.variable_counts);
@@ -273,14 +218,17 @@ impl RaceDetector {
     }
 
     /// Gives a measure of the time that was spent in vain.
-    fn forget_ordered(&self, world: &mut World) -> usize {
+    fn forget_ordered(&self, world: &mut World, all_or_none: bool) -> usize {
         let (mut starting, has_finalizers) = (self.starting.lock(), self.has_finalizers.load(Relaxed));
         let threads = Vec::from_iter(world.threads().map(|thread| &*thread));
         // SAFETY: the world is stopped, and no probe stops.
         let running = threads.iter().filter_map(|thread| Some(unsafe { &mut *self.locals.get(thread)?.get() }));
         let locals = running.chain(starting.values_mut());
         let mut actors = Vec::from_iter(locals.map(|local| (&mut local.actor, has_finalizers && local.is_finalizer)));
-        let variable_counts = [const { Cell::new((0, 0)) }; REMEMBERED_CLASSES];
+        if all_or_none && !self.edges.detector.can_forget_everything(&actors) {
+            return actors.len() * self.edges.detector.slot_count();
+        }
+        let variable_counts = VariableCounts::default();
         // SAFETY: as above. `sweep` has kept the addresses up to date.
         let kept = unsafe {
             let object_at = |address| Obj::from_address(address).expect("a shadow has an object");
@@ -379,12 +327,20 @@ impl Tool for RaceDetector {
         self.initialized.lock().contains(&class.address())
     }
 
-    #[inline(always)]
     fn access(&self, at: &Here, site: &'static Site, access: Access) {
+        self.noted_access(at, site, self.note(site), access);
+    }
+
+    fn note(&self, site: &Site) -> u32 {
+        Note::new(self.sites.task(site), site.event.is_write()).0
+    }
+
+    #[inline(always)]
+    fn noted_access(&self, at: &Here, site: &'static Site, note: u32, access: Access) {
         // SAFETY: probes run on their own thread, one at a time, and `check` comes after the last use.
         let (local, detector) = (unsafe { self.local(at.thread) }, &self.edges.detector);
         let object = self.view(access.object, &local.variable_counts);
-        let variable = match self.sites.task(site) {
+        let variable = match Note(note).task() {
             Task::CheckField(number) => number as usize,
             Task::CheckElement => access.index(),
             Task::AcquireFreeze => {
@@ -393,15 +349,16 @@ impl Tool for RaceDetector {
             }
             _ => return,
         };
-        if !detector.is_settled(&local.actor, &object, variable, Self::operation(at.thread, site)) {
-            self.check(at, site, access.object, variable..variable + 1);
+        let operation = Self::operation(at.thread, Note(note).is_write());
+        if !detector.is_settled(&local.actor, &object, variable, operation) {
+            self.check_one(at, site, access.object, variable, operation);
         } else if detector.is_alone(&local.actor) && at.thread.samples(None) && !local_sampling::is_enabled() {
             at.thread.excuse_from_sampling(|| detector.is_alone(&local.actor));
         }
     }
 
     fn range(&self, at: &Here, site: &'static Site, array: Obj, indices: Range<usize>) {
-        self.check(at, site, array, indices);
+        self.check(at, site, array, indices, Self::operation(at.thread, site.event.is_write()));
     }
 
     fn reached(&self, at: &Here, site: &'static Site) {
@@ -451,24 +408,19 @@ impl Tool for RaceDetector {
 
     fn samples_next_period(&self, t: &mut Thread) -> bool {
         // Calls do not overlap, so nobody waits for this lock.
-        let schedule = &mut *self.schedule.lock();
-        let period = schedule.period;
-        schedule.period += 1;
+        let Periods { begun, coin, forgetting } = &mut *self.periods.lock();
+        let period = std::mem::replace(begun, *begun + 1);
         if period == 0 {
             stop_the_world(t, |world| self.greet_threads(world));
         }
         let samples = match self.java_policy.get() {
             Some(policy) => policy.samples_period(t, period),
-            None => !local_sampling::is_enabled() && schedule.coin.f64() < self.settings.rate,
+            None => !local_sampling::is_enabled() && coin.f64() < self.settings.rate,
         };
         if samples {
-            // The threads get one period to hear from each other.
-            (schedule.next_attempt, schedule.pause) = (period + 2, 1);
-        } else if period >= schedule.next_attempt && self.edges.detector.remembers() && flags().forget_ordered_accesses
-        {
-            let kept = stop_the_world(t, |world| self.forget_ordered(world)) as u64;
-            schedule.next_attempt = period + schedule.pause.max(kept * WORK_PER_KEPT / self.settings.period);
-            schedule.pause = LONGEST_PAUSE.min(2 * schedule.pause);
+            forgetting.note_sampling(period);
+        } else if self.edges.detector.remembers() && flags().forget_ordered_accesses {
+            forgetting.run(period, |all_or_none| stop_the_world(t, |world| self.forget_ordered(world, all_or_none)));
         }
         samples
     }

@@ -6,6 +6,7 @@ use derny_vm::classes::ClassRef;
 use derny_vm::heap;
 
 use super::format::{self, Thread, Word, tag};
+use super::stream::Stream;
 
 /// In words. It stays in the processor's cache.
 const CAPACITY: usize = 1 << 13;
@@ -28,6 +29,11 @@ impl Log {
         let mut records = Vec::with_capacity(CAPACITY);
         records.extend(format::definition(tag::THREAD, &thread));
         Self { thread, name_address: 0, records, ids: 0..0, identified: Vec::new(), defined_classes: [0; 256] }
+    }
+
+    pub fn empty_into(&mut self, stream: &mut Stream) {
+        stream.add(self.thread.id, &self.records);
+        self.records.clear();
     }
 
     #[inline]

@@ -22,6 +22,7 @@ use parking_lot::Mutex;
 use super::format::{self, COLLECTOR, Ending, EventKind, Header, first_word, tag};
 use super::log::{Identified, Log, short_address};
 use super::stream::Stream;
+use crate::races::Role;
 use crate::selection::Selection;
 
 known_members! {
@@ -65,19 +66,13 @@ struct LogPointer(*mut Log);
 unsafe impl Send for LogPointer {}
 
 impl Shared {
-    fn take_records(&mut self, log: &mut Log) {
-        self.stream.add(log.thread.id, &log.records);
-        log.records.clear();
-    }
-
     /// # Safety
     /// The world has to be stopped.
     unsafe fn empty_all_logs(&mut self) {
         for pointer in self.logs.values() {
             // SAFETY: a log is listed until its thread detaches, and no thread stops while it uses its own.
             let log = unsafe { &mut *pointer.0 };
-            self.stream.add(log.thread.id, &log.records);
-            log.records.clear();
+            log.empty_into(&mut self.stream);
             self.young.append(&mut log.identified);
         }
     }
@@ -86,8 +81,7 @@ impl Shared {
 /// The classes that publish objects through plain stores, beside a fence or an atomic operation.
 fn orders_by_plain_accesses(method: MethodRef) -> bool {
     let class = method.class();
-    class.loader.is_boot()
-        && ["java/util/concurrent/", "java/lang/ClassValue"].iter().any(|it| class.name().starts_with(it))
+    class.loader.is_boot() && Role::of(class.name(), true, |_| false) == Role::Ordering
 }
 
 /// The field whose freeze stands for those of all the final fields of its class.
@@ -157,7 +151,7 @@ impl Tracer {
     /// Puts what the thread has recorded before all that other threads will publish from now on.
     #[inline(never)]
     fn publish(&self, log: &mut Log) {
-        self.shared.lock().take_records(log);
+        log.empty_into(&mut self.shared.lock().stream);
     }
 
     #[inline(always)]
@@ -383,7 +377,7 @@ impl Tool for Tracer {
             self.with_log(t, |log| {
                 self.record(log, [first_word(tag::DETACH, 0)]);
                 let mut shared = self.shared.lock();
-                shared.take_records(log);
+                log.empty_into(&mut shared.stream);
                 shared.young.append(&mut log.identified);
                 shared.logs.remove(&log.thread.id);
             });

@@ -78,6 +78,7 @@ impl Builder<'_> {
             values,
             locks,
             virtual_objects: Vec::new(),
+            owed: None,
         })
     }
 

@@ -3,10 +3,10 @@
 
 use derny_vm::classes::MethodRef;
 use derny_vm::code::notes::{Inlining, Notes, Position};
-
 use derny_vm::probes::ProbeRef;
+use hashbrown::HashMap;
 
-use super::NodeId;
+use super::{BlockId, NodeId};
 
 #[derive(Clone, Default)]
 pub struct Origins {
@@ -21,6 +21,8 @@ pub struct Origins {
     current: Option<u32>,
     /// The position of the instruction being parsed in each method, from the outermost on.
     parsing: Vec<u32>,
+    /// The positions of the counts that have been taken out of each block.
+    sunk_counts: HashMap<BlockId, Vec<u32>>,
 }
 
 impl Origins {
@@ -48,6 +50,16 @@ impl Origins {
     /// The nodes that are added from now on are part of `probe`, or of none.
     pub fn enter_probe(&mut self, probe: Option<ProbeRef>) {
         self.probe = probe;
+    }
+
+    pub fn note_sunk_count(&mut self, block: BlockId, count: NodeId) {
+        if let Some(position) = self.of(count) {
+            self.sunk_counts.entry(block).or_default().push(position);
+        }
+    }
+
+    pub fn sunk_counts(&self, block: BlockId) -> &[u32] {
+        self.sunk_counts.get(&block).map_or(&[], Vec::as_slice)
     }
 
     /// The builder has come to an instruction of the method that is inlined `depth` levels deep.

@@ -2,6 +2,7 @@
 
 use derny_vm::classes::{ClassRef, MethodRef};
 use derny_vm::probes::Progress;
+use derny_vm::probes::counters::Counter;
 use smallvec::SmallVec;
 
 use super::{NodeId, StateId};
@@ -40,6 +41,8 @@ pub struct State {
     pub locks: SmallVec<[HeldLock; 1]>,
     /// For the whole chain of frames; only a node's own state has any.
     pub virtual_objects: Vec<VirtualObject>,
+    /// One has to be added to this counter before anything but the code itself goes on from here.
+    pub owed: Option<Counter>,
 }
 
 impl State {

@@ -4,6 +4,7 @@
 //! what the loop passes share. Passes use `ir`, `simplify` and `cpu`, and neither the builder nor the backend.
 
 mod box_elimination;
+mod count_sinking;
 mod dead_code;
 mod escape_analysis;
 mod if_conversion;
@@ -70,6 +71,7 @@ const PIPELINE: &[Pass] = &[
         |flags| flags.coarsen_locks && !probes::has_tools(),
         |graph, _| lock_coarsening::run(graph),
     ),
+    pass("count sinking", |flags| flags.sink_counts && probes::has_tools(), |graph, _| count_sinking::run(graph)),
     pass("lowering", |_| true, |graph, _| lowering::run(graph)),
     pass("mask register", |flags| flags.sample_mask_in_register && may_share_tests(), reserve_mask_register),
 ];

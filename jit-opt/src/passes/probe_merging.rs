@@ -81,7 +81,7 @@ fn share_tests(graph: &mut Graph, block: BlockId) {
     let mut nodes = std::mem::take(&mut graph[block].nodes);
     nodes.retain(|&node| {
         let probe = match graph[node].op {
-            Op::Probe { probe, .. } if probe.site.event.is_access() && probe.needs().skips_repeats => probe,
+            Op::Probe { probe, .. } if probe.is_plain_access() && probe.needs().skips_repeats => probe,
             Op::Checkpoint => return true,
             op => {
                 if graph[node].state.is_some() || matches!(op, Op::Probe { .. }) {

@@ -276,9 +276,6 @@ impl Pass<'_> {
                 described.virtual_objects.push(VirtualObject { id, class: scalar.class, length: 0, fields, marker });
             }
         }
-        if described.virtual_objects.len() > u8::MAX.into() {
-            self.graph.refusal = Some("too many values are live at once");
-        }
         self.graph.add_state(described)
     }
 }

@@ -8,10 +8,9 @@ mod generator;
 #[path = "../oracle/mod.rs"]
 mod oracle;
 
-use std::env;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
+use std::{env, fs};
 
 use batch::Batch;
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -29,8 +28,22 @@ const MODES: &[Mode] = &[
     Mode { name: "batch", flags: &["-Xbatch"] },
     Mode { name: "xcomp", flags: &["-Xcomp"] },
     Mode { name: "early", flags: &["-Xbatch", "-XX:CompileThresholdScaling=0.01"] },
+    COUNTS,
     Mode { name: "stress", flags: &["-Xbatch", "-XX:+DeoptimizeALot", "-XX:+ScavengeALot", "-XX:StressInterval=1000"] },
 ];
+
+/// It also compares the counts of optimized code with the interpreter's.
+const COUNTS: Mode = Mode {
+    name: "counts",
+    flags: &[
+        "-Xbatch",
+        "-XX:CompileThresholdScaling=0.05",
+        "-XX:+DeoptimizeALot",
+        "-XX:StressInterval=20000",
+        COUNTING,
+    ],
+};
+const COUNTING: &str = "--count=methods,blocks,edges,allocations,accesses";
 
 fn main() -> ExitCode {
     match trials() {
@@ -75,10 +88,20 @@ fn parse_seeds(text: &str) -> Option<Vec<u64>> {
 
 fn check(batch: &Batch, seed: u64, mode: Mode) -> Result<(), Failed> {
     let program = batch.program(seed)?;
-    let invocation =
-        Invocation::new(["-cp", &program.class_path.to_string_lossy(), &program.class]).with_flags(mode.flags);
-    let got = invocation.run(&oracle::vm_under_test(), oracle::time_limit(Duration::from_secs(120))?)?;
+    let plain = Invocation::new(["-cp", &program.class_path.to_string_lossy(), &program.class]);
+    let invocation = plain.with_flags(mode.flags);
+    let report = tempfile::NamedTempFile::new()?;
+    let report_flag = format!("--count-report={}", report.path().display());
+    let is_counting = mode.name == COUNTS.name;
+    let got = invocation.with_flags(is_counting.then_some(&*report_flag).as_slice()).run_derny(120)?;
     let mut problems = oracle::differences(&got, 0, &program.expected_output);
+    if is_counting {
+        let compiled = fs::read_to_string(&report)?;
+        plain.with_flags(&["-Xint", COUNTING, &report_flag]).run_derny(120)?;
+        let interpreted = fs::read_to_string(&report)?;
+        assert!(interpreted.lines().count() > 100, "too little was counted: {interpreted}");
+        problems.extend(oracle::first_difference(&compiled, &interpreted));
+    }
     if !problems.is_empty() {
         problems.push(format!("source: {}", program.source.display()));
         problems.push(format!("test: DERNY_SEEDS={seed} DERNY_MODES={} cargo test --test random_programs", mode.name));

@@ -54,8 +54,7 @@ fn failed_trials_are_recorded_and_can_be_retried() {
 #[test]
 fn bad_options_and_foreign_folders_are_refused() {
     let folder = Folder::new();
-    for (options, message) in
-        [("--rates 3", "between 0 and 1"), ("--policies pace", "literace"), ("--timeout 0", "above")]
+    for (options, message) in [("--rates 3", "from 0 to 1"), ("--policies pace", "literace"), ("--timeout 0", "above")]
     {
         assert_in_order(&sweep(&folder, 2, options, &["Racers"]).stderr, &[message]);
     }

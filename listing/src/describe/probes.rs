@@ -68,18 +68,25 @@ impl Draft<'_> {
         }
     }
 
-    /// Each where its code first appears.
+    /// Each where its code first appears, or else at the start of the block that counts it.
     pub(super) fn counted_blocks(&self) -> Vec<CountedBlock> {
         if !derny_vm::probes::have_started() {
             return Vec::new();
         }
         let mut seen = HashSet::new();
-        let blocks = self.bytecode_changes().into_iter().filter_map(|(offset, index)| {
+        let sunk = self.new.notes.entries.iter().filter_map(|entry| match *entry {
+            (offset, Note::SunkCount(position)) => Some((offset, position)),
+            _ => None,
+        });
+        let blocks = self.bytecode_changes().into_iter().chain(sunk).filter_map(|(offset, index)| {
             let position = self.new.notes.positions[index as usize];
             let counter = block_counter(position.method, position.bci?.into())?;
             let place = || bytecodes::place(position.method, position.bci);
-            seen.insert((counter, position.caller)).then(|| CountedBlock { offset, place: place(), counter })
+            seen.insert((counter, position.caller)).then(|| (index, CountedBlock { offset, place: place(), counter }))
         });
-        blocks.collect()
+        let mut blocks = Vec::from_iter(blocks);
+        // The builder numbers positions in the order of the bytecode.
+        blocks.sort_by_key(|block| block.0);
+        blocks.into_iter().map(|block| block.1).collect()
     }
 }

@@ -29,6 +29,8 @@ pub enum Note {
     Counter(&'static str),
     /// The instructions from here on belong to this probe, or to none again.
     Probe(Option<String>),
+    /// The block that starts here runs a count of the bytecode at this position, which has no instruction of its own.
+    SunkCount(u32),
     /// So many bytes are not instructions.
     Data(DataKind, u32),
     Comment(String),

@@ -40,8 +40,8 @@ pub struct Stubs {
     pub profile_type: usize,
     /// What an optimized frame's callee returns to once the frame has to be deoptimized.
     pub deoptimize_on_return: usize,
-    /// Call the probe in `r11`. Only the second keeps the `xmm` registers.
-    pub probe: [usize; 2],
+    /// For each family of handlers, two that call the probe in `r11`. Only the second keeps the `xmm` registers.
+    pub(crate) probe: [[usize; 2]; crate::probes::FAMILIES],
     /// Sets the zero flag if the different references in the thread's arguments are the same value.
     pub(crate) same_value: usize,
     /// Makes the buffers for the scalarized list of the signature in the thread's first argument.
@@ -260,9 +260,11 @@ pub(super) fn generate() {
             asm!(m; start:; lea r11, [<start]; push r11);
             m.jump_to(runtime[Entry::DeoptimizeOnReturn as usize]);
         }),
-        probe: [false, true].map(|keeps_floats| match crate::probes::has_tools() {
-            true => stub("probe", |m| crate::probes::probe_stub(m, keeps_floats)),
-            false => 0,
+        probe: std::array::from_fn(|_| {
+            [false, true].map(|keeps_floats| match crate::probes::has_tools() {
+                true => stub("probe", |m| crate::probes::probe_stub(m, keeps_floats)),
+                false => 0,
+            })
         }),
         same_value: stub("same value", |m| same_value(m, runtime[Entry::AreSame as usize])),
         buffer_value_args: stub("buffer value args", |m| m.jump_to(runtime[Entry::BufferValueArguments as usize])),

@@ -8,7 +8,6 @@ use super::probe::{Filter, ProbeRef};
 use crate::asm;
 use crate::code::convention::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Register};
 use crate::code::masm::{Address, Label, Masm};
-use crate::code::stubs;
 use crate::frames::layout;
 use crate::threads::locks::RECURSIVE;
 use crate::threads::offsets::LOCK_TOP;
@@ -73,7 +72,7 @@ impl Masm {
     /// Calls the probe's tool, with the object, the index and the value in the thread's arguments.
     pub fn call_probe(&mut self, probe: ProbeRef, holds_floats: bool) {
         asm!(self; mov r11d, probe.address() as i32);
-        self.call_to(stubs().probe[usize::from(holds_floats)]);
+        self.call_to(probe.stub(holds_floats));
     }
 }
 

@@ -4,7 +4,7 @@ use derny_classfile::Kind;
 use smallvec::SmallVec;
 
 use super::probe::{Action, Probe, Subject};
-use super::site::{Event, SyncKind};
+use super::site::{Event, Site, SyncKind};
 use super::{Access, Here, Synchronization, first_uses, listeners, needs_of, tools};
 use crate::classes::MethodRef;
 use crate::frames::Word;
@@ -62,21 +62,21 @@ impl Target {
 }
 
 impl Probe {
-    #[inline(always)]
-    pub(super) fn offset(&self, target: Target) -> usize {
-        match (self.site.field, self.subject) {
-            (Some(field), _) => field.offset(),
-            (None, Subject::Element(_)) => layout::array_base() + self.site.kind.size() * target.number as u32 as usize,
-            _ if self.site.kind == Kind::Void => 0,
-            _ => target.number,
-        }
+    /// The offset in the object, unless that depends on the target.
+    pub(super) fn fixed_offset(&self) -> Option<usize> {
+        self.site.field.map(|field| field.offset()).or((self.site.kind == Kind::Void).then_some(0))
     }
 
-    #[inline(always)]
-    pub(super) fn edge<'t>(&self, object: Option<Obj<'t>>, offset: usize) -> Synchronization<Obj<'t>> {
-        let (Event::Acquire(kind) | Event::Release(kind)) = self.site.event else { unreachable!("it synchronizes") };
-        let is_acquire = matches!(self.site.event, Event::Acquire(_));
-        Synchronization { kind, is_acquire, object, offset, site: Some(self.site) }
+    #[inline]
+    pub(super) fn offset(&self, target: Target) -> usize {
+        self.fixed_offset().unwrap_or_else(|| match self.subject {
+            Subject::Element(_) => layout::array_base() + self.site.kind.size() * target.number as u32 as usize,
+            _ => target.number,
+        })
+    }
+
+    fn edge<'t>(&self, object: Option<Obj<'t>>, offset: usize) -> Synchronization<Obj<'t>> {
+        Synchronization::at(self.site, self.site.event, object, offset)
     }
 
     /// Shows `visit` the acquires or the release that a probe on synchronization stands for.
@@ -91,15 +91,6 @@ impl Probe {
 
     fn audience(&self) -> Option<u8> {
         if let Action::Synchronize(only) = self.action { only } else { None }
-    }
-
-    /// The access, without its value.
-    #[inline(always)]
-    fn access<'t>(&self, object: Obj<'t>, target: Target) -> Access<'t> {
-        match self.site.event.is_on_element() {
-            true => Access::to_element(object, target.number as u32 as usize),
-            false => Access { object, offset: self.offset(target), bits: 0, reference: None },
-        }
     }
 
     /// Does what needs no Java code.
@@ -120,7 +111,11 @@ impl Probe {
             (Event::Freeze, Some(object)) => tool.frozen(at, site, object),
             (_, Some(object)) => {
                 let (bits, reference) = if self.takes_value() { target.written(t, site.kind) } else { (0, None) };
-                tool.access(at, site, Access { bits, reference, ..self.access(object, target) })
+                let offset = match site.event.is_on_element() {
+                    true => Access::to_element(object, target.number as u32 as usize).offset,
+                    false => self.offset(target),
+                };
+                tool.access(at, site, Access { object, offset, bits, reference })
             }
         }
     }
@@ -171,6 +166,13 @@ impl Probe {
 impl<Object> Synchronization<Object> {
     fn with_object<Other>(&self, object: Option<Other>) -> Synchronization<Other> {
         Synchronization { kind: self.kind, is_acquire: self.is_acquire, object, offset: self.offset, site: self.site }
+    }
+
+    /// `event` is the site's.
+    #[inline(always)]
+    pub(super) fn at(site: &'static Site, event: Event, object: Option<Object>, offset: usize) -> Self {
+        let (Event::Acquire(kind) | Event::Release(kind)) = event else { unreachable!("it synchronizes") };
+        Self { kind, is_acquire: matches!(event, Event::Acquire(_)), object, offset, site: Some(site) }
     }
 
     pub(super) fn new(kind: SyncKind, is_acquire: bool, object: Option<Object>, offset: usize) -> Self {

@@ -5,56 +5,100 @@
 
 use super::fire::Target;
 use super::probe::{Action, Probe, ProbeRef, Subject};
-use super::{Access, Here, Tool, listeners, tools};
+use super::{Access, Event, Here, Synchronization, Tool, listeners, tools};
+use crate::code::stubs;
 use crate::frames::Word;
 use crate::threads::Thread;
 
 /// It takes the frame pointer of the probe's site.
-type Function = extern "C" fn(&Thread, ProbeRef, usize);
+pub type Function = extern "C" fn(&Thread, ProbeRef, usize);
 
-/// The probe stub expects the function first.
+/// Each has stubs of its own, so that the processor can predict a stub's call.
+#[derive(Clone, Copy)]
+enum Family {
+    Fields,
+    Element,
+    Synchronization,
+    General,
+}
+
+pub const FAMILIES: usize = Family::General as usize + 1;
+
+/// It has copies of what its function needs of the site, each of which saves a cache miss.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Handler {
+    /// The probe stub expects this first.
     function: Function,
     /// The address of the tool that the function is for.
     tool: usize,
-    /// The offset of the site's field.
-    offset: usize,
+    /// The offset in the object, or [`VARYING`].
+    offset: u32,
+    /// From [`Tool::note`].
+    note: u32,
+    event: Event,
+    has_object: bool,
+    family: Family,
 }
+
+const VARYING: u32 = u32::MAX;
 
 /// Every tool has this.
 pub trait Handlers {
-    /// For accesses to fields, accesses to elements and synchronization.
-    fn handlers(&self) -> [Handler; 3];
+    /// The tool's address, and its function for each [`Family`] but the last.
+    fn handlers(&self) -> (usize, [Function; FAMILIES - 1]);
 }
 
 impl<T: Tool> Handlers for T {
-    fn handlers(&self) -> [Handler; 3] {
-        let tool = std::ptr::from_ref(self).expose_provenance();
-        [on_fields::<T>, on_element::<T>, on_synchronization::<T>].map(|function| Handler { function, tool, offset: 0 })
+    fn handlers(&self) -> (usize, [Function; FAMILIES - 1]) {
+        (std::ptr::from_ref(self).expose_provenance(), [on_fields::<T>, on_element::<T>, on_synchronization::<T>])
     }
 }
 
 impl Handler {
-    pub(super) const GENERAL: Handler = Handler { function: on_anything, tool: 0, offset: 0 };
+    /// It can carry out any probe.
+    pub(super) const GENERAL: Handler = Handler {
+        function: on_anything,
+        tool: 0,
+        offset: VARYING,
+        note: 0,
+        event: Event::Block,
+        has_object: false,
+        family: Family::General,
+    };
 
     pub(super) fn of(probe: &Probe) -> Self {
-        let handler = match probe.action {
-            Action::Call(tool) if probe.site.event.is_access() && !probe.takes_value() => {
-                tools()[usize::from(tool)].handlers()[usize::from(probe.site.event.is_on_element())]
-            }
+        let site = probe.site;
+        let (tool, family): (&dyn Tool, _) = match probe.action {
+            Action::Call(tool) if probe.is_plain_access() => (
+                &*tools()[usize::from(tool)],
+                if site.event.is_on_element() { Family::Element } else { Family::Fields },
+            ),
             Action::Synchronize(only) => match Vec::from_iter(listeners(only))[..] {
-                [tool] => tool.handlers()[2],
-                _ => Self::GENERAL,
+                [tool] => (tool, Family::Synchronization),
+                _ => return Self::GENERAL,
             },
-            _ => Self::GENERAL,
+            _ => return Self::GENERAL,
         };
-        Self { offset: probe.site.field.map_or(0, |field| field.offset()), ..handler }
+        let (address, functions) = tool.handlers();
+        Self {
+            function: functions[family as usize],
+            tool: address,
+            offset: probe.fixed_offset().map_or(VARYING, |offset| offset as u32),
+            note: if site.event.is_access() { tool.note(site) } else { 0 },
+            event: site.event,
+            has_object: probe.subject != Subject::None,
+            family,
+        }
     }
 }
 
 impl Probe {
+    /// What compiled code calls, with the probe's address in `r11`.
+    pub fn stub(&self, keeps_floats: bool) -> usize {
+        stubs().probe[self.handler.family as usize][usize::from(keeps_floats)]
+    }
+
     /// # Safety
     /// The probe's handler is one of `T`'s.
     #[inline(always)]
@@ -74,8 +118,8 @@ extern "C" fn on_fields<T: Tool>(t: &Thread, probe: ProbeRef, fp: usize) {
     // SAFETY: this is its handler.
     let (tool, mut next) = (unsafe { probe.tool::<T>() }, Some(probe));
     while let Some(probe) = next {
-        let access = Access { object, offset: probe.handler.offset, bits: 0, reference: None };
-        tool.access(&probe.here(t, fp), probe.site, access);
+        let access = Access { object, offset: probe.handler.offset as usize, bits: 0, reference: None };
+        tool.noted_access(&probe.here(t, fp), probe.site, probe.handler.note, access);
         next = probe.follower;
     }
 }
@@ -85,15 +129,15 @@ extern "C" fn on_element<T: Tool>(t: &Thread, probe: ProbeRef, fp: usize) {
     if let Some(array) = target.object(t).filter(|_| !t.is_silent()) {
         let access = Access::to_element(array, target.number as u32 as usize);
         // SAFETY: this is its handler.
-        unsafe { probe.tool::<T>() }.access(&probe.here(t, fp), probe.site, access);
+        unsafe { probe.tool::<T>() }.noted_access(&probe.here(t, fp), probe.site, probe.handler.note, access);
     }
 }
 
 extern "C" fn on_synchronization<T: Tool>(t: &Thread, probe: ProbeRef, fp: usize) {
     if !t.is_silent() {
-        let target = Target::in_arguments(t);
-        let offset = if probe.site.field.is_some() { probe.handler.offset } else { probe.offset(target) };
-        let edge = probe.edge(target.object(t).filter(|_| probe.subject != Subject::None), offset);
+        let (target, Handler { offset, event, has_object, .. }) = (Target::in_arguments(t), probe.handler);
+        let offset = if offset == VARYING { probe.offset(target) } else { offset as usize };
+        let edge = Synchronization::at(probe.site, event, target.object(t).filter(|_| has_object), offset);
         // SAFETY: this is its handler.
         unsafe { probe.tool::<T>() }.synchronized(&probe.here(t, fp), edge);
     }

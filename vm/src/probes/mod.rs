@@ -30,6 +30,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(crate) use emit::probe_stub;
 pub(crate) use fire::{check_escaping, from_runtime_call};
 pub use fire::{run_snippet, run_snippet_quietly};
+pub(crate) use handlers::FAMILIES;
 pub use interpreted::clear_byte_distance;
 pub(crate) use interpreted::{after_unlinked, at_instruction, before_unlinked};
 pub(crate) use plan::freezes_receiver;

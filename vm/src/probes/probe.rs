@@ -64,15 +64,15 @@ pub enum Subject {
 
 #[repr(C)]
 pub struct Probe {
-    /// The probe stub expects this first.
+    /// The probe stub expects this first. What handlers read follows it closely.
     pub(super) handler: Handler,
     pub site: &'static Site,
-    pub action: Action,
-    pub filter: Filter,
-    pub subject: Subject,
     pub(super) position: &'static Position,
     /// A probe on another field of the same object, which shares this one's test and fires after it.
     pub(super) follower: Option<ProbeRef>,
+    pub action: Action,
+    pub filter: Filter,
+    pub subject: Subject,
 }
 
 impl Filter {
@@ -110,13 +110,24 @@ impl Probe {
         metadata::leak(Probe { handler: Handler::of(&probe), ..probe })
     }
 
+    /// Equal copies are one.
+    fn copy_with(&self, position: &'static Position, follower: Option<ProbeRef>) -> ProbeRef {
+        static COPIES: LazyLock<Mutex<HashMap<[u32; 3], ProbeRef>>> = LazyLock::new(Mutex::default);
+        let key = [self.address(), position.address(), follower.map_or(0, Probe::address)];
+        COPIES.lock().entry(key).or_insert_with(|| metadata::leak(Probe { position, follower, ..*self }))
+    }
+
     /// The same probe, in a copy of its method that is inlined at `caller`.
     pub fn inlined_at(&'static self, caller: Option<&'static Position>) -> ProbeRef {
-        static COPIES: LazyLock<Mutex<HashMap<(u32, u32), ProbeRef>>> = LazyLock::new(Mutex::default);
-        let Some(call) = caller else { return self };
-        COPIES.lock().entry((self.address(), call.address())).or_insert_with(|| {
-            metadata::leak(Probe { position: Position::intern(self.site.method, Some(self.site.bci), caller), ..*self })
-        })
+        match caller {
+            Some(_) => self.copy_with(Position::intern(self.site.method, Some(self.site.bci), caller), self.follower),
+            None => self,
+        }
+    }
+
+    /// Whether it tells a tool in Rust of an access, without the value.
+    pub fn is_plain_access(&self) -> bool {
+        matches!(self.action, Action::Call(_)) && self.site.event.is_access() && !self.takes_value()
     }
 
     /// This probe and its followers.
@@ -124,13 +135,11 @@ impl Probe {
         std::iter::successors(Some(self), |probe| probe.follower)
     }
 
-    /// A probe that does what this one does and then what `last` does. Both tell one tool of a field of one object,
-    /// without the value.
-    pub fn followed_by(&'static self, last: ProbeRef) -> ProbeRef {
-        static GROUPS: LazyLock<Mutex<HashMap<(u32, u32), ProbeRef>>> = LazyLock::new(Mutex::default);
-        let next = self.follower.map_or(last, |follower| follower.followed_by(last));
-        let join = || metadata::leak(Probe { follower: Some(next), ..*self });
-        GROUPS.lock().entry((self.address(), next.address())).or_insert_with(join)
+    /// A probe that does what this one does and then what `last` does. Both are plain accesses to fields of one object,
+    /// for one tool.
+    pub fn followed_by(&self, last: ProbeRef) -> ProbeRef {
+        debug_assert!(self.is_plain_access() && last.is_plain_access() && self.action == last.action);
+        self.copy_with(self.position, Some(self.follower.map_or(last, |follower| follower.followed_by(last))))
     }
 
     pub fn address(&self) -> u32 {

@@ -176,6 +176,17 @@ pub trait Tool: Handlers + Send + Sync {
 
     fn access(&self, at: &Here, site: &'static Site, access: Access) {}
 
+    /// A word that is kept beside the probe of an access, for a tool that would otherwise look it up each time.
+    fn note(&self, site: &Site) -> u32 {
+        0
+    }
+
+    /// What compiled code calls in place of [`Self::access`], where the tool takes no values.
+    #[inline(always)]
+    fn noted_access(&self, at: &Here, site: &'static Site, note: u32, access: Access) {
+        self.access(at, site, access);
+    }
+
     /// A bulk operation is about to read or write these elements. No values come with them.
     fn range(&self, at: &Here, site: &'static Site, array: Obj, indices: Range<usize>) {
         indices.for_each(|index| self.access(at, site, Access::to_element(array, index)));

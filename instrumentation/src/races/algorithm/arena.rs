@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
+use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use parking_lot::Mutex;
 
 /// Sizes and block numbers count units of so many bytes.
@@ -13,6 +13,8 @@ const SMALL: usize = 16;
 const BATCH: usize = 128;
 /// Blocks of so many units go back to the system when they are freed.
 const LARGE: usize = 2048;
+/// A run that needs less than one of these gets none.
+const HUGE_PAGE: usize = 2 << 20;
 const LEAST_ADDRESS_SPACE: usize = 1 << 26;
 
 pub struct Arena {
@@ -43,6 +45,8 @@ impl Arena {
                 outcome => break outcome?,
             }
         };
+        // Blocks are touched at random, and most misses of the TLB were theirs. It is only a hint.
+        _ = memory.advise_range(Advice::HugePage, HUGE_PAGE, memory.len() - HUGE_PAGE);
         // No block is numbered zero, and every run of blocks starts at a page.
         let pool = Pool { top: BATCH, small: Default::default(), others: std::array::from_fn(|_| Vec::new()) };
         Ok(Self { memory: memory.into(), pool: Mutex::new(pool) })

@@ -93,6 +93,11 @@ impl Detector {
         self.remembers.load(Relaxed)
     }
 
+    /// Whether [`Self::forget_ordered`] would leave nothing.
+    pub fn can_forget_everything(&self, actors: &[(&mut Actor, bool)]) -> bool {
+        horizon_of(actors).is_some_and(|horizon| horizon.knows_all(self.slots.lock().everything().epochs()))
+    }
+
     /// Drops the records that are before every contender, and so before every thread to come, and the clocks that
     /// tell of nothing else. Objects that are written once and then only read stop being watched this way.
     ///
@@ -106,10 +111,7 @@ impl Detector {
         actors: &mut [(&mut Actor, bool)],
         object_at: impl Fn(usize) -> O,
     ) -> usize {
-        let mut clocks =
-            actors.iter().filter(|(actor, counts)| actor.is_contender || *counts).map(|both| &both.0.clock);
-        let Some(mut horizon) = clocks.next().cloned() else { return 0 };
-        clocks.for_each(|clock| horizon.intersect(clock));
+        let Some(horizon) = horizon_of(actors) else { return 0 };
         let mut slots = self.slots.lock();
         if !slots.forgotten.learn_all(horizon.epochs()) {
             return 0;
@@ -177,6 +179,14 @@ impl Detector {
     pub fn footprint(&self) -> usize {
         self.shadows.footprint() + self.records.footprint()
     }
+}
+
+/// What all the actors that count know.
+fn horizon_of(actors: &[(&mut Actor, bool)]) -> Option<Clock> {
+    let mut clocks = actors.iter().filter(|(actor, counts)| actor.is_contender || *counts).map(|both| &both.0.clock);
+    let mut horizon = clocks.next()?.clone();
+    clocks.for_each(|clock| horizon.intersect(clock));
+    Some(horizon)
 }
 
 fn tells_more(clock: &SyncClock, horizon: &Clock) -> bool {

@@ -26,7 +26,6 @@ pub use plain::PlainObject;
 pub use shadow::Part;
 use shadow::{PAGE_LENGTH, Page, Shadow};
 pub use slots::ThreadLabel;
-use smallvec::SmallVec;
 pub use sync::SyncClock;
 pub use variable::Earlier;
 use variable::Record;
@@ -57,6 +56,14 @@ pub trait Accessor {
 pub struct Operation {
     pub is_write: bool,
     pub is_sampled: bool,
+}
+
+/// An access on its way through an object's pages. Without a record it is only checked.
+struct Checking<'a, O> {
+    shadow: Shadow<'a>,
+    object: &'a O,
+    record: Option<Record>,
+    is_write: bool,
 }
 
 pub struct Detector {
@@ -118,6 +125,7 @@ impl Detector {
     }
 
     /// Checks and records an access to each of `variables`.
+    #[inline(always)]
     pub fn access(
         &self,
         actor: &mut Actor,
@@ -130,29 +138,53 @@ impl Detector {
             .then(|| Record { epoch: self.now(actor, accessor), stack: accessor.stack() });
         let shadow = if record.is_some() { Some(self.shadow(actor, object)) } else { self.shadow_of(object) };
         let Some(shadow) = shadow else { return };
-        let mut races = SmallVec::<[(usize, Earlier); 1]>::new();
-        for number in variables.start / PAGE_LENGTH..variables.end.div_ceil(PAGE_LENGTH) {
-            let first = number * PAGE_LENGTH;
-            let below = |end: usize| (1_u32 << end.saturating_sub(first).min(PAGE_LENGTH)) - 1;
-            let wanted = below(variables.end) & !below(variables.start);
-            if record.is_none() && Page(shadow.page(number).load(Acquire)).occupied() & wanted == 0 {
-                continue;
-            }
-            self.update_page(shadow, object, number, &mut actor.spare_records, |page, spares| {
-                for index in shadow::bits(if record.is_some() { wanted } else { wanted & page.occupied() }) {
+        let checking = Checking { shadow, object, record, is_write: operation.is_write };
+        let (start, end) = (variables.start, variables.end);
+        if end.wrapping_sub(start) == 1 {
+            let index = start % PAGE_LENGTH;
+            let only = |bits| (bits != 0).then_some(index);
+            return self.access_page(actor, &checking, start / PAGE_LENGTH, 1 << index, only, accessor);
+        }
+        for number in start / PAGE_LENGTH..end.div_ceil(PAGE_LENGTH) {
+            let below = |end: usize| (1_u32 << end.saturating_sub(number * PAGE_LENGTH).min(PAGE_LENGTH)) - 1;
+            self.access_page(actor, &checking, number, below(end) & !below(start), shadow::bits, accessor);
+        }
+    }
+
+    /// `wanted` has a bit for each variable of the page that is accessed, and `indices` lists the bits of a part of it.
+    #[inline(always)]
+    fn access_page<I: IntoIterator<Item = usize>>(
+        &self,
+        actor: &mut Actor,
+        &Checking { shadow, object, record, is_write }: &Checking<impl Object>,
+        number: usize,
+        wanted: u32,
+        indices: impl FnOnce(u32) -> I,
+        accessor: &mut impl Accessor,
+    ) {
+        if record.is_none() && Page(shadow.page(number).load(Acquire)).occupied() & wanted == 0 {
+            return;
+        }
+        let mut races = Vec::new();
+        self.update_page(
+            shadow,
+            object,
+            number,
+            &mut actor.spare_records,
+            #[inline(always)]
+            |page, spares| {
+                for index in indices(if record.is_some() { wanted } else { wanted & page.occupied() }) {
                     let variable = self.variable(*page, index);
-                    let raced = |earlier| races.push((first + index, earlier));
-                    match operation.is_write {
+                    let raced = |earlier| races.push((number * PAGE_LENGTH + index, earlier));
+                    match is_write {
                         true => variable.write(&self.records, spares, &actor.clock, record, raced),
                         false => variable.read(&self.records, spares, &actor.clock, record, raced),
                     }
                     page.note(index, variable);
                 }
-            });
-            while let Some((variable, earlier)) = races.pop() {
-                accessor.raced(variable, earlier);
-            }
-        }
+            },
+        );
+        races.into_iter().rev().for_each(|(variable, earlier)| accessor.raced(variable, earlier));
     }
 
     #[inline]

@@ -116,10 +116,17 @@ impl<'a> Emitter<'a> {
             .iter()
             .zip((thread::ARGUMENTS..).step_by(8))
             .for_each(|(&argument, place)| self.mov(true, in_thread(place), argument));
+        self.enter_runtime(entry, instruction);
+        instruction.result.into_iter().for_each(|result| self.mov(true, qword(result), qword(SCRATCH)));
+    }
+
+    /// The runtime may deoptimize, throw or exit, so owed counts are paid, and are taken back if it returns here.
+    pub fn enter_runtime(&mut self, entry: Entry, instruction: &Instruction) {
+        self.add_to_owed(instruction, 1);
         let return_address = self.asm.call(stubs().runtime(entry));
         self.add_site(return_address, SiteKind::Runtime, instruction, &[]);
+        self.add_to_owed(instruction, -1);
         self.load_sample_mask();
-        instruction.result.into_iter().for_each(|result| self.mov(true, qword(result), qword(SCRATCH)));
     }
 
     pub fn call_leaf(&mut self, leaf: Leaf, instruction: &Instruction) {

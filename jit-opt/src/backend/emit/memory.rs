@@ -4,7 +4,6 @@
 use derny_classfile::Kind;
 use derny_vm::classes::{ClassRef, Trait};
 use derny_vm::code::convention::{RAX, RSP};
-use derny_vm::code::optimized::SiteKind;
 use derny_vm::code::stubs;
 use derny_vm::memory::CARD_TABLE;
 use derny_vm::object::layout::{
@@ -232,9 +231,7 @@ impl<'a> Emitter<'a> {
     pub fn loop_poll(&mut self, instruction: &'a Instruction) {
         let back = self.asm.label();
         let slow = self.defer(move |emitter| {
-            let return_address = emitter.asm.call(stubs().runtime(Entry::Poll));
-            emitter.add_site(return_address, SiteKind::Runtime, instruction, &[]);
-            emitter.load_sample_mask();
+            emitter.enter_runtime(Entry::Poll, instruction);
             instruction.result.into_iter().for_each(|answer| emitter.watched(answer, &instruction.inputs[1..], true));
             emitter.asm.jump(back);
         });
@@ -262,6 +259,12 @@ impl<'a> Emitter<'a> {
         self.alu(Alu::Add, true, qword(top), Immediate(8));
         self.mov(true, in_thread(thread::LOCK_TOP), qword(top));
         self.asm.bind(back);
+    }
+
+    pub fn last_lock(&mut self, result: Register) {
+        self.mov(true, qword(result), in_thread(thread::LOCK_TOP));
+        self.mov(true, qword(result), at(result, -8));
+        self.alu(Alu::And, true, qword(result), Immediate(!RECURSIVE as i32));
     }
 
     pub fn unlock(&mut self) {

@@ -92,6 +92,9 @@ pub fn emit(
     if words > u32::from(u16::MAX) || graph.objects.len() > usize::from(u16::MAX) {
         return Err("its frame is too large".into());
     }
+    if graph.states.iter().any(|state| state.virtual_objects.len() > usize::from(u8::MAX)) {
+        return Err("too many removed objects are live at once".into());
+    }
     let mut asm = Assembler::default();
     let block_labels = graph.blocks.iter().map(|_| asm.label()).collect();
     let mut emitter = Emitter {

@@ -14,9 +14,6 @@ use crate::backend::allocation::{Instruction, Step};
 use crate::backend::assembler::{Label, Offsets};
 use crate::ir::{BlockId, Graph, NodeId, Op, Question, Test};
 
-/// The length of the call that a trap consists of.
-const TRAP_SIZE: u32 = 5;
-
 /// The notes, while offsets are still labels.
 pub struct Recorder {
     notes: Notes,
@@ -94,9 +91,10 @@ impl Recorder {
 
         let sites_after = |offset: u32| &tables.sites[tables.sites.partition_point(|site| site.offset <= offset)..];
         let mut last = None;
-        for start in self.slow_paths.iter().map(|&label| offsets.of(label)) {
+        let starts = self.slow_paths.iter().map(|&label| offsets.of(label));
+        for (start, end) in starts.clone().zip(starts.skip(1).chain([u32::MAX])) {
             let trap = sites_after(start).first().filter(|site| matches!(site.kind, SiteKind::Trap(_)));
-            let is_trap = trap.is_some_and(|site| site.offset == start + TRAP_SIZE);
+            let is_trap = trap.is_some_and(|site| site.offset <= end);
             let section = if is_trap { Section::Traps } else { Section::Stubs };
             if last.replace(section) != Some(section) {
                 entries.push((start, Note::Section(section)));
@@ -150,6 +148,7 @@ impl Emitter<'_> {
         successors.dedup();
         let frequency = Some(graph[block].frequency.into());
         self.note(Note::Block(Block { number: block.0, successors, predecessors: Vec::new(), frequency }));
+        graph.origins.sunk_counts(block).iter().for_each(|&position| self.note(Note::SunkCount(position)));
         graph[block].phis.iter().for_each(|&phi| self.note_ir(phi));
         // What comes before the block's first instruction has nothing to do with the block above.
         self.notes.position = None;

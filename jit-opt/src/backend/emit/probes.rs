@@ -1,9 +1,7 @@
 //! Probes and counts. A probe's test is inline, and the rest is out of the way unless it always runs.
 
-use derny_vm::code::stubs;
 use derny_vm::probes::{Filter, ProbeRef, offsets};
 use derny_vm::runtime::entries::Entry;
-use derny_vm::threads::locks::RECURSIVE;
 use derny_vm::threads::offsets as thread;
 use iced_x86::Code::*;
 
@@ -84,7 +82,7 @@ impl<'a> Emitter<'a> {
         let call = move |emitter: &mut Self| {
             emitter.pass_to_probe(instruction, count);
             emitter.mov(false, dword(SCRATCH), Immediate(probe.address() as i32));
-            emitter.asm.call(stubs().probe[usize::from(instruction.keeps_floats)]);
+            emitter.asm.call(probe.stub(instruction.keeps_floats));
         };
         if probe.filter == Filter::Always {
             return call(self);
@@ -146,17 +144,18 @@ impl<'a> Emitter<'a> {
         self.alu(Alu::Add, true, absolute(address as usize), amount);
     }
 
+    /// Adds `amount` to the counter that the instruction's state owes, if there is one.
+    pub fn add_to_owed(&mut self, instruction: &Instruction, amount: i32) {
+        if let Some(counter) = self.graph[instruction.node].state.and_then(|state| self.graph[state].owed) {
+            self.alu(Alu::Add, true, absolute(counter.address(0) as usize), Immediate(amount));
+        }
+    }
+
     pub fn silence(&mut self, result: Register) {
         self.asm.emit(Movzx_r32_rm16, &[dword(result), in_thread(offsets::IN_SNIPPET)]);
     }
 
     pub fn set_in_snippet(&mut self, is_in_snippet: bool) {
         self.asm.emit(Mov_rm8_imm8, &[in_thread(offsets::IN_SNIPPET), Immediate(is_in_snippet.into())]);
-    }
-
-    pub fn last_lock(&mut self, result: Register) {
-        self.mov(true, qword(result), in_thread(thread::LOCK_TOP));
-        self.mov(true, qword(result), at(result, -8));
-        self.alu(Alu::And, true, qword(result), Immediate(!RECURSIVE as i32));
     }
 }

@@ -135,6 +135,7 @@ impl<'a> Emitter<'a> {
     /// Gives the label of code that deoptimizes with the instruction's state.
     pub fn trap(&mut self, instruction: &'a Instruction, reason: Reason) -> Label {
         self.defer(move |emitter| {
+            emitter.add_to_owed(instruction, 1);
             let return_address = emitter.asm.call(stubs().runtime(Entry::Deoptimize));
             emitter.add_site(return_address, SiteKind::Trap(reason), instruction, &[]);
         })

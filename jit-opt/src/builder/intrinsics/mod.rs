@@ -5,6 +5,7 @@
 
 mod arrays;
 mod boxes;
+mod counters;
 mod numbers;
 mod probed;
 mod reflection;

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use derny_instrumentation::sampling::parse_rate;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Deserialize, Serialize};
 
@@ -47,12 +48,6 @@ pub struct Arguments {
     /// What you would pass to java
     #[arg(last = true, required = true)]
     java_arguments: Vec<String>,
-}
-
-fn parse_rate(text: &str) -> Result<f64, &'static str> {
-    let (number, exponent) = text.trim().strip_suffix('%').map_or((text.trim(), ""), |number| (number, "e-2"));
-    let rate = format!("{number}{exponent}").parse().ok().filter(|rate| (0.0..=1.0).contains(rate));
-    rate.map(f64::abs).ok_or("a rate lies between 0 and 1, or 0% and 100%")
 }
 
 fn parse_policy(text: &str) -> Result<String, &'static str> {

@@ -1,63 +1,23 @@
 //! The counter manager: spaces of doubles that generated code adds to, without synchronization.
 //!
 //! Adding to a double in memory takes a dozen cycles, and the next add to it has to wait. So compiled code adds whole
-//! numbers to a [`Counter`] beside the double instead, and spreads them over several words. Reading sums them up.
+//! numbers to a [`Counter`] beside the double instead. Reading sums them up.
+
+mod whole;
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use hashbrown::HashMap;
 use parking_lot::RwLock;
+pub use whole::Counter;
 
 use crate::memory::metadata::{self, MetaSlice};
 use crate::threads::Thread;
 
 /// In all spaces together.
 pub const MOST_COUNTERS: usize = 1 << 24;
-const STRIPES: usize = 8;
-
-/// A whole number that generated code adds to. It never moves, and is never freed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Counter {
-    address: u32,
-    words: u8,
-}
-
-impl Default for Counter {
-    fn default() -> Self {
-        Self::of(metadata::leak([const { AtomicI64::new(0) }; 1]))
-    }
-}
-
-impl Counter {
-    fn of(words: &'static [AtomicI64]) -> Self {
-        Self { address: metadata::address_of(&words[0]), words: words.len() as u8 }
-    }
-
-    fn words(self) -> &'static [AtomicI64] {
-        // SAFETY: `of` took both from a slice that is never freed.
-        unsafe { std::slice::from_raw_parts(self.address as usize as *const AtomicI64, self.words.into()) }
-    }
-
-    /// The address of one of the words that it is the sum of. Any `choice` will do.
-    pub fn address(self, choice: usize) -> u32 {
-        self.address + (8 * (choice % usize::from(self.words))) as u32
-    }
-
-    pub fn get(self) -> i64 {
-        self.words().iter().map(|word| word.load(Relaxed)).fold(0, i64::wrapping_add)
-    }
-
-    pub fn add(self, amount: i64) {
-        let word = &self.words()[0];
-        word.store(word.load(Relaxed).wrapping_add(amount), Relaxed);
-    }
-
-    fn clear(self) {
-        self.words().iter().for_each(|word| word.store(0, Relaxed));
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum CounterError {
@@ -226,6 +186,5 @@ pub fn placement(handle: i32) -> Option<Placement> {
 pub fn whole_part(handle: i32, index: i32) -> Option<Counter> {
     let mut all = SPACES.write();
     all.get(handle).ok()?.value(index).ok()?;
-    let make = || Counter::of(metadata::leak([const { AtomicI64::new(0) }; STRIPES]));
-    Some(*all.spaces[handle as usize].wholes.entry(index as u32).or_insert_with(make))
+    Some(*all.spaces[handle as usize].wholes.entry(index as u32).or_insert_with(Counter::striped))
 }

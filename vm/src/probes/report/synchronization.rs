@@ -1,0 +1,68 @@
+//! The acquires and releases that the runtime makes.
+
+use super::describe;
+use crate::classes::ClassRef;
+use crate::object::Obj;
+use crate::probes::fire::tell_listeners;
+use crate::probes::plan::{self, Operation};
+use crate::probes::{Event, Filter, Site, SyncKind, Synchronization, dormancy, first_uses, needs};
+use crate::threads::locks::RECURSIVE;
+use crate::threads::{Handle, Thread};
+
+impl<Object> Synchronization<Object> {
+    /// `None` if the thread has no Java frame. Where the runtime reports the event, this walks the stack.
+    pub fn site(&self, t: &Thread) -> Option<&'static Site> {
+        let event = if self.is_acquire { Event::Acquire(self.kind) } else { Event::Release(self.kind) };
+        self.site
+            .or_else(|| Some(plan::of_call_by(t, describe(t, event)?, Operation::Synchronization).before.first()?.site))
+    }
+}
+
+fn synchronize(t: &mut Thread, kind: SyncKind, is_acquire: bool, object: Option<Handle>, offset: usize) {
+    if t.is_silent() || !needs().of_listeners.synchronization {
+        return;
+    }
+    // What happens once to a thread or a class is never filtered.
+    let is_frequent = matches!(kind, SyncKind::Monitor | SyncKind::Volatile | SyncKind::Atomic | SyncKind::Opaque);
+    let filter = Filter::of_synchronization(needs().of_listeners, is_acquire);
+    if !is_frequent || filter.passes(t, object.map(|object| object.get(t))) {
+        tell_listeners(t, Synchronization::new(kind, is_acquire, object, offset), None);
+    }
+    if !is_frequent {
+        dormancy::end_if_tool_is_busy(t);
+    }
+}
+
+#[inline]
+pub fn acquire(t: &mut Thread, kind: SyncKind, object: Option<Handle>, offset: usize) {
+    synchronize(t, kind, true, object, offset);
+}
+
+#[inline]
+pub fn release(t: &mut Thread, kind: SyncKind, object: Option<Handle>, offset: usize) {
+    synchronize(t, kind, false, object, offset);
+}
+
+/// An acquire or release of the monitor that was entered last.
+pub(crate) fn last_monitor(t: &mut Thread, is_acquire: bool) {
+    if let Some(entry) = t.locks.entries().last().filter(|_| !t.is_silent()) {
+        // SAFETY: the entries of the lock stack are roots.
+        let object = unsafe { Obj::from_address(entry & !RECURSIVE) }.map(|object| t.handle(object));
+        synchronize(t, SyncKind::Monitor, is_acquire, object, 0);
+    }
+}
+
+/// The thread has run the class's initializers, and is about to let other threads use the class.
+pub(crate) fn class_initialized(t: &mut Thread, class: ClassRef) {
+    if !t.is_silent() && class.declared_method("<clinit>", "()V").is_some() {
+        release(t, SyncKind::ClassInitialization, Some(class.mirror_handle(t)), 0);
+        first_uses::note_acquired(t, class);
+    }
+}
+
+/// The runtime uses a class that is initialized.
+pub(crate) fn class_used(t: &mut Thread, class: ClassRef) {
+    for due in if t.is_silent() { Default::default() } else { first_uses::take_due(t, class) } {
+        t.scope(|t| acquire(t, SyncKind::ClassInitialization, Some(due.mirror_handle(t)), 0));
+    }
+}
