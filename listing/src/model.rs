@@ -24,13 +24,25 @@ pub struct Code {
 pub struct Annotations {
     /// Lines of their own above the instruction, in this order.
     pub headings: Vec<Heading>,
-    /// One line each beside the instruction. The text follows the `;` directly, so it brings its own spaces:
-    /// `*getfield data`, ` - Sample::at@1 (line 6)`, `   {poll}`.
-    pub comments: Vec<String>,
+    /// The lines of [`Self::comments`], each with its line break. They share a string, as a listing has millions.
+    comments: String,
     /// What `stable` prints for a jump to here, such as `B7`. Other targets are numbered `L1`, `L2` and so on.
     pub target_name: Option<String>,
     /// What `stable` prints for the constant in this instruction, whatever its value: a compressed reference, say.
     pub constant_name: Option<String>,
+}
+
+impl Annotations {
+    /// One line each beside the instruction. The text follows the `;` directly, so it brings its own spaces:
+    /// `*getfield data`, ` - Sample::at@1 (line 6)`, `   {poll}`.
+    pub fn comments(&self) -> impl Iterator<Item = &str> {
+        self.comments.split_terminator('\n')
+    }
+
+    /// Puts whole lines before the comments that are there.
+    pub fn prepend_comments(&mut self, lines: &str) {
+        self.comments = [lines, &self.comments].concat();
+    }
 }
 
 /// The texts come without the punctuation that is shown here.
@@ -85,8 +97,10 @@ impl Code {
         self.at(offset).headings.push(heading);
     }
 
-    pub fn add_comment(&mut self, offset: u32, comment: impl Into<String>) {
-        self.at(offset).comments.push(comment.into());
+    pub fn add_comment(&mut self, offset: u32, comment: impl AsRef<str>) {
+        let (comments, comment) = (&mut self.at(offset).comments, comment.as_ref());
+        comments.reserve(comment.len() + 1);
+        comments.extend([comment, "\n"]);
     }
 
     pub fn address_of(&self, offset: u32) -> u64 {

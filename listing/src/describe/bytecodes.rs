@@ -9,26 +9,28 @@ use hashbrown::HashMap;
 
 const MOST_RECENT_PLACES: usize = 3000;
 
-/// The opcode's name and what it refers to: `getfield data`.
-pub fn instruction(method: MethodRef, bci: u16) -> String {
+/// Appends the opcode's name and what it refers to: `getfield data`.
+fn write_instruction(out: &mut String, method: MethodRef, bci: u16) {
     let (code, pool, bci) = (&method.body().code, method.class().pool(), usize::from(bci));
-    let name = code.mnemonic(bci);
-    match code.at(bci).0 {
-        Insn::GetField(index)
-        | Insn::PutField(index)
-        | Insn::GetStatic(index)
-        | Insn::PutStatic(index)
-        | Insn::Invoke(_, index) => [name, " ", pool.member(index).name].concat(),
-        _ => name.into(),
+    out.push_str(code.mnemonic(bci));
+    if let Insn::GetField(index)
+    | Insn::PutField(index)
+    | Insn::GetStatic(index)
+    | Insn::PutStatic(index)
+    | Insn::Invoke(_, index) = code.at(bci).0
+    {
+        out.extend([" ", pool.member(index).name]);
     }
 }
 
 /// `Sample::at@1 (line 6)`. The method's entry counts as -1.
 pub fn place(method: MethodRef, bci: Option<u16>) -> String {
-    place_after("", method, bci)
+    let mut place = String::new();
+    write_place(&mut place, method, bci);
+    place
 }
 
-fn place_after(prefix: &str, method: MethodRef, bci: Option<u16>) -> String {
+pub fn write_place(out: &mut String, method: MethodRef, bci: Option<u16>) {
     thread_local! {
         /// A listing names the same few places over and over, and finding their lines is slow.
         static RECENT: RefCell<HashMap<(MethodRef, Option<u16>), String>> = RefCell::default();
@@ -45,38 +47,30 @@ fn place_after(prefix: &str, method: MethodRef, bci: Option<u16>) -> String {
             }
             place
         });
-        [prefix, place].concat()
+        out.push_str(place);
     })
 }
 
-/// The `;*` comment and a line for each level of `chain`, which starts with the innermost.
-pub fn comments(
+/// Appends the `;*` comment and a line for each level of `chain`, which starts with the innermost.
+pub fn write_comments(
+    out: &mut String,
     chain: impl Iterator<Item = (MethodRef, Option<u16>)>,
     reexecutes: bool,
     returns_reference: bool,
-) -> Vec<String> {
-    let mut lines = Vec::with_capacity(4);
-    for (method, bci) in chain {
-        if lines.is_empty() {
-            lines.push(bci.map_or_else(
-                || "*synchronization entry".into(),
-                |bci| {
-                    let [reexecute, return_oop] =
-                        [reexecutes, returns_reference].map(|is_set| if is_set { "1" } else { "0" });
-                    [
-                        "*",
-                        &instruction(method, bci),
-                        " {reexecute=",
-                        reexecute,
-                        " rethrow=0 return_oop=",
-                        return_oop,
-                        "}",
-                    ]
-                    .concat()
-                },
-            ));
+) {
+    let bit = |is_set: bool| if is_set { "1" } else { "0" };
+    for (level, (method, bci)) in chain.enumerate() {
+        match (level, bci) {
+            (0, None) => out.push_str("*synchronization entry\n"),
+            (0, Some(bci)) => {
+                out.push('*');
+                write_instruction(out, method, bci);
+                out.extend([" {reexecute=", bit(reexecutes), " rethrow=0 return_oop=", bit(returns_reference), "}\n"]);
+            }
+            _ => {}
         }
-        lines.push(place_after(" - ", method, bci));
+        out.push_str(" - ");
+        write_place(out, method, bci);
+        out.push('\n');
     }
-    lines
 }

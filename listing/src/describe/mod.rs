@@ -12,6 +12,8 @@ mod sites;
 pub mod sources;
 mod tables;
 
+use std::fmt::Write;
+
 use derny_vm::classes::MethodRef;
 use derny_vm::code::cache::Content;
 use derny_vm::code::notes::{self, Block, Note, Section};
@@ -124,9 +126,14 @@ pub fn symbol(name: &str) -> String {
 
 /// `B2: #  out( B7 B3 ) <- in( B1 )  Freq: 1`
 pub fn block_header(block: &Block) -> String {
-    let list = |blocks: &[u32]| blocks.iter().map(|number| format!("B{number} ")).collect::<String>();
-    let frequency = block.frequency.map_or(String::new(), |frequency| format!("  Freq: {}", six_digits(frequency)));
-    format!("B{}: #  out( {}) <- in( {}){frequency}", block.number, list(&block.successors), list(&block.predecessors))
+    let mut header = String::with_capacity(64);
+    _ = write!(header, "B{}: #  out( ", block.number);
+    block.successors.iter().for_each(|number| _ = write!(header, "B{number} "));
+    header.push_str(") <- in( ");
+    block.predecessors.iter().for_each(|number| _ = write!(header, "B{number} "));
+    header.push(')');
+    block.frequency.iter().for_each(|&frequency| header.extend(["  Freq: ", &six_digits(frequency)]));
+    header
 }
 
 fn six_digits(number: f64) -> String {
@@ -249,10 +256,13 @@ impl<'a> Draft<'a> {
         if !self.options.show_comment {
             return;
         }
+        let mut lines = String::new();
         for (offset, index) in self.bytecode_changes() {
             if !self.positioned.contains(&offset) {
                 let chain = self.new.notes.chain(index).map(|position| (position.method, position.bci));
-                self.code.at(offset).comments.splice(0..0, bytecodes::comments(chain, false, false));
+                lines.clear();
+                bytecodes::write_comments(&mut lines, chain, false, false);
+                self.code.at(offset).prepend_comments(&lines);
             }
         }
     }

@@ -27,25 +27,27 @@ pub fn reason_name(reason: Reason) -> String {
     name
 }
 
-pub fn source_name(code: &OptimizedCode, source: Source) -> String {
-    match source {
-        Source::Register(register) => REGISTER_NAMES[usize::from(register)].into(),
-        Source::FloatRegister(register) => format!("xmm{register}"),
-        Source::Stack(index) => format!("[rbp-{:#x}]", 8 * u32::from(index)),
-        Source::Number(index) => format!("#{}", code.tables.numbers[usize::from(index)] as i64),
-        Source::Object(index) => format!("{{{}}}", object_name(code, index)),
-        Source::Virtual(index) => format!("obj[{index}]"),
+pub fn write_source(out: &mut String, code: &OptimizedCode, source: Source) {
+    _ = match source {
+        Source::Register(register) => out.write_str(REGISTER_NAMES[usize::from(register)]),
+        Source::FloatRegister(register) => write!(out, "xmm{register}"),
+        Source::Stack(index) => write!(out, "[rbp-{:#x}]", 8 * u32::from(index)),
+        Source::Number(index) => write!(out, "#{}", code.tables.numbers[usize::from(index)] as i64),
+        Source::Object(index) => write!(out, "{{{}}}", object_name(code, index)),
+        Source::Virtual(index) => write!(out, "obj[{index}]"),
+    };
+}
+
+/// Appends `rsi=Oop [rbp-0x8]=Oop `.
+pub fn write_optimized_references(out: &mut String, code: &OptimizedCode, site: &optimized::Site) {
+    for &source in slice(&code.tables.references, &site.references) {
+        write_source(out, code, source);
+        out.push_str("=Oop ");
     }
 }
 
-/// `rsi=Oop [rbp-0x8]=Oop `
-pub fn optimized_references(code: &OptimizedCode, site: &optimized::Site) -> String {
-    let references = slice(&code.tables.references, &site.references).iter();
-    references.map(|&source| source_name(code, source) + "=Oop ").collect()
-}
-
 /// The same for a frame that is laid out as the interpreter's.
-pub fn baseline_references(method: MethodRef, site: baseline::Site) -> String {
+pub fn write_baseline_references(out: &mut String, method: MethodRef, site: baseline::Site) {
     let (code, frame) = (&method.body().code, method.frame_before(site.bci.into()));
     let arguments = match site.kind {
         baseline::SiteKind::Call => code.at(site.bci.into()).0.stack_effect(method.class().pool()).0,
@@ -53,9 +55,7 @@ pub fn baseline_references(method: MethodRef, site: baseline::Site) -> String {
     };
     let operands = frame.stack[..frame.stack.len() - arguments].iter().zip(layout::operand_slot(code, 0)..);
     let slots = frame.locals.iter().zip(0..).chain(operands).filter(|(held, _)| **held == Slot::Reference);
-    let mut text = String::with_capacity(128);
-    slots.for_each(|(_, slot)| _ = write!(text, "[rbp-{:#x}]=Oop ", -layout::slot_offset(slot)));
-    text
+    slots.for_each(|(_, slot)| _ = write!(out, "[rbp-{:#x}]=Oop ", -layout::slot_offset(slot)));
 }
 
 fn returns_reference(method: MethodRef, bci: u16) -> bool {
@@ -73,10 +73,18 @@ impl Draft<'_> {
     }
 
     /// As in HotSpot, the reference map and the scopes come before what else is said of the call.
-    fn comment_call(&mut self, return_address: u32, references: &str, scopes: Vec<String>) -> u32 {
-        let offset = self.instruction_at(return_address - 1);
-        let map = [" ImmutableOopMap {", references, "}"].concat();
-        self.code.at(offset).comments.splice(0..0, std::iter::once(map).chain(scopes));
+    fn comment_call(
+        &mut self,
+        return_address: u32,
+        write_references: impl FnOnce(&mut String),
+        write_scopes: impl FnOnce(&mut String),
+    ) -> u32 {
+        let (offset, mut lines) = (self.instruction_at(return_address - 1), String::with_capacity(1000));
+        lines.push_str(" ImmutableOopMap {");
+        write_references(&mut lines);
+        lines.push_str("}\n");
+        write_scopes(&mut lines);
+        self.code.at(offset).prepend_comments(&lines);
         self.positioned.insert(offset);
         offset
     }
@@ -88,8 +96,12 @@ impl Draft<'_> {
                 continue;
             }
             let gives_reference = site.kind == baseline::SiteKind::Call && returns_reference(code.method, site.bci);
-            let scopes = bytecodes::comments([(code.method, Some(site.bci))].into_iter(), false, gives_reference);
-            self.comment_call(site.offset, &baseline_references(code.method, site), scopes);
+            let chain = std::iter::once((code.method, Some(site.bci)));
+            self.comment_call(
+                site.offset,
+                |out| write_baseline_references(out, code.method, site),
+                |out| bytecodes::write_comments(out, chain, false, gives_reference),
+            );
         }
     }
 
@@ -97,9 +109,12 @@ impl Draft<'_> {
         for site in &code.tables.sites {
             let (innermost, is_call) = (code.tables.scopes[site.scope as usize], site.kind == SiteKind::Call);
             let chain = code.scopes(site).map(|scope| (scope.method, Some(scope.bci)));
-            let scopes =
-                bytecodes::comments(chain, !is_call, is_call && returns_reference(innermost.method, innermost.bci));
-            let offset = self.comment_call(site.offset, &optimized_references(code, site), scopes);
+            let gives_reference = is_call && returns_reference(innermost.method, innermost.bci);
+            let offset = self.comment_call(
+                site.offset,
+                |out| write_optimized_references(out, code, site),
+                |out| bytecodes::write_comments(out, chain, !is_call, gives_reference),
+            );
             if let SiteKind::Trap(reason) = site.kind {
                 self.code.add_comment(offset, format!(" deopt: {}", reason_name(reason)));
             }

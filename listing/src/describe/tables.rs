@@ -1,69 +1,83 @@
 //! The tables after the code. Rows start with an offset, so that tools never take them for instructions.
 
+use std::fmt::Write;
+
 use derny_vm::classes::{ClassRef, MethodRef};
 use derny_vm::code::baseline::{self, BaselineCode};
 use derny_vm::code::cache::Content;
 use derny_vm::code::optimized::{Dependency, Destination, OptimizedCode, Site, slice};
 use derny_vm::frames::layout;
 
-use super::sites::{baseline_references, optimized_references, source_name};
-use super::{Draft, bytecodes};
+use super::sites::{write_baseline_references, write_optimized_references, write_source};
+use super::{Draft, Relocation, bytecodes};
 
 /// Appends nothing if there are no rows.
-fn table(out: &mut String, heading: &str, rows: impl Iterator<Item = String>) {
+fn table<Row>(out: &mut String, heading: &str, rows: impl Iterator<Item = Row>, write: impl Fn(&mut String, Row)) {
     for (index, row) in rows.enumerate() {
         if index == 0 {
             out.extend([heading, ":\n"]);
         }
-        out.extend([row.trim_end(), "\n"]);
+        write(out, row);
+        out.truncate(out.trim_end().len());
+        out.push('\n');
     }
+}
+
+/// A table whose rows each start with an offset.
+fn offset_table<Row>(
+    out: &mut String,
+    heading: &str,
+    rows: impl Iterator<Item = (u32, Row)>,
+    write: impl Fn(&mut String, Row),
+) {
+    table(out, heading, rows, |out, (offset, row)| {
+        _ = write!(out, "+{offset:#x}  ");
+        write(out, row);
+    });
 }
 
 impl Draft<'_> {
     pub(super) fn tables(&self) -> String {
         let mut out = String::new();
-        let relocations = self.relocations.iter().map(|it| format!("+{:#x}  {}  {}", it.offset, it.kind, it.target));
         match &self.new.blob.content {
-            Content::Baseline(code) => baseline_tables(&mut out, code, relocations),
-            Content::Optimized(code) => optimized_tables(&mut out, code, relocations),
-            Content::NativeWrapper(_) => table(&mut out, "Relocations", relocations),
+            Content::Baseline(code) => baseline_tables(&mut out, code, &self.relocations),
+            Content::Optimized(code) => optimized_tables(&mut out, code, &self.relocations),
+            Content::NativeWrapper(_) => relocation_table(&mut out, &self.relocations),
             Content::Stub(_) | Content::Interpreter | Content::InterpreterCall => {}
         }
         out
     }
 }
 
-fn baseline_tables(out: &mut String, code: &BaselineCode, relocations: impl Iterator<Item = String>) {
+fn relocation_table(out: &mut String, relocations: &[Relocation]) {
+    let rows = relocations.iter().map(|relocation| (relocation.offset, relocation));
+    offset_table(out, "Relocations", rows, |out, relocation| out.extend([relocation.kind, "  ", &relocation.target]));
+}
+
+fn baseline_tables(out: &mut String, code: &BaselineCode, relocations: &[Relocation]) {
     let (method, may_fault) = (code.method, |site: &&baseline::Site| site.kind == baseline::SiteKind::NullCheck);
-    let calls = || code.sites.iter().filter(|site| !may_fault(site));
-    table(out, "OopMaps", calls().map(|&site| format!("+{:#x}  {}", site.offset, baseline_references(method, site))));
-    table(out, "Relocations", relocations);
-    table(
-        out,
-        "Scopes",
-        calls().map(|site| format!("+{:#x}  {}", site.offset, bytecodes::place(method, Some(site.bci)))),
-    );
+    let calls = || code.sites.iter().filter(|site| !may_fault(site)).map(|&site| (site.offset, site));
+    offset_table(out, "OopMaps", calls(), |out, site| write_baseline_references(out, method, site));
+    relocation_table(out, relocations);
+    offset_table(out, "Scopes", calls(), |out, site| bytecodes::write_place(out, method, Some(site.bci)));
     let handlers = code.sites.iter().flat_map(|site| {
         let covering = method.body().code.handlers.iter().filter(|handler| handler.covers(site.bci.into()));
         covering.filter_map(move |handler| {
             let entry = code.block_entry(handler.target.into())?;
-            Some(format!("+{:#x}  bci {}  +{entry:#x}", site.offset - u32::from(may_fault(&site)), handler.target))
+            Some((site.offset - u32::from(may_fault(&site)), (handler.target, entry)))
         })
     });
-    table(out, "ExceptionHandlerTable", handlers);
-    let faults = code.sites.iter().filter(may_fault).map(|site| format!("+{:#x}  ThrowNullPointer", site.offset - 1));
-    table(out, "ImplicitExceptionTable", faults);
+    offset_table(out, "ExceptionHandlerTable", handlers, |out, (bci, entry)| _ = write!(out, "bci {bci}  +{entry:#x}"));
+    let faults = code.sites.iter().filter(may_fault).map(|site| (site.offset - 1, "ThrowNullPointer"));
+    offset_table(out, "ImplicitExceptionTable", faults, String::push_str);
 }
 
-fn optimized_tables(out: &mut String, code: &OptimizedCode, relocations: impl Iterator<Item = String>) {
+fn optimized_tables(out: &mut String, code: &OptimizedCode, relocations: &[Relocation]) {
     let tables = &code.tables;
-    table(
-        out,
-        "OopMaps",
-        tables.sites.iter().map(|site| format!("+{:#x}  {}", site.offset, optimized_references(code, site))),
-    );
-    table(out, "Relocations", relocations);
-    table(out, "Scopes", tables.sites.iter().map(|site| scope_rows(code, site)));
+    let sites = || tables.sites.iter().map(|site| (site.offset, site));
+    offset_table(out, "OopMaps", sites(), |out, site| write_optimized_references(out, code, site));
+    relocation_table(out, relocations);
+    offset_table(out, "Scopes", sites(), |out, site| write_scopes(out, code, site));
     let dependencies = code.dependencies.iter().map(|dependency| match dependency {
         Dependency::NoSubtypes(class) => format!("  no subtypes of {class}"),
         Dependency::CounterLayout(_) => "  no space of counters moves or shrinks".into(),
@@ -72,58 +86,65 @@ fn optimized_tables(out: &mut String, code: &OptimizedCode, relocations: impl It
         Dependency::NotOverridden(method) => format!("  no override of {method:?}"),
         Dependency::CallSiteTarget { .. } => "  a call site keeps its target".into(),
     });
-    table(out, "Dependencies", dependencies);
-    let handlers = tables.sites.iter().flat_map(|site| {
-        slice(&tables.landing_pads, &site.landing_pads).iter().map(|pad| {
-            format!("+{:#x}  bci {} at depth {}  +{:#x}", site.offset, pad.handler_bci, pad.depth, pad.offset)
-        })
+    table(out, "Dependencies", dependencies, |out, row: String| out.push_str(&row));
+    let pads = sites().flat_map(|(offset, site)| {
+        slice(&tables.landing_pads, &site.landing_pads).iter().map(move |pad| (offset, pad))
     });
-    table(out, "ExceptionHandlerTable", handlers);
-    table(
-        out,
-        "ImplicitExceptionTable",
-        tables.null_checks.iter().map(|(fault, next)| format!("+{fault:#x}  +{next:#x}")),
-    );
+    offset_table(out, "ExceptionHandlerTable", pads, |out, pad| {
+        _ = write!(out, "bci {} at depth {}  +{:#x}", pad.handler_bci, pad.depth, pad.offset);
+    });
+    let faults = tables.null_checks.iter().copied();
+    offset_table(out, "ImplicitExceptionTable", faults, |out, next| _ = write!(out, "+{next:#x}"));
 }
 
-/// A row for each frame, innermost first, then for each elided lock and each object that was never allocated.
-fn scope_rows(code: &OptimizedCode, site: &Site) -> String {
+/// Appends a line for each frame, innermost first, then for the elided locks and each object that was never allocated.
+fn write_scopes(out: &mut String, code: &OptimizedCode, site: &Site) {
     let values = slice(&code.tables.values, &site.values);
-    let places = |name: &dyn Fn(Destination) -> Option<String>| -> String {
-        let place = |value: &derny_vm::code::optimized::StateValue| {
-            Some(format!("  {}={}", name(value.destination)?, source_name(code, value.source)))
-        };
-        values.iter().filter_map(place).collect()
+    let write_places = |out: &mut String, name: &dyn Fn(Destination) -> Option<String>| {
+        for (name, source) in values.iter().filter_map(|value| Some((name(value.destination)?, value.source))) {
+            out.extend(["  ", &name, "="]);
+            write_source(out, code, source);
+        }
     };
-    let (scopes, mut rows) = (Vec::from_iter(code.scopes(site)), Vec::new());
-    for (scope, scope_depth) in scopes.iter().zip((0..scopes.len()).rev()) {
-        let slots = places(&|destination| match destination {
+    let indent = out.rsplit('\n').next().map_or(0, str::len);
+    let next_line = |out: &mut String| _ = write!(out, "\n{:indent$}", "");
+    for (scope, scope_depth) in code.scopes(site).zip((0..code.scopes(site).count()).rev()) {
+        bytecodes::write_place(out, scope.method, Some(scope.bci));
+        write_places(out, &|destination| match destination {
             Destination::Frame { depth, slot } if usize::from(depth) == scope_depth => {
                 Some(slot_name(scope.method, scope.bci, slot))
             }
             _ => None,
         });
-        let monitors = if scope.monitors > 0 { format!("  monitors={}", scope.monitors) } else { String::new() };
-        rows.push(bytecodes::place(scope.method, Some(scope.bci)) + &slots + &monitors);
+        if scope.monitors > 0 {
+            _ = write!(out, "  monitors={}", scope.monitors);
+        }
+        if scope_depth > 0 {
+            next_line(out);
+        }
     }
-    let locks = places(&|destination| match destination {
-        Destination::Lock { index } => Some(format!("lock[{index}]")),
-        _ => None,
-    });
-    rows.extend((!locks.is_empty()).then(|| format!("elided{locks}")));
+    if values.iter().any(|value| matches!(value.destination, Destination::Lock { .. })) {
+        next_line(out);
+        out.push_str("elided");
+        write_places(out, &|destination| match destination {
+            Destination::Lock { index } => Some(format!("lock[{index}]")),
+            _ => None,
+        });
+    }
     for (index, virtual_object) in slice(&code.tables.virtual_objects, &site.virtual_objects).iter().enumerate() {
         let class = virtual_object.class;
-        let fields = places(&|destination| match destination {
+        next_line(out);
+        _ = write!(out, "obj[{index}] {class}");
+        if class.is_array() {
+            _ = write!(out, "  length={}", virtual_object.length);
+        }
+        write_places(out, &|destination| match destination {
             Destination::Field { object, offset } if usize::from(object) == index => {
                 Some(field_name(class, offset.into()))
             }
             _ => None,
         });
-        let length = if class.is_array() { format!("  length={}", virtual_object.length) } else { String::new() };
-        rows.push(format!("obj[{index}] {class}{length}{fields}"));
     }
-    let start = format!("+{:#x}  ", site.offset);
-    start.clone() + &rows.join(&format!("\n{:width$}", "", width = start.len()))
 }
 
 fn slot_name(method: MethodRef, bci: u16, slot: u16) -> String {

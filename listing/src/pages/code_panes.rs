@@ -70,7 +70,7 @@ pub fn code_panes(notes: &Notes, code: &Code, options: &AssemblyOptions) -> Vec<
 
 /// The comments but for those on bytecodes, which the other panes show better.
 fn comment_at(code: &Code, offset: u32) -> String {
-    let comments = code.annotations.get(&offset).into_iter().flat_map(|annotations| &annotations.comments);
+    let comments = code.annotations.get(&offset).into_iter().flat_map(|annotations| annotations.comments());
     let kept = comments.filter(|comment| !comment.starts_with('*') && !comment.starts_with(" - "));
     // The reference map comes first in a listing, and is the least likely to be wanted.
     let mut kept: Vec<_> = kept.map(|comment| comment.trim()).collect();

@@ -64,8 +64,7 @@ pub fn disassemble_lines(code: &Code, options: &AssemblyOptions, emit: &mut dyn 
         let mnemonic_column = rows.write(&mut row, piece);
         let comment_column = if options.align_instr { mnemonic_column + INSTRUCTION_WIDTH } else { row.len() + 2 };
         let mut kind = LineKind::Row;
-        for comment in annotations.iter().filter(|_| options.show_comment).flat_map(|annotations| &annotations.comments)
-        {
+        for comment in annotations.iter().filter(|_| options.show_comment).flat_map(|it| it.comments()) {
             row.push(' ');
             pad_to(&mut row, comment_column);
             row.push(';');

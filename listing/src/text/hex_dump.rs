@@ -50,7 +50,7 @@ fn write_annotations(out: &mut String, code: &Code, offset: u32, data: Option<Da
         out.push_str(&line);
         out.push('\n');
     }
-    let comments = annotations.iter().filter(|_| options.show_comment).flat_map(|it| &it.comments).map(String::as_str);
+    let comments = annotations.iter().filter(|_| options.show_comment).flat_map(|it| it.comments());
     let data_comment: Option<&str> = data.map(data_comment);
     let mut indent = None;
     for comment in comments.chain(data_comment) {
