@@ -1,4 +1,6 @@
+import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.invoke.VarHandle;
 import java.util.function.IntUnaryOperator;
 
@@ -27,11 +29,18 @@ public class Shapes {
 
     static final IntUnaryOperator TWICE = x -> x * 2;
     static final VarHandle VALUE;
+    static final MethodHandle ONE_WAY, BOTH_WAYS;
     static Object sink;
 
     static {
         try {
             VALUE = MethodHandles.lookup().findVarHandle(Cell.class, "value", int.class);
+            MethodType onInt = MethodType.methodType(int.class, int.class);
+            MethodHandle test = MethodHandles.lookup().findStatic(Shapes.class, "isEven", onInt.changeReturnType(boolean.class));
+            MethodHandle reverse = MethodHandles.lookup().findStatic(Integer.class, "reverseBytes", onInt);
+            MethodHandle count = MethodHandles.lookup().findStatic(Integer.class, "bitCount", onInt);
+            ONE_WAY = MethodHandles.guardWithTest(test, reverse, count);
+            BOTH_WAYS = MethodHandles.guardWithTest(test, reverse, count);
         } catch (ReflectiveOperationException e) {
             throw new AssertionError(e);
         }
@@ -43,6 +52,17 @@ public class Shapes {
     // has: CompareAndSet ordered Shapes$Cell.value
     // lacks: Call
     static boolean varHandle(Cell cell, int x) { return VALUE.compareAndSet(cell, x, x + 1); }
+
+    static boolean isEven(int x) { return x % 2 == 0; }
+
+    // has: Guard Unreached
+    // lacks: BitCount
+    // lacks: Call
+    static int guardedHandle(int x) throws Throwable { return (int) ONE_WAY.invokeExact(x); }
+
+    // has: BitCount
+    // lacks: Call
+    static int branchingHandle(int x) throws Throwable { return (int) BOTH_WAYS.invokeExact(x); }
 
     // has: assumes NotOverridden
     // lacks: Call
@@ -213,7 +233,7 @@ public class Shapes {
         return total;
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Throwable {
         Cell cell = new Cell(), other = new Cell();
         Sound[] sounds = {new Low(), new High()};
         int[] ints = new int[200], more = new int[200];
@@ -227,6 +247,7 @@ public class Shapes {
             total += ordered("shape", i % 2 == 0 ? "shade" : "shapes") + unboxed(i % 300, cell) + boxedSum(20);
             total += (sameBox(i % 300, i % 200) ? 1 : 0) + small(50) + uncounted(-i) + neverNull(cell, 50);
             total += i % 20 == 0 ? nullIfEmpty(null, 0) : nullIfEmpty(cell, 50);
+            total += guardedHandle(2 * i) + branchingHandle(i);
             lockedAgain(other, i);
             lockedApart(other, i);
             escaping(i);

@@ -27,10 +27,6 @@ fn intern(graph: &mut Graph, t: &Thread, object: Option<Obj>) -> NodeId {
     graph.object_node(index as u16)
 }
 
-fn is_call_site_target(field: FieldRef) -> bool {
-    field.name == known::CALL_SITE_TARGET.name && known::CALL_SITE.is(field.class())
-}
-
 /// Whether the field keeps its value; with `Some(false)`, only once that is not zero.
 fn constancy(field: FieldRef) -> Option<bool> {
     let class = field.class();
@@ -39,9 +35,9 @@ fn constancy(field: FieldRef) -> Option<bool> {
         return (class.is_initialized() && !is_stream).then_some(true);
     }
     // A method handle's form is only ever replaced by one that does the same.
-    let is_form = field.name == known::METHOD_HANDLE_FORM.name && known::METHOD_HANDLE.is(class);
+    let is_form = known::METHOD_HANDLE_FORM.is(field);
     let is_of_mirror = known::CLASS.is(class) && (field.is(access::FINAL) || field == known::CLASS_VM_CLASS.field());
-    (field.is_stable || is_form || is_of_mirror || is_call_site_target(field)).then_some(false)
+    (field.is_stable || is_form || is_of_mirror || known::CALL_SITE_TARGET.is(field)).then_some(false)
 }
 
 impl Simplifier<'_> {
@@ -119,7 +115,7 @@ impl Simplifier<'_> {
             self.mark_stable(value, field.descriptor.bytes().take_while(|&byte| byte == b'[').count() as u8);
         }
         if let (true, Op::Object(site), Op::Object(target)) =
-            (is_call_site_target(field), self.graph[base].op, self.graph[value].op)
+            (known::CALL_SITE_TARGET.is(field), self.graph[base].op, self.graph[value].op)
         {
             self.graph.assume(Assumption::CallSiteTarget { site, target });
         }

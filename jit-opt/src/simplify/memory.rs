@@ -37,14 +37,13 @@ fn is_fixed(field: FieldRef) -> bool {
             || known::BOXES.iter().any(|row| row.1.class.is(class))
             || class.name().starts_with("java/util/concurrent/atomic/") && class.name().contains("FieldUpdater"));
     // These few are changed through `Unsafe` or by the VM.
-    let is_rewritten =
-        || [known::METHOD_HANDLE_FORM.name, known::CALL_SITE_TARGET.name].contains(&field.name) && is_core;
-    !field.is_static() && field.is(access::FINAL) && (field.is_trusted_final() || is_core) && !is_rewritten()
+    let is_rewritten = known::METHOD_HANDLE_FORM.is(field) || known::CALL_SITE_TARGET.is(field);
+    !field.is_static() && field.is(access::FINAL) && (field.is_trusted_final() || is_core) && !is_rewritten
 }
 
 pub fn field_access(field: FieldRef) -> Access {
     // The collector clears a referent behind the code's back.
-    let is_referent = field.name == known::REFERENCE_REFERENT.name && known::REFERENCE.is(field.class());
+    let is_referent = known::REFERENCE_REFERENT.is(field);
     let place = if is_fixed(field) { Place::FixedField(field) } else { Place::Field(field) };
     Access { is_ordered: field.is(access::VOLATILE) || is_referent, ..Access::new(place, field.kind, field.offset()) }
 }

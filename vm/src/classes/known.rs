@@ -67,6 +67,10 @@ impl KnownField {
         Self { class, name, descriptor, offset: AtomicU32::new(0), exists: OnceLock::new() }
     }
 
+    pub fn is(&self, field: super::FieldRef) -> bool {
+        field.name == self.name && self.class.is(field.class())
+    }
+
     /// Whether this release of the library has the field. The class must have been loaded.
     #[inline]
     pub fn exists(&self) -> bool {

@@ -4,7 +4,9 @@ use derny_classfile::{Kind, access};
 use derny_vm::classes::class::offsets as class;
 use derny_vm::classes::{Mark, known};
 use derny_vm::object::layout::{HASH_SHIFT, STATE_OFFSET};
+use derny_vm::options::flags;
 use derny_vm::runtime::leaves::Leaf;
+use derny_vm::tiering::Reason;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
 use crate::builder::Builder;
@@ -80,6 +82,21 @@ impl Builder<'_> {
             .map(|class| self.s.mirror_constant(class))
     }
 
+    /// All handles from `guardWithTest` of one type share their bytecode and so its profile. Each therefore counts its
+    /// own test's outcomes, false first. Where the handle is not known, the library goes on counting.
+    fn usual_outcome(&mut self, outcome: NodeId, counts: NodeId) -> Option<NodeId> {
+        let usual = self.s.inspect(counts, |counts| match counts.elements::<i32>() {
+            [0, (1..)] => Some(true),
+            [(1..), 0] => Some(false),
+            _ => None,
+        })?;
+        let Some(usual) = usual.filter(|_| flags().prune_branches) else { return Some(outcome) };
+        // If this fails, the interpreter counts the other outcome, so it fails only once.
+        let is_false = self.s.compare_with(Question::Equal, outcome, 0);
+        self.guard(if usual { is_false.negated() } else { is_false }, Reason::Unreached);
+        Some(self.s.graph.int(usual.into()))
+    }
+
     fn current_thread(&mut self) -> NodeId {
         let info = TypeInfo { class: known::THREAD.loaded(), ..TypeInfo::NON_NULL };
         self.s.add(Node::new(Op::CurrentThread, Ty::Ref, &[]).with_info(info))
@@ -115,7 +132,9 @@ impl Builder<'_> {
             ("java/lang/invoke/MethodHandleImpl", "isCompileConstant", &[value]) => {
                 self.s.graph.int(self.s.graph[value].op.is_constant().into())
             }
-            ("java/lang/invoke/MethodHandleImpl", "profileBoolean", &[outcome, _]) => outcome,
+            ("java/lang/invoke/MethodHandleImpl", "profileBoolean", &[outcome, counts]) => {
+                self.usual_outcome(outcome, counts)?
+            }
             ("jdk/internal/reflect/Reflection", "getCallerClass", _) => self.caller_class()?,
             _ => return None,
         };
