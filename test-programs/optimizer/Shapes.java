@@ -64,6 +64,58 @@ public class Shapes {
     // lacks: Call
     static int branchingHandle(int x) throws Throwable { return (int) BOTH_WAYS.invokeExact(x); }
 
+    // lacks: Throw
+    static int ignoredException(int[] array, int index) {
+        try {
+            return array[index];
+        } catch (IndexOutOfBoundsException e) {
+            return -1;
+        }
+    }
+
+    // has: Throw
+    static int usedException(int[] array, int index) {
+        try {
+            return array[index];
+        } catch (IndexOutOfBoundsException e) {
+            sink = e;
+            return -1;
+        }
+    }
+
+    static void requireBelow(int index, int length) {
+        if (index < 0 || index >= length) throw new IllegalArgumentException("no " + index + " among " + length);
+    }
+
+    // lacks: Call
+    static void rarelyChecked(int x) {
+        requireBelow(x, 20_000);
+        if (x % 1000 == 0) requireBelow(x, 30_000);
+    }
+
+    // loop has: Load char
+    // loop lacks: Call
+    static int commas(String text) {
+        int count = 0;
+        for (int i = 0; i < text.length(); i++) count += text.charAt(i) == ',' ? 1 : 0;
+        return count;
+    }
+
+    static class Sheep implements Cloneable {
+        int wool = 3;
+
+        Sheep twin() throws CloneNotSupportedException { return (Sheep) clone(); }
+    }
+
+    // has: assumes NoSubtypes
+    // lacks: Call
+    // lacks: New
+    static int cloned(Sheep sheep) throws CloneNotSupportedException { return sheep.twin().wool; }
+
+    // has: MulHigh
+    // lacks: Div
+    static long exactProduct(long x) { return Math.multiplyExact(x, x >> 30); }
+
     // has: assumes NotOverridden
     // lacks: Call
     static int hierarchy(Animal animal) { return animal.legs(); }
@@ -248,6 +300,9 @@ public class Shapes {
             total += (sameBox(i % 300, i % 200) ? 1 : 0) + small(50) + uncounted(-i) + neverNull(cell, 50);
             total += i % 20 == 0 ? nullIfEmpty(null, 0) : nullIfEmpty(cell, 50);
             total += guardedHandle(2 * i) + branchingHandle(i);
+            total += ignoredException(ints, i % 250) + usedException(ints, i % 250) + cloned(new Sheep());
+            total += exactProduct((long) i << 30) + commas(i == 100 ? "\u4e16" : "a,b,c,d");
+            rarelyChecked(i);
             lockedAgain(other, i);
             lockedApart(other, i);
             escaping(i);

@@ -9,7 +9,7 @@ use crate::ir::{Binary, BlockId, Node, NodeId, Op, Question, Ty};
 use crate::simplify::Condition;
 
 /// A way that was never taken is left out only if the others were taken this often.
-const ENOUGH_SAMPLES: u64 = 12;
+pub const ENOUGH_SAMPLES: u64 = 12;
 /// Assumed for a loop without a profile.
 const USUAL_TRIPS: f32 = 10.0;
 const SMALLEST_TABLE: usize = 5;

@@ -1,10 +1,12 @@
 //! Exceptions. A check that has never failed is a guard. A handler is compiled only once it has run, and is reached by
 //! a jump if the throw is in sight, else through a landing pad that the runtime picks.
 
-use derny_classfile::Kind;
-use derny_vm::classes::{known, pool};
-use derny_vm::probes::{MethodPlan, plan_of};
+use derny_classfile::{Insn, Kind, StackOp};
+use derny_vm::classes::{ClassRef, Loader, known, pool};
+use derny_vm::options::flags;
+use derny_vm::probes::{self, MethodPlan, plan_of};
 use derny_vm::runtime::entries::Entry;
+use derny_vm::runtime::errors;
 use derny_vm::tiering::Reason;
 
 use super::frame::Frame;
@@ -108,8 +110,47 @@ impl Builder<'_> {
             unreachable!("it is open")
         };
         self.s.enter(failed);
-        self.throw_through_runtime(entry, arguments);
+        match self.catcher_that_ignores(entry) {
+            Some(catcher) => {
+                let nothing = self.s.graph.null();
+                self.catch_in_sight(catcher, nothing);
+            }
+            None => self.throw_through_runtime(entry, arguments),
+        }
         self.s.enter(passed);
+    }
+
+    /// The class that a handler catches, if it has been resolved.
+    fn caught_class(&self, catcher: Catcher) -> Option<ClassRef> {
+        match catcher.catch_type {
+            0 => known::OBJECT.loaded(),
+            index => pool::peek_class(self.activations[catcher.depth].method.class(), index),
+        }
+    }
+
+    /// The compiled handler that will catch what `entry` throws, if it never looks at it. Then only a tool could tell
+    /// whether the exception was made.
+    fn catcher_that_ignores(&self, entry: Entry) -> Option<Catcher> {
+        let thrown = match entry {
+            _ if probes::have_started() || !flags().eliminate_exceptions => return None,
+            Entry::ThrowNullPointer => errors::NULL_POINTER,
+            Entry::ThrowIndexOutOfBounds => errors::ARRAY_INDEX,
+            Entry::ThrowClassCast => errors::CLASS_CAST,
+            Entry::ThrowDivisionByZero => errors::ARITHMETIC,
+            Entry::ThrowArrayStore => errors::ARRAY_STORE,
+            _ => return None,
+        };
+        let thrown = Loader::boot().loaded(thrown.0)?;
+        let may_catch = |&catcher: &Catcher| self.caught_class(catcher).is_none_or(|class| thrown.is_subtype_of(class));
+        let catcher = self.catchers().into_iter().find(may_catch)?;
+        let method = self.activations[catcher.depth].method;
+        let is_ignored = match method.body().code.at(catcher.bci) {
+            (Insn::Store(_, local), next) => {
+                !method.liveness().live_before(&method.analysis().blocks, next).contains(local.into())
+            }
+            (first, _) => matches!(first, Insn::Stack(StackOp::Pop)),
+        };
+        (is_ignored && catcher.part.is_some() && self.caught_class(catcher).is_some()).then_some(catcher)
     }
 
     pub(super) fn check_null(&mut self, object: NodeId) {
@@ -125,13 +166,7 @@ impl Builder<'_> {
         let catchers = self.catchers();
         let last_compiled = catchers.iter().rposition(|catcher| catcher.part.is_some());
         for &catcher in &catchers[..last_compiled.map_or(0, |last| last + 1)] {
-            let holder = self.activations[catcher.depth].method.class();
-            let class = if catcher.catch_type == 0 {
-                known::OBJECT.loaded()
-            } else {
-                pool::peek_class(holder, catcher.catch_type)
-            };
-            let Some(class) = class else { break };
+            let Some(class) = self.caught_class(catcher) else { break };
             let [caught, missed] = self.branch(
                 Condition::instance(exception, class, false, false),
                 if catcher.part.is_some() { 0.5 } else { 0.0 },

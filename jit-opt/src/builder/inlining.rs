@@ -2,14 +2,16 @@
 
 use std::rc::Rc;
 
-use derny_classfile::access;
 use derny_classfile::flow::monitor_depths;
+use derny_classfile::{Insn, access};
 use derny_vm::classes::{Mark, MethodRef, State};
 use derny_vm::options::{Directive, flags};
 use derny_vm::probes;
 use derny_vm::tiering::{Reason, has_too_many_slots, held_tier, is_directed};
+use smallvec::{SmallVec, smallvec};
 
 use super::calls::Exits;
+use super::control::ENOUGH_SAMPLES;
 use super::plan::Plan;
 use super::{Builder, declared_arguments};
 use crate::ir::NodeId;
@@ -34,6 +36,41 @@ fn is_forced(method: MethodRef) -> bool {
 /// Probes about double a method's code, with slow paths that should not change what is inlined.
 fn largest_inlined_code() -> usize {
     flags().inline_small_code << u8::from(probes::have_started())
+}
+
+/// The bytes that count toward the limits. Of a method that hardly does more than test its arguments, the ways that have
+/// never been taken do not: they become guards.
+fn weighed_size(method: MethodRef) -> usize {
+    let (body, whole) = (method.body(), method.code_size());
+    let Some(profile) = body.tiering.profile().filter(|_| whole > TRIVIAL_SIZE && flags().prune_branches) else {
+        return whole;
+    };
+    let blocks = &method.analysis().blocks;
+    let (mut used, mut size, mut next): (SmallVec<[usize; 8]>, _, _) = (smallvec![0], 0, 0);
+    while let Some(block) = used.get(next).map(|&index| &blocks[index]) {
+        (size, next) = (size + block.end - block.start, next + 1);
+        if size > SMALL_SIZE {
+            return whole;
+        }
+        let only_way = match body.code.at(block.last).0 {
+            Insn::IfZero(.., target) | Insn::IfCompare(.., target) => {
+                let counts: SmallVec<[u64; 2]> = profile.counts(block.last).map(u64::from).collect();
+                match counts[..] {
+                    _ if body.tiering.has_seen(block.last, Reason::Unreached) => None,
+                    [ENOUGH_SAMPLES..=u64::MAX, 0] => Some(target),
+                    [0, ENOUGH_SAMPLES..=u64::MAX] => Some(block.end),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        for &successor in &block.successors {
+            if only_way.is_none_or(|bci| bci == blocks[successor].start) && !used.contains(&successor) {
+                used.push(successor);
+            }
+        }
+    }
+    size
 }
 
 impl Builder<'_> {
@@ -79,7 +116,7 @@ impl Builder<'_> {
         } else if is_forced(method) || self.is_small_snippet(method) {
             return None;
         }
-        let (size, tiering) = (method.code_size(), &method.body().tiering);
+        let (size, tiering) = (weighed_size(method), &method.body().tiering);
         let ordinary = || self.activations.iter().filter(|activation| !is_forced(activation.method));
         // An object that is fresh or constant is worth more to a callee that can see it.
         let is_promising = arguments.iter().any(|&argument| self.s.graph[argument].op.is_allocation());
@@ -133,7 +170,7 @@ impl Builder<'_> {
                     && !body.code.instructions().any(is_unnested);
             Plan::new(method, None).filter(|_| is_balanced).map(Rc::new)
         });
-        plan.clone().ok_or("its loops or monitors are not nested")
+        plan.clone().ok_or("its loops or monitors are too tangled")
     }
 
     /// Tells listings what became of the current call, and why.
@@ -145,7 +182,7 @@ impl Builder<'_> {
         let by_merit = if method.code_size() <= SMALL_SIZE { "inline" } else { "inline (hot)" };
         self.note_inlining(method, Ok(if is_forced(method) { "force inline" } else { by_merit }));
         if !is_forced(method) && !self.is_small_snippet(method) {
-            self.inlined_bytes += method.code_size();
+            self.inlined_bytes += weighed_size(method);
         }
         arguments.iter().zip(declared_arguments(method)).for_each(|(&argument, info)| self.s.assert(argument, info));
         let caller_state = self.call_state();

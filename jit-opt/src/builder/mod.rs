@@ -10,6 +10,7 @@ mod exceptions;
 mod frame;
 mod inlining;
 mod intrinsics;
+mod loop_entries;
 mod objects;
 mod plan;
 mod probes;
@@ -119,7 +120,7 @@ pub fn build(t: &mut Thread, request: Request) -> Result<Graph, Refusal> {
     let (method, osr_bci) = (request.method, request.osr_bci.map(usize::from));
     let monitors =
         monitor_depths(&method.body().code, &method.analysis().blocks).ok_or("its monitors are not balanced")?;
-    let plan = Rc::new(Plan::new(method, osr_bci).ok_or("it has a loop with several entries")?);
+    let plan = Rc::new(Plan::new(method, osr_bci).ok_or("its loops are too tangled")?);
     let mut graph = Graph::default();
     let entry = graph.add_block(1.0);
     let mut builder = Builder {
@@ -282,7 +283,7 @@ impl Builder<'_> {
 
     fn parse_method(&mut self) {
         let (plan, start) = (Rc::clone(&self.activation().plan), self.leave());
-        self.activation_mut().pending.insert(plan.entry, vec![start]);
+        self.activation_mut().pending.insert(Plan::ENTRY, vec![start]);
         for &part in &plan.structure.order {
             if self.s.graph.nodes.len() > MOST_NODES {
                 self.refuse("it is too large");

@@ -24,7 +24,7 @@ pub struct Structure {
     innermost: Vec<u32>,
 }
 
-fn reverse_postorder<I: Iterator<Item = usize>>(
+pub fn reverse_postorder<I: Iterator<Item = usize>>(
     count: usize,
     entry: usize,
     successors: impl Fn(usize) -> I,

@@ -126,6 +126,7 @@ pub struct Class {
     pub(crate) entries: OnceLock<MetaSlice<Entry>>,
     pub(crate) resolutions: Mutex<Resolutions>,
     pub(crate) nest_host: OnceLock<ClassRef>,
+    pub(super) modifiers: OnceLock<u16>,
     /// [`super::hierarchy`] owns these bits.
     pub(crate) hierarchy: AtomicU8,
     /// Zero until probes have given it one.

@@ -30,10 +30,10 @@ impl Class {
     /// The flags as the source declared them, which for a nested class differ from the class file's.
     pub fn modifiers(&self) -> u16 {
         const VISIBILITY: u16 = access::PUBLIC | access::PROTECTED | access::PRIVATE;
-        match self.component {
+        *self.modifiers.get_or_init(|| match self.component {
             Some(component) => component.modifiers() & VISIBILITY | access::ABSTRACT | access::FINAL,
             None => self.own_inner_class_row().map_or(self.access, |row| row.access) & !access::SUPER,
-        }
+        })
     }
 }
 

@@ -72,6 +72,7 @@ impl Class {
             entries: Default::default(),
             resolutions: Default::default(),
             nest_host: Default::default(),
+            modifiers: Default::default(),
             hierarchy: 0.into(),
             first_use_number: 0.into(),
             parts: Default::default(),

@@ -156,7 +156,23 @@ fn copy_checking_each(
     to: usize,
     count: usize,
 ) -> Result<(), JavaError> {
-    (0..count).try_for_each(|index| store_checked(t, source, source.element(from + index), target, to + index))
+    let copy_each = |start: usize| {
+        (start..count).try_for_each(|index| store_checked(t, source, source.element(from + index), target, to + index))
+    };
+    if target.class().has(Trait::Flat) {
+        return copy_each(0);
+    }
+    // Elements mostly share a class, so it is tested only when it changes.
+    let mut fitting = component_of(target);
+    for index in 0..count {
+        let element = source.element(from + index);
+        match element.map(Obj::class).filter(|&class| class != fitting) {
+            Some(class) if !class.is_subtype_of(component_of(target)) => return copy_each(index),
+            other => fitting = other.unwrap_or(fitting),
+        }
+        target.set_element(to + index, element);
+    }
+    Ok(())
 }
 
 fn copy_buffering_each(

@@ -4,12 +4,13 @@ use derny_classfile::{Kind, access};
 use derny_vm::classes::class::offsets as class;
 use derny_vm::classes::{ClassRef, Shape, Trait};
 use derny_vm::object::layout::array_base;
+use derny_vm::options::flags;
 use derny_vm::runtime::leaves::Leaf;
 use smallvec::SmallVec;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
 use crate::builder::Builder;
-use crate::ir::{Access, Binary, Node, NodeId, Op, Place, Question, Ty, Unary};
+use crate::ir::{Access, Assumption, Binary, Node, NodeId, Op, Place, Question, Ty, Unary};
 use crate::simplify::{Condition, field_access};
 
 /// An object with more fields than this is cloned by the runtime.
@@ -39,6 +40,12 @@ impl Builder<'_> {
                 self.require_natural(call, length);
                 self.require(call, Condition::that(Question::Below, &[index, length]));
                 index
+            }
+            // A program with one UTF-16 string has this in every loop over chars, too rarely run to be inlined.
+            ("java/lang/String", "checkIndex", &[index, length]) => {
+                self.require_natural(call, length);
+                self.require(call, Condition::that(Question::Below, &[index, length]));
+                return Some(None);
             }
             ("jdk/internal/util/ArraysSupport", "vectorizedMismatch", &[first, ours, second, theirs, count, shift]) => {
                 self.fall_back_if_sampled(call, &[first, second]);
@@ -230,10 +237,15 @@ impl Builder<'_> {
         let is_plain = |class: &ClassRef| {
             class.has(Trait::Cloneable) && class.has(Trait::PlainAllocation) && class.shape == Shape::Instance
         };
-        let class = self.s.info(original).exact_class().filter(is_plain)?;
+        let info = self.s.info(original);
+        let is_leaf = |class: &ClassRef| flags().use_hierarchy && !class.is_interface() && !class.has_subtypes();
+        let class = info.exact_class().or(info.class.filter(is_leaf)).filter(is_plain)?;
         let fields: Vec<_> = class.stored_fields().collect();
         let synchronizes = self.hears_synchronization() && fields.iter().any(|field| field.is(access::VOLATILE));
         (fields.len() <= MOST_CLONED_FIELDS && !synchronizes).then(|| self.fall_back_if_sampled(call, &[original]))?;
+        if info.exact_class().is_none() {
+            self.s.graph.assume(Assumption::NoSubtypes(class));
+        }
         let copy = self.allocate_instance(class);
         for access in fields.into_iter().map(field_access) {
             let value = self.s.load(access, &[original]);

@@ -4,9 +4,10 @@ use super::Intrinsic;
 use crate::builder::Builder;
 use crate::cpu::cpu;
 use crate::ir::{Binary, Node, NodeId, Op, Question, Ty, Unary};
+use crate::simplify::Condition;
 
 impl Builder<'_> {
-    pub(super) fn math_intrinsic(&mut self, call: &Intrinsic) -> Option<NodeId> {
+    pub(super) fn math_intrinsic(&mut self, call: &mut Intrinsic) -> Option<NodeId> {
         let ty = Ty::of(call.method.result_kind());
         let mut unary = |operation| Some(self.s.unary(operation, ty, call.arguments[0]));
         match (call.method.name, call.arguments, ty.is_floating()) {
@@ -23,6 +24,13 @@ impl Builder<'_> {
             ("min", &[left, right], false) => Some(self.s.binary(Binary::Min, left, right)),
             ("max", &[left, right], false) => Some(self.s.binary(Binary::Max, left, right)),
             ("multiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::MulHigh, left, right)),
+            // The library divides to find an overflow.
+            ("multiplyExact", &[left, right], _) if call.method.descriptor == "(JJ)J" => {
+                let [low, high] = [Binary::Mul, Binary::MulHigh].map(|half| self.s.binary(half, left, right));
+                let sign = self.s.with_constant(Binary::Shr, low, 63);
+                self.require(call, Condition::that(Question::Equal, &[high, sign]));
+                Some(low)
+            }
             ("pow", &[base, exponent], _) if self.s.graph.float_value(exponent) == Some(2.0) => {
                 Some(self.s.binary(Binary::Mul, base, base))
             }

@@ -61,6 +61,9 @@ impl Builder<'_> {
                 let bit = self.s.with_constant(Binary::And, flags, access::INTERFACE.into());
                 self.s.compare_with(Question::Equal, bit, 0).negated()
             }
+            ("getModifiers", &[mirror]) => {
+                return self.s.mirrored_constant(mirror).map(|class| self.s.graph.int(class.modifiers().into()));
+            }
             _ => return None,
         };
         Some(self.s.boolean(&answer))
