@@ -85,6 +85,7 @@ fn each_switch_turns_its_optimization_off() -> Result<(), Failed> {
         ("-XX:-EliminateExceptions", "ignoredException lacks Throw"),
         ("-XX:-PruneBranches", "guardedHandle lacks Call"),
         ("-XX:-PruneBranches", "rarelyChecked lacks Call"),
+        ("-XX:-CarryLoads", "sumInField loop lacks Load Shapes$Cell.value"),
         ("-XX:-CoarsenLocks", "lockedAgain has 1 * Unlock"),
         ("-XX:-UseLoopPeeling", "nullIfEmpty loop lacks Load Shapes$Cell.value"),
         ("-XX:LoopMaxUnroll=1", "small loop has 5 * Xor"),

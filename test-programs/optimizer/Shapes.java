@@ -101,6 +101,24 @@ public class Shapes {
         return count;
     }
 
+    // has: VectorStore
+    static void clamp(float[] values) {
+        for (int i = 0; i < values.length; i++) values[i] = Math.min(Math.abs(values[i]), 6f);
+    }
+
+    // loop lacks: Load Shapes$Cell.value
+    static void sumInField(Cell cell, int[] terms) {
+        for (int term : terms) cell.value += term;
+    }
+
+    // loop has: Load Shapes$Cell.value
+    static void sumsInFields(Cell cell, Cell other, int[] terms) {
+        for (int term : terms) {
+            cell.value += term;
+            other.value ^= term;
+        }
+    }
+
     static class Sheep implements Cloneable {
         int wool = 3;
 
@@ -303,6 +321,9 @@ public class Shapes {
             total += ignoredException(ints, i % 250) + usedException(ints, i % 250) + cloned(new Sheep());
             total += exactProduct((long) i << 30) + commas(i == 100 ? "\u4e16" : "a,b,c,d");
             rarelyChecked(i);
+            clamp(floats);
+            sumInField(cell, ints);
+            sumsInFields(cell, other, ints);
             lockedAgain(other, i);
             lockedApart(other, i);
             escaping(i);

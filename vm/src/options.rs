@@ -156,6 +156,7 @@ flags! {
     eliminate_locks: bool = true, "EliminateLocks", "Drop the locking of objects that are held already or do not escape.";
     coarsen_locks: bool = true, "CoarsenLocks", "Keep a monitor that is left and entered again at once.";
     eliminate_exceptions: bool = true, "EliminateExceptions", "Do not make the exception of a failed check if its handler ignores it.";
+    carry_loads: bool = true, "CarryLoads", "Keep a number that a loop loads and stores back in a register between its trips.";
     eliminate_boxes: bool = true, "EliminateAutoBox", "Drop the results of Integer.valueOf and its kin that are only unboxed.";
     if_conversion: bool = true, "UseConditionalMoves", "Turn unpredictable branches into conditional moves.";
     loop_invariants: bool = true, "UseLoopInvariantMotion", "Move what does not change out of loops.";

@@ -124,6 +124,7 @@ pub fn constraints(graph: &Graph, id: NodeId) -> Constraints {
         | Op::Watched { .. } => Constraints { is_early: true, ..none },
         Op::Lock => with_temporary(Ty::Long),
         Op::Vector(Lanes::Reduce(_), _) => with_temporary(Ty::Vector),
+        Op::Vector(Lanes::Binary(Binary::Min | Binary::Max), kind) if kind.is_floating() => with_temporary(Ty::Vector),
         _ => match node.op.test().map(|found| found.0.question) {
             Some(Question::Instance { class, is_exact: false, .. }) if class.display_offset == 0 => {
                 with_temporary(Ty::Long)
@@ -178,6 +179,7 @@ pub fn policy(graph: &Graph, id: NodeId, index: usize) -> Policy {
         Op::Binary(Binary::Div | Binary::Rem | Binary::MulHigh) if index == 1 && !node.ty.is_floating() => {
             Policy::Register
         }
+        Op::Binary(Binary::Min | Binary::Max) if node.ty.is_floating() => Policy::Register,
         Op::Binary(_) => Policy::Flexible,
         Op::Probe { is_pretested: true, .. } if index + 1 == node.inputs.len() => Policy::Register,
         Op::Probe { probe, .. } | Op::RuntimeProbe(probe) if index == 0 && probe.filter.looks_at_object() => {

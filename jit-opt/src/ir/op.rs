@@ -76,7 +76,7 @@ pub enum Binary {
     And,
     Or,
     Xor,
-    /// Of integers only.
+    /// As `Math` has them: of floats, NaN if either is, and -0.0 is less than 0.0.
     Min,
     Max,
     /// The upper half of the signed product of two longs.

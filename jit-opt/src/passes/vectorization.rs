@@ -51,7 +51,8 @@ fn is_supported(operation: Binary, kind: Kind) -> bool {
         Binary::Div => kind.is_floating(),
         Binary::Shl => kind != Kind::Byte,
         Binary::Ushr => matches!(kind, Kind::Int | Kind::Long),
-        Binary::Shr | Binary::Min | Binary::Max => kind == Kind::Int,
+        Binary::Shr => kind == Kind::Int,
+        Binary::Min | Binary::Max => kind == Kind::Int || kind.is_floating(),
         _ => false,
     }
 }
@@ -129,6 +130,7 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
                 }
                 Op::Unary(Unary::Narrow(narrow)) => narrow.size() >= element_size,
                 Op::Unary(Unary::Sqrt) => kind.is_some(),
+                Op::Unary(Unary::Abs | Unary::Negate) => kind.is_some_and(Kind::is_floating),
                 _ => false,
             }
     };
@@ -217,6 +219,18 @@ impl Vectorizer<'_> {
                 }
                 Op::Unary(Unary::Sqrt) => {
                     Node::new(Op::Vector(Lanes::Sqrt, self.kind_of(id)), Ty::Vector, &[self.vector_of(inputs[0])])
+                }
+                Op::Unary(change @ (Unary::Abs | Unary::Negate)) => {
+                    let ty = self.graph[id].ty;
+                    let magnitude = i64::MAX >> (64 - ty.bits());
+                    let (operation, bits) =
+                        if change == Unary::Abs { (Binary::And, magnitude) } else { (Binary::Xor, !magnitude) };
+                    let mask = self.graph.constant(if ty.is_wide() { Ty::Long } else { Ty::Int }, bits);
+                    Node::new(
+                        Op::Vector(Lanes::Binary(operation), self.kind_of(id)),
+                        Ty::Vector,
+                        &[self.vector_of(inputs[0]), self.vector_of(mask)],
+                    )
                 }
                 _ => {
                     let same = self.vector_of(inputs[0]);

@@ -13,6 +13,8 @@ use crate::backend::constraints::Register;
 use crate::cpu::cpu;
 use crate::ir::{Binary, Ty, Unary};
 
+const AND: Simd = (Andps_xmm_xmmm128, VEX_Vandps_xmm_xmm_xmmm128);
+const OR: Simd = (Orps_xmm_xmmm128, VEX_Vorps_xmm_xmm_xmmm128);
 const XOR: Simd = (Xorps_xmm_xmmm128, VEX_Vxorps_xmm_xmm_xmmm128);
 
 fn by_precision<T>(ty: Ty, single: T, double: T) -> T {
@@ -30,6 +32,7 @@ impl Emitter<'_> {
             (left, right) = (right, left);
         }
         match operation {
+            Binary::Min | Binary::Max if ty.is_floating() => self.float_extreme(operation, ty, instruction),
             _ if ty.is_floating() => self.float_binary(operation, ty, target, left, right),
             Binary::Div | Binary::Rem | Binary::MulHigh => self.in_rax_and_rdx(operation, instruction),
             _ if operation.is_shift() => self.shift(operation, ty, target, left, right),
@@ -64,6 +67,36 @@ impl Emitter<'_> {
         self.transfer(ty, Location::Register(first), left);
         let second = self.operand(ty, right);
         self.simd_binary(codes, xmm(target), xmm(first), second);
+    }
+
+    /// The processor gives its second operand if the two are equal, as zeros are. So both orders are tried, and their
+    /// signs combined.
+    fn float_extreme(&mut self, operation: Binary, ty: Ty, instruction: &Instruction) {
+        let (target, done) = (instruction.output(), self.asm.label());
+        let [left, right] = [0, 1].map(|index| instruction.register(index));
+        let pass_nan = self.defer(move |emitter| {
+            let chosen = emitter.asm.label();
+            emitter.transfer(ty, Location::Register(FLOAT_SCRATCH), Location::Register(left));
+            emitter.compare_floats(ty, xmm(left), xmm(left));
+            emitter.asm.jump_if(Flag::PARITY, chosen);
+            emitter.transfer(ty, Location::Register(FLOAT_SCRATCH), Location::Register(right));
+            emitter.asm.bind(chosen);
+            emitter.transfer(ty, Location::Register(target), Location::Register(FLOAT_SCRATCH));
+            emitter.asm.jump(done);
+        });
+        self.compare_floats(ty, xmm(left), xmm(right));
+        self.asm.jump_if(Flag::PARITY, pass_nan);
+        let (choose, combine) = match (operation, ty) {
+            (Binary::Min, Ty::Float) => ((Minss_xmm_xmmm32, VEX_Vminss_xmm_xmm_xmmm32), OR),
+            (Binary::Min, _) => ((Minsd_xmm_xmmm64, VEX_Vminsd_xmm_xmm_xmmm64), OR),
+            (_, Ty::Float) => ((Maxss_xmm_xmmm32, VEX_Vmaxss_xmm_xmm_xmmm32), AND),
+            _ => ((Maxsd_xmm_xmmm64, VEX_Vmaxsd_xmm_xmm_xmmm64), AND),
+        };
+        let [first, second] = if right == target { [right, left] } else { [left, right] }.map(xmm);
+        self.simd_binary(choose, xmm(FLOAT_SCRATCH), second, first);
+        self.simd_binary(choose, xmm(target), first, second);
+        self.simd_binary(combine, xmm(target), xmm(target), xmm(FLOAT_SCRATCH));
+        self.asm.bind(done);
     }
 
     fn integer_binary(&mut self, operation: Binary, ty: Ty, target: Register, left: Location, right: Location) {
@@ -216,11 +249,7 @@ impl Emitter<'_> {
         let (result, input, sign) = (xmm(target), xmm(source), 1_u128 << (ty.bits() - 1));
         let mode = match operation {
             Unary::Negate | Unary::Abs => {
-                let (codes, mask) = if operation == Unary::Negate {
-                    (XOR, sign)
-                } else {
-                    ((Andps_xmm_xmmm128, VEX_Vandps_xmm_xmm_xmmm128), !sign)
-                };
+                let (codes, mask) = if operation == Unary::Negate { (XOR, sign) } else { (AND, !sign) };
                 let mask = self.pooled(mask);
                 return self.simd_binary(codes, result, input, mask);
             }

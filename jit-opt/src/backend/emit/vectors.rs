@@ -36,6 +36,10 @@ fn codes_for(operation: Binary, kind: Kind) -> Simd {
         (Binary::Div, Kind::Double) => (Divpd_xmm_xmmm128, VEX_Vdivpd_ymm_ymm_ymmm256),
         (Binary::Min, Kind::Int) => (Pminsd_xmm_xmmm128, VEX_Vpminsd_ymm_ymm_ymmm256),
         (Binary::Max, Kind::Int) => (Pmaxsd_xmm_xmmm128, VEX_Vpmaxsd_ymm_ymm_ymmm256),
+        (Binary::Min, Kind::Float) => (Minps_xmm_xmmm128, VEX_Vminps_ymm_ymm_ymmm256),
+        (Binary::Min, Kind::Double) => (Minpd_xmm_xmmm128, VEX_Vminpd_ymm_ymm_ymmm256),
+        (Binary::Max, Kind::Float) => (Maxps_xmm_xmmm128, VEX_Vmaxps_ymm_ymm_ymmm256),
+        (Binary::Max, Kind::Double) => (Maxpd_xmm_xmmm128, VEX_Vmaxpd_ymm_ymm_ymmm256),
         (Binary::Shl, Kind::Short) => (Psllw_xmm_imm8, VEX_Vpsllw_ymm_ymm_imm8),
         (Binary::Shl, Kind::Int) => (Pslld_xmm_imm8, VEX_Vpslld_ymm_ymm_imm8),
         (Binary::Shl, Kind::Long) => (Psllq_xmm_imm8, VEX_Vpsllq_ymm_ymm_imm8),
@@ -51,6 +55,11 @@ const SWAP_HALVES: i32 = 0b01_00_11_10;
 const SWAP_NEIGHBOURS: i32 = 0b10_11_00_01;
 const LOW_HALF_TWICE: i32 = 0b01_00_01_00;
 
+/// Predicates for comparing floats.
+const EQUAL: i32 = 0;
+const UNEQUAL: i32 = 4;
+const ORDERED: i32 = 7;
+
 impl Emitter<'_> {
     pub fn vector_instruction(&mut self, lanes: Lanes, kind: Kind, instruction: &Instruction) {
         match lanes {
@@ -60,6 +69,9 @@ impl Emitter<'_> {
             }
             Lanes::Store(access) => {
                 self.store_word(Ty::Vector, self.address(access, instruction, 1), instruction.register(0))
+            }
+            Lanes::Binary(operation @ (Binary::Min | Binary::Max)) if kind.is_floating() => {
+                self.float_extremes(operation, kind, instruction)
             }
             Lanes::Binary(operation) => {
                 let right = match self
@@ -84,6 +96,40 @@ impl Emitter<'_> {
             Lanes::Finish if cpu().has_avx2 => self.asm.emit(VEX_Vzeroupper, &[]),
             Lanes::Finish => {}
         }
+    }
+
+    /// The processor gives its second operand if the two are equal or one is NaN. Two masks put that right.
+    fn float_extremes(&mut self, operation: Binary, kind: Kind, instruction: &Instruction) {
+        let [left, right, result, mask] =
+            [instruction.register(0), instruction.register(1), instruction.temporaries[0], FLOAT_SCRATCH].map(vector);
+        let (sse, avx) = match kind {
+            Kind::Float => (Cmpps_xmm_xmmm128_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8),
+            _ => (Cmppd_xmm_xmmm128_imm8, VEX_Vcmppd_ymm_ymm_ymmm256_imm8),
+        };
+        let compare_left_with = |emitter: &mut Self, other, predicate| {
+            if cpu().has_avx2 {
+                return emitter.asm.emit(avx, &[mask, left, other, Immediate(predicate)]);
+            }
+            emitter.asm.emit(Movaps_xmm_xmmm128, &[mask, left]);
+            emitter.asm.emit(sse, &[mask, other, Immediate(predicate)]);
+        };
+        let [and, or, xor] = [Binary::And, Binary::Or, Binary::Xor].map(|bitwise| codes_for(bitwise, kind));
+        self.simd_binary(codes_for(operation, kind), result, left, right);
+        // In equal lanes, the signs are combined.
+        let (predicate, select, combine) = if operation == Binary::Min { (EQUAL, and, or) } else { (UNEQUAL, or, and) };
+        compare_left_with(self, right, predicate);
+        self.simd_binary(select, mask, mask, left);
+        self.simd_binary(combine, result, result, mask);
+        // Where the left lane is NaN, it is the result.
+        compare_left_with(self, left, ORDERED);
+        self.simd_binary(xor, result, result, left);
+        self.simd_binary(and, result, result, mask);
+        self.simd_binary(xor, result, result, left);
+        self.transfer(
+            Ty::Vector,
+            Location::Register(instruction.output()),
+            Location::Register(instruction.temporaries[0]),
+        );
     }
 
     fn shuffle(&mut self, target: Register, source: Register, order: i32) {

@@ -21,8 +21,8 @@ impl Builder<'_> {
                     (self.s.unary(Unary::Negate, ty, value), self.s.compare_with(Question::Less, value, 0));
                 Some(self.s.select(&is_negative, negated, value))
             }
-            ("min", &[left, right], false) => Some(self.s.binary(Binary::Min, left, right)),
-            ("max", &[left, right], false) => Some(self.s.binary(Binary::Max, left, right)),
+            ("min", &[left, right], _) => Some(self.s.binary(Binary::Min, left, right)),
+            ("max", &[left, right], _) => Some(self.s.binary(Binary::Max, left, right)),
             ("multiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::MulHigh, left, right)),
             // The library divides to find an overflow.
             ("multiplyExact", &[left, right], _) if call.method.descriptor == "(JJ)J" => {
