@@ -110,3 +110,14 @@ fn counts_share_an_add_up_to_a_call_or_the_end_of_a_trip() -> Result<(), Failed>
     assert_eq!(adds("-XX:CompileCommand=dontinline,Shapes$Animal::legs")?, [1, 1]);
     Ok(())
 }
+
+#[test]
+fn a_card_is_tested_before_it_is_written() -> Result<(), Failed> {
+    for (flag, is_tested) in [("-XX:+UseCondCardMark", true), ("-XX:-UseCondCardMark", false)] {
+        let printed = print_ir(&["-XX:CompileCommand=print,Shapes::escaping", flag])?;
+        let card =
+            printed.rsplit_once("movb   $0x1,").and_then(|found| found.1.split_whitespace().next()).expect("a mark");
+        assert_eq!(printed.contains(&format!("cmpb   $0x1,{card}")), is_tested, "{printed}");
+    }
+    Ok(())
+}

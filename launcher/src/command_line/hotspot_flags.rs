@@ -11,7 +11,7 @@ const TUNING: &[&str] = &[
      ExplicitGCInvokesConcurrent ScavengeBeforeFullGC SoftRefLRUPolicyMSPerMB UseDynamicNumberOfGCThreads
      G1HeapRegionSize G1ReservePercent G1NewSizePercent G1MaxNewSizePercent G1HeapWastePercent
      G1MixedGCCountTarget G1MixedGCLiveThresholdPercent G1RSetUpdatingPauseTimePercent G1PeriodicGCInterval
-     ShenandoahGCHeuristics ShenandoahGCMode ZCollectionInterval ZUncommit ZUncommitDelay UseCondCardMark
+     ShenandoahGCHeuristics ShenandoahGCMode ZCollectionInterval ZUncommit ZUncommitDelay
      CMSClassUnloadingEnabled CMSInitiatingOccupancyFraction CMSParallelRemarkEnabled
      UseCMSInitiatingOccupancyOnly ClassUnloading ClassUnloadingWithConcurrentMark",
     // Memory layout

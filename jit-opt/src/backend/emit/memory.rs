@@ -9,6 +9,7 @@ use derny_vm::memory::CARD_TABLE;
 use derny_vm::object::layout::{
     self, CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, STATE_OFFSET, reference_shift,
 };
+use derny_vm::options::flags;
 use derny_vm::runtime::entries::Entry;
 use derny_vm::threads::locks::RECURSIVE;
 use derny_vm::threads::offsets as thread;
@@ -64,7 +65,19 @@ impl<'a> Emitter<'a> {
                 at(SCRATCH, CARD_TABLE.start as i32)
             }
         };
-        self.asm.emit(Mov_rm8_imm8, &[card, Immediate(DIRTY_CARD.into())]);
+        let (dirty, done) = ([card, Immediate(DIRTY_CARD.into())], self.asm.label());
+        // One cache line holds the cards of 32 KB, so threads that share no object would still fight over it.
+        if flags().test_cards {
+            let mark = self.defer(move |emitter| {
+                emitter.asm.emit(Mov_rm8_imm8, &dirty);
+                emitter.asm.jump(done);
+            });
+            self.asm.emit(Cmp_rm8_imm8, &dirty);
+            self.asm.jump_if(Flag::NOT_EQUAL, mark);
+        } else {
+            self.asm.emit(Mov_rm8_imm8, &dirty);
+        }
+        self.asm.bind(done);
     }
 
     pub fn load(&mut self, access: Access, instruction: &'a Instruction) {

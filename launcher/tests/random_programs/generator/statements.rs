@@ -245,7 +245,8 @@ impl Generator {
     fn handler(&mut self, classes: &str) {
         let exception = self.fresh_name("e");
         self.line(format!("}} catch ({classes} {exception}) {{"));
-        self.line(format!("h = h * 31 + kind({exception});"));
+        let is_ignored = self.dice.chance(35);
+        self.line(if is_ignored { "h = h * 31 + 5;".into() } else { format!("h = h * 31 + kind({exception});") });
         // Handlers run seldom, so they cost no time to speak of.
         let before = self.body.cost;
         self.scope(|this| this.statements(this.dice.below(3)));
