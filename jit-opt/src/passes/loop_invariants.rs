@@ -116,7 +116,8 @@ impl Motion {
     }
 }
 
-/// The stores of whole numbers that run once on every trip of an innermost loop, and alone write their place in it.
+/// The stores that run once on every trip of an innermost loop, and alone write their place in it. Narrow ones are left
+/// out, since they drop bits.
 fn sole_stores(graph: &Graph, view: &LoopView, writes: &[Writes]) -> Vec<NodeId> {
     if view.found.has_inner_loops || writes.contains(&Writes::Everything) || !flags().carry_loads {
         return Vec::new();
