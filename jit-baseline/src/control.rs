@@ -2,9 +2,11 @@
 
 use derny_classfile::{Condition, Kind, Switch, access};
 use derny_vm::asm;
+use derny_vm::classes::Trait;
 use derny_vm::code::convention::{RAX, RSP, Register};
-use derny_vm::code::masm::Label;
+use derny_vm::code::masm::{Label, Operand};
 use derny_vm::code::notes::{DataKind, Note};
+use derny_vm::frames::layout;
 use derny_vm::runtime::entries::Entry;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
@@ -88,6 +90,13 @@ impl Compiler {
     }
 
     pub fn return_value(&mut self, kind: Kind) {
+        if self.method.is_object_constructor() {
+            self.flush();
+            asm!(self.masm; mov rax, [rbp + layout::slot_offset(0)]);
+            self.with_slow_path(Entry::RegisterFinalizer, &[Operand::Register(RAX)], None, |masm, slow| {
+                masm.jump_if_has(RAX, Trait::Finalizer, slow)
+            });
+        }
         if self.method.body().uses_locks {
             self.flush();
             let unbalanced = self.throwing(Entry::UnbalancedReturn, &[]);

@@ -46,6 +46,7 @@ fn dependency(t: &Thread, graph: &Graph, assumption: Assumption) -> Dependency {
     let global = |index: u16| Global::new(graph.objects[usize::from(index)].handle.get(t));
     match assumption {
         Assumption::NoSubtypes(class) => Dependency::NoSubtypes(class),
+        Assumption::NoFinalizers(class) => Dependency::NoFinalizers(class),
         Assumption::NotOverridden(method) => Dependency::NotOverridden(method),
         Assumption::NoValues => Dependency::NoValues,
         Assumption::DormantProbes => Dependency::DormantProbes,

@@ -4,7 +4,9 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentSkipListSet;
 
 /** Each family of JNI functions, called from natives.c, which reports what it sees through {@link #note}. */
 public class Natives {
@@ -40,6 +42,16 @@ public class Natives {
 
     static class Defined {}
 
+    static class Finalizable {
+        static final Set<Integer> FINALIZED = new ConcurrentSkipListSet<>();
+        int id;
+
+        Finalizable(boolean fails) { this(fails ? 1 / Integer.parseInt("0") : 0); }
+        Finalizable(int ignored) {}
+
+        @Override @SuppressWarnings({"deprecation", "removal"}) protected void finalize() { FINALIZED.add(id); }
+    }
+
     static void note(String text) { System.out.println(text); }
     static void fail() { throw new IllegalStateException("from Java"); }
     static void collect() { System.gc(); }
@@ -60,6 +72,7 @@ public class Natives {
     static native void arrays(int[] numbers, String[] texts);
     static native void exceptions();
     static native void references();
+    static native void finalizables();
     static native ByteBuffer buffers(ByteBuffer direct, ByteBuffer inHeap);
     static native void monitors(Object lock);
     static native void threads(Object lock);
@@ -94,6 +107,12 @@ public class Natives {
         note(Arrays.toString(numbers) + Arrays.toString(texts));
         attempt(() -> { exceptions(); return null; });
         references();
+        finalizables();
+        for (int round = 0; round < 3 || round < 500 && Finalizable.FINALIZED.size() < 2; round++) {
+            System.gc();
+            Thread.sleep(20);
+        }
+        note("finalized " + Finalizable.FINALIZED);
         ByteBuffer direct = ByteBuffer.allocateDirect(4), made = buffers(direct, ByteBuffer.allocate(4));
         note(direct.get(1) + " " + made.isDirect() + " " + made.capacity() + " " + made.get(2));
         monitors(new Object());

@@ -175,6 +175,19 @@ NATIVE(void, exceptions) {
     JNI(Throw, thrown);
 }
 
+/* Only the objects 2 and 3 get as far as Object's constructor. */
+NATIVE(void, finalizables) {
+    jclass class = JNI(FindClass, "Natives$Finalizable");
+    jmethodID constructor = JNI(GetMethodID, class, "<init>", "(Z)V");
+    jfieldID id = JNI(GetFieldID, class, "id", "I");
+    JNI(NewObject, class, constructor, JNI_TRUE); show_exception(env);
+    JNI(SetIntField, JNI(AllocObject, class), id, 1);
+    JNI(SetIntField, JNI(NewObject, class, constructor, JNI_FALSE), id, 2);
+    jobject late = JNI(AllocObject, class);
+    JNI(CallNonvirtualVoidMethod, late, class, constructor, JNI_FALSE);
+    JNI(SetIntField, late, id, 3);
+}
+
 NATIVE(void, references) {
     jobject local = JNI(NewStringUTF, "kept"), lost = JNI(NewStringUTF, "lost");
     jobject global = JNI(NewGlobalRef, local), weak = JNI(NewWeakGlobalRef, local), gone = JNI(NewWeakGlobalRef, lost);

@@ -105,6 +105,13 @@ impl Builder<'_> {
             self.note_inlining(method, Ok("intrinsic"));
             return exits;
         }
+        if method.is_object_constructor() {
+            return self.call_object_constructor(method, arguments[0]);
+        }
+        self.inline_or_call(method, arguments)
+    }
+
+    pub(super) fn inline_or_call(&mut self, method: MethodRef, arguments: &[NodeId]) -> Exits {
         match self.plan_for_inlining(method, arguments) {
             Ok(plan) => self.inline(method, plan, arguments),
             Err(reason) => {

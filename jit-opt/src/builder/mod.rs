@@ -7,6 +7,7 @@ mod bytecodes;
 mod calls;
 mod control;
 mod exceptions;
+mod finalization;
 mod frame;
 mod inlining;
 mod intrinsics;

@@ -2,7 +2,7 @@
 
 use derny_classfile::{Insn, Kind, access};
 use derny_vm::classes::class::offsets as class_offsets;
-use derny_vm::classes::{Class, ClassRef, FieldRef, Mark, Trait};
+use derny_vm::classes::{Class, ClassRef, FieldRef, Mark};
 use derny_vm::options::flags;
 use derny_vm::probes::ProbeRef;
 use derny_vm::runtime::entries::Entry;
@@ -193,9 +193,6 @@ impl Builder<'_> {
     }
 
     pub(super) fn allocate_instance(&mut self, class: ClassRef) -> NodeId {
-        if class.has(Trait::Finalizer) {
-            self.silence_callee();
-        }
         self.allocate(Op::New(class), &[], TypeInfo::exactly(class))
     }
 

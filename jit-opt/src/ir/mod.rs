@@ -120,6 +120,7 @@ pub struct ObjectConstant {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Assumption {
     NoSubtypes(ClassRef),
+    NoFinalizers(ClassRef),
     NotOverridden(MethodRef),
     CounterLayout(u32),
     NoValues,

@@ -431,7 +431,7 @@ impl Op {
     pub fn is_removable(&self) -> bool {
         match self {
             Op::Load(access) => !access.is_ordered,
-            Op::New(class) => !class.has(Trait::Finalizer),
+            Op::New(_) => true,
             Op::Phi | Op::Parameter(_) | Op::OsrValue(_) | Op::Watched { .. } | Op::Vector(Lanes::Load(_), _) => true,
             Op::Value(_) | Op::Part(..) | Op::Buffer(_) | Op::ResultPart(_) => true,
             _ => self.is_pure(),

@@ -80,6 +80,7 @@ fn optimized_tables(out: &mut String, code: &OptimizedCode, relocations: &[Reloc
     offset_table(out, "Scopes", sites(), |out, site| write_scopes(out, code, site));
     let dependencies = code.dependencies.iter().map(|dependency| match dependency {
         Dependency::NoSubtypes(class) => format!("  no subtypes of {class}"),
+        Dependency::NoFinalizers(class) => format!("  no subclass of {class} has a finalizer"),
         Dependency::CounterLayout(_) => "  no space of counters moves or shrinks".into(),
         Dependency::NoValues => "  no value class is defined".into(),
         Dependency::DormantProbes => "  the program has one thread, so sampled probes are left out".into(),

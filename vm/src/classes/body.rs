@@ -67,9 +67,10 @@ impl Method {
         let locks = |(_, insn)| matches!(insn, Insn::MonitorEnter | Insn::MonitorExit);
         let uses_locks = self.is(access::SYNCHRONIZED) || may_lock && code.instructions().any(locks);
         let quickened = MetaSlice::from_fn(code.bytecode.len(), |bci| AtomicU8::new(code.bytecode[bci]));
-        if uses_locks {
+        if uses_locks || self.is_object_constructor() {
+            let quick = if uses_locks { quick::RETURN_UNLOCKING } else { quick::RETURN_REGISTERING };
             for (bci, _) in code.instructions().filter(|(_, insn)| matches!(insn, Insn::Return(_))) {
-                quickened[bci].store(quick::RETURN_UNLOCKING, Relaxed);
+                quickened[bci].store(quick, Relaxed);
             }
         }
         self.locals_size.store(layout::locals_size(&code) as u32, Relaxed);
@@ -102,9 +103,10 @@ impl Method {
 
     pub fn liveness(&'static self) -> &'static Liveness {
         let analysis = self.analysis();
-        analysis
-            .liveness
-            .get_or_init(|| Liveness::compute(&self.body().code, &analysis.blocks, probes::freezes_receiver(self)))
+        analysis.liveness.get_or_init(|| {
+            let returns_read_receiver = self.is_object_constructor() || probes::freezes_receiver(self);
+            Liveness::compute(&self.body().code, &analysis.blocks, returns_read_receiver)
+        })
     }
 
     /// What the locals and operands hold before the instruction at `bci`, which must be reachable.

@@ -129,6 +129,8 @@ pub struct Class {
     pub(super) modifiers: OnceLock<u16>,
     /// [`super::hierarchy`] owns these bits.
     pub(crate) hierarchy: AtomicU8,
+    /// The same bits, which count only the subclasses that have a finalizer, and the class itself.
+    pub(crate) finalizers: AtomicU8,
     /// Zero until probes have given it one.
     pub(crate) first_use_number: AtomicU32,
     /// See [`Self::parts`].

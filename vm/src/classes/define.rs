@@ -188,8 +188,8 @@ fn classify(class: &mut Class, file: &ClassFile) {
     if class.has(Trait::Value) && !class.is(access::ABSTRACT) {
         class.traits &= !(Trait::Finalizer as u32);
     }
-    let is_special = class.has(Trait::Finalizer) || class.shape == Shape::Mirror;
-    if !is_special && !class.is(access::ABSTRACT | access::INTERFACE) && class.instance_size <= LARGEST_PLAIN_INSTANCE {
+    let is_mirror = class.shape == Shape::Mirror;
+    if !is_mirror && !class.is(access::ABSTRACT | access::INTERFACE) && class.instance_size <= LARGEST_PLAIN_INSTANCE {
         class.traits |= Trait::PlainAllocation as u32;
     }
 }

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
 use super::class::offsets;
-use super::{Class, ClassRef, Method, MethodRef};
+use super::{Class, ClassRef, Method, MethodRef, Trait};
 use crate::threads::Thread;
 
 /// The class has a subtype, or the method is overridden.
@@ -25,7 +25,8 @@ fn extend(bits: &AtomicU8) -> bool {
 /// Enters a new class, before any instance of it can exist.
 pub(super) fn add(t: &mut Thread, class: ClassRef, overridden: &[MethodRef]) {
     let supertypes = class.superclass.iter().chain(&class.interfaces).map(|supertype| &supertype.hierarchy);
-    let facts = supertypes.chain(overridden.iter().map(|method| &method.hierarchy));
+    let finalizable = class.ancestry().filter(|_| class.has(Trait::Finalizer)).map(|ancestor| &ancestor.finalizers);
+    let facts = supertypes.chain(finalizable).chain(overridden.iter().map(|method| &method.hierarchy));
     let broken: Vec<&AtomicU8> = facts.filter(|bits| extend(bits)).collect();
     if !broken.is_empty() {
         crate::tiering::invalidate_broken(t);
@@ -46,6 +47,16 @@ impl Class {
     /// Notes that code relies on there being no subtype. Says whether that is still so.
     pub(crate) fn rely_on_leaf(&self) -> bool {
         self.hierarchy.fetch_or(RELIED_ON, SeqCst) & EXTENDED == 0
+    }
+
+    /// Whether this class or one of its subclasses has a finalizer.
+    pub fn may_have_finalizer(&self) -> bool {
+        self.finalizers.load(SeqCst) & EXTENDED != 0 || self.is_interface()
+    }
+
+    /// Notes that code relies on none of them having one. Says whether that is still so.
+    pub(crate) fn rely_on_no_finalizer(&self) -> bool {
+        self.finalizers.fetch_or(RELIED_ON, SeqCst) & EXTENDED == 0
     }
 }
 

@@ -245,6 +245,11 @@ impl Method {
         self.name == "<init>"
     }
 
+    /// `Object.<init>`, whose return makes an object finalizable (JLS 12.6.1).
+    pub fn is_object_constructor(&self) -> bool {
+        self.is_constructor() && self.class().superclass.is_none()
+    }
+
     /// Whether no class can override this method.
     pub fn is_final(&self) -> bool {
         self.is(access::FINAL | access::PRIVATE | access::STATIC)

@@ -74,6 +74,7 @@ impl Class {
             nest_host: Default::default(),
             modifiers: Default::default(),
             hierarchy: 0.into(),
+            finalizers: 0.into(),
             first_use_number: 0.into(),
             parts: Default::default(),
         }

@@ -114,6 +114,8 @@ pub struct Site {
 #[derive(Debug)]
 pub enum Dependency {
     NoSubtypes(ClassRef),
+    /// Neither the class nor a subclass has a finalizer.
+    NoFinalizers(ClassRef),
     NotOverridden(MethodRef),
     CallSiteTarget {
         site: Global,
@@ -142,6 +144,7 @@ impl Dependency {
     pub(crate) fn holds(&self, t: &Thread) -> bool {
         match self {
             Dependency::NoSubtypes(class) => !class.has_subtypes(),
+            Dependency::NoFinalizers(class) => !class.may_have_finalizer(),
             Dependency::NotOverridden(method) => !method.is_overridden(),
             Dependency::NoValues => !values::exist(),
             Dependency::DormantProbes => dormancy::may_omit_probes(),
@@ -156,6 +159,7 @@ impl Dependency {
     pub(crate) fn register(&self, t: &Thread) -> bool {
         match self {
             Dependency::NoSubtypes(class) => class.rely_on_leaf(),
+            Dependency::NoFinalizers(class) => class.rely_on_no_finalizer(),
             Dependency::NotOverridden(method) => method.rely_on_unique(),
             Dependency::CounterLayout(_) | Dependency::NoValues | Dependency::DormantProbes => self.holds(t),
             Dependency::CallSiteTarget { site, .. } => {

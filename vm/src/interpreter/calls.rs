@@ -5,10 +5,11 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::{Generator, quick};
 use crate::asm;
+use crate::classes::Trait;
 use crate::classes::member::offsets as method;
 use crate::classes::pool::offsets as entry;
-use crate::code::convention::RAX;
-use crate::code::masm::{Address, Masm};
+use crate::code::convention::{RAX, RCX};
+use crate::code::masm::{Address, Masm, Operand};
 use crate::code::stubs;
 use crate::frames::layout;
 use crate::runtime::entries::Entry;
@@ -75,6 +76,15 @@ fn return_unlocking(m: &mut Masm) {
     m.call_from_template(Entry::UnbalancedReturn, &[]);
 }
 
+fn return_registering(m: &mut Masm) {
+    let finalizable = m.label();
+    asm!(m; mov rcx, [rbp + layout::slot_offset(0)]);
+    m.jump_if_has(RCX, Trait::Finalizer, finalizable);
+    asm!(m; leave; ret; =>finalizable; push rax);
+    m.call_from_template(Entry::RegisterFinalizer, &[Operand::Register(RCX)]);
+    asm!(m; leave; ret);
+}
+
 pub(super) fn quick_templates(generator: &mut Generator) {
     generator.template(quick::INVOKE_STATIC, |m, _| {
         m.load_entry(2);
@@ -112,4 +122,5 @@ pub(super) fn quick_templates(generator: &mut Generator) {
         call_held(m, entry::VALUE);
     });
     generator.template(quick::RETURN_UNLOCKING, |m, _| return_unlocking(m));
+    generator.template(quick::RETURN_REGISTERING, |m, _| return_registering(m));
 }

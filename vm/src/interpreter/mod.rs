@@ -156,7 +156,7 @@ fn standard_template(m: &mut Masm, shared: &Shared, code: u8) {
             return control::conditional(m, shared, code);
         }
         opcode::CHECKCAST | opcode::INSTANCEOF => return objects::unlinked_type_test(m, shared),
-        opcode::JSR | opcode::JSR_W | opcode::RET => return asm!(m; ud2),
+        opcode::JSR | opcode::RET => return asm!(m; ud2),
         opcode::LDC..=opcode::LDC2_W | opcode::GETSTATIC..=opcode::NEW | opcode::ANEWARRAY | opcode::MULTIANEWARRAY => {
             return asm!(m; jmp =>shared.link);
         }
@@ -233,7 +233,7 @@ pub(crate) fn generate() {
     control::back_edge(m, &shared);
 
     let mut generator = Generator { masm, shared, templates: [0; 256] };
-    for code in 0..=opcode::JSR_W {
+    for code in 0..quick::RETURN_REGISTERING {
         generator.template(code, |m, shared| standard_template(m, shared, code));
     }
     objects::quick_templates(&mut generator);

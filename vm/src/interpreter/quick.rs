@@ -48,6 +48,8 @@ pub const RETURN_UNLOCKING: u8 = LOAD_OBJECT + 2;
 /// The runtime does these two, which are the last opcodes: the field is flat, or has special writes.
 pub const GET_FIELD_SPECIAL: u8 = RETURN_UNLOCKING + 1;
 pub const PUT_FIELD_SPECIAL: u8 = GET_FIELD_SPECIAL + 1;
+/// The return of `Object`'s constructor. No opcode is left, so it has that of an instruction that never runs.
+pub const RETURN_REGISTERING: u8 = opcode::JSR_W;
 
 /// The kind through which a field of `kind` is accessed.
 pub(super) fn access_kind(kind: Kind) -> Kind {
@@ -146,7 +148,8 @@ pub(super) fn name(code: u8) -> String {
         "putfield_special",
     ];
     match code {
-        ..GET_FIELD => opcode::name(code).unwrap_or_default().into(),
+        RETURN_REGISTERING => "quick_return_registering".into(),
+        ..RETURN_REGISTERING => opcode::name(code).unwrap_or_default().into(),
         GET_FIELD..PUT_FIELD_FENCED => {
             let (group, kind) = ((code - GET_FIELD) / GROUP, (code - GET_FIELD) % GROUP);
             format!("quick_{}_{:?}", GROUPS[usize::from(group)], FIELD_KINDS[usize::from(kind)]).to_lowercase()

@@ -18,6 +18,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use derny_classfile::Kind;
+pub(crate) use new::register_finalizer;
 pub use new::{allocate_instance, box_value, clone_object, new_array, new_instance, new_multi_array, unbox};
 
 use crate::classes::{Class, ClassRef, Shape, known};

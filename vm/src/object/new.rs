@@ -16,7 +16,8 @@ fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Option<u32>) -
     heap::allocate(t, class, size, length).ok_or_else(|| errors::throw_out_of_memory(t))
 }
 
-fn register_finalizer(t: &mut Thread, object: Handle) -> Result<()> {
+/// Makes an object finalizable. Only `Object`'s constructor and `clone` do.
+pub(crate) fn register_finalizer(t: &mut Thread, object: Handle) -> Result<()> {
     if !object.class(t).is_in_jdk() {
         crate::probes::dormancy::end(t);
     }
@@ -26,15 +27,7 @@ fn register_finalizer(t: &mut Thread, object: Handle) -> Result<()> {
 
 /// A zeroed instance of a concrete class. No constructor runs, and the class is not initialized.
 pub fn allocate_instance(t: &mut Thread, class: ClassRef) -> Result<Handle> {
-    if t.unclaimed_instance.as_ref().is_some_and(|object| object.handle().class(t) == class) {
-        let object = t.unclaimed_instance.take().expect("it has just been seen");
-        return Ok(t.handle(object.handle().get(t)));
-    }
-    let object = allocate(t, class, class.instance_size as usize, None)?;
-    if class.has(Trait::Finalizer) {
-        register_finalizer(t, object)?;
-    }
-    Ok(object)
+    allocate(t, class, class.instance_size as usize, None)
 }
 
 /// Does what `new` and a call of the constructor with `descriptor` do.

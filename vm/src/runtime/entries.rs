@@ -8,12 +8,12 @@ use derny_classfile::{Insn, access};
 use super::errors::{self, OrThrow, Result};
 use super::{bus_errors, deoptimize, unwind};
 use crate::classes::link::Linked;
-use crate::classes::{Class, ClassRef, Trait, lookup, selectors};
+use crate::classes::{Class, ClassRef, lookup, selectors};
 use crate::code::convention::{RAX, RSI};
 use crate::frames::layout::exit_frame;
 use crate::frames::{self, Frame, FrameKind, Registers, Word};
 use crate::object::{self, Obj};
-use crate::threads::{Global, Handle, Thread, monitor};
+use crate::threads::{Handle, Thread, monitor};
 use crate::tiering::{self, Reason};
 use crate::values::{buffering, flat, identity};
 use crate::{code, interpreter, probes};
@@ -46,7 +46,9 @@ entries! {
     /// Links the calling frame's instruction, and initializes the class that it needs.
     Link => link,
     /// `(class)`.
-    NewInstance => new_instance,
+    NewInstance => |t| object::allocate_instance(t, class_argument(t, 0)),
+    /// `(object)`, which has a finalizer, as `Object`'s constructor returns.
+    RegisterFinalizer => |t| object_argument(t, 0).or_throw(t).and_then(|object| object::register_finalizer(t, object)),
     /// `(array class, length)`.
     NewArray => |t| object::new_array(t, class_argument(t, 0), t.arguments[1] as i32),
     /// `(array class, address of the first length, dimensions)`. The lengths lie in words at falling addresses.
@@ -262,16 +264,6 @@ fn link(t: &mut Thread) -> Result<()> {
         unreachable!("optimized code is linked")
     };
     interpreter::link_instruction(t, method, bci)
-}
-
-fn new_instance(t: &mut Thread) -> Result<Handle> {
-    let class = class_argument(t, 0);
-    let object = object::allocate_instance(t, class)?;
-    // A second object would have its finalizer run too.
-    if class.has(Trait::Finalizer) && t.redirected.iter().any(|frame| frame.fp == calling_frame(t).fp.0) {
-        t.unclaimed_instance = Some(Global::new(object.get(t)));
-    }
-    Ok(object)
 }
 
 fn new_multi_array(t: &mut Thread) -> Result<Handle> {

@@ -77,7 +77,6 @@ pub fn attach() -> io::Result<&'static mut Thread> {
         dequeued: false.into(),
         defining: Vec::new(),
         redirected: Vec::new(),
-        unclaimed_instance: None,
         throw_depth: 0,
         has_bus_error: false.into(),
         signal_stack,

@@ -84,8 +84,6 @@ pub struct Thread {
     pub(crate) defining: Vec<(LoaderRef, String)>,
     /// The optimized frames that will be deoptimized when their callee returns.
     pub(crate) redirected: Vec<RedirectedFrame>,
-    /// An object with a finalizer, made for a frame that is deoptimized and so runs its `new` again.
-    pub(crate) unclaimed_instance: Option<Global>,
     /// How many exceptions the VM is constructing, one inside the other.
     pub(crate) throw_depth: u32,
     /// Optimized code has skipped an access, and an `InternalError` is due.

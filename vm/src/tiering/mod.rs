@@ -119,7 +119,10 @@ fn highest_tier(method: MethodRef) -> Tier {
         _ if is_selective && !is_directed(method, Directive::CompileOnly) => Tier::Interpreter,
         Compilers { baseline: None, .. } => Tier::Interpreter,
         Compilers { optimizing: None, .. } => Tier::Baseline,
-        _ if has_too_many_slots(method) => held_tier(method).unwrap_or(Tier::Baseline).min(Tier::Baseline),
+        // Optimized code inlines `Object`'s constructor, and calls it only to have a finalizer registered.
+        _ if has_too_many_slots(method) || method.is_object_constructor() => {
+            held_tier(method).unwrap_or(Tier::Baseline).min(Tier::Baseline)
+        }
         _ => held_tier(method).unwrap_or(Tier::Optimized),
     };
     available.min(options().highest_tier)

@@ -240,6 +240,8 @@ impl Builder<'_> {
         let info = self.s.info(original);
         let is_leaf = |class: &ClassRef| flags().use_hierarchy && !class.is_interface() && !class.has_subtypes();
         let class = info.exact_class().or(info.class.filter(is_leaf)).filter(is_plain)?;
+        // The runtime registers a copy that has a finalizer.
+        (!class.has(Trait::Finalizer)).then_some(())?;
         let fields: Vec<_> = class.stored_fields().collect();
         let synchronizes = self.hears_synchronization() && fields.iter().any(|field| field.is(access::VOLATILE));
         (fields.len() <= MOST_CLONED_FIELDS && !synchronizes).then(|| self.fall_back_if_sampled(call, &[original]))?;
