@@ -153,7 +153,7 @@ impl Frame {
     pub fn caller_of(t: &Thread, callee_fp: Word, registers: Option<Registers>) -> Option<Frame> {
         let (fp, mut pc) = (Word(callee_fp.get()), callee_fp.offset(8).get());
         if pc == stubs().deoptimize_on_return {
-            pc = t.redirected.iter().rfind(|redirected| redirected.fp == fp.0).map_or(0, |redirected| redirected.pc);
+            pc = t.redirected.original_pc(fp).unwrap_or(0);
         }
         let is_throwing = registers.is_some_and(|registers| registers.entry().throws());
         let kind =

@@ -1,5 +1,6 @@
 //! Deoptimization: replaces an optimized frame by the interpreted frames that it stands for.
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use derny_classfile::Kind;
@@ -13,7 +14,7 @@ use crate::classes::ClassRef;
 use crate::code::convention::RAX;
 use crate::code::optimized::{Destination, Installed, Scope, Site, SiteKind, Source, slice};
 use crate::code::stubs;
-use crate::frames::{self, Frame, FrameKind, layout};
+use crate::frames::{self, Frame, FrameKind, Word, layout};
 use crate::object::{self, Obj};
 use crate::options::flags;
 use crate::probes::{Progress, plan_of};
@@ -21,9 +22,27 @@ use crate::threads::{Handle, Thread, monitor};
 use crate::{interpreter, tiering};
 
 /// An optimized frame whose return address has been replaced.
-pub(crate) struct RedirectedFrame {
-    pub fp: usize,
-    pub pc: usize,
+struct RedirectedFrame {
+    fp: usize,
+    pc: usize,
+}
+
+/// A thread's redirected frames, oldest first. A deep recursion may have hundreds of thousands, so none is sought by
+/// looking at all.
+#[derive(Default)]
+pub(crate) struct RedirectedFrames(Vec<RedirectedFrame>);
+
+impl RedirectedFrames {
+    /// The return address that the frame at `fp` had.
+    pub fn original_pc(&self, fp: Word) -> Option<usize> {
+        let up_to_it = &self.0[..self.0.partition_point(|frame| frame.fp >= fp.0)];
+        up_to_it.last().filter(|frame| frame.fp == fp.0).map(|frame| frame.pc)
+    }
+
+    /// The frame at `fp` and all newer ones are gone, or replaced.
+    pub fn forget_up_to(&mut self, fp: Word) {
+        self.0.truncate(self.0.partition_point(|frame| frame.fp > fp.0));
+    }
 }
 
 /// How the innermost of the new frames goes on.
@@ -46,9 +65,10 @@ pub(crate) fn redirect_frames(t: &mut Thread, mut is_doomed: impl FnMut(Installe
         .filter(|frame| frame.return_address().get() != stub)
         .collect();
     for frame in doomed.iter().rev() {
-        t.redirected.push(RedirectedFrame { fp: frame.fp.0, pc: frame.return_address().get() });
+        t.redirected.0.push(RedirectedFrame { fp: frame.fp.0, pc: frame.return_address().get() });
         frame.return_address().set(stub);
     }
+    t.redirected.0.sort_by_key(|frame| Reverse(frame.fp));
     doomed.len()
 }
 
@@ -183,7 +203,7 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
     let read_real = |source| match source {
         Source::Number(index) => code.tables.numbers[index as usize] as usize,
         Source::Object(index) => code.objects[index as usize].load(Relaxed),
-        _ => frame.word(source).map_or(0, frames::Word::get),
+        _ => frame.word(source).map_or(0, Word::get),
     };
     let read = |t: &Thread, objects: &[Handle], source| {
         let Source::Virtual(object) = source else { return read_real(source) };
@@ -284,6 +304,6 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
     image.words.reverse();
     t.transfer_to(pc, frame_pointers[frame_pointers.len() - 1], sp, result);
     t.transfer_words(sp, &image.words);
-    t.redirected.retain(|redirected| redirected.fp > frame.fp.0);
+    t.redirected.forget_up_to(frame.fp);
     Ok(())
 }

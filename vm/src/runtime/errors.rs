@@ -158,14 +158,15 @@ impl Thread {
         if self.pending_exception.get() == 0 { Ok(()) } else { Err(Thrown(())) }
     }
 
+    /// How many bytes of the stack Java frames may still use.
+    pub(super) fn stack_left(&self) -> usize {
+        let marker = 0_u8;
+        (&raw const marker).addr().saturating_sub(self.stack_limit)
+    }
+
     /// Throws `StackOverflowError` where recursion in Rust has used up the stack that Java frames may use.
     pub(crate) fn check_native_stack(&mut self) -> Result<()> {
-        let marker = 0_u8;
-        if (&raw const marker).addr() < self.stack_limit && self.throw_depth == 0 {
-            Err(throw_stack_overflow(self))
-        } else {
-            Ok(())
-        }
+        if self.stack_left() == 0 && self.throw_depth == 0 { Err(throw_stack_overflow(self)) } else { Ok(()) }
     }
 
     /// Clears the pending exception and gives it.

@@ -1,35 +1,93 @@
 //! Throwing: finds the handler by table, releases the monitors of the frames above it, and goes there.
 
+use derny_classfile::access;
+
 use super::deoptimize::{self, Continuation};
-use super::entries::calling_frame;
-use super::errors::Thrown;
-use crate::classes::{MethodRef, pool};
+use super::entries::{Entry, calling_frame};
+use super::errors::{OUT_OF_MEMORY, Result, STACK_OVERFLOW, Thrown};
+use crate::classes::{ClassRef, MethodRef, pool};
 use crate::code::cache::{Blob, Content};
 use crate::code::optimized::{Destination, Installed, Site, SiteKind, slice};
 use crate::code::stubs;
-use crate::frames::{Frame, FrameKind, layout};
+use crate::frames::{Frame, FrameKind, JavaFrame, layout};
 use crate::interpreter;
+use crate::object::Obj;
 use crate::probes::{self, Progress, report};
 use crate::threads::{Handle, Thread, monitor};
 use crate::tiering::{self, Reason};
 
+/// With less stack than this left, a class loader is not asked for a catch type if its name decides. The loader might
+/// overflow in each of thousands of frames, and leave classes that it initializes on the way unusable.
+const STACK_FOR_LOADING: usize = 64 << 10;
+
+/// The catch types of the handlers that cover `bci`, in the order in which they are tried, each with its target.
+fn handlers(method: MethodRef, bci: usize) -> impl Iterator<Item = (u16, usize)> {
+    let covering = method.body().code.handlers.iter().filter(move |handler| handler.covers(bci));
+    covering.map(|handler| (handler.catch_type, handler.target.into()))
+}
+
+/// Whether the catch type takes `exception`, if that can be told without loading it.
+fn peek_catches(user: ClassRef, catch_type: u16, exception: Obj) -> Option<bool> {
+    Some(catch_type == 0 || exception.is_instance_of(pool::peek_class(user, catch_type)?))
+}
+
+/// The same by its name alone, which misses only that it may fail to resolve.
+fn catches_by_name(user: ClassRef, catch_type: u16, exception: Obj) -> Option<bool> {
+    let name = user.pool().class_name(catch_type);
+    let Some(namesake) = exception.class().ancestry().find(|class| class.name() == name) else { return Some(false) };
+    // No loader can have a class of its own by such a name.
+    (name.starts_with("java/") && namesake.is(access::PUBLIC)).then_some(true)
+}
+
+fn catches(t: &mut Thread, user: ClassRef, catch_type: u16, exception: Handle) -> Result<bool> {
+    if let Some(answer) = peek_catches(user, catch_type, exception.get(t)) {
+        return Ok(answer);
+    }
+    let by_name = catches_by_name(user, catch_type, exception.get(t));
+    if let Some(answer) = by_name.filter(|_| t.stack_left() < STACK_FOR_LOADING) {
+        return Ok(answer);
+    }
+    match (pool::resolve_class(t, user, catch_type), by_name) {
+        (Ok(class), _) => Ok(exception.get(t).is_instance_of(class)),
+        (Err(thrown), Some(answer)) => {
+            t.catch_only(thrown, STACK_OVERFLOW).or_else(|thrown| t.catch_only(thrown, OUT_OF_MEMORY)).map(|_| answer)
+        }
+        (Err(thrown), None) => Err(thrown),
+    }
+}
+
 /// The handler of `method` that catches `exception` at `bci`. If a catch type cannot be resolved, that error takes the
 /// exception's place.
 fn find_handler(t: &mut Thread, method: MethodRef, bci: usize, exception: &mut Handle) -> Option<usize> {
-    for handler in method.body().code.handlers.iter().filter(|handler| handler.covers(bci)) {
-        if handler.catch_type != 0 {
-            match pool::resolve_class(t, method.class(), handler.catch_type) {
-                Ok(class) if exception.get(t).is_instance_of(class) => {}
-                Ok(_) => continue,
-                Err(thrown) => {
-                    *exception = t.catch(thrown);
-                    continue;
-                }
-            }
+    for (catch_type, target) in handlers(method, bci) {
+        match catches(t, method.class(), catch_type, *exception) {
+            Ok(true) => return Some(target),
+            Ok(false) => {}
+            Err(thrown) => *exception = t.catch(thrown),
         }
-        return Some(handler.target.into());
     }
     None
+}
+
+/// Whether the search of this frame comes to a catch type that has to be loaded.
+fn needs_loading(frame: Frame, exception: Obj) -> bool {
+    for JavaFrame { method, bci } in frame.java_frames() {
+        for (catch_type, _) in bci.into_iter().flat_map(|bci| handlers(method, bci)) {
+            match peek_catches(method.class(), catch_type, exception) {
+                Some(false) => {}
+                answer => return answer.is_none(),
+            }
+        }
+    }
+    false
+}
+
+/// Drops the frames above `frame`, and throws again as if that one had called the runtime. Their stack and the objects
+/// that they held are then free for a class loader, and it does not see them.
+fn throw_again_from(t: &mut Thread, frame: Frame, exception: Handle) {
+    t.throw(exception);
+    t.redirected.forget_up_to(frame.callee_fp);
+    t.transfer_to(stubs().runtime(Entry::ThrowPending), frame.fp.0, frame.return_address().0, 0);
 }
 
 /// The exception is about to pass from a snippet to the code whose probe called it.
@@ -154,6 +212,9 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
             }
         }
         frame = frame.caller(t).expect("Java frames lie above an entry frame");
+        if needs_loading(frame, exception.get(t)) {
+            return throw_again_from(t, frame, exception);
+        }
     }
-    t.redirected.retain(|redirected| redirected.fp > frame.fp.0);
+    t.redirected.forget_up_to(frame.fp);
 }

@@ -76,7 +76,7 @@ pub fn attach() -> io::Result<&'static mut Thread> {
         queued_on: Cell::new(0),
         dequeued: false.into(),
         defining: Vec::new(),
-        redirected: Vec::new(),
+        redirected: Default::default(),
         throw_depth: 0,
         has_bus_error: false.into(),
         signal_stack,

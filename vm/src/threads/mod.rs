@@ -30,7 +30,7 @@ use crate::classes::{LoaderRef, known};
 use crate::heap::Tlab;
 use crate::memory::Mapping;
 use crate::object::{Obj, layout};
-use crate::runtime::deoptimize::RedirectedFrame;
+use crate::runtime::deoptimize::RedirectedFrames;
 use crate::runtime::transfer::Transfer;
 
 /// The values of `java.lang.Thread.threadStatus`.
@@ -83,7 +83,7 @@ pub struct Thread {
     /// The classes whose supertypes this thread is loading, to detect cycles.
     pub(crate) defining: Vec<(LoaderRef, String)>,
     /// The optimized frames that will be deoptimized when their callee returns.
-    pub(crate) redirected: Vec<RedirectedFrame>,
+    pub(crate) redirected: RedirectedFrames,
     /// How many exceptions the VM is constructing, one inside the other.
     pub(crate) throw_depth: u32,
     /// Optimized code has skipped an access, and an `InternalError` is due.
