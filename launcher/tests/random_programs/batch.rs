@@ -1,64 +1,113 @@
 //! Programs that share one run of `javac` and one of `java`, since starting those costs more than a program does.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libtest_mimic::Failed;
 
 use crate::generator;
-use crate::oracle::{Invocation, cache, jdk};
+use crate::oracle::{self, Invocation, cache, jdk};
 
-const RECORDER: &str = include_str!("Recorder.java");
+/// What all programs share.
+const SUPPORT: [(&str, &str); 7] = [
+    ("Handles.java", include_str!("java/Handles.java")),
+    ("Initialization.java", include_str!("java/Initialization.java")),
+    ("Library.java", include_str!("java/Library.java")),
+    ("Link.java", include_str!("java/Link.java")),
+    ("Prelude.java", include_str!("java/Prelude.java")),
+    ("Runner.java", include_str!("java/Runner.java")),
+    ("Values.java", include_str!("java/Values.java")),
+];
+const EVENT_TOOL: &str = include_str!("java/EventTool.java");
 
 pub struct Batch {
     seeds: Vec<u64>,
-    /// Sources, classes and expected output, made when the first test asks for them.
-    folder: OnceLock<Result<PathBuf, Failed>>,
+    /// Made when the first test asks for it.
+    prepared: OnceLock<Result<Prepared, Failed>>,
+}
+
+pub struct Prepared {
+    /// It holds the sources, and the folder `classes`.
+    pub folder: PathBuf,
+    pub programs: Vec<Program>,
 }
 
 pub struct Program {
+    pub seed: u64,
     pub class: String,
-    pub class_path: PathBuf,
-    pub source: PathBuf,
     pub expected_output: String,
 }
 
 impl Batch {
     pub fn new(seeds: &[u64]) -> Self {
-        Self { seeds: seeds.to_vec(), folder: OnceLock::new() }
+        Self { seeds: seeds.to_vec(), prepared: OnceLock::new() }
     }
 
-    pub fn program(&self, seed: u64) -> Result<Program, Failed> {
-        let folder = self.folder.get_or_init(|| self.build()).clone()?;
-        let class = generator::class_name(seed);
-        Ok(Program {
-            class_path: folder.join("classes"),
-            source: folder.join(format!("{class}.java")),
-            expected_output: fs::read_to_string(folder.join(format!("{class}.out")))?,
-            class,
-        })
+    pub fn name(&self) -> String {
+        match self.seeds[..] {
+            [first, .., last] => format!("seeds_{first}_to_{last}"),
+            _ => format!("seed_{}", self.seeds[0]),
+        }
     }
 
-    fn build(&self) -> Result<PathBuf, Failed> {
-        let classes: Vec<_> = self.seeds.iter().map(|&seed| generator::class_name(seed)).collect();
-        let mut files = vec![("Recorder.java".to_owned(), RECORDER.to_owned())];
-        files.extend(
-            self.seeds.iter().zip(&classes).map(|(&seed, class)| (format!("{class}.java"), generator::program(seed))),
-        );
-        cache::folder(&classes[0], &files, |folder| {
-            for (name, text) in &files {
-                fs::write(folder.join(name), text)?;
-            }
-            jdk::compile(
-                folder,
-                ["-nowarn", "-d", "classes"].into_iter().chain(files.iter().map(|(name, _)| &**name)),
-            )?;
+    pub fn prepared(&self) -> Result<&Prepared, Failed> {
+        self.prepared.get_or_init(|| self.prepare()).as_ref().map_err(Clone::clone)
+    }
+
+    fn prepare(&self) -> Result<Prepared, Failed> {
+        let mut sources: Vec<_> = self.seeds.iter().map(|&seed| generator::program(seed)).collect();
+        // Once a value class has been loaded, all code is compiled differently.
+        sources.sort_by_key(|source| source.has_values);
+        let names: Vec<_> = sources.iter().map(|source| format!("{}.java", source.class)).collect();
+        let own = names.iter().zip(&sources).map(|(name, source)| (&**name, &*source.text));
+        let files: Vec<_> = SUPPORT.into_iter().chain(own).collect();
+        let folder = cache::folder(&self.name(), &files, |folder| {
+            compile(folder, &files)?;
             // These programs aim at optimizer bugs, so the oracle runs without HotSpot's own optimizer.
-            let mut recording =
-                Invocation::new(&classes).with_flags(&["-XX:TieredStopAtLevel=1", "-cp", "classes", "Recorder"]);
-            recording.folder = Some(folder.to_owned());
-            jdk::run("java", &recording, 0).map(drop)
-        })
+            let flags = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+            let all = invocation(folder, sources.iter().map(|source| &*source.class)).with_flags(&flags);
+            Ok(fs::write(folder.join("expected"), jdk::run("java", &all, 0)?.stdout)?)
+        })?;
+        let output = fs::read_to_string(folder.join("expected"))?;
+        let programs = sources.into_iter().map(|source| Program {
+            seed: source.seed,
+            expected_output: lines_of(&source.class, &output),
+            class: source.class,
+        });
+        Ok(Prepared { programs: programs.collect(), folder })
     }
+}
+
+/// Runs these classes of a batch's folder in one process.
+pub fn invocation<'a>(folder: &Path, classes: impl IntoIterator<Item = &'a str>) -> Invocation {
+    let class_path = format!("{}:{}", folder.join("classes").display(), api_jar().display());
+    Invocation::new(classes).with_flags(&["-cp", &class_path, "Runner"])
+}
+
+/// What one class has printed, out of the output of several.
+pub fn lines_of(class: &str, output: &str) -> String {
+    output.split_inclusive('\n').filter(|line| line.split(' ').next() == Some(class)).collect()
+}
+
+pub fn event_tool() -> Result<PathBuf, Failed> {
+    let folder = cache::folder("event-tool", EVENT_TOOL, |folder| {
+        compile(folder, &[("EventTool.java", EVENT_TOOL)])?;
+        let packing = Invocation::new(["--create", "--file", "tool.jar", "-C", "classes", "."]);
+        jdk::run("jar", &Invocation { folder: Some(folder.to_owned()), ..packing }, 0).map(drop)
+    })?;
+    Ok(folder.join("tool.jar"))
+}
+
+fn api_jar() -> PathBuf {
+    oracle::repository().join("instrumentation/java/derny-api.jar")
+}
+
+fn compile(folder: &Path, files: &[(&str, &str)]) -> Result<(), Failed> {
+    for (name, text) in files {
+        fs::write(folder.join(name), text)?;
+    }
+    let api = api_jar().display().to_string();
+    let options = ["-J-XX:+UseSerialGC", "-J-Xmn256m", "-nowarn", "-proc:none", "-cp", &api, "-d", "classes"];
+    jdk::compile(folder, options.into_iter().chain(files.iter().map(|file| file.0)))
 }

@@ -1,16 +1,16 @@
-//! The layout of a program: callees, a class hierarchy, test methods, and the drivers that run the clock.
+//! The layout of a program: callees, a class hierarchy, test methods, and their calls by the clock.
 
 use super::clock::LONG_STEP;
 use super::types::Primitive::{Boolean, Double, Float, Int, Long};
-use super::{Body, Generator, Method, Receiver, Role, TICKS, Type, class_name};
+use super::{Body, Generator, Method, Receiver, Role, TICKS, Type, statements};
 
 /// Subclasses that load late. `LateN` is the only class to override `soleN`.
-pub const LATE_CLASSES: i64 = 4;
+pub const LATE_CLASSES: i64 = 2;
 /// The superclass of each of `K0` to `K4`.
 const SUPERCLASSES: [&str; 5] = ["Base", "K0", "K1", "Base", "K3"];
 /// The nodes that a test method may evaluate for each tick of the clock.
 const COST_PER_TICK: i64 = 600;
-const TEST_METHODS: usize = 6;
+const TEST_METHODS: usize = 3;
 
 /// How a test method gets hot.
 #[derive(Clone, Copy)]
@@ -34,24 +34,53 @@ impl Pace {
 }
 
 impl Generator {
-    pub(super) fn main_class(&mut self, seed: u64) {
-        self.line(format!("public class {} {{", class_name(seed)));
+    pub(super) fn main_class(&mut self, class: &str, seed: u64) {
+        self.line(format!("public class {class} extends Prelude {{"));
         self.line(format!("static final int LENGTH = {};", self.length));
-        self.line(format!("static final int EDGES_FROM = {};", self.dice.pick(&[0, self.late_time()])));
-        include_str!("prelude.java.in").lines().for_each(|line| self.line(line.trim_start()));
         self.line("");
-        (0..4).for_each(|_| self.static_callee(self.dice.pick(&[5, 20, 40])));
-        self.hierarchy();
-        (0..4).for_each(|_| self.static_callee(self.dice.pick(&[30, 80, 150, 600])));
-        for number in 0..TEST_METHODS {
-            let pace = self.dice.weighted(&[(4, Pace::ManyCalls), (4, Pace::LongerLoops), (2, Pace::OneLongLoop)]);
-            let method = self.test_method(format!("test{number}"), pace);
-            self.driver(&method, pace, seed);
+        (0..self.dice.below(3)).for_each(|_| self.static_callee(self.dice.pick(&[5, 20, 40])));
+        if self.has_hierarchy {
+            self.hierarchy();
         }
+        (0..self.dice.below(2)).for_each(|_| self.static_callee(self.dice.pick(&[30, 80, 150, 600])));
+        // The call of each test method, and how far the clock moves between calls.
+        let mut tests = Vec::new();
+        for number in 0..TEST_METHODS {
+            let pace = self.dice.weighted(&[(4, Pace::ManyCalls), (5, Pace::LongerLoops), (1, Pace::OneLongLoop)]);
+            let method = self.test_method(format!("test{number}"), pace);
+            tests.push((self.call_by_clock(&method), pace.ticks_per_call()));
+        }
+        if self.dice.chance(4) {
+            tests.push((format!("n == 0 ? 0 : {}", self.initialization_race()), TICKS / 2));
+        }
+        self.text += &std::mem::take(&mut self.helpers);
+        self.renewal();
+        self.line("long call(int test, int n) {");
+        for (number, (call, _)) in tests.iter().enumerate() {
+            self.line(format!("if (test == {number}) return {call};"));
+        }
+        self.line("throw new AssertionError();");
+        self.line("}");
+        self.line("");
+        let steps: String = tests.iter().map(|(_, step)| format!(", {step}")).collect();
+        let edges_from = self.dice.pick(&[0, self.late_time()]);
         self.line("public static void main(String[] args) {");
-        (0..TEST_METHODS).for_each(|number| self.line(format!("drive_test{number}();")));
+        self.line(format!("new {class}().run({seed:#x}L, LENGTH, {edges_from}, {TICKS}{steps});"));
         self.line("}");
         self.line("}");
+    }
+
+    fn renewal(&mut self) {
+        self.line("long renew() {");
+        self.line(if self.has_values { "long h = Values.renew();" } else { "long h = 0;" });
+        if self.has_hierarchy {
+            self.line("for (Base shape : shapes) h = h * 31 + shape.state;");
+            self.line("shapes = new Base[] {new K0(1), new K1(2), new K2(3), new K3(4), new K4(5)};");
+            self.line("objects[2] = shapes[1]; objects[3] = shapes[4];");
+        }
+        self.line("return h;");
+        self.line("}");
+        self.line("");
     }
 
     /// Some signatures have more arguments than there are argument registers.
@@ -101,7 +130,7 @@ impl Generator {
     }
 
     fn hierarchy(&mut self) {
-        let receivers = [Receiver::Interface, Receiver::Interface, Receiver::Virtual, Receiver::Virtual];
+        let receivers = [Receiver::Interface, Receiver::Virtual];
         let mut methods = receivers.map(|receiver| self.signature("method", receiver));
         self.line("interface Shape {");
         for method in methods.iter().filter(|method| method.receiver == Receiver::Interface) {
@@ -111,8 +140,8 @@ impl Generator {
         }
         self.line("}");
 
-        self.line("abstract static class Base implements Shape {");
-        self.line("int state;");
+        self.line("static Base[] shapes = {};");
+        self.line("abstract static class Base extends Stateful implements Shape {");
         self.line("Base(int state) { this.state = state; }");
         (0..LATE_CLASSES).for_each(|number| self.line(format!("int sole{number}() {{ return state + {number}; }}")));
         self.overrides(&mut methods, 100);
@@ -148,9 +177,10 @@ impl Generator {
         let method = Method { name, result: Type::Primitive(Long), ..self.signature("", Receiver::Static) };
         // Small methods leave a fault nowhere to hide; large ones run out of registers. All stay under the
         // 8,000 bytes at which HotSpot declines to compile.
-        self.open_method("static", &method, COST_PER_TICK * pace.ticks_per_call(), self.dice.pick(&[200, 500, 800]));
+        let size_limit = self.dice.weighted(&[(8, 10), (6, 60), (5, 150), (1, 600)]);
+        self.open_method("static", &method, COST_PER_TICK * pace.ticks_per_call(), size_limit);
         self.body.harmless = matches!(pace, Pace::OneLongLoop) || self.dice.chance(15);
-        for _ in 0..self.dice.pick(&[2, 4, 6, 10, 24]) {
+        for _ in 0..self.dice.between(0, size_limit / 25 + 1) {
             let ty = self.any_type();
             let value = match ty {
                 Type::Primitive(primitive) => format!("a{}[n + {} & 63]", primitive.letter(), self.dice.below(64)),
@@ -158,17 +188,25 @@ impl Generator {
             };
             self.declare(ty, &value, Role::Assignable);
         }
-        (0..self.dice.below(3)).for_each(|_| self.local_object());
+        (0..self.dice.below(3).min(size_limit / 50)).for_each(|_| self.local_object());
         match pace {
-            Pace::ManyCalls => self.statements(40),
-            Pace::LongerLoops => {
-                self.dice.pick(&[Self::counted_loop, Self::odd_loop, Self::vector_loop, Self::vector_loop])(self);
-                self.statements(40);
+            Pace::ManyCalls | Pace::LongerLoops => {
+                self.opening();
+                if self.has_room() {
+                    self.statements(40);
+                }
             }
             Pace::OneLongLoop => self.long_loop(),
         }
         self.close_method(&method);
         method
+    }
+
+    fn opening(&mut self) {
+        match self.speciality.filter(|_| self.dice.chance(60)) {
+            Some(speciality) => (0..3).for_each(|_| speciality(self)),
+            None => self.dice.weighted(statements::OPENINGS)(self),
+        }
     }
 
     /// The loop through which half the clock's range passes. Whatever was declared before it is alive, and a
@@ -185,14 +223,17 @@ impl Generator {
         } else {
             // Entry from the inner loop of a nest gives the outer loop a second way in.
             self.line(format!(
-                "for (int outer = n; outer < n + {trips}; outer += 1000) for (int inner = 0; inner < 1000; inner++) {{"
+                "for (int outer = n; outer < n + {trips}; outer += 100) for (int inner = 0; inner < 100; inner++) {{"
             ));
             self.line("int now = outer + inner;");
         }
-        self.line("if ((now & 1023) == 0) h = checkpoint(h, now);");
+        self.line("if ((now & 127) == 0) h = checkpoint(h, now);");
         (self.body.clock, self.body.result, self.body.repeats, self.body.harmless) = ("now", None, trips, !catches);
         self.line(if catches { "try {" } else { "{" });
-        self.scope(|this| this.statements(30));
+        self.scope(|this| {
+            this.opening();
+            this.statements(30);
+        });
         self.line(if catches { "} catch (RuntimeException e) { h = h * 31 + kind(e); }" } else { "}" });
         (self.body.clock, self.body.repeats, self.body.harmless) = ("n", 1, true);
         self.line("}");
@@ -201,8 +242,7 @@ impl Generator {
         }
     }
 
-    fn driver(&mut self, method: &Method, pace: Pace, seed: u64) {
-        let step = pace.ticks_per_call();
+    fn call_by_clock(&mut self, method: &Method) -> String {
         self.body = Body { clock: "n", harmless: true, repeats: 1, cost_limit: 100, ..Body::default() };
         let mut arguments = String::new();
         for &ty in &method.parameters {
@@ -213,23 +253,6 @@ impl Generator {
                 _ => self.existing(ty) + ", ",
             };
         }
-        let name = &method.name;
-        self.line(format!("static void drive_{name}() {{"));
-        self.line(format!("randomState = {seed:#x}L;"));
-        self.line("refresh(0);");
-        self.line("long checksum = 0;");
-        self.line("int calls = 0, thrown = 0;");
-        self.line(format!("for (int n = 0; n < {TICKS}; n += {step}, calls++) {{"));
-        self.line("try {");
-        self.line(format!("checksum = Long.rotateLeft(checksum, 5) * 31 + {name}({arguments}n);"));
-        self.line("} catch (RuntimeException e) {");
-        self.line("checksum = checksum * 31 + kind(e);");
-        self.line("thrown++;");
-        self.line("}");
-        self.line(format!("if (n % 512 < {step}) checksum = checkpoint(checksum, n);"));
-        self.line("}");
-        self.line(format!("report(\"{name}\", checksum, calls, thrown);"));
-        self.line("}");
-        self.line("");
+        format!("{}({arguments}n)", method.name)
     }
 }

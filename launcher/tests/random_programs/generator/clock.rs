@@ -8,7 +8,7 @@ pub const LONG_STEP: i64 = 11;
 impl Generator {
     /// A time at which the method has long been optimized, and which the clock meets at either step.
     pub(super) fn late_time(&self) -> i64 {
-        self.dice.between(TICKS * 3 / 4, TICKS - 200) / LONG_STEP * LONG_STEP
+        self.dice.between(TICKS * 7 / 12, TICKS - 50) / LONG_STEP * LONG_STEP
     }
 
     /// False for most of the run, and then true for good.
@@ -20,10 +20,23 @@ impl Generator {
     pub(super) fn seldom(&self) -> String {
         let clock = self.body.clock;
         match self.dice.below(5) {
-            0 => format!("({clock} & 1023) == {}", self.dice.below(1024)),
+            0 => format!("({clock} & 511) == {}", self.dice.below(512)),
             1 | 2 => format!("{clock} == {}", self.late_time()),
-            _ => format!("{} && ({clock} & 127) == {}", self.late(), self.dice.below(128)),
+            _ => format!("{} && ({clock} & 31) == {}", self.late(), self.dice.below(32)),
         }
+    }
+
+    /// True for a small share of the calls, which a profile may or may not have seen.
+    pub(super) fn now_and_then(&self) -> String {
+        match self.dice.pick(&[0, 3, 4, 4, 7, 13, 37, 101]) {
+            0 => self.surprise(),
+            period => format!("{} % {period} == {}", self.body.clock, self.dice.below(period)),
+        }
+    }
+
+    /// Always false, for a reason that a compiler cannot see.
+    pub(super) fn never(&self) -> String {
+        self.dice.pick(&["never", "# < 0", "# * # == 2"]).replace('#', self.body.clock)
     }
 
     pub(super) fn surprise(&self) -> String {

@@ -11,7 +11,7 @@ impl Generator {
     }
 
     /// Writes a loop body that runs `trips` times, in a scope of its own.
-    fn repeated(&mut self, trips: i64, write: impl FnOnce(&mut Self)) {
+    pub(super) fn repeated(&mut self, trips: i64, write: impl FnOnce(&mut Self)) {
         self.body.repeats *= trips;
         self.charge(3);
         self.scope(write);
@@ -51,7 +51,7 @@ impl Generator {
     }
 
     /// The header of a loop whose counter makes up to `trips` steps inside an array's bounds, and its range.
-    fn counted_header(&mut self, counter: &str, trips: i64, stride: i64) -> (String, Role) {
+    pub(super) fn counted_header(&mut self, counter: &str, trips: i64, stride: i64) -> (String, Role) {
         let low = self.dice.pick(&[0, 0, 0, 1, 2, 5]);
         let high = (low + (trips - 1) * stride).min(self.length - 1);
         let end = self.upper_bound(high + 1);
@@ -95,18 +95,23 @@ impl Generator {
         self.line(format!("int[] {values} = {array};"));
         let (counter, end) = (self.fresh_name("i"), self.upper_bound(trips - 1));
         self.line(format!("int {count} = {name} == null ? 0 : {end}, {counter} = {};", self.dice.between(1, 3)));
+        let (varying, end_of_trip) = self.constant_after_first_trip();
         self.line(format!("for (; {counter} < {count}; {counter} += {}) {{", self.dice.pick(&[1, 1, 1, 2, 3])));
         self.repeated(trips, |this| {
             this.charge(8);
             for _ in 0..this.dice.between(1, 2) {
                 let near = format!("{values}[{counter} + {}]", this.dice.between(-1, 1));
-                this.line(match this.dice.below(5) {
+                this.line(match this.dice.below(8) {
+                    5 => format!("h += {near} {} {varying};", this.dice.word("<< >>> * &")),
+                    6 => format!("h += {near} < 0 ? {varying} : {};", this.dice.word("0 0 1 -1")),
+                    7 => format!("h += {values}[{counter} >> {varying}] + {name}.fI;"),
                     0 => format!("{values}[{counter}] = {near} * 3 + {name}.fI;"),
                     1 => format!("synchronized ({name}) {{ {name}.fI += {counter}; }}"),
                     2 => format!("if (({near} & 1) == 0) {name}.fI++; else h ^= {counter};"),
                     _ => format!("h = h * 31 + {near} + {name}.fI;"),
                 });
             }
+            this.line(end_of_trip);
         });
         self.line("}");
         self.line(format!("h += {counter};"));
@@ -190,106 +195,4 @@ impl Generator {
         });
         self.line("}");
     }
-
-    /// Maps and reductions over arrays that may be one and the same, at small offsets from the counter.
-    pub(super) fn vector_loop(&mut self) {
-        let trips = self.length.min(self.allowance() / 9);
-        if trips < 16 {
-            return self.assignment();
-        }
-        let element = self.any_number();
-        let mut arrays = Vec::new();
-        for _ in 0..3 {
-            let element = if arrays.len() == 2 && self.dice.chance(25) { self.any_number() } else { element };
-            let array = self.dereferenced(Type::Array(element), 1);
-            let array = self.sabotaged(5, array, &format!("new {element}[{}]", self.dice.below(self.length)));
-            let name = self.fresh_name("x");
-            self.line(format!("{element}[] {name} = {array};"));
-            arrays.push(name);
-        }
-        let invariant = self.primitive(element, 1);
-        let invariant = self.declare(Type::Primitive(element), &invariant, Role::Assignable);
-        let total_type = self.dice.pick(&[element, element, Int, Long]);
-        let total = self.declare(Type::Primitive(total_type), &self.literal(total_type), Role::Assignable);
-
-        let counter = self.fresh_name("i");
-        let (header, role) = self.counted_header(&counter, trips, self.dice.pick(&[1, 1, 1, 1, 1, 2]));
-        let Role::Counter { low, high } = role else { unreachable!("a counted loop has a counter") };
-        let shift = self.fresh_name("shift");
-        self.line(format!("int {shift} = {} % {};", self.body.clock, (self.length - high).min(9)));
-        let lanes =
-            Lanes { element, arrays, invariant, counter, shift, offsets: (-low, (self.length - 1 - high).min(9)) };
-        self.line(format!("{header} {{"));
-        self.repeated(trips, |this| {
-            for _ in 0..this.dice.pick(&[1, 1, 1, 2, 3]) {
-                let value = this.lane_value(&lanes, this.dice.pick(&[0, 1, 1, 2, 2, 3]));
-                let integral = !element.is_floating() && !total_type.is_floating();
-                let operator = this.dice.word(if integral { "+ + + - * ^ | &" } else { "+ + - *" });
-                let statement = match this.dice.below(10) {
-                    0..2 => format!("{total} {operator}= {value};"),
-                    2 => format!("{total} = ({total_type}) Math.{}({total}, {value});", this.dice.word("min max")),
-                    3 => format!("{} += {value};", this.lane(&lanes, 2)),
-                    4 => format!("if ({value} > {}) {total}++;", lanes.invariant),
-                    _ => format!("{} = ({element}) {value};", this.lane(&lanes, 2)),
-                };
-                this.line(statement);
-            }
-        });
-        self.line("}");
-        // Later stores would hide a wrong element long before the next checkpoint.
-        let sample = format!("{}[{} % {}]", lanes.arrays[self.dice.below(2) as usize], self.body.clock, high + 1);
-        self.line(format!("h = h * 31 + {};", Type::Primitive(element).checksum(&sample)));
-    }
-
-    /// An element of one of the first `arrays` arrays.
-    fn lane(&mut self, lanes: &Lanes, arrays: usize) -> String {
-        self.charge(2);
-        let (array, counter) = (self.dice.pick(&lanes.arrays[..arrays]), &lanes.counter);
-        match self.dice.below(10) {
-            0..3 => format!("{array}[{counter} + {}]", self.dice.between(lanes.offsets.0, lanes.offsets.1)),
-            3 => format!("{array}[{counter} + {}]", lanes.shift),
-            _ => format!("{array}[{counter}]"),
-        }
-    }
-
-    /// An expression of the loop's element type, or of `int` where that is narrower.
-    fn lane_value(&mut self, lanes: &Lanes, depth: usize) -> String {
-        self.charge(1);
-        let element = lanes.element;
-        if depth == 0 {
-            return match self.dice.below(12) {
-                0 => lanes.invariant.clone(),
-                1 => self.literal(element),
-                2 => format!("(({element}) {})", lanes.counter),
-                3..6 => format!("(({element}) {})", self.lane(lanes, 3)),
-                _ => self.lane(lanes, 2),
-            };
-        }
-        let left = self.lane_value(lanes, depth - 1);
-        match self.dice.below(12) {
-            0 => format!("{}({left})", self.dice.word("Math.abs -")),
-            1 => format!("Math.{}({left}, {})", self.dice.word("min max"), self.lane_value(lanes, 0)),
-            2 if element.is_floating() => format!("(({element}) Math.sqrt(Math.abs({left})))"),
-            2..4 if !element.is_floating() => {
-                format!("({left} {} {})", self.dice.word("<< >> >>>"), self.dice.below(40))
-            }
-            _ => {
-                let operator = self.dice.word(if element.is_floating() { "+ - * /" } else { "+ + - * & | ^" });
-                format!("({left} {operator} {})", self.lane_value(lanes, depth - 1))
-            }
-        }
-    }
-}
-
-/// What the body of a vectorizable loop is made from.
-struct Lanes {
-    element: Primitive,
-    /// Two arrays of `element`, and a third that may be of another type.
-    arrays: Vec<String>,
-    invariant: String,
-    counter: String,
-    /// A variable that holds a valid offset.
-    shift: String,
-    /// The least and the greatest offset from the counter that stays in bounds.
-    offsets: (i64, i64),
 }

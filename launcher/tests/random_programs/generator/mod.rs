@@ -10,31 +10,45 @@
 //! - **They have one right output.** Nothing observes identity hashes, exception messages or a NaN's bits.
 //!
 //! `classes` lays out the program, `statements` and `loops` fill its methods, `primitives` and `references`
-//! write expressions, and `clock` the conditions that change. `prelude.java.in` is what all programs share.
+//! write expressions, and `clock` the conditions that change. Each other module adds one subject to that grammar.
+//! What all programs share is in `../java/`.
 
 mod classes;
 mod clock;
 mod dice;
+mod forms;
+mod guarded_loads;
+mod initialization;
+mod late_constants;
+mod library;
 mod loops;
 mod primitives;
 mod references;
 mod statements;
 mod types;
+mod values;
+mod vector_loops;
+
+use std::mem;
 
 use dice::Dice;
 use types::{Primitive, Type};
 
-const TICKS: i64 = 24_000;
+const TICKS: i64 = 2400;
 
-pub fn class_name(seed: u64) -> String {
-    format!("Seed{seed}")
+pub struct Source {
+    pub seed: u64,
+    pub class: String,
+    pub text: String,
+    pub has_values: bool,
 }
 
-/// The source of the program for `seed`, in one file.
-pub fn program(seed: u64) -> String {
-    let mut generator = Generator::new(seed);
-    generator.main_class(seed);
-    generator.text
+pub fn program(seed: u64) -> Source {
+    let (mut generator, class) = (Generator::new(seed), format!("Seed{seed}"));
+    generator.main_class(&class, seed);
+    let needed = library::IMPORTS.iter().filter(|(word, _)| generator.text.contains(word));
+    let imports: String = needed.map(|(_, name)| format!("import {name};\n")).collect();
+    Source { seed, class, text: imports + &generator.text, has_values: generator.has_values }
 }
 
 #[derive(Clone)]
@@ -53,6 +67,8 @@ enum Role {
         low: i64,
         high: i64,
     },
+    /// An `int` that always has this value. Its name may be an expression.
+    Constant(i64),
     /// A reference that is now and then null or too short. It is dereferenced but never copied, or it would
     /// spread until most calls threw.
     Fragile,
@@ -104,6 +120,8 @@ struct Generator {
     dice: Dice,
     text: String,
     indent: usize,
+    /// Methods that statements have asked for. They come last in the class.
+    helpers: String,
     /// Numbers the variables and labels.
     names: usize,
     /// The length of every ordinary array.
@@ -112,6 +130,11 @@ struct Generator {
     /// a method full of doubles, that an even mix never would.
     primitive_weights: Vec<(u32, Primitive)>,
     statement_weights: Vec<(u32, statements::Writer)>,
+    /// The statement of [`statements::OCCASIONAL`] or on values that this program has.
+    speciality: Option<statements::Writer>,
+    has_values: bool,
+    /// Whether the program declares subclasses of `Base`.
+    has_hierarchy: bool,
     methods: Vec<Method>,
     body: Body,
 }
@@ -123,13 +146,23 @@ impl Generator {
             Primitive::ALL.map(|(weight, primitive)| (weight * dice.pick(&[1, 1, 2, 8]), primitive));
         let statement_weights =
             statements::OPTIONAL.iter().map(|&(weight, writer)| (weight * dice.pick(&[0, 1, 1, 4]), writer));
+        let has_values = dice.chance(15);
+        let speciality = match has_values {
+            true => Some(Self::value_statement as statements::Writer),
+            false => dice.chance(30).then(|| dice.pick(statements::OCCASIONAL)),
+        };
+        let essential = statements::ESSENTIAL.iter().copied().chain(speciality.map(|writer| (50, writer)));
         Self {
+            speciality,
+            has_values,
+            has_hierarchy: dice.chance(20),
+            helpers: String::new(),
             text: String::new(),
             indent: 0,
             names: 0,
             length: dice.between(66, 131),
             primitive_weights: primitive_weights.to_vec(),
-            statement_weights: statement_weights.chain(statements::ESSENTIAL.iter().copied()).collect(),
+            statement_weights: statement_weights.chain(essential).collect(),
             methods: Vec::new(),
             body: Body::default(),
             dice,
@@ -143,6 +176,18 @@ impl Generator {
         self.text += format!("{}{line}", "    ".repeat(self.indent)).trim_end();
         self.text.push('\n');
         self.indent += usize::from(line.ends_with('{'));
+    }
+
+    /// Lets `write` add a static method in the middle of another, on that one's budget. Gives what a call costs.
+    fn helper_method(&mut self, write: impl FnOnce(&mut Self)) -> i64 {
+        let (harmless, cost_limit) = (self.body.harmless, self.allowance());
+        let body = Body { clock: "n", harmless, repeats: 1, cost_limit, size_limit: 40, ..Body::default() };
+        let outer = (mem::take(&mut self.text), mem::replace(&mut self.indent, 1), mem::replace(&mut self.body, body));
+        write(self);
+        self.helpers += &self.text;
+        let cost = self.body.cost;
+        (self.text, self.indent, self.body) = outer;
+        cost
     }
 
     fn fresh_name(&mut self, prefix: &str) -> String {
@@ -197,11 +242,21 @@ impl Generator {
         Some(self.any_primitive()).filter(|primitive| *primitive != Primitive::Boolean).unwrap_or(Primitive::Int)
     }
 
+    /// A class that only some programs have, if this one has any.
+    fn any_class(&self) -> Type {
+        match (self.has_values, self.has_hierarchy) {
+            (true, _) if self.dice.chance(70) => self.any_value(),
+            (_, true) => Type::Shape,
+            _ => Type::Pair,
+        }
+    }
+
     fn any_type(&self) -> Type {
         match self.dice.below(20) {
+            7..13 if self.has_values => self.any_value(),
             0..3 => Type::Cell,
             3..5 => Type::Array(self.any_primitive()),
-            5 => self.dice.pick(&[Type::Shape, Type::Object, Type::Pair]),
+            5 => self.dice.pick(&[self.any_class(), Type::Object, Type::Pair]),
             6 => self.dice.pick(&[Type::Boxed(self.any_primitive()), Type::Tuple(self.any_primitive())]),
             _ => Type::Primitive(self.any_primitive()),
         }

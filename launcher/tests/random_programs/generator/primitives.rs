@@ -14,8 +14,7 @@ const DOUBLE_EDGES: &str = "0.0 -0.0 1.0 -1.0 2.0 0.5 0.1 3.0 0.4999999999999999
     Double.MIN_VALUE Double.MAX_VALUE Double.POSITIVE_INFINITY Double.NEGATIVE_INFINITY";
 const DIVISORS: &str = "1 -1 2 -2 3 -3 4 5 6 7 -7 8 -8 10 16 100 641 1024 65537 0x40000000 0x7fffffff 0x80000000";
 
-/// Library methods with exactly specified results, and patterns that compilers rewrite. `#X` is an operand
-/// whose descriptor letter is X; `#x` and `#y` are two variables of the result's type, the same at each mention.
+/// Library methods with exactly specified results, and patterns that compilers rewrite, as forms for `forms` to fill.
 #[rustfmt::skip]
 const INT_FORMS: &[&str] = &[
     "Math.abs(#I)", "Math.min(#I, #I)", "Math.max(#I, #I)", "Math.round(#F)", "Math.floorMod(#I, #I | 1)",
@@ -75,13 +74,17 @@ impl Generator {
             20..27 => self.call(Type::Primitive(ty), depth).unwrap_or_else(|| self.operation(ty, depth)),
             27..30 => self.side_effect(ty, depth),
             30..33 => format!("{}.{ty}Value()", self.dereferenced(Type::Boxed(ty), depth)),
+            39..47 if self.has_values => self.part_of_value(ty, depth),
             33..39 => self.observation(ty, depth).unwrap_or_else(|| self.operation(ty, depth)),
             _ => self.operation(ty, depth),
         }
     }
 
-    fn leaf(&mut self, ty: Primitive) -> String {
+    pub(super) fn leaf(&mut self, ty: Primitive) -> String {
         self.charge(1);
+        if let Some(constant) = self.constant_in_scope(|_| ty != Boolean).filter(|_| self.dice.chance(25)) {
+            return format!("(({ty}) {constant})");
+        }
         match self.readable(Type::Primitive(ty)) {
             Some(variable) if self.dice.chance(75) => variable,
             None if ty != Boolean && self.dice.chance(50) => {
@@ -140,7 +143,7 @@ impl Generator {
             _ => self.dice.word("+ + + - - * * & | ^ ^ << >> >>> / %"),
         };
         let operand = match operator {
-            "<<" | ">>" | ">>>" if self.dice.chance(60) => format!("({})", self.dice.between(-3, 66)),
+            "<<" | ">>" | ">>>" if self.dice.chance(60) => format!("({})", self.dice.between(-66, 66)),
             "<<" | ">>" | ">>>" => self.primitive(self.dice.pick(&[Int, Int, Long]), depth),
             "/" | "%" if !ty.is_floating() => self.divisor(ty, depth),
             _ => self.primitive(ty, depth),
@@ -173,21 +176,6 @@ impl Generator {
         }
     }
 
-    fn form(&mut self, forms: &[&str], ty: Primitive, depth: usize) -> String {
-        self.charge(4);
-        let (x, y) = (self.leaf(ty), self.leaf(ty));
-        let form = self.dice.pick(forms).replace("#x", &x).replace("#y", &y);
-        let mut pieces = form.split('#');
-        let mut text = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let (_, operand) =
-                Primitive::ALL.into_iter().find(|(_, ty)| piece.starts_with(ty.letter())).expect("a letter");
-            text += &self.primitive(operand, depth);
-            text += &piece[1..];
-        }
-        format!("({text})")
-    }
-
     fn comparison(&mut self, depth: usize) -> String {
         let ty = self.any_number();
         let other = if self.dice.chance(85) { ty } else { self.any_number() };
@@ -198,13 +186,24 @@ impl Generator {
     /// What an `if` or a `?:` tests.
     pub(super) fn condition(&mut self, depth: usize) -> String {
         self.charge(2);
-        match self.dice.below(10) {
+        match self.dice.below(12) {
             0 | 1 => self.surprise(),
+            6 => self.now_and_then(),
+            7 if self.dice.chance(50) => self.never(),
             2 => format!("!({})", self.surprise()),
             3 => format!("({} & {}) == 0", self.body.clock, self.dice.word("1 2 3 7 16")),
             4 => self.observation(Boolean, depth).unwrap_or_else(|| self.comparison(depth)),
             5 => self.operation(Boolean, depth),
             _ => self.comparison(depth),
+        }
+    }
+
+    /// A condition that usually goes either way, so that a compiler would rather not branch on it.
+    pub(super) fn toss(&mut self) -> String {
+        if self.dice.chance(25) {
+            self.condition(1)
+        } else {
+            format!("({} & {}) == 0", self.body.clock, self.dice.word("1 2 3"))
         }
     }
 
@@ -250,7 +249,11 @@ impl Generator {
         let last = self.length - 1;
         let counter = self.variable(|variable| matches!(variable.role, Role::Counter { .. }));
         let index = match counter.map(|counter| (counter.name, counter.role)) {
-            Some((counter, Role::Counter { low, high })) if self.dice.chance(80) => match self.dice.below(8) {
+            Some((counter, Role::Counter { low, high })) if self.dice.chance(80) => match self.dice.below(12) {
+                8 => format!("{counter} << {}", self.shift_count((2 * high < last).into())),
+                9 => format!("{counter} {} {}", self.dice.word(">> >>>"), self.shift_count(self.dice.below(3))),
+                // The bits that are shifted out would count in wider arithmetic.
+                10 => format!("{counter} + ({counter} << {0} << {0})", self.shift_count(self.dice.between(16, 31))),
                 0 => format!("{} - {counter}", self.dice.between(high, last + low)),
                 1 if 2 * high < last => format!("2 * {counter} + {}", self.dice.below(2)),
                 2..4 => format!("{counter} + {}", self.dice.between(-low, last - high)),
@@ -265,6 +268,6 @@ impl Generator {
         if !self.hazard(5) {
             return index;
         }
-        format!("{index} + ({} ? {} : 0)", self.seldom(), self.dice.word("60 -9 LENGTH -LENGTH Integer.MAX_VALUE"))
+        format!("({index}) + ({} ? {} : 0)", self.seldom(), self.dice.word("60 -9 LENGTH -LENGTH Integer.MAX_VALUE"))
     }
 }

@@ -5,7 +5,7 @@ use super::types::Primitive::{self, Boolean, Double, Int, Long};
 use super::{Generator, Method, Receiver, Role, Type};
 
 impl Generator {
-    /// An expression of any type. Only an `Object` may be null.
+    /// An expression of any type. Only an `Object` or a value may be null.
     pub(super) fn expression(&mut self, ty: Type, depth: usize) -> String {
         if let Type::Primitive(primitive) = ty {
             return self.primitive(primitive, depth);
@@ -59,9 +59,10 @@ impl Generator {
             (Type::Cell, _) => format!("cells[{}]", self.selector(4)),
             // Loading the class breaks what the compiler assumed about the hierarchy.
             (Type::Shape, 0) => {
-                format!("({} ? (Base) Late{}.make() : shapes[0])", self.surprise(), self.dice.below(LATE_CLASSES))
+                format!("({} ? (Base) Late{}.make() : shapes[0])", self.late(), self.dice.below(LATE_CLASSES))
             }
             (Type::Shape, _) => format!("shapes[{}]", self.selector(5)),
+            (Type::Value(layout), _) => self.existing_value(layout),
             (Type::Object, 0..2) => "sObject".into(),
             (Type::Object, _) => format!("objects[{}]", self.selector(8)),
             _ => self.allocation(ty, 0),
@@ -94,9 +95,10 @@ impl Generator {
                 format!("new Pair({}, {})", self.primitive(Long, depth), self.expression(Type::Cell, depth + 1))
             }
             Type::Shape => format!("((Base) new K{}({}))", self.dice.below(5), self.primitive(Int, depth)),
+            Type::Value(layout) => self.new_value(layout, depth),
             Type::Object => {
                 let boxed = Type::Boxed(self.any_primitive());
-                let actual = self.dice.pick(&[Type::Cell, Type::Shape, Type::Array(Int), boxed]);
+                let actual = self.dice.pick(&[Type::Cell, self.any_class(), Type::Array(Int), boxed]);
                 format!("((Object) {})", self.expression(actual, depth + 1))
             }
             Type::Primitive(_) | Type::IntOperator | Type::DoubleOperator | Type::Mapper => {
@@ -110,11 +112,16 @@ impl Generator {
         self.charge(3);
         Some(match (ty, self.dice.below(10)) {
             (Boolean, 0..5) => {
-                let class = self.dice.word("Cell SubCell Shape Base K0 K1 K3 Number Integer Comparable int[] Object[]");
+                let class = match self.has_hierarchy && self.dice.chance(50) {
+                    true => self.dice.word("Shape Base K0 K1 K3"),
+                    false => {
+                        self.dice.word("Cell SubCell Pair Measured Number Integer Comparable int[] Object[] Cell[]")
+                    }
+                };
                 format!("({} instanceof {class})", self.expression(Type::Object, depth + 1))
             }
             (Boolean, 5) => format!("({} == null)", self.expression(Type::Object, depth)),
-            (Boolean, 6) => {
+            (Boolean, 6) if self.has_hierarchy => {
                 format!("({}.getClass() == K{}.class)", self.expression(Type::Shape, depth), self.dice.below(5))
             }
             (Boolean, 7) if self.afford(20) => format!("Thread.holdsLock({})", self.expression(Type::Cell, 0)),
@@ -122,9 +129,11 @@ impl Generator {
                 format!("({} == {})", self.expression(Type::Cell, depth), self.expression(Type::Cell, depth))
             }
             (Int, 0) => format!("{}.length", self.dereferenced(Type::Array(self.any_primitive()), depth)),
-            (Int, 1) => format!("{}.state", self.dereferenced(Type::Shape, depth)),
+            (Int, 1) if self.has_hierarchy => format!("{}.state", self.dereferenced(Type::Shape, depth)),
             (Int, 2..4) => format!("{}.bump({})", self.dereferenced(Type::Cell, depth), self.primitive(Int, depth)),
-            (Int, 4..6) => format!("{}.sole{}()", self.dereferenced(Type::Shape, depth), self.dice.below(LATE_CLASSES)),
+            (Int, 4..6) if self.has_hierarchy => {
+                format!("{}.sole{}()", self.dereferenced(Type::Shape, depth), self.dice.below(LATE_CLASSES))
+            }
             (Int, 6) => {
                 let (object, cell) = (self.expression(Type::Object, depth + 1), self.fresh_name("c"));
                 format!("({object} instanceof Cell {cell} ? {cell}.fI : {})", self.primitive(Int, 0))

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use super::types::Primitive::{Char, Double, Int, Long, Short};
-use super::{Generator, Role, Type};
+use super::{Generator, Role, Type, library};
 
 pub type Writer = fn(&mut Generator);
 
@@ -42,12 +42,35 @@ pub const OPTIONAL: &[(u32, Writer)] = &[
     (2, Generator::rotation),
     (1, Generator::lambda),
     (1, Generator::bulk_array_operation),
+    (4, Generator::guarded_load),
+    (3, Generator::late_constants),
+];
+
+/// The statements that only some programs have, since the classes behind them take long to load and compile.
+pub const OCCASIONAL: &[Writer] = &[
+    |this| this.library_call(library::STRINGS),
+    |this| this.library_call(library::ARRAYS),
+    |this| this.library_call(library::REFLECTION),
+    |this| this.library_call(library::VAR_HANDLES),
+    |this| this.library_call(library::UNSAFE),
+    |this| this.library_call(library::METHOD_HANDLES),
+    |this| this.library_call(this.dice.pick(&[library::ENCODINGS, library::BIG_NUMBERS, library::CRYPTOGRAPHY])),
+];
+
+/// What a test method may start with, while its whole budget is left.
+pub const OPENINGS: &[(u32, Writer)] = &[
+    (6, Generator::guarded_load),
+    (3, Generator::late_constants),
+    (4, Generator::vector_loop),
+    (2, Generator::counted_loop),
+    (1, Generator::odd_loop),
+    (1, Generator::small_loop),
 ];
 
 const MAX_NESTING: usize = 5;
 
 impl Generator {
-    fn has_room(&self) -> bool {
+    pub(super) fn has_room(&self) -> bool {
         self.allowance() > 0 && self.body.size < self.body.size_limit
     }
 
@@ -113,7 +136,7 @@ impl Generator {
         self.line(update + ";");
     }
 
-    fn sample(&mut self) {
+    pub(super) fn sample(&mut self) {
         let ty = self.any_primitive();
         let value = self.primitive(ty, 3);
         self.line(format!("h = h * 31 + {};", Type::Primitive(ty).checksum(&value)));
@@ -139,7 +162,7 @@ impl Generator {
 
     /// A block that runs so seldom that it may be costly, and is cold when the method is compiled.
     fn rare_branch(&mut self) {
-        self.line(format!("if ({}) {{", self.seldom()));
+        self.line(format!("if ({}) {{", if self.dice.chance(25) { self.never() } else { self.seldom() }));
         let (cost, limit) = (self.body.cost, self.body.cost_limit);
         self.body.cost_limit = cost + 10 * (limit - cost);
         self.block();
@@ -319,7 +342,7 @@ impl Generator {
 
     pub(super) fn local_object(&mut self) {
         let (tuple, boxed) = (Type::Tuple(self.any_primitive()), Type::Boxed(self.any_primitive()));
-        let ty = self.dice.pick(&[Type::Cell, Type::Cell, Type::Cell, Type::Pair, Type::Shape, tuple, boxed]);
+        let ty = self.dice.pick(&[Type::Cell, Type::Cell, Type::Cell, Type::Pair, self.any_class(), tuple, boxed]);
         let value = self.allocation(ty, 1);
         self.declare(ty, &value, Role::Assignable);
     }
@@ -414,11 +437,8 @@ impl Generator {
         let count = self.dice.pick(&["0", "1", "3", "8", "17", "32", "((int) h & 31)"]);
         let count = self.sabotaged(20, count.into(), self.dice.word("-1 LENGTH"));
         let statement = match self.dice.below(5) {
-            0 => format!(
-                "java.util.Arrays.fill({first}, {from} & 15, 16 + ({to} & 31), {});",
-                self.primitive(element, 1)
-            ),
-            1 => format!("h = h * 31 + java.util.Arrays.mismatch({first}, {second});"),
+            0 => format!("Arrays.fill({first}, {from} & 15, 16 + ({to} & 31), {});", self.primitive(element, 1)),
+            1 => format!("h = h * 31 + Arrays.mismatch({first}, {second});"),
             _ => format!("System.arraycopy({first}, {from} & 31, {second}, {to} & 31, {count});"),
         };
         self.line(statement);

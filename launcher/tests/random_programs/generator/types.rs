@@ -41,6 +41,10 @@ impl Primitive {
         }
     }
 
+    pub fn of(letter: char) -> Self {
+        Self::ALL.into_iter().map(|row| row.1).find(|ty| ty.letter() == letter).expect("it is a primitive's letter")
+    }
+
     pub fn boxed(self) -> &'static str {
         self.names().1
     }
@@ -70,6 +74,26 @@ impl fmt::Display for Primitive {
     }
 }
 
+/// The value classes, which differ in how they can be stored.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    Small,
+    Mixed,
+    Wide,
+    Nested,
+}
+
+impl Layout {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Small => "Small",
+            Self::Mixed => "Mixed",
+            Self::Wide => "Wide",
+            Self::Nested => "Nested",
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type {
     Primitive(Primitive),
@@ -81,6 +105,8 @@ pub enum Type {
     Cell,
     Pair,
     Shape,
+    /// A value object, or null.
+    Value(Layout),
     /// Anything, null included.
     Object,
     IntOperator,
@@ -102,6 +128,7 @@ impl Type {
             Self::Cell => format!("{variable}.fI + {variable}.fJ * 3 + {variable}.fB + hash({variable}.fD)"),
             Self::Pair => format!("{variable}.number + {variable}.cell.fI"),
             Self::Shape => format!("{variable}.state"),
+            Self::Value(_) => format!("({variable} == null ? 1 : {variable}.measure())"),
             Self::IntOperator => format!("{variable}.apply(3, h)"),
             Self::DoubleOperator => format!("hash({variable}.apply(1.5, (int) h))"),
             Self::Mapper => format!("{variable}.apply((int) h)"),
@@ -118,6 +145,7 @@ impl fmt::Display for Type {
             Self::Cell => out.write_str("Cell"),
             Self::Pair => out.write_str("Pair"),
             Self::Shape => out.write_str("Base"),
+            Self::Value(layout) => write!(out, "Values.{}", layout.name()),
             Self::Object => out.write_str("Object"),
             Self::IntOperator => out.write_str("IntOperator"),
             Self::DoubleOperator => out.write_str("DoubleOperator"),
