@@ -38,6 +38,9 @@ fn without_primitives(dimensions: u8, element: Element) -> (u8, Element) {
 impl<'a, H: Hierarchy> ClassContext<'a, H> {
     pub fn new(file: &'a ClassFile, hierarchy: &'a mut H) -> Self {
         let mut types = Types::new(&file.pool);
+        if let Some(hidden) = hierarchy.hidden_name() {
+            types.hide(file.name(), hidden);
+        }
         ClassContext {
             file,
             this: types.class(file.this_class),

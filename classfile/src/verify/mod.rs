@@ -26,9 +26,15 @@ use method::{MethodVerifier, Mode};
 /// What the verifier needs to know of other classes.
 ///
 /// Names have slashes, are never those of arrays, and are resolved by the loader of the class being verified. That
-/// class's own name may come up too, and means that class even if it is hidden. Answers are cached for each class.
+/// class's own name may come up too. Answers are cached for each class.
 pub trait Hierarchy {
     type Error;
+
+    /// The name that stands for the class being verified, if that is hidden. Only its class constants mean it: in a
+    /// descriptor, the name from its file means whatever class the loader gives.
+    fn hidden_name(&self) -> Option<String> {
+        None
+    }
 
     /// Loads `class`.
     fn is_interface(&mut self, class: &str) -> Result<bool, Self::Error>;

@@ -152,6 +152,8 @@ pub struct Types<'a> {
     parsed: Vec<Type>,
     signatures: HashMap<u16, Signature>,
     parameters: Vec<Type>,
+    /// The name in a hidden class's file, and what class constants of that name mean.
+    hidden: Option<(&'a str, Element)>,
 }
 
 impl<'a> Types<'a> {
@@ -164,11 +166,17 @@ impl<'a> Types<'a> {
             parsed: vec![Type::Top; pool.len()],
             signatures: HashMap::with_capacity(expected),
             parameters: Vec::with_capacity(expected),
+            hidden: None,
         };
         for name in KNOWN_CLASSES {
             types.intern(name.into());
         }
         types
+    }
+
+    /// Has the class constants that say `declared` mean the class `hidden`. None has been asked for yet.
+    pub fn hide(&mut self, declared: &'a str, hidden: String) {
+        self.hidden = Some((declared, self.intern(hidden.into())));
     }
 
     pub fn intern(&mut self, name: Cow<'a, str>) -> Element {
@@ -208,7 +216,10 @@ impl<'a> Types<'a> {
     pub fn class(&mut self, index: u16) -> Type {
         self.cached(index, |types| match types.pool.class_name(index) {
             array if array.starts_with('[') => types.parse(array),
-            name => types.intern(name.into()).instance(),
+            name => match types.hidden {
+                Some((declared, hidden)) if declared == name => hidden.instance(),
+                _ => types.intern(name.into()).instance(),
+            },
         })
     }
 

@@ -15,14 +15,17 @@ struct LoadedHierarchy<'t> {
 
 impl LoadedHierarchy<'_> {
     fn load(&mut self, name: &str) -> Result<ClassRef> {
-        // No loader knows a hidden class, which goes by the name in its file.
-        let is_subject = self.subject.file().is_some_and(|file| file.name() == name);
-        if is_subject { Ok(self.subject) } else { self.subject.loader.load(self.t, name) }
+        // No loader knows a hidden class.
+        if name == self.subject.name() { Ok(self.subject) } else { self.subject.loader.load(self.t, name) }
     }
 }
 
 impl Hierarchy for LoadedHierarchy<'_> {
     type Error = Thrown;
+
+    fn hidden_name(&self) -> Option<String> {
+        self.subject.has(Trait::Hidden).then(|| self.subject.name().to_owned())
+    }
 
     fn is_interface(&mut self, class: &str) -> Result<bool> {
         Ok(self.load(class)?.is_interface())
@@ -35,7 +38,7 @@ impl Hierarchy for LoadedHierarchy<'_> {
     fn common_superclass(&mut self, first: &str, second: &str) -> Result<String> {
         let (first, second) = (self.load(first)?, self.load(second)?);
         let common = first.ancestry().find(|ancestor| second.is_subtype_of(ancestor));
-        Ok(common.and_then(|common| common.file()).map_or("java/lang/Object", |file| file.name()).to_owned())
+        Ok(common.map_or("java/lang/Object", |common| common.name()).to_owned())
     }
 
     fn is_foreign_protected(&mut self, class: &str, name: &str, descriptor: &str) -> Result<bool> {
