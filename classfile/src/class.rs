@@ -1,7 +1,7 @@
 //! A parsed class file. Names and descriptors are indices into its pool.
 
 use crate::reader::{Reader, Span, Truncated, counted_rows, rows};
-use crate::{Attributes, ConstantPool, access, version};
+use crate::{Attributes, Code, ConstantPool, Insn, access, version};
 
 pub struct ClassFile {
     pub major: u16,
@@ -123,6 +123,27 @@ impl ClassFile {
     pub(crate) fn field_position(&self, name: u16, descriptor: u16) -> Option<usize> {
         let same = |first, second| first == second || self.pool.utf8_bytes(first) == self.pool.utf8_bytes(second);
         self.fields.iter().position(|field| same(field.name, name) && same(field.descriptor, descriptor))
+    }
+
+    /// Where in `fields` the finals are that verified code writes outside their initializers. The class that a write
+    /// names is ignored, since it may be a subclass.
+    pub fn reassigned_finals(&self) -> Box<[u16]> {
+        let mut positions = Vec::new();
+        for method in &self.methods {
+            let Some(info) = &method.code else { continue };
+            for (_, insn) in Code::of(self, info).instructions() {
+                let index = match insn {
+                    Insn::PutStatic(index) if self.pool.utf8_bytes(method.name) != b"<clinit>" => index,
+                    Insn::PutField(index) if self.pool.utf8_bytes(method.name) != b"<init>" => index,
+                    _ => continue,
+                };
+                let (_, name, descriptor) = self.pool.member_indices(index);
+                let position = self.field_position(name, descriptor);
+                positions
+                    .extend(position.filter(|&at| self.fields[at].access & access::FINAL != 0).map(|at| at as u16));
+            }
+        }
+        positions.into()
     }
 
     #[inline]

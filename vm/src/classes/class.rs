@@ -135,6 +135,8 @@ pub struct Class {
     pub(crate) first_use_number: AtomicU32,
     /// See [`Self::parts`].
     pub(crate) parts: OnceLock<Box<[FieldRef]>>,
+    /// See [`super::Field::is_reassigned`].
+    pub(super) reassigned_finals: OnceLock<Box<[u16]>>,
 }
 
 /// Offsets in a [`Class`].

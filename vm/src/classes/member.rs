@@ -5,10 +5,10 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicUsize};
 
-use derny_classfile::{FieldInfo, Kind, MethodInfo, access, descriptor};
+use derny_classfile::{FieldInfo, Kind, MethodInfo, access, descriptor, version};
 
 use super::body::Body;
-use super::{Class, ClassRef, Trait};
+use super::{Class, ClassRef, State, Trait};
 use crate::memory::metadata;
 
 pub type FieldRef = &'static Field;
@@ -72,6 +72,15 @@ impl Field {
         let class = self.class();
         self.is(access::FINAL)
             && (self.is_static() || class.has(Trait::Hidden) || class.has(Trait::Record) || class.has(Trait::Value))
+    }
+
+    /// Whether a method other than an initializer may write this final field, as files before version 53 allow.
+    pub fn is_reassigned(&self) -> bool {
+        let class = self.class();
+        let Some(file) = class.file().filter(|file| file.major < version::JAVA_9) else { return false };
+        // Code cannot be decoded before it has been verified.
+        class.state() < State::Linked
+            || class.reassigned_finals.get_or_init(|| file.reassigned_finals()).contains(&self.index)
     }
 }
 

@@ -77,6 +77,7 @@ impl Class {
             finalizers: 0.into(),
             first_use_number: 0.into(),
             parts: Default::default(),
+            reassigned_finals: Default::default(),
         }
     }
 
