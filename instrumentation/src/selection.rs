@@ -59,6 +59,15 @@ impl Selection {
         is_included && !is_excluded
     }
 
+    /// Whether a pattern may include a class of the core library, whether or not that has been loaded.
+    pub fn may_include_library(&self) -> bool {
+        self.0.iter().filter(|pattern| !pattern.excludes).any(|pattern| {
+            let start = pattern.methods.class.split('*').next().unwrap_or_default();
+            let overlaps = |package: &&str| start.starts_with(package) || package.starts_with(start);
+            ["java/", "javax/", "jdk/", "sun/", "com/sun/"].iter().any(overlaps)
+        })
+    }
+
     /// The patterns that no method has matched so far.
     fn unmatched(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|pattern| !pattern.has_matched.load(Relaxed)).map(|pattern| pattern.text.as_str())
@@ -92,4 +101,24 @@ impl Tool for Reminder {
     }
 
     fn plan(&self, _: &Site, _: &mut Vec<Wish>) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Selection;
+
+    #[test]
+    fn only_patterns_that_can_match_a_library_class_may_include_one() {
+        let may_include = |patterns| {
+            let mut selection = Selection::default();
+            selection.add(patterns).unwrap();
+            selection.may_include_library()
+        };
+        for patterns in ["*", "*Buffer", "ja*", "java.lang.Number", "Main,sun.nio.*::get", "com.*"] {
+            assert!(may_include(patterns), "{patterns}");
+        }
+        for patterns in ["Main", "com.acme.*", "javassist.*", "!java.*"] {
+            assert!(!may_include(patterns), "{patterns}");
+        }
+    }
 }

@@ -120,6 +120,10 @@ impl Tool for Counting {
         self.selection.includes(method)
     }
 
+    fn may_cover_library(&self) -> bool {
+        self.selection.may_include_library()
+    }
+
     fn plan(&self, site: &Site, wishes: &mut Vec<Wish>) {
         if Category::of(site.event).is_some_and(|category| self.categories.contains(&category)) {
             let counter = Counter::default();

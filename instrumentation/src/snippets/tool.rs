@@ -164,6 +164,10 @@ impl Tool for &'static JavaTool {
         self.selection.includes(method) && self.hooks().any(|hook| matches!(hook.trigger, Trigger::Planned(_)))
     }
 
+    fn may_cover_library(&self) -> bool {
+        self.selection.may_include_library()
+    }
+
     fn plan(&self, site: &Site, wishes: &mut Vec<Wish>) {
         let hooks = self.hooks_for(Trigger::Planned(site.event));
         wishes.extend(hooks.map(|hook| Wish::Snippet { method: hook.method, is_sampled: hook.is_sampled }));

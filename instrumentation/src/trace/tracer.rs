@@ -258,6 +258,10 @@ impl Tool for Tracer {
         self.selection.includes(method) || self.traces(EventKind::Synchronization) && orders_by_plain_accesses(method)
     }
 
+    fn may_cover_library(&self) -> bool {
+        self.selection.may_include_library()
+    }
+
     fn plan(&self, site: &Site, wishes: &mut Vec<Wish>) {
         let kind = match site.event {
             Event::FieldRead | Event::ArrayRead => EventKind::Reads,

@@ -34,7 +34,7 @@ pub(crate) use handlers::FAMILIES;
 pub use interpreted::clear_byte_distance;
 pub(crate) use interpreted::{after_unlinked, at_instruction, before_unlinked};
 pub(crate) use plan::freezes_receiver;
-pub use plan::{MethodPlan, Operation, Probes, is_covered, of_call, plan_of};
+pub use plan::{MethodPlan, Operation, Probes, is_covered, may_cover_library, of_call, plan_of};
 pub use probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
 pub use range_loops::range_loop;
 pub use site::{Description, Event, Mode, Site, SyncKind};

@@ -79,6 +79,11 @@ pub fn is_covered(method: MethodRef) -> bool {
     super::have_started() && Planner::of(method).tools != 0
 }
 
+/// Whether a tool may cover what a method of the core library calls, even if it does not cover the method itself.
+pub fn may_cover_library() -> bool {
+    super::have_started() && tools().iter().any(|tool| tool.may_cover_library())
+}
+
 impl MethodPlan {
     fn new(method: MethodRef) -> Self {
         let planner = Planner::of(method);

@@ -160,6 +160,11 @@ pub trait Tool: Handlers + Send + Sync {
     /// Whether to ask [`Self::plan`] about the sites of `method`.
     fn covers(&self, method: MethodRef) -> bool;
 
+    /// Whether it may cover a method of the core library without covering that method's callers there.
+    fn may_cover_library(&self) -> bool {
+        false
+    }
+
     /// Says what to do at a site, once for each. Sites that no tool wants share their number with the next.
     /// Acquires and releases are not planned: see [`Needs::synchronization`].
     fn plan(&self, site: &Site, wishes: &mut Vec<Wish>);
