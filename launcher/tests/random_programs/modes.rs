@@ -7,6 +7,9 @@ const SCALED: &str = "-XX:CompileThresholdScaling=0.04";
 /// Gets the methods hot enough for the usual thresholds.
 const REHEARSED: &str = "-Drehearsals=6";
 
+/// How often finalizers run is up to the collector.
+const WATCHED: &str = "--probes-in=!Prelude$Finalizable::finalize";
+
 /// In a flag, this stands for a file. The tool's report in it has to be the one that the interpreter writes.
 pub const REPORT: &str = "REPORT";
 /// In a flag, this stands for the jar of `java/EventTool.java`.
@@ -32,9 +35,21 @@ pub const MODES: &[Mode] = &[
             "-XX:StressInterval=20000",
             "--count=methods,blocks,edges,allocations,accesses",
             "--count-report=REPORT",
+            WATCHED,
         ],
     },
-    Mode { name: "snippets", flags: &["-Xbatch", SCALED, "--probes=TOOL,REPORT"] },
+    Mode {
+        name: "snippets",
+        flags: &[
+            "-Xbatch",
+            SCALED,
+            "--probes=TOOL,REPORT",
+            "--sample=10%",
+            "--sample-period=5000",
+            "--sample-seed=1",
+            WATCHED,
+        ],
+    },
     Mode { name: "races", flags: &["-Xbatch", SCALED, "--races"] },
     Mode {
         name: "sampled",

@@ -196,6 +196,7 @@ impl Generator {
                     self.statements(40);
                 }
             }
+            Pace::OneLongLoop if self.dice.chance(15) => self.long_loop_in_expression(),
             Pace::OneLongLoop => self.long_loop(),
         }
         self.close_method(&method);
@@ -203,10 +204,10 @@ impl Generator {
     }
 
     fn opening(&mut self) {
-        match self.speciality.filter(|_| self.dice.chance(60)) {
-            Some(speciality) => (0..3).for_each(|_| speciality(self)),
-            None => self.dice.weighted(statements::OPENINGS)(self),
+        if self.specialities.is_empty() || self.dice.chance(40) {
+            return self.dice.weighted(statements::OPENINGS)(self);
         }
+        (0..3).for_each(|_| self.dice.pick(&self.specialities)(self));
     }
 
     /// The loop through which half the clock's range passes. Whatever was declared before it is alive, and a
@@ -240,6 +241,21 @@ impl Generator {
         if locked {
             self.line("}");
         }
+    }
+
+    /// Compiled code takes over with operands on the stack. A `try` or a lock in it would have javac spill those.
+    fn long_loop_in_expression(&mut self) {
+        let (trips, waiting) = (Pace::OneLongLoop.ticks_per_call(), self.primitive(self.any_number(), 1));
+        self.line(format!("sCell.fD += {waiting} + switch (n) {{"));
+        self.line("default -> {");
+        self.line(format!("for (int now = n; now < n + {trips}; now++) {{"));
+        self.body.clock = "now";
+        self.repeated(trips, |this| (0..3).for_each(|_| this.sample()));
+        self.body.clock = "n";
+        self.line("}");
+        self.line("yield (int) h;");
+        self.line("}");
+        self.line("};");
     }
 
     fn call_by_clock(&mut self, method: &Method) -> String {

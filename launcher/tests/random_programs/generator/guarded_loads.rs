@@ -7,6 +7,19 @@
 use super::types::Primitive::Int;
 use super::{Generator, Role, Type};
 
+/// How chains end. `#` is the last place, and `@` a valid index into it.
+const USES_OF_INTS: &[&str] = &["#[@]", "#[@]", "#[@]", "#[@]", "#[@]", "#.length", "#.clone()[@]", "(#[@] += 0)"];
+const USES_OF_LINK: &[&str] = &["#.weight", "#.weight", "#.weight", "#.weigh()", "#.numbers.length", "(#.weight += 0)"];
+/// Arithmetic that is safe, or has a cheaper form, only below its test.
+const GUARDED_ARITHMETIC: &[&str] = &[
+    "if (# != 0) h += 1000 / #;",
+    "if (# > 0) h += Integer.MIN_VALUE % #;",
+    "h += # >= 0 ? # / 4 + # % 8 : #;",
+    "if (# >= 0) h += # / 7; else h -= # / 7;",
+    "if (# >= 0 && # < 8) h += Link.TABLE[#].next.weight;",
+    "if (# >= 0 && # < 128) h += (byte) #; else h ^= (byte) #;",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
     Object,
@@ -251,23 +264,18 @@ impl Generator {
 
     fn load(&mut self, mut chain: Chain) {
         let Place { text, class, valid_index, .. } = &chain.place;
-        let element = format!("{text}[{}]", valid_index.as_deref().unwrap_or_default());
+        let index = valid_index.as_deref().unwrap_or_default();
         let (loaded, class) = match class {
-            Class::Ints => return self.end_chain(&element),
-            Class::Objects => (element, Class::Object),
-            Class::Links => (element, Class::Link),
-            _ if chain.loads_left <= 0 => return self.end_chain(&format!("{text}.weight")),
+            Class::Ints => return self.end_chain(self.dice.pick(USES_OF_INTS).replace('@', index), &chain),
+            Class::Objects => (format!("{text}[{index}]"), Class::Object),
+            Class::Links => (format!("{text}[{index}]"), Class::Link),
+            _ if chain.loads_left <= 0 => return self.end_chain(self.dice.pick(USES_OF_LINK).into(), &chain),
             Class::Heavy if self.dice.chance(70) => (format!("{text}.spare"), Class::Link),
-            _ => {
-                let fields = [
-                    ("next", Class::Link),
-                    ("next", Class::Link),
-                    ("numbers", Class::Ints),
-                    ("payload", Class::Object),
-                ];
-                let (field, class) = self.dice.pick(&fields);
-                (format!("{text}.{field}"), class)
-            }
+            _ => match self.dice.below(4) {
+                0 => (format!("{text}.numbers"), Class::Ints),
+                1 => (format!("{text}.payload"), Class::Object),
+                _ => (format!("{text}.next"), Class::Link),
+            },
         };
         // A look at the loaded reference leaves it at hand, with less known about it than later tests will show.
         if self.dice.chance(if chain.place.class == Class::Objects { 50 } else { 10 }) {
@@ -277,7 +285,14 @@ impl Generator {
         self.step(chain);
     }
 
-    fn end_chain(&mut self, number: &str) {
+    /// Gets a number from the last place, and adds it up, perhaps below a test of its own.
+    fn end_chain(&mut self, form: String, chain: &Chain) {
+        let number = form.replace('#', &chain.place.text);
+        if self.dice.chance(30) {
+            let name = self.fresh_name("x");
+            self.line(format!("int {name} = {};", self.dice.pick(&[&number, &number, &chain.index])));
+            self.line(self.dice.pick(GUARDED_ARITHMETIC).replace('#', &name));
+        }
         self.line(format!("h += {number};"));
         if self.dice.chance(10) {
             self.scope(|this| this.statements(1));

@@ -28,6 +28,26 @@ impl Generator {
         }
     }
 
+    /// Declares a fresh object whose class is known only after escape analysis, and asks about it.
+    pub(super) fn late_object(&mut self) {
+        let (holder, ty) = (self.fresh_name("x"), self.dice.pick(&[Type::Cell, self.any_class(), self.any_class()]));
+        let fresh = self.allocation(ty, 1);
+        self.line(format!("Object[] {holder} = {{{fresh}}};"));
+        self.memory_barrier();
+        let object = self.declare(Type::Object, &format!("{holder}[0]"), Role::ReadOnly);
+        for _ in 0..self.dice.between(1, 3) {
+            let class = self.dice.pick(&[&ty.to_string(), "SubCell", "Measured", "Cloneable"]).to_owned();
+            let question = self.dice.pick(&[
+                "if (# instanceof @) h++;",
+                "if (# != null && (Object) #.getClass() == @.class) h += 3;",
+                "if (# != null) h += #.getClass().getModifiers();",
+                "if (# instanceof Cell) h += (new Cell[] {(Cell) #})[0].fI;",
+                "if (# == sObject && # instanceof Cell) h += 5;",
+            ]);
+            self.line(question.replace('#', &object).replace('@', &class));
+        }
+    }
+
     /// A late constant in scope that fits.
     pub(super) fn constant_in_scope(&self, fits: impl Fn(i64) -> bool) -> Option<String> {
         let variable = self.variable(|variable| matches!(variable.role, Role::Constant(value) if fits(value)));

@@ -46,6 +46,7 @@ pub const REFLECTION: Family = Family { cost: 10, forms: &[
     "Thread.onSpinWait();", "System.nanoTime() == Long.MIN_VALUE ? 1 : 0", "System.currentTimeMillis() < 0 ? 1 : 0",
     "Reference.reachabilityFence(#L);", "new WeakReference<>(cells).refersTo(cells) ? 1 : 0",
     "new WeakReference<>(cells).get().length", "java.lang.invoke.MethodHandles.lookup().lookupModes()",
+    "new Finalizable(#I).bump(#I)", "#L.getAsInt()",
 ] };
 
 #[rustfmt::skip]
@@ -94,6 +95,11 @@ pub const ENCODINGS: Family = Family { cost: 150, forms: &[
     "Library.checksum(new Adler32(), #b, #k, 33)", "Arrays.hashCode(Base64.getEncoder().encode(#b))",
     "Base64.getUrlEncoder().encodeToString(Arrays.copyOf(#b, #k)).hashCode()",
     "Arrays.hashCode(Base64.getDecoder().decode(Base64.getEncoder().encode(#b)))",
+] };
+
+#[rustfmt::skip]
+pub const ARITHMETIC: Family = Family { cost: 300, forms: &[
+    "hash(Math.fma(#D, #D, #D))", "hash(Math.fma(#F, #F, #F))", "hash(Math.pow(#D, 2))", "hash(StrictMath.sin(#D))",
 ] };
 
 #[rustfmt::skip]

@@ -130,8 +130,8 @@ struct Generator {
     /// a method full of doubles, that an even mix never would.
     primitive_weights: Vec<(u32, Primitive)>,
     statement_weights: Vec<(u32, statements::Writer)>,
-    /// The statement of [`statements::OCCASIONAL`] or on values that this program has.
-    speciality: Option<statements::Writer>,
+    /// The statements on values and of [`statements::OCCASIONAL`] that this program has.
+    specialities: Vec<statements::Writer>,
     has_values: bool,
     /// Whether the program declares subclasses of `Base`.
     has_hierarchy: bool,
@@ -147,13 +147,14 @@ impl Generator {
         let statement_weights =
             statements::OPTIONAL.iter().map(|&(weight, writer)| (weight * dice.pick(&[0, 1, 1, 4]), writer));
         let has_values = dice.chance(15);
-        let speciality = match has_values {
-            true => Some(Self::value_statement as statements::Writer),
-            false => dice.chance(30).then(|| dice.pick(statements::OCCASIONAL)),
-        };
-        let essential = statements::ESSENTIAL.iter().copied().chain(speciality.map(|writer| (50, writer)));
+        let mut specialities = Vec::from_iter(dice.chance(30).then(|| dice.pick(statements::OCCASIONAL)));
+        if has_values {
+            specialities.push(Self::value_statement);
+        }
+        let essential = statements::ESSENTIAL.iter().copied().chain(specialities.iter().map(|&writer| (50, writer)));
+        let statement_weights = statement_weights.chain(essential).collect();
         Self {
-            speciality,
+            specialities,
             has_values,
             has_hierarchy: dice.chance(20),
             helpers: String::new(),
@@ -162,7 +163,7 @@ impl Generator {
             names: 0,
             length: dice.between(66, 131),
             primitive_weights: primitive_weights.to_vec(),
-            statement_weights: statement_weights.chain(essential).collect(),
+            statement_weights,
             methods: Vec::new(),
             body: Body::default(),
             dice,

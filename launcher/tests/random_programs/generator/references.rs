@@ -130,6 +130,7 @@ impl Generator {
             }
             (Int, 0) => format!("{}.length", self.dereferenced(Type::Array(self.any_primitive()), depth)),
             (Int, 1) if self.has_hierarchy => format!("{}.state", self.dereferenced(Type::Shape, depth)),
+            (Int, 7) => format!("{}.getAsInt()", self.dereferenced(Type::Cell, depth)),
             (Int, 2..4) => format!("{}.bump({})", self.dereferenced(Type::Cell, depth), self.primitive(Int, depth)),
             (Int, 4..6) if self.has_hierarchy => {
                 format!("{}.sole{}()", self.dereferenced(Type::Shape, depth), self.dice.below(LATE_CLASSES))

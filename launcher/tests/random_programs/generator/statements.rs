@@ -44,6 +44,7 @@ pub const OPTIONAL: &[(u32, Writer)] = &[
     (1, Generator::bulk_array_operation),
     (4, Generator::guarded_load),
     (3, Generator::late_constants),
+    (2, Generator::late_object),
 ];
 
 /// The statements that only some programs have, since the classes behind them take long to load and compile.
@@ -54,7 +55,8 @@ pub const OCCASIONAL: &[Writer] = &[
     |this| this.library_call(library::VAR_HANDLES),
     |this| this.library_call(library::UNSAFE),
     |this| this.library_call(library::METHOD_HANDLES),
-    |this| this.library_call(this.dice.pick(&[library::ENCODINGS, library::BIG_NUMBERS, library::CRYPTOGRAPHY])),
+    |this| this.library_call(this.dice.pick(&[library::ENCODINGS, library::BIG_NUMBERS, library::ARITHMETIC])),
+    |this| this.library_call(library::CRYPTOGRAPHY),
 ];
 
 /// What a test method may start with, while its whole budget is left.
@@ -65,6 +67,7 @@ pub const OPENINGS: &[(u32, Writer)] = &[
     (2, Generator::counted_loop),
     (1, Generator::odd_loop),
     (1, Generator::small_loop),
+    (1, Generator::late_object),
 ];
 
 const MAX_NESTING: usize = 5;

@@ -89,6 +89,7 @@ impl Generator {
             }
             3..6 => self.compare_values(ty),
             6 => self.carry_value(ty),
+            8 => self.late_object(),
             7 => self.library_call(super::library::ON_VALUES),
             _ => {
                 let value = self.expression(ty, 2);

@@ -1,6 +1,6 @@
 //! Loops that a compiler can run on vectors, and loops that differ from those in one detail.
 
-use super::types::Primitive::{self, Int, Long};
+use super::types::Primitive::{self, Byte, Char, Double, Float, Int, Long, Short};
 use super::{Generator, Role, Type};
 
 impl Generator {
@@ -10,10 +10,15 @@ impl Generator {
         if trips < 16 {
             return self.assignment();
         }
-        let element = self.any_number();
+        let element = if self.dice.chance(50) {
+            self.any_number()
+        } else {
+            self.dice.pick(&[Byte, Short, Char, Int, Long, Float, Double])
+        };
+        let oddness = self.dice.pick(&[0, 0, 5, 15, 35]);
         let mut arrays = Vec::new();
         for _ in 0..3 {
-            let element = if arrays.len() == 2 && self.dice.chance(25) { self.any_number() } else { element };
+            let element = if arrays.len() == 2 && self.dice.chance(oddness) { self.any_number() } else { element };
             let array = self.dereferenced(Type::Array(element), 1);
             let array = self.sabotaged(5, array, &format!("new {element}[{}]", self.dice.below(self.length)));
             let name = self.fresh_name("x");
@@ -22,18 +27,19 @@ impl Generator {
         }
         let invariant = self.primitive(element, 1);
         let invariant = self.declare(Type::Primitive(element), &invariant, Role::Assignable);
-        let total_type = self.dice.pick(&[element, element, Int, Long]);
+        let total_type = if self.dice.chance(10 + oddness) { self.dice.pick(&[Int, Long]) } else { element };
         let totals: Vec<_> = (0..self.dice.pick(&[1, 2, 2, 3]))
             .map(|_| self.declare(Type::Primitive(total_type), &self.literal(total_type), Role::Assignable))
             .collect();
 
         let counter = self.fresh_name("i");
-        let (header, role) = self.counted_header(&counter, trips, self.dice.pick(&[1, 1, 1, 1, 1, 2]));
+        let (header, role) = self.counted_header(&counter, trips, 1 + i64::from(self.dice.chance(oddness)));
         let Role::Counter { low, high } = role else { unreachable!("a counted loop has a counter") };
         let shift = self.fresh_name("shift");
         self.line(format!("int {shift} = {} % {};", self.body.clock, (self.length - high).min(9)));
-        let lanes =
-            Lanes { element, arrays, invariant, counter, shift, offsets: (-low, (self.length - 1 - high).min(9)) };
+        let offsets = (-low, (self.length - 1 - high).min(9));
+        let usual_offset = self.dice.pick(&[0, 0, 0, offsets.0, offsets.1]);
+        let lanes = Lanes { element, oddness, arrays, invariant, counter, usual_offset, shift, offsets };
         self.line(format!("{header} {{"));
         self.repeated(trips, |this| {
             for _ in 0..this.dice.pick(&[1, 1, 1, 2, 3]) {
@@ -41,12 +47,14 @@ impl Generator {
                 let integral = !element.is_floating() && !total_type.is_floating();
                 let operator = this.dice.word(if integral { "+ + + - * ^ | &" } else { "+ + - *" });
                 let total = this.dice.pick(&totals);
-                let statement = match this.dice.below(12) {
-                    10.. => this.shared_accumulation(&totals, total_type, operator, &value, &lanes),
-                    0..2 => format!("{total} {operator}= {value};"),
-                    2 => format!("{total} = ({total_type}) Math.{}({total}, {value});", this.dice.word("min max")),
-                    3 => format!("{} += {value};", this.lane(&lanes, 2)),
-                    4 => format!("if ({value} > {}) {total}++;", lanes.invariant),
+                // Only reductions of whole numbers as wide as the elements can be vectorized.
+                let may_reduce = matches!(element, Int | Long) || this.dice.chance(10 + oddness);
+                let statement = match this.dice.between(if may_reduce { 0 } else { 7 }, 11) {
+                    0..3 => this.shared_accumulation(&totals, total_type, operator, &value, &lanes),
+                    3..6 => format!("{total} {operator}= {value};"),
+                    6 => format!("{total} = ({total_type}) Math.{}({total}, {value});", this.dice.word("min max")),
+                    7 => format!("{} += {value};", this.lane(&lanes, 2)),
+                    8 if this.dice.chance(3 * oddness) => format!("if ({value} > {}) {total}++;", lanes.invariant),
                     _ => format!("{} = ({element}) {value};", this.lane(&lanes, 2)),
                 };
                 this.line(statement);
@@ -84,11 +92,13 @@ impl Generator {
     fn lane(&mut self, lanes: &Lanes, arrays: usize) -> String {
         self.charge(2);
         let (array, counter) = (self.dice.pick(&lanes.arrays[..arrays]), &lanes.counter);
-        match self.dice.below(10) {
+        if !self.dice.chance(lanes.oddness) {
+            return format!("{array}[{counter} + {}]", lanes.usual_offset).replace(" + 0]", "]");
+        }
+        match self.dice.below(5) {
             0..3 => format!("{array}[{counter} + {}]", self.dice.between(lanes.offsets.0, lanes.offsets.1)),
             3 => format!("{array}[{counter} + {}]", lanes.shift),
-            4 if self.dice.chance(30) => format!("{array}[{counter} << {}]", self.shift_count(0)),
-            _ => format!("{array}[{counter}]"),
+            _ => format!("{array}[{counter} << {}]", self.shift_count(0)),
         }
     }
 
@@ -100,7 +110,7 @@ impl Generator {
             return match self.dice.below(12) {
                 0 => lanes.invariant.clone(),
                 1 => self.literal(element),
-                2 => format!("(({element}) {})", lanes.counter),
+                2 if self.dice.chance(3 * lanes.oddness) => format!("(({element}) {})", lanes.counter),
                 3..6 => format!("(({element}) {})", self.lane(lanes, 3)),
                 _ => self.lane(lanes, 2),
             };
@@ -108,6 +118,9 @@ impl Generator {
         let left = self.lane_value(lanes, depth - 1);
         match self.dice.below(12) {
             0 => format!("{}({left})", self.dice.word("Math.abs -")),
+            4 if matches!(element, Byte | Short | Char | Int) => {
+                format!("(({}) {left})", self.dice.word("byte short char"))
+            }
             1 => format!("Math.{}({left}, {})", self.dice.word("min max"), self.lane_value(lanes, 0)),
             2 if element.is_floating() => format!("(({element}) Math.sqrt(Math.abs({left})))"),
             2..4 if !element.is_floating() => {
@@ -125,10 +138,13 @@ impl Generator {
 /// What the body of a vectorizable loop is made from.
 struct Lanes {
     element: Primitive,
+    /// The chance, for each detail, of something that may stand in the way of vectors.
+    oddness: i64,
     /// Two arrays of `element`, and a third that may be of another type.
     arrays: Vec<String>,
     invariant: String,
     counter: String,
+    usual_offset: i64,
     /// A variable that holds a valid offset.
     shift: String,
     /// The least and the greatest offset from the counter that stays in bounds.

@@ -1,12 +1,13 @@
 import derny.probe.*;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.function.IntSupplier;
 
 /** Sums up events of every kind, and writes the sums to the file that its option names. No tier may change them. */
 public final class EventTool {
     private static final int EVENTS = Counters.register(8), INDICES = Counters.register(4);
     private static Path report;
-    private static long written;
+    private static long written, samples;
 
     @AtStart static void start(String[] options) { report = Path.of(options[0]); }
 
@@ -16,7 +17,12 @@ public final class EventTool {
         Counters.add(EVENTS, 1, 1);
         // The bits of a NaN may depend on the tier, so only references are looked at.
         if (reference != null) written += reference.getClass().getName().length();
+        // What the program's objects hold at this point, as code of the program sees it.
+        if (object instanceof IntSupplier cell) written = written * 31 + cell.getAsInt();
     }
+
+    /** When this fires differs between tiers, so it is left out of the report. */
+    @Sampled @BeforeArrayWrite static void sampledWrite(Object array, int index, int site) { samples++; }
 
     @BeforeArrayRead static void arrayRead(Object array, int index, int site) {
         Counters.add(INDICES, index & 3, 0.5);

@@ -19,9 +19,12 @@ class Link {
         Arrays.fill(numbers, weight * 3);
     }
 
+    int weigh() { return weight; }
+
     static final class Heavy extends Link {
         Link spare = this;
         Heavy(int weight) { super(weight, 8); }
+        @Override int weigh() { return spare.next.weight * 2; }
     }
 
     /** It has numbers wherever a link has references. */
@@ -42,7 +45,7 @@ class Link {
     }
 
     private static Link last() {
-        Link last = poisoned(new Link(5, 0));
+        Link last = poisoned(new Link(0, 0));
         last.next = null;
         last.payload = new Decoy();
         return last;
@@ -53,7 +56,7 @@ class Link {
         return array;
     }
 
-    static final Link[] LINKS = {poisoned(new Link(3, 8)), new Heavy(7), null, last(), poisoned(new Link(9, 2))};
+    static final Link[] LINKS = {poisoned(new Link(3, 8)), new Heavy(7), null, last(), poisoned(new Link(-9, 2))};
     static final Link[] TABLE = filled(new Link[8], LINKS[0]);
     static final Link[][] TABLES = {
         TABLE, filled(new Heavy[8], LINKS[1]), null, poisoned(new Link[0]), filled(new Link[2], LINKS[0]),

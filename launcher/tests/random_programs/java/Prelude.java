@@ -23,13 +23,15 @@ abstract class Prelude {
     private static int length, edgesFrom;
     private static long randomState;
 
-    static class Cell implements Cloneable {
+    static class Cell implements Cloneable, java.util.function.IntSupplier {
         boolean fZ; byte fB; short fS; char fC; int fI; long fJ; float fF; double fD;
         volatile int vI; volatile long vJ; volatile double vD;
         Cell next;
         Cell(int i, long j, double d) { fI = i; fJ = j; fD = d; fB = (byte) i; fC = (char) j; fF = (float) d; }
         Cell link(Cell other) { next = other; return this; }
         synchronized int bump(int by) { return fI += by; }
+        /** A tool calls this too. */
+        @Override public int getAsInt() { return fI * 3 + fB; }
         Cell copy() {
             try { return (Cell) clone(); } catch (CloneNotSupportedException e) { throw new AssertionError(e); }
         }
@@ -39,6 +41,13 @@ abstract class Prelude {
         final int extra;
         SubCell(int i) { super(i, ~i, 0.5); extra = i * 3; }
         @Override int bump(int by) { return fS -= by + extra; }
+    }
+
+    /** It has to be registered with the collector. Nothing shows whether its finalizer has run. */
+    static final class Finalizable extends Cell {
+        private static volatile boolean hasRun;
+        Finalizable(int i) { super(i, 1, 2); }
+        @Override @SuppressWarnings("deprecation") protected void finalize() { hasRun = true; }
     }
 
     static class Pair implements Cloneable {
