@@ -2,6 +2,7 @@
 
 use derny_vm::classes::{Class, ClassRef};
 use derny_vm::heap;
+use derny_vm::memory::bulk;
 use derny_vm::object::layout::array_base;
 use derny_vm::object::{new_array, references};
 use derny_vm::probes::report::{self, Accessed};
@@ -99,14 +100,14 @@ fn region<T: Primitive>(
 pub fn get_region<T: Primitive>(t: &mut Thread, array: Handle, start: i32, count: i32, buffer: *mut T) -> Result<()> {
     let region = region::<T>(t, array, start, count, None)?;
     // SAFETY: the region was checked, and native code passes as much room, which need not be aligned.
-    unsafe { buffer.cast::<u8>().copy_from(region.cast(), count as usize * size_of::<T>()) };
+    unsafe { bulk::copy(buffer.cast(), region.cast(), count as usize * size_of::<T>()) };
     Ok(())
 }
 
 pub fn set_region<T: Primitive>(t: &mut Thread, array: Handle, start: i32, count: i32, buffer: *mut T) -> Result<()> {
     let region = region::<T>(t, array, start, count, Some(buffer))?;
     // SAFETY: as in `get_region`.
-    unsafe { buffer.cast::<u8>().copy_to(region.cast(), count as usize * size_of::<T>()) };
+    unsafe { bulk::copy(region.cast(), buffer.cast(), count as usize * size_of::<T>()) };
     Ok(())
 }
 

@@ -18,6 +18,7 @@ use std::sync::OnceLock;
 
 pub(crate) use calls::primitive_value;
 use derny_classfile::Kind;
+use derny_vm::memory::bulk;
 use derny_vm::object::Scalar;
 use derny_vm::runtime::calls::Value;
 use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
@@ -79,7 +80,7 @@ fn copy_for_native_code<T: Scalar>(t: &mut Thread, values: *const [T], is_copy: 
     }
     // SAFETY: the copy has room, and the thread has not stopped since the caller found the values.
     unsafe {
-        copy.copy_from_nonoverlapping(values.cast(), values.len());
+        bulk::copy(copy.cast(), values.cast(), values.len() * size_of::<T>());
         copy.add(values.len()).write_bytes(0, 1);
     }
     report_copy(is_copy, true);

@@ -76,7 +76,7 @@ pub fn dump(
     let all = take_snapshots(t);
     let listed: Vec<&Snapshot> = all.iter().filter(|snapshot| !is_virtual(snapshot.thread.handle().get(t))).collect();
     let ids =
-        ids.map_or_else(|| listed.iter().map(|snapshot| snapshot.id).collect(), |ids| ids.get(t).elements().to_vec());
+        ids.map_or_else(|| listed.iter().map(|snapshot| snapshot.id).collect(), |ids| ids.get(t).elements_to_vec());
     let detail = Detail { max_depth, monitors, synchronizers };
     object_array(t, &THREAD_INFO, &ids, |t, &id| {
         listed.iter().find(|snapshot| snapshot.id == id).map(|snapshot| info(t, &all, snapshot, detail)).transpose()
@@ -106,7 +106,7 @@ pub fn processor_time(_: &mut Thread, id: i64, with_system_time: bool) -> i64 {
 }
 
 pub fn fill_processor_times(t: &mut Thread, ids: Handle, times: Handle, with_system_time: bool) -> Result<()> {
-    let mut values = ids.get(t).elements::<i64>().to_vec();
+    let mut values = ids.get(t).elements_to_vec::<i64>();
     if values.len() != times.get(t).length() {
         return ILLEGAL_ARGUMENT.throw(t, "there must be as many times as thread IDs");
     }

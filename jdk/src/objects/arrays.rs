@@ -130,7 +130,7 @@ jvm_exports! {
     }
 
     fn JVM_NewMultiArray(t, element: Option<Handle>, lengths: Option<Handle>) -> Result<Handle> {
-        let lengths = lengths.or_throw(t)?.get(t).elements::<i32>().to_vec();
+        let lengths = lengths.or_throw(t)?.get(t).elements_to_vec::<i32>();
         let element = element.or_throw(t)?.mirrored_class(t);
         if !(1..=MAX_DIMENSIONS).contains(&lengths.len()) {
             return ILLEGAL_ARGUMENT.throw_plain(t);

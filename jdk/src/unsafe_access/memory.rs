@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use derny_vm::memory::bulk;
 use derny_vm::runtime::bus_errors;
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Handle, Thread};
@@ -26,7 +27,7 @@ pub fn free(_: &mut Thread, _: This, block: *mut c_void) {
 
 pub fn fill(t: &mut Thread, _: This, base: Option<Handle>, offset: usize, size: usize, value: u8) -> Result<()> {
     // SAFETY: the caller vouches for the range.
-    access(t, base, offset, |start: *mut u8| unsafe { start.write_bytes(value, size) })
+    access(t, base, offset, |start: *mut u8| unsafe { bulk::fill(start, size, value) })
 }
 
 pub fn copy(
@@ -40,14 +41,14 @@ pub fn copy(
 ) -> Result<()> {
     let (from, to) = (address::<u8>(t, source, from), address(t, target, to));
     // SAFETY: the caller vouches for the ranges, which may overlap.
-    bus_errors::guard(t, || unsafe { from.copy_to(to, size) })
+    bus_errors::guard(t, || unsafe { bulk::copy(to, from, size) })
 }
 
 /// Copies elements of `width` bytes, and reverses the bytes of each.
 #[expect(clippy::too_many_arguments, reason = "they are the Java method's")]
 pub fn copy_swapping(
     t: &mut Thread,
-    this: This,
+    _: This,
     source: Option<Handle>,
     from: usize,
     target: Option<Handle>,
@@ -55,17 +56,12 @@ pub fn copy_swapping(
     size: usize,
     width: usize,
 ) -> Result<()> {
-    fn reverse_each<const WIDTH: usize>(bytes: &mut [u8]) {
-        bytes.as_chunks_mut::<WIDTH>().0.iter_mut().for_each(|element| element.reverse());
-    }
-    copy(t, this, source, from, target, to, size)?;
-    access(t, target, to, |start| {
-        // SAFETY: the caller vouches for the range.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(start, size) };
-        match width {
-            2 => reverse_each::<2>(bytes),
-            4 => reverse_each::<4>(bytes),
-            _ => reverse_each::<8>(bytes),
-        }
-    })
+    let (from, to) = (address::<u8>(t, source, from), address(t, target, to));
+    let copy = match width {
+        2 => bulk::copy_swapping::<2>,
+        4 => bulk::copy_swapping::<4>,
+        _ => bulk::copy_swapping::<8>,
+    };
+    // SAFETY: the caller vouches for the ranges, which may overlap.
+    bus_errors::guard(t, || unsafe { copy(to, from, size) })
 }

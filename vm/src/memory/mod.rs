@@ -4,6 +4,7 @@
 //! It owns the ranges and the allocator of [`metadata`], and knows nothing of what they hold. Of the rest of the VM it
 //! uses only the crash log.
 
+pub mod bulk;
 mod free_list;
 pub mod metadata;
 

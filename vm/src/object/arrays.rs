@@ -5,6 +5,7 @@ use derny_classfile::Kind;
 use super::layout::{LENGTH_OFFSET, array_base};
 use super::{Obj, Scalar};
 use crate::classes::{Class, ClassRef, Shape, Trait};
+use crate::memory::bulk;
 use crate::runtime::errors::{ARRAY_INDEX, ARRAY_STORE, JavaError, OrThrow, Result};
 use crate::threads::{Handle, Thread};
 use crate::values::flat;
@@ -46,7 +47,19 @@ impl<'t> Obj<'t> {
         let elements = self.elements_pointer::<T>();
         assert!(start + values.len() <= elements.len());
         // SAFETY: the range was checked, and `copy` allows overlap.
-        unsafe { std::ptr::copy(values.as_ptr(), elements.cast::<T>().add(start), values.len()) };
+        unsafe { bulk::copy(elements.cast::<T>().add(start).cast(), values.as_ptr().cast(), size_of_val(values)) };
+    }
+
+    /// A copy of the elements of a primitive array, which other threads may be writing.
+    pub fn elements_to_vec<T: Scalar>(self) -> Vec<T> {
+        let elements = self.elements_pointer::<T>();
+        let mut copy = Vec::<T>::with_capacity(elements.len());
+        // SAFETY: the vector has room for the elements, and is given its length once it holds them.
+        unsafe {
+            bulk::copy(copy.as_mut_ptr().cast(), elements.cast(), elements.len() * size_of::<T>());
+            copy.set_len(elements.len());
+        }
+        copy
     }
 
     fn element_offset(self, index: usize) -> usize {
@@ -141,8 +154,8 @@ pub fn copy(t: &mut Thread, source: Handle, from: i32, target: Handle, to: i32, 
 fn copy_words(source: Obj, from: usize, target: Obj, to: usize, count: usize) {
     let shift = source.class().element_shift;
     let address = |array: Obj, index: usize| (array.elements_address() + (index << shift)) as *mut u8;
-    // SAFETY: both ranges were checked. Aligned elements are not torn, as `memmove` moves whole words or more.
-    unsafe { std::ptr::copy(address(source, from), address(target, to), count << shift) };
+    // SAFETY: both ranges were checked.
+    unsafe { bulk::copy(address(target, to), address(source, from), count << shift) };
     if target.class().shape == Shape::ReferenceArray && count > 0 {
         target.dirty_cards(array_base() + 4 * to, 4 * count);
     }

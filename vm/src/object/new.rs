@@ -5,6 +5,7 @@ use derny_classfile::Kind;
 use super::{Obj, layout};
 use crate::classes::{ClassRef, Shape, Trait, known};
 use crate::heap;
+use crate::memory::bulk;
 use crate::runtime::calls::{Value, call};
 use crate::runtime::errors::{self, NEGATIVE_ARRAY_SIZE, OUT_OF_MEMORY, Result};
 use crate::threads::{Handle, Thread};
@@ -82,12 +83,7 @@ pub fn clone_object(t: &mut Thread, original: Handle) -> Result<Handle> {
     let length = class.is_array().then(|| original.get(t).length() as u32);
     let copy = allocate(t, class, size, length)?;
     crate::probes::report::cloning(t, original, copy)?;
-    let tool_words = layout::tool_words();
-    for part in [layout::HEADER_SIZE..tool_words.start.min(size), tool_words.end.min(size)..size] {
-        let [from, to] = [original, copy].map(|object| (object.get(t).address() + part.start) as *mut u8);
-        // SAFETY: both objects have `size` bytes.
-        unsafe { std::ptr::copy_nonoverlapping(from, to, part.len()) };
-    }
+    copy_content(original.get(t), copy.get(t), size);
     // A snippet may have collected since the copy was made.
     if !heap::is_young(copy.get(t).address()) && class.shape != Shape::PrimitiveArray {
         copy.get(t).dirty_cards(0, size);
@@ -96,6 +92,24 @@ pub fn clone_object(t: &mut Thread, original: Handle) -> Result<Handle> {
         register_finalizer(t, copy)?;
     }
     Ok(copy)
+}
+
+/// Copies all but the header and the tools' words between two objects of `size` bytes.
+fn copy_content(original: Obj, copy: Obj, size: usize) {
+    let copy_part = |start: usize, end: usize| {
+        let [from, to] = [original, copy].map(|object| (object.address() + start) as *mut u8);
+        // SAFETY: the part is empty, or ends within both objects.
+        unsafe { bulk::copy(to, from, end.min(size).saturating_sub(start)) };
+    };
+    let tool_words = layout::tool_words();
+    if tool_words.is_empty() {
+        return copy_part(layout::HEADER_SIZE, size);
+    }
+    // Fields of eight bytes stay whole only in a part that starts at a multiple of eight.
+    let aligned = tool_words.end.next_multiple_of(8);
+    copy_part(layout::HEADER_SIZE, tool_words.start);
+    copy_part(tool_words.end, aligned);
+    copy_part(aligned, size);
 }
 
 /// Wraps a primitive of `kind` in a fresh box; a reference stays as it is, and `void` gives null.

@@ -1,9 +1,12 @@
 //! Copying, comparing and converting ranges that generated code has checked. A place in an array is passed as a
 //! [`Pointer`], so that generated code never holds an address that the collector does not know.
 
-use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8};
+use std::arch::x86_64::{
+    __m128i, _mm_and_si128, _mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_or_si128, _mm_packus_epi16,
+    _mm_set1_epi16, _mm_setzero_si128, _mm_storeu_si128,
+};
 
-use super::encodings::narrow;
+use crate::memory::bulk;
 use crate::object::layout;
 use crate::runtime::bus_errors::guard_leaf;
 
@@ -20,7 +23,7 @@ impl Pointer {
 
 pub unsafe extern "C" fn copy_bytes(to: Pointer, from: Pointer, size: usize) {
     // SAFETY: generated code has checked both ranges.
-    unsafe { std::ptr::copy(from.get::<u8>(), to.get(), size) };
+    unsafe { bulk::copy(to.get(), from.get(), size) };
 }
 
 pub unsafe extern "C" fn copy_references(to: Pointer, from: Pointer, size: usize) {
@@ -29,7 +32,7 @@ pub unsafe extern "C" fn copy_references(to: Pointer, from: Pointer, size: usize
         let (first, last) = (layout::card_of(to.addr()), layout::card_of(to.addr() + size - 1));
         // SAFETY: generated code has checked both ranges, and the card table covers the heap.
         unsafe {
-            std::ptr::copy(from, to, size);
+            bulk::copy(to, from, size);
             (first.addr()..=last.addr()).for_each(|card| (card as *mut u8).write_volatile(layout::DIRTY_CARD));
         }
     }
@@ -105,4 +108,35 @@ pub unsafe extern "C" fn compress(to: Pointer, from: Pointer, count: usize) -> u
     // SAFETY: as in `inflate`.
     let (to, from) = unsafe { (std::slice::from_raw_parts_mut(to, count), std::slice::from_raw_parts(from, count)) };
     narrow(to, from, 0x100)
+}
+
+/// Copies units to bytes while they are below `limit`, a power of two up to 256, and gives how many were. It reads each
+/// unit that it copies once: tested first and read again, one that another thread has changed would lose its high bits.
+#[inline(always)]
+pub fn narrow(bytes: &mut [u8], units: &[u16], limit: u16) -> usize {
+    const GROUP: usize = 16;
+    #[repr(C, packed)]
+    struct Unaligned(__m128i);
+
+    let mut done = 0;
+    for (bytes, units) in bytes.as_chunks_mut::<GROUP>().0.iter_mut().zip(units.as_chunks::<GROUP>().0) {
+        // SAFETY: the units fill two vectors and the bytes one, and every x86-64 has these instructions.
+        unsafe {
+            let start = units.as_ptr().cast::<Unaligned>();
+            let (low, high) = (start.read_volatile().0, start.add(1).read_volatile().0);
+            let excess = _mm_and_si128(_mm_or_si128(low, high), _mm_set1_epi16(limit.wrapping_neg() as i16));
+            if _mm_movemask_epi8(_mm_cmpeq_epi8(excess, _mm_setzero_si128())) != 0xffff {
+                break;
+            }
+            _mm_storeu_si128(bytes.as_mut_ptr().cast(), _mm_packus_epi16(low, high));
+        }
+        done += GROUP;
+    }
+    // SAFETY: a reference can be read.
+    let rest = units[done..].iter().map(|unit| unsafe { std::ptr::read_volatile(unit) });
+    for (byte, unit) in bytes[done..].iter_mut().zip(rest.take_while(|&unit| unit < limit)) {
+        *byte = unit as u8;
+        done += 1;
+    }
+    done
 }
