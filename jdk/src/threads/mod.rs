@@ -65,7 +65,11 @@ pub fn name_of(thread: Obj) -> String {
 
 /// The frames of a thread that a stack trace shows.
 pub fn visible_frames(thread: &Thread) -> impl Iterator<Item = JavaFrame> {
-    java_frames(thread).filter(|frame| !frame.method.has(derny_vm::classes::Mark::Hidden))
+    java_frames(thread).filter(is_visible)
+}
+
+fn is_visible(frame: &JavaFrame) -> bool {
+    !frame.method.has(derny_vm::classes::Mark::Hidden)
 }
 
 fn current_thread(t: &mut Thread) -> Option<Handle> {

@@ -1,15 +1,14 @@
 //! What all threads are doing at one moment, what they hold, and whether they are deadlocked.
 
-use derny_classfile::{Insn, access, flow};
 use derny_vm::classes::known;
 use derny_vm::classes::unloading::{self, Postponement};
-use derny_vm::frames::JavaFrame;
+use derny_vm::frames::{HeldMonitor, JavaFrame, held_monitors, java_frames};
 use derny_vm::known_members;
 use derny_vm::object::Obj;
 use derny_vm::threads::safepoint::stop_the_world;
 use derny_vm::threads::{Global, Handle, Status, Thread};
 
-use super::{ID, PARK_BLOCKER, visible_frames};
+use super::{ID, PARK_BLOCKER, is_visible, visible_frames};
 
 known_members! {
     SYNCHRONIZER = "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
@@ -26,7 +25,7 @@ pub struct Snapshot {
     /// The thread may leave these frames while the snapshot is in use.
     _keeps_classes: Postponement,
     /// Innermost first, once for each entry. One that the thread has given up to wait is among them.
-    monitors: Vec<Global>,
+    monitors: Vec<(Global, i32)>,
     /// The monitor that it is queued on, or else what it is parked for.
     pub awaited: Option<Global>,
     pub is_parked: bool,
@@ -44,15 +43,13 @@ impl Snapshot {
         let awaited = if is_parked { object.get_ref(PARK_BLOCKER.offset()) } else { thread.queued_on() };
         let synchronizer = awaited.filter(|blocker| is_parked && SYNCHRONIZER.includes(blocker.class()));
         let owner = synchronizer.and_then(|synchronizer| synchronizer.get_ref(SYNCHRONIZER_OWNER.offset()));
-        let mut monitors: Vec<Global> = thread.locked_objects().map(Global::new).collect();
-        monitors.reverse();
         (status != Status::Terminated as i32).then(|| Self {
             thread: Global::new(object),
             id: object.get(ID.offset()),
             status,
             frames: visible_frames(thread).collect(),
             _keeps_classes: unloading::postpone(),
-            monitors,
+            monitors: monitors_of(thread),
             awaited: awaited.map(Global::new),
             is_parked,
             awaited_from: owner.map(|owner| owner.get(ID.offset())),
@@ -67,25 +64,19 @@ impl Snapshot {
 
     /// The monitors that it owns, each with the depth of the frame that entered it, or -1.
     pub fn owned_monitors(&self, t: &Thread) -> Vec<(Handle, i32)> {
-        let depths =
-            self.frames.iter().zip(0..).flat_map(|(frame, depth)| std::iter::repeat_n(depth, monitors_held(frame)));
-        let entries = self.monitors.iter().map(Global::handle).zip(depths.chain(std::iter::repeat(-1)));
+        let entries = self.monitors.iter().map(|(monitor, depth)| (monitor.handle(), *depth));
         entries.filter(|(monitor, _)| Some(monitor.get(t)) != self.queued_on(t)).collect()
     }
 }
 
-fn monitors_held(frame: &JavaFrame) -> usize {
-    let by_instructions = frame.bci.filter(|_| frame.method.body().uses_locks).and_then(|bci| {
-        let (code, blocks) = (&frame.method.body().code, &frame.method.analysis().blocks);
-        let block = blocks.index_at(bci);
-        let at_start = usize::from(flow::monitor_depths(code, blocks)?[block]);
-        Some(code.instructions_between(blocks[block].start, bci).fold(at_start, |held, (_, insn)| match insn {
-            Insn::MonitorEnter => held + 1,
-            Insn::MonitorExit => held - 1,
-            _ => held,
-        }))
-    });
-    by_instructions.unwrap_or(0) + usize::from(frame.method.is(access::SYNCHRONIZED))
+/// Each monitor with the depth of its frame among the visible ones, or -1.
+fn monitors_of(thread: &Thread) -> Vec<(Global, i32)> {
+    let mut visible = 0..;
+    let depths: Vec<Option<i32>> =
+        java_frames(thread).map(|frame| is_visible(&frame).then(|| visible.next()).flatten()).collect();
+    let describe =
+        |held: HeldMonitor| (Global::new(held.object), held.depth.and_then(|depth| depths[depth]).unwrap_or(-1));
+    held_monitors(thread).into_iter().map(describe).collect()
 }
 
 pub fn take_snapshots(t: &mut Thread) -> Vec<Snapshot> {
@@ -93,7 +84,7 @@ pub fn take_snapshots(t: &mut Thread) -> Vec<Snapshot> {
         stop_the_world(t, |world| world.threads().filter_map(|thread| Snapshot::of(thread)).collect());
     for index in 0..snapshots.len() {
         if let Some(monitor) = snapshots[index].queued_on(t) {
-            let has_entered = |other: &&Snapshot| other.monitors.iter().any(|held| held.handle().get(t) == monitor);
+            let has_entered = |other: &&Snapshot| other.monitors.iter().any(|held| held.0.handle().get(t) == monitor);
             let owner = snapshots.iter().filter(has_entered).find(|other| other.queued_on(t) != Some(monitor));
             snapshots[index].awaited_from = owner.map(|owner| owner.id);
         }

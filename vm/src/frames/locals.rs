@@ -32,8 +32,15 @@ fn read(frame: Frame, level: usize, slot: u16) -> Option<usize> {
     };
     let depth = (installed.code.scopes(site).count() - 1 - level) as u8;
     let values = slice(&installed.code.tables.values, &site.values);
-    match values.iter().find(|value| value.destination == Destination::Frame { depth, slot })?.source {
-        Source::Object(index) => Some(installed.code.objects[usize::from(index)].load(Relaxed)),
-        source => frame.word(source).map(|word| word.get()),
+    frame.reference(values.iter().find(|value| value.destination == Destination::Frame { depth, slot })?.source)
+}
+
+impl Frame {
+    /// The address of the object that `source` names in an optimized frame, unless it was never allocated.
+    pub(super) fn reference(&self, source: Source) -> Option<usize> {
+        match source {
+            Source::Object(index) => Some(self.optimized_code()?.code.objects[usize::from(index)].load(Relaxed)),
+            source => self.word(source).map(|word| word.get()),
+        }
     }
 }

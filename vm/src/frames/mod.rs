@@ -5,10 +5,12 @@
 
 pub mod layout;
 mod locals;
+mod monitors;
 mod roots;
 
 use layout::{entry_frame, exit_frame};
 pub use locals::reference_local;
+pub use monitors::{HeldMonitor, held_monitors};
 pub(crate) use roots::visit_roots;
 
 use crate::classes::{Method, MethodRef};

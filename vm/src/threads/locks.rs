@@ -17,11 +17,14 @@ pub(crate) struct LockStack {
     storage: Vec<usize>,
     /// Monitors entered through JNI, which outlive frames.
     pub(super) native: Vec<usize>,
+    /// The indices of the entries that the runtime has made for itself, which belong to no frame.
+    pub(crate) of_runtime: Vec<usize>,
 }
 
 impl LockStack {
     pub(super) fn new() -> Self {
-        let mut stack = Self { base: 0, top: 0, end: 0, storage: Vec::new(), native: Vec::new() };
+        let mut stack =
+            Self { base: 0, top: 0, end: 0, storage: Vec::new(), native: Vec::new(), of_runtime: Vec::new() };
         stack.resize(32);
         stack
     }

@@ -169,9 +169,11 @@ pub fn exit(t: &mut Thread, object: Handle) -> Result<()> {
 pub fn synchronized<R>(t: &mut Thread, object: Handle, body: impl FnOnce(&mut Thread) -> R) -> R {
     let height = t.locks.height();
     enter(t, object);
+    t.locks.of_runtime.push(height);
     report::last_monitor(t, true);
     let result = body(t);
     exit_down_to(t, height);
+    t.locks.of_runtime.pop();
     result
 }
 
