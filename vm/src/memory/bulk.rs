@@ -4,13 +4,13 @@
 //! `memset` may move single bytes, and do. These functions keep each *unit* whole: the largest of 8, 4, 2 and 1 bytes
 //! that divides the addresses and the size. So they need not be told what the elements are.
 
-use std::arch::{is_x86_feature_detected as has, naked_asm};
+use std::arch::{asm, is_x86_feature_detected as has, naked_asm};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 /// From this size on, a copy would push its own source out of the cache, so it writes past the cache.
 const STREAMING_SIZE: usize = 12 << 20;
-/// Filling and swapping go through a buffer of this size.
+/// Swapping goes through a buffer of this size.
 const PIECE: usize = 2048;
 
 #[repr(align(64))]
@@ -168,12 +168,19 @@ fn pieces(size: usize) -> impl DoubleEndedIterator<Item = (usize, usize)> {
 /// # Safety
 /// `size` bytes can be written at `to`.
 pub unsafe fn fill(to: *mut u8, size: usize, byte: u8) {
-    let mut pattern = Buffer([MaybeUninit::uninit(); PIECE]);
-    let pattern = pattern.0.as_mut_ptr().cast::<u8>();
-    // SAFETY: each piece lies in the caller's range, and is no longer than what is filled of the pattern.
+    const SHORT: usize = 256;
+    let pattern = [byte; SHORT];
+    // SAFETY: both ends and the words between them lie in the caller's range. `rep stosq` writes aligned words whole.
     unsafe {
-        pattern.write_bytes(byte, size.min(PIECE));
-        pieces(size).for_each(|(offset, size)| copy(to.add(offset), pattern, size));
+        copy(to, pattern.as_ptr(), size.min(SHORT));
+        if size > SHORT {
+            copy(to.add(size - SHORT), pattern.as_ptr(), SHORT);
+        }
+        if size > 2 * SHORT {
+            let start = to.map_addr(|address| (address + SHORT) & !63);
+            let (words, word) = ((to.addr() + size - start.addr()) / 8, u64::from_ne_bytes([byte; 8]));
+            asm!("rep stosq", inout("rdi") start => _, inout("rcx") words => _, in("rax") word, options(nostack));
+        }
     }
 }
 
@@ -249,7 +256,7 @@ mod tests {
             unsafe { fill(to, size, 7) }
         }
         let original = numbered(4 * PIECE);
-        for size in [0, 4, PIECE - 4, PIECE, PIECE + 4, 3 * PIECE + 8] {
+        for size in [0, 4, 256, 260, 512, 516, PIECE - 4, PIECE, PIECE + 4, 3 * PIECE + 8] {
             for (to, from) in [(0, 0), (1, 7), (7, 1), (100, 900), (900, 100)] {
                 check(swap, &original, to, from, size, |bytes| bytes.chunks_mut(4).for_each(<[u8]>::reverse));
                 check(fill_with_seven, &original, to, from, size, |bytes| bytes.fill(7));

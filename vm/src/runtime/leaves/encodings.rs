@@ -7,6 +7,7 @@ use base64::engine::Simd;
 use base64::engine::general_purpose::NO_PAD;
 
 use super::arguments::{Array, Outcome, attempt};
+use super::copying::narrow;
 
 /// How many items at the start fit. Whole groups are tested without a branch, which compiles to vector code.
 #[inline(always)]
@@ -15,14 +16,6 @@ pub fn leading<T: Copy>(items: &[T], fits: impl Fn(T) -> bool) -> usize {
     let all_fit = |group: &&[T; GROUP]| group.iter().fold(true, |all, &item| all & fits(item));
     let checked = GROUP * items.as_chunks::<GROUP>().0.iter().take_while(all_fit).count();
     checked + items[checked..].iter().take_while(|&&item| fits(item)).count()
-}
-
-/// Copies units to bytes while they are below `limit`, and gives how many were.
-#[inline(always)]
-pub fn narrow(bytes: &mut [u8], units: &[u16], limit: u16) -> usize {
-    let fitting = leading(units, |unit| unit < limit);
-    bytes.iter_mut().zip(&units[..fitting]).for_each(|(byte, &unit)| *byte = unit as u8);
-    fitting
 }
 
 pub extern "C" fn count_ascii(bytes: Array<u8>, from: i32, count: i32) -> Outcome {

@@ -8,6 +8,7 @@ use derny_classfile::Kind;
 
 use super::arguments::{Array, MOST_ELEMENTS, Outcome, Reference, attempt};
 use super::copying::first_difference;
+use crate::memory::bulk;
 
 #[inline(always)]
 fn compare<T: Copy + Into<i32>>(ours: &[T], theirs: &[T]) -> i32 {
@@ -103,7 +104,9 @@ pub extern "C" fn find_char(text: Array<u8>, wanted: i32, from: i32, end: i32) -
 pub extern "C" fn utf16_to_chars(text: Array<u8>, from: i32, end: i32, chars: Array<u16>, to: i32) -> Outcome {
     attempt(|| {
         let count = end.checked_sub(from)?;
-        chars.apart_from(text, to, count)?.copy_from_slice(text.chars(from, count)?);
+        let (target, source) = (chars.apart_from(text, to, count)?, text.chars(from, count)?);
+        // SAFETY: both have `count` chars.
+        unsafe { bulk::copy(target.as_mut_ptr().cast(), source.as_ptr().cast(), size_of_val(source)) };
         Some(0)
     })
 }
