@@ -44,6 +44,31 @@ fn counts_follow_from_the_source_in_every_tier() {
 }
 
 #[test]
+fn an_intrinsic_does_not_hide_what_its_method_calls() {
+    let counted = ["--count=methods", "--probes-in=java.lang.Number,java.lang.StringUTF16::getChar"];
+    let counts = |tier: &str| {
+        let folder = Folder::new();
+        ending_with(0, folder.derny(&[&counted[..], &[tier, "--count-report=counts", "BeneathIntrinsics"]].concat()));
+        entries(&folder.read("counts")).split_off(1)
+    };
+    let interpreted = counts("-Xint");
+    assert!(interpreted.iter().filter(|entry| entry["count"].as_u64() >= Some(20_000)).count() == 2, "{interpreted:?}");
+    assert_eq!(counts("-Xbatch"), interpreted);
+}
+
+#[test]
+fn arrays_of_every_kind_are_compared_up_to_their_first_difference() {
+    for tier in TIERS {
+        let folder = Folder::new();
+        let counted = ["--count=accesses", "--probes-in=jdk.internal.util.ArraysSupport", "--count-report=counts"];
+        let outcome = folder.derny(&[tier, &counted, &["Compared"]].concat());
+        assert_eq!(ending_with(0, outcome).stdout, "[11, 11, 11, 11, 11, 11, 11] false true\n");
+        // The 12,000 comparisons of longs that differ read twelve elements of each array.
+        assert!(entries(&folder.read("counts")).iter().any(|entry| entry["count"] == 288_000), "{tier:?}");
+    }
+}
+
+#[test]
 fn the_top_entries_of_the_selected_code_go_to_standard_error() {
     let flags = ["--count=allocations,methods", "--probes-in=Counted::step,java.lang.Integer::parseInt"];
     let errors = ending_with(0, Folder::new().derny(&[&flags[..], &["Counted", "500"]].concat())).stderr;

@@ -13,7 +13,7 @@ use super::report::{self, Accessed};
 use super::site::{Mode, SyncKind};
 use crate::classes::MethodRef;
 use crate::frames::java_frames;
-use crate::object::{Obj, references};
+use crate::object::{Obj, layout, references};
 use crate::runtime::bus_errors;
 use crate::runtime::calls::Value;
 use crate::runtime::errors::{INTERNAL, Result};
@@ -245,7 +245,8 @@ extern "C" fn any_fence(t: &mut Thread) {
 }
 
 /// The library's own reads words, past the first difference. Where that could be seen, this one says that it has
-/// compared nothing, which leaves every element to its caller's plain loop.
+/// compared nothing, which leaves every element to its caller's plain loop. The callers for longs and doubles have no such
+/// loop, so for them it reports the reads itself.
 extern "C" fn mismatch(
     t: &mut Thread,
     _class: usize,
@@ -256,9 +257,11 @@ extern "C" fn mismatch(
     count: i32,
     shift: i32,
 ) -> i32 {
+    let ranges = [(first, ours), (second, theirs)];
     let [first, second] = [first, second].map(|array| array.map(|array| array.get(t)));
     let is_seen = |array: Option<Obj>| array.is_some() && (!super::needs().samples_all_accesses || t.samples(array));
-    if !t.is_silent() && (is_seen(first) || is_seen(second)) {
+    let is_seen = !t.is_silent() && (is_seen(first) || is_seen(second));
+    if is_seen && shift < 3 {
         return !count;
     }
     // SAFETY: the library has checked both ranges.
@@ -270,7 +273,15 @@ extern "C" fn mismatch(
     };
     let (ours, theirs) = (bytes(first, ours), bytes(second, theirs));
     let found = bus_errors::guard(t, || ours.iter().zip(theirs).position(|pair| pair.0 != pair.1));
-    found.ok().flatten().map_or(-1, |at| (at >> shift) as i32)
+    let index = found.ok().flatten().map(|at| at >> shift);
+    let size = index.map_or(count as usize, |index| index + 1) << shift;
+    let mut arrays = ranges.into_iter().filter_map(|(array, offset)| Some((array.filter(|_| is_seen)?, offset)));
+    // An exception from a tool stays pending.
+    _ = arrays.try_for_each(|(array, offset)| {
+        let (start, element_shift) = (offset - layout::array_base(), array.class(t).element_shift);
+        report::elements(t, array, start >> element_shift..(start + size).div_ceil(1 << element_shift), None)
+    });
+    index.map_or(-1, |index| index as i32)
 }
 
 fn replacement(method: MethodRef) -> Option<*const ()> {

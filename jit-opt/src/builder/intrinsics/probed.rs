@@ -45,7 +45,11 @@ impl Builder<'_> {
             "clone" | "newArray" | "allocateInstance" if needs.sees_allocations => self.is_requested_by_covered_code(),
             "clone" => !needs.samples_all_accesses && self.is_requested_by_covered_code(),
             _ if method.is(access::NATIVE) => false,
-            _ => probes::is_covered(method) && !(needs.samples_all_accesses && probes::is_replaced(method)),
+            // What the method calls may be covered although it is not.
+            _ => {
+                (probes::is_covered(method) || probes::may_cover_library())
+                    && !(needs.samples_all_accesses && probes::is_replaced(method))
+            }
         }
     }
 
