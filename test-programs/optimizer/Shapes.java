@@ -165,7 +165,7 @@ public class Shapes {
     // lacks: New
     static int temporary(int x) {
         Point point = new Point(x, x + 1);
-        return point.x() * point.y();
+        return 100 / (x | 1) + point.x() * point.y();
     }
 
     // has: New Shapes$Point

@@ -151,7 +151,7 @@ flags! {
     digest_intrinsics: bool = true, "UseSHA", "Compute MD5, SHA-1 and SHA-2 with native code.";
     cipher_intrinsics: bool = true, "UseAESIntrinsics", "Run AES, its modes and GCM's hash on the processor's instructions.";
     big_integer_intrinsics: bool = true, "UseMultiplyToLenIntrinsic", "Compute BigInteger's products with native code.";
-    value_numbering: bool = true, "UseValueNumbering", "Run the pass that folds and forwards across the whole graph.";
+    value_numbering: bool = true, "UseValueNumbering", "Reuse equal values and earlier loads across the whole graph.";
     escape_analysis: bool = true, "DoEscapeAnalysis", "Allocate an object only where it escapes.";
     eliminate_locks: bool = true, "EliminateLocks", "Drop the locking of objects that are held already or do not escape.";
     coarsen_locks: bool = true, "CoarsenLocks", "Keep a monitor that is left and entered again at once.";
@@ -177,6 +177,7 @@ flags! {
     flatten_values: bool = true, "FlattenValues", "Store values inside their fields and arrays, where they fit.";
     scalarize_values: bool = true, "ScalarizeValueCalls", "Have optimized code pass and return values as their fields.";
     verify_ir: bool = cfg!(debug_assertions), "VerifyIR", "Check the optimizer's IR after each pass.";
+    check_passes: bool = false, "CheckPasses", "Run the optimizer's IR before and after each pass, and stop at a difference.";
     print_ir_after_each_pass: bool = false, "PrintIRAfterEachPass", "Have CompileCommand=printir show more than the last stage.";
     use_avx: usize = 2, "UseAVX", "Below 2, generated code keeps to SSE4.2.";
     helpful_null_messages: bool = true, "ShowCodeDetailsInExceptionMessages", "Say in a NullPointerException what was null.";

@@ -7,8 +7,8 @@ use derny_vm::options::flags;
 use derny_vm::tiering::Reason;
 use smallvec::SmallVec;
 
-use super::{Builder, Edge, Exit, Flow, declared_type};
-use crate::ir::{Assumption, Node, NodeId, Op, Question, Ty};
+use super::{Builder, Edge, Exit, Flow};
+use crate::ir::{Access, Assumption, Node, NodeId, Op, Place, Question, Ty, TypeInfo};
 use crate::simplify::Condition;
 
 /// At a site with many classes, one gets its own inlined copy if it has this share of the calls.
@@ -128,7 +128,7 @@ impl Builder<'_> {
         self.silence_callee();
         let (method, state) = (target.method, self.call_state());
         let (ty, info) =
-            (Ty::of(method.result_kind()), declared_type(method.class(), descriptor::result(method.descriptor)));
+            (Ty::of(method.result_kind()), TypeInfo::described(method.class(), descriptor::result(method.descriptor)));
         let signature = super::values::signature_of(target);
         let inputs =
             signature.map_or_else(|| arguments.into(), |signature| self.scalarize_arguments(signature, arguments));
@@ -153,7 +153,9 @@ impl Builder<'_> {
         let method = target.select(class).ok().filter(|method| !method.is(access::ABSTRACT))?;
         if !method.is_final() || method.class().is_interface() {
             let assumption = match () {
+                // This holds for interface calls too: they select only a public method, and what hides that overrides it.
                 () if !method.is_overridden() => Assumption::NotOverridden(method),
+                // A default method always counts as overridden, and an array class as having subtypes.
                 () if !class.has_subtypes() => Assumption::NoSubtypes(class),
                 () => return None,
             };
@@ -182,10 +184,10 @@ impl Builder<'_> {
     }
 
     /// Whether the receiver's vtable holds `method`: one test for any number of classes.
-    pub(super) fn selects(&mut self, receiver: NodeId, dispatch: Dispatch, method: MethodRef) -> Condition {
+    pub(super) fn selects(&mut self, receiver: NodeId, target: CallTarget, method: MethodRef) -> Condition {
         let class = self.s.load_class(receiver);
-        let selected = self.s.load_metadata(class, Kind::Int, dispatch.encode());
-        self.s.compare_with(Question::Equal, selected, method.address().into())
+        let entry = Access::new(Place::Vtable(target.method), Kind::Int, target.dispatch.encode() as usize);
+        Condition::that(Question::Equal, &[self.s.load(entry, &[class]), self.s.graph.method_constant(method)])
     }
 
     fn call_by_profile(
@@ -199,7 +201,7 @@ impl Builder<'_> {
         let share_one_method = receivers.len() > 1 && receivers.iter().all(|other| other.method == receivers[0].method);
         let cases: Vec<(Condition, Receiver)> = if share_one_method && matches!(target.dispatch, Dispatch::Vtable(_)) {
             let share = receivers.iter().map(|receiver| receiver.share).sum();
-            vec![(self.selects(receiver, target.dispatch, receivers[0].method), Receiver { share, ..receivers[0] })]
+            vec![(self.selects(receiver, target, receivers[0].method), Receiver { share, ..receivers[0] })]
         } else {
             receivers.iter().map(|&seen| (Condition::instance(receiver, seen.class, true, false), seen)).collect()
         };

@@ -217,12 +217,13 @@ impl Builder<'_> {
                     arrivals.push((successor, run.target));
                     arrivals.len() - 1 - first_arrival
                 });
-            self.s.graph[arrivals[first_arrival + position].0].frequency += run.weight * unit;
+            let successor = arrivals[first_arrival + position].0;
+            self.s.graph.set_frequency(successor, self.s.graph[successor].frequency + run.weight * unit);
             // Keys that were tested for earlier left gaps, which nothing reaches.
             table.resize((run.high - runs[0].low + 1) as usize, position as u32);
         }
-        self.s.graph.jump_tables.push(table);
-        self.end_block(Op::Switch(self.s.graph.jump_tables.len() as u32 - 1), &[index]);
+        let table = self.s.graph.add_jump_table(table);
+        self.end_block(Op::Switch(table), &[index]);
     }
 
     pub(super) fn return_value(&mut self, kind: Kind) -> Flow {

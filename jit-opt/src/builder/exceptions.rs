@@ -72,6 +72,7 @@ impl Builder<'_> {
         if returns && catchers.is_empty() {
             return;
         }
+        // The unwinder leaves the monitors of the inlined frames above the handler, so a pad has no unlocks.
         let (block, frequency) = (self.s.block(), self.frequency());
         self.end_block(Op::Catch, &[]);
         let successor = |builder: &mut Self, share: f32| {
@@ -112,6 +113,7 @@ impl Builder<'_> {
         self.s.enter(failed);
         match self.catcher_that_ignores(entry) {
             Some(catcher) => {
+                // A state at the handler may hold this null, which the interpreter would only drop.
                 let nothing = self.s.graph.null();
                 self.catch_in_sight(catcher, nothing);
             }

@@ -83,6 +83,7 @@ impl Builder<'_> {
     }
 
     /// The state from which the interpreter runs the current instruction again.
+    /// Nothing may have been pushed yet, which would overwrite the operands that it names.
     pub fn state(&mut self) -> StateId {
         let state = self
             .cursor
@@ -141,7 +142,7 @@ impl Builder<'_> {
                 Some(if inputs.iter().all(|&input| input == first) {
                     first
                 } else {
-                    graph.add_merging_phi(block, &inputs)
+                    graph.add_phi(block, graph[first].ty, &inputs)
                 })
             });
         }
@@ -149,6 +150,7 @@ impl Builder<'_> {
             if !other.locks.iter().map(|lock| lock.is_elided).eq(merged.locks.iter().map(|lock| lock.is_elided)) {
                 self.refuse("its monitors are not balanced");
             }
+            // The local for `monitorexit` becomes a phi, so escape analysis keeps a lock whose unlock names no object.
             merged
                 .locks
                 .iter_mut()
@@ -160,5 +162,6 @@ impl Builder<'_> {
             self.refuse("a nested lock is on different objects");
         }
         self.resume(Edge { block, frame: merged });
+        self.s.infer_phis();
     }
 }

@@ -175,7 +175,7 @@ impl Builder<'_> {
 
     /// Tells listings what became of the current call, and why.
     pub(super) fn note_inlining(&mut self, callee: MethodRef, outcome: Result<&'static str, &'static str>) {
-        self.s.graph.origins.decide(self.activations.len() - 1, callee, outcome);
+        self.s.graph.origins_mut().decide(self.activations.len() - 1, callee, outcome);
     }
 
     pub(super) fn inline(&mut self, method: MethodRef, plan: Rc<Plan>, arguments: &[NodeId]) -> Exits {
@@ -184,14 +184,17 @@ impl Builder<'_> {
         if !is_forced(method) && !self.is_small_snippet(method) {
             self.inlined_bytes += weighed_size(method);
         }
-        arguments.iter().zip(declared_arguments(method)).for_each(|(&argument, info)| self.s.assert(argument, info));
+        arguments
+            .iter()
+            .zip(declared_arguments(method))
+            .for_each(|(&argument, info)| self.s.assume_type(argument, info));
         let caller_state = self.call_state();
         self.activation_mut().suspended = (std::mem::take(&mut self.frame), self.cursor);
         self.activate(method, plan, Some(caller_state));
         self.run_method(arguments);
         let exits = self.activations.pop().map_or(Vec::new(), |callee| callee.exits);
         (self.frame, self.cursor) = std::mem::take(&mut self.activation_mut().suspended);
-        self.s.graph.origins.resume(self.activations.len() - 1);
+        self.s.graph.origins_mut().resume(self.activations.len() - 1);
         exits
     }
 }

@@ -19,9 +19,10 @@ mod values;
 
 use std::rc::Rc;
 
+use bumpalo::Bump;
 use derny_classfile::flow::{Slot, monitor_depths};
 use derny_classfile::{Insn, Kind, access, descriptor};
-use derny_vm::classes::{ClassRef, MethodRef};
+use derny_vm::classes::MethodRef;
 use derny_vm::code::convention::locations;
 use derny_vm::frames::layout;
 use derny_vm::probes::{Position, Progress};
@@ -31,8 +32,9 @@ use derny_vm::tiering::{Reason, Refusal, Request};
 use frame::Frame;
 use hashbrown::HashMap;
 use plan::Plan;
+use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Graph, HeldLock, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Writes};
+use crate::ir::{BlockId, Editor, HeldLock, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Writes};
 use crate::simplify::{Condition, Simplifier};
 
 /// Past this, compiling would take longer than it can be worth.
@@ -78,7 +80,7 @@ struct LoopHeader {
     block: BlockId,
     /// Each phi, with its position among the frame's slots.
     phis: Vec<(usize, NodeId)>,
-    lock_count: usize,
+    locks: SmallVec<[HeldLock; 1]>,
 }
 
 /// A method that is being parsed, on its own or inlined.
@@ -114,18 +116,17 @@ pub struct Builder<'a> {
     silence: probes::Silence,
     /// The snippet that is being inlined makes its thread silent somewhere.
     has_silenced: bool,
-    refusal: Option<&'static str>,
 }
 
-pub fn build(t: &mut Thread, request: Request) -> Result<Graph, Refusal> {
+pub fn build(t: &mut Thread, arena: &Bump, request: Request) -> Result<Editor, Refusal> {
     let (method, osr_bci) = (request.method, request.osr_bci.map(usize::from));
     let monitors =
         monitor_depths(&method.body().code, &method.analysis().blocks).ok_or("its monitors are not balanced")?;
     let plan = Rc::new(Plan::new(method, osr_bci).ok_or("its loops are too tangled")?);
-    let mut graph = Graph::default();
+    let mut graph = Editor::default();
     let entry = graph.add_block(1.0);
     let mut builder = Builder {
-        s: Simplifier::new(&mut graph, t),
+        s: Simplifier::new(&mut graph, arena, Some(t)),
         activations: Vec::new(),
         frame: Frame::default(),
         cursor: Cursor::default(),
@@ -134,7 +135,6 @@ pub fn build(t: &mut Thread, request: Request) -> Result<Graph, Refusal> {
         has_allocations: derny_vm::values::exist(),
         silence: probes::Silence::Possible,
         has_silenced: false,
-        refusal: None,
     };
     builder.s.enter(entry);
     builder.activate(method, plan, None);
@@ -149,8 +149,8 @@ pub fn build(t: &mut Thread, request: Request) -> Result<Graph, Refusal> {
             builder.run_method(&parameters);
         }
     }
-    builder.s.graph.origins.follow(None);
-    match builder.refusal {
+    drop(builder);
+    match graph.refusal {
         Some(reason) => Err(reason.into()),
         None => Ok(graph),
     }
@@ -160,14 +160,9 @@ pub fn build(t: &mut Thread, request: Request) -> Result<Graph, Refusal> {
 fn declared_arguments(method: MethodRef) -> impl Iterator<Item = TypeInfo> {
     let receiver =
         (!method.is_static()).then(|| TypeInfo { is_non_null: true, ..TypeInfo::declared(Some(method.class())) });
-    receiver
-        .into_iter()
-        .chain(descriptor::parameters(method.descriptor).map(move |parameter| declared_type(method.class(), parameter)))
-}
-
-fn declared_type(user: ClassRef, field_descriptor: &str) -> TypeInfo {
-    let says_nothing = field_descriptor.len() == 1 || field_descriptor == "Ljava/lang/Object;";
-    if says_nothing { TypeInfo::default() } else { TypeInfo::declared(user.loader.loaded_type(field_descriptor)) }
+    receiver.into_iter().chain(
+        descriptor::parameters(method.descriptor).map(move |parameter| TypeInfo::described(method.class(), parameter)),
+    )
 }
 
 impl Builder<'_> {
@@ -188,7 +183,7 @@ impl Builder<'_> {
     }
 
     fn refuse(&mut self, reason: &'static str) {
-        self.refusal.get_or_insert(reason);
+        self.s.graph.refuse(reason);
     }
 
     /// Whether a guess of this sort has failed at the current instruction.
@@ -221,9 +216,10 @@ impl Builder<'_> {
         self.frame = Frame { locals: vec![None; method.body().code.max_locals.into()], ..Frame::default() };
     }
 
+    /// All parameters come first, as any other node could take the register of a later one.
     fn receive_parameters(&mut self) -> Vec<NodeId> {
         let method = self.method();
-        self.s.graph.convention = method.convention();
+        self.s.graph.set_convention(method.convention());
         let parameters = match self.s.graph.convention {
             Some(convention) => self.receive_scalarized(convention.scalarized),
             None => {
@@ -232,7 +228,7 @@ impl Builder<'_> {
             }
         };
         for (&parameter, declared) in parameters.iter().zip(declared_arguments(method)) {
-            self.s.graph[parameter].info = declared.and(self.s.graph[parameter].info);
+            self.s.graph.refine(parameter, declared);
         }
         parameters
     }
@@ -253,7 +249,7 @@ impl Builder<'_> {
             self.prepare_for_probes(0, Self::progress_before(entry_probes));
         }
         if !entry_probes.is_empty() {
-            self.s.graph.origins.parse(self.activations.len() - 1, method, 0);
+            self.s.graph.origins_mut().parse(self.activations.len() - 1, method, 0);
         }
         if self.fire_leading(entry_probes, 0, &[]).is_some() {
             self.parse_method();
@@ -289,7 +285,9 @@ impl Builder<'_> {
             if self.s.graph.nodes.len() > MOST_NODES {
                 self.refuse("it is too large");
             }
-            let Some(mut edges) = self.activation_mut().pending.remove(&part).filter(|_| self.refusal.is_none()) else {
+            let Some(mut edges) =
+                self.activation_mut().pending.remove(&part).filter(|_| self.s.graph.refusal.is_none())
+            else {
                 continue;
             };
             let start = self.method().analysis().blocks[plan.block_of(part)].start;
@@ -340,7 +338,7 @@ impl Builder<'_> {
             edges = loop {
                 let (insn, next_bci) = method.body().code.at(bci);
                 self.cursor = Cursor { part, bci, next_bci, depth: self.frame.depth, ..Cursor::default() };
-                self.s.graph.origins.parse(self.activations.len() - 1, method, bci);
+                self.s.graph.origins_mut().parse(self.activations.len() - 1, method, bci);
                 bci = next_bci;
                 match self.instruction_with_probes(insn) {
                     Flow::Ended => return,
@@ -374,9 +372,11 @@ impl Builder<'_> {
                 .slot(slot)
                 .filter(|&value| self.s.graph[value].ty == ty)
                 .unwrap_or_else(|| self.s.graph.constant(ty, 0));
-            self.s.graph[phi].inputs.push(value);
+            self.s.graph.push_input(phi, value);
         }
-        if frame.locks.len() != header.lock_count {
+        // The loop has been parsed as if every trip started with the monitors of the first.
+        let is_kept = |(first, now): (&HeldLock, &HeldLock)| first == now || first.object.is_none() && !now.is_elided;
+        if frame.locks.len() != header.locks.len() || !header.locks.iter().zip(&frame.locks).all(is_kept) {
             self.refuse("its monitors are not balanced");
         }
         self.activation_mut().headers.insert(part, header);
@@ -394,6 +394,11 @@ impl Builder<'_> {
             .filter(|(local, _)| !live.contains(*local))
             .for_each(|(_, slot)| *slot = None);
         self.checkpoint_at(bci);
+        for reason in [Reason::LoopPredicate, Reason::RangePredicate] {
+            if method.body().tiering.has_seen(bci, reason) {
+                self.s.graph.note_failed_predicate(method, bci as u16, reason);
+            }
+        }
         let frequency = self.loop_frequency(bci);
         let (block, before) = (self.s.graph.add_block(frequency), self.s.block());
         self.s.graph.end_with_goto(before, block);
@@ -409,12 +414,12 @@ impl Builder<'_> {
                 phis.push((slot, *value));
             }
         }
-        let lock_count = self.frame.locks.len();
-        self.activation_mut().headers.insert(part, LoopHeader { block, phis, lock_count });
+        let locks = self.frame.locks.clone();
+        self.activation_mut().headers.insert(part, LoopHeader { block, phis, locks });
         self.s.enter(block);
         self.s.forget(Writes::Everything);
         let state = self.state_at(bci, self.frame.depth);
-        self.s.graph.origins.parse(self.activations.len() - 1, method, bci);
+        self.s.graph.origins_mut().parse(self.activations.len() - 1, method, bci);
         self.s.add(Node::new(Op::Poll, Ty::Void, &[]).with_state(state));
         self.leave()
     }

@@ -200,10 +200,7 @@ impl Builder<'_> {
     pub(super) fn allocate_array(&mut self, class: NodeId, element: Kind, length: NodeId) -> NodeId {
         let any = TypeInfo { is_non_null: true, ..TypeInfo::declared(Some(Class::primitive_array(element))) };
         let info = self.s.graph.known_class(class).map_or(any, TypeInfo::exactly);
-        let array = self.allocate(Op::NewArray(element), &[length, class], info);
-        let is_negative = self.s.compare_with(Question::Less, length, 0);
-        self.s.learn(&is_negative.negated());
-        array
+        self.allocate(Op::NewArray(element), &[length, class], info)
     }
 
     pub(super) fn new_array(&mut self, class: ClassRef) -> Flow {
@@ -224,6 +221,7 @@ impl Builder<'_> {
         let suspended = self.activations[..self.activations.len() - 1].iter().map(|activation| &activation.suspended.0);
         let is_held =
             suspended.chain([&self.frame]).flat_map(|frame| &frame.locks).any(|lock| lock.object == Some(object));
+        // Acquires and releases are planned together, so the acquire's probes speak for the release's too.
         let is_elided = is_held
             && flags().eliminate_locks
             && probes.iter().all(|probe| !probe.is_synchronization() || probe.needs().skips_repeats);

@@ -77,7 +77,7 @@ impl Builder<'_> {
                     (self.s.graph.add_node(Node::new(Op::Silence, Ty::Int, &[])), self.s.graph.int(0));
                 let guard = Node::new(Op::Guard(Question::Equal.is(true), Reason::Silent), Ty::Void, &[silence, zero]);
                 let guard = self.s.graph.add_node(guard.with_state(state));
-                self.s.graph[ENTRY].nodes.splice(position..position, [silence, guard]);
+                [guard, silence].into_iter().for_each(|node| self.s.graph.insert(ENTRY, position, node));
                 None
             }
             Silence::Possible => {
@@ -192,9 +192,9 @@ impl Builder<'_> {
                 self.pass_probe();
                 continue;
             }
-            self.s.graph.origins.enter_probe(Some(probe));
+            self.s.graph.origins_mut().enter_probe(Some(probe));
             let outcome = self.fire(probe, remembered);
-            self.s.graph.origins.enter_probe(None);
+            self.s.graph.origins_mut().enter_probe(None);
             outcome?;
         }
         Some(())
@@ -223,7 +223,7 @@ impl Builder<'_> {
             return;
         }
         let depth = std::mem::replace(&mut self.frame.depth, self.cursor.depth);
-        self.s.graph.origins.enter_probe(Some(probe));
+        self.s.graph.origins_mut().enter_probe(Some(probe));
         let outcome = match (probe.action, inputs) {
             (Action::Count(counter), _) => {
                 let length = inputs.get(2).map(|&end| self.s.binary(Binary::Sub, end, inputs[1]));
@@ -237,7 +237,7 @@ impl Builder<'_> {
             }
             _ => self.fire_on(probe, inputs.into(), value.filter(|_| probe.takes_value())),
         };
-        self.s.graph.origins.enter_probe(None);
+        self.s.graph.origins_mut().enter_probe(None);
         self.frame.depth = depth;
         if outcome.is_none() {
             let unreachable = self.s.graph.add_block(0.0);

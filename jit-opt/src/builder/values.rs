@@ -39,13 +39,7 @@ impl Builder<'_> {
 
     /// The condition that `object` is a value, or with `Trait::Flat` that it holds flat ones. `None` if it cannot.
     pub(super) fn has_value_trait(&mut self, object: NodeId, wanted: Trait) -> Option<Condition> {
-        let info = self.s.info(object);
-        let is_possible = |class: ClassRef| match (wanted, class.component) {
-            _ if info.is_exact => class.has(wanted),
-            (Trait::Value, _) => class.may_be_value(),
-            (_, component) => component.is_none_or(|component| component.may_be_value()),
-        };
-        (self.s.graph.bits(object).is_none() && info.class.is_none_or(is_possible)).then_some(())?;
+        (self.s.graph.bits(object).is_none() && self.s.info(object).may_have(wanted)).then_some(())?;
         self.may_meet_values().then(|| self.checkpoint())?;
         Some(Condition::that(Question::HasTrait(wanted), &[object]))
     }
@@ -118,7 +112,7 @@ impl Builder<'_> {
         };
         match position.map(|position| self.s.graph[object].inputs[1 + position]) {
             Some(part) if field.kind == Kind::Reference => {
-                self.s.assert(part, super::declared_type(field.class(), field.descriptor));
+                self.s.assume_type(part, TypeInfo::described(field.class(), field.descriptor));
                 part
             }
             Some(part) => part,
@@ -157,6 +151,7 @@ impl Builder<'_> {
     }
 
     /// The value that a scalarized call has just returned.
+    /// The parts are still in the call's registers, so nothing may ever come between it and these nodes.
     pub(super) fn receive_result(&mut self, class: ClassRef, call: NodeId) -> NodeId {
         let kinds = || class.parts().iter().map(|part| part.kind);
         let places = kinds().zip(result_locations(kinds()).expect("the result is scalarized"));
@@ -214,6 +209,7 @@ impl Builder<'_> {
         self.s.boolean(&is_null.negated())
     }
 
+    /// The parts of null are zero, so null packs to zero.
     fn pack(&mut self, class: ClassRef, ty: Ty, value: NodeId) -> NodeId {
         let (null_byte, parts) = (self.null_byte_of(value), self.parts_of(value, class));
         let first = self.as_type(ty, Unary::Reinterpret, null_byte);

@@ -1,6 +1,6 @@
 //! Order, dominators and loops. These work on any graph whose blocks are numbered, the bytecode's too.
 
-use super::{BlockId, Graph, NodeId};
+use super::{BlockId, Graph, NodeId, Writes};
 
 const NONE: u32 = u32::MAX;
 
@@ -205,24 +205,33 @@ impl Cfg {
         self.structure.dominates(dominator.index(), block.index())
     }
 
+    pub fn is_reachable(&self, block: BlockId) -> bool {
+        self.structure.is_reachable(block.index())
+    }
+
+    /// Whether a branch has passed or failed on every way to `block`, if it has gone the same way on all.
+    pub fn outcome_at(&self, graph: &Graph, branch: NodeId, block: BlockId) -> Option<bool> {
+        let successors = &graph[graph.home(branch)?].successors;
+        successors.iter().position(|&successor| self.dominates(successor, block)).map(|position| position == 0)
+    }
+
     pub fn position(&self, block: BlockId) -> usize {
         self.structure.position(block.index())
     }
 
     /// The phis and other nodes of a loop.
     pub fn nodes_of<'a>(&'a self, graph: &'a Graph, found: &Loop) -> impl Iterator<Item = NodeId> + use<'a> {
-        self.order[found.span.clone()]
-            .iter()
-            .flat_map(|&block| graph[block].phis.iter().chain(&graph[block].nodes))
-            .copied()
+        self.order[found.span.clone()].iter().flat_map(|&block| graph.nodes_of(block))
     }
 
-    /// The block of each node; `None` for constants and for nodes that were removed.
-    pub fn homes(&self, graph: &Graph) -> Vec<Option<BlockId>> {
-        let mut homes = vec![None; graph.nodes.len()];
-        for &block in &self.order {
-            graph[block].phis.iter().chain(&graph[block].nodes).for_each(|node| homes[node.index()] = Some(block));
+    /// What the nodes of a loop may overwrite.
+    pub fn writes_of(&self, graph: &Graph, found: &Loop) -> Vec<Writes> {
+        let mut all = Vec::new();
+        for writes in self.nodes_of(graph, found).map(|node| graph[node].op.writes()) {
+            if writes != Writes::Nothing && !all.contains(&writes) {
+                all.push(writes);
+            }
         }
-        homes
+        all
     }
 }

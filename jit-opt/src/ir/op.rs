@@ -1,7 +1,7 @@
-//! The operations of the IR, and what each may do to memory.
+//! The operations of the IR. [`super::properties`] says what each may do.
 
 use derny_classfile::Kind;
-use derny_vm::classes::{CallTarget, ClassRef, FieldRef, Trait};
+use derny_vm::classes::{CallTarget, ClassRef, FieldRef, MethodRef, Trait};
 use derny_vm::code::convention::Location;
 use derny_vm::object::layout;
 use derny_vm::probes::ProbeRef;
@@ -10,6 +10,8 @@ use derny_vm::runtime::entries::Entry;
 use derny_vm::runtime::leaves::Leaf;
 use derny_vm::tiering::Reason;
 use derny_vm::values::Signature;
+
+use super::arithmetic::bits_of;
 
 /// What a node gives. An int has zeros in the upper half of its register. A class is an int.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +59,11 @@ impl Ty {
     }
 
     pub fn bits(self) -> u32 {
-        if self.is_wide() { 64 } else { 32 }
+        match self {
+            Ty::Int | Ty::Long => bits_of(self.kind()),
+            _ if self.is_wide() => 64,
+            _ => 32,
+        }
     }
 }
 
@@ -66,9 +72,10 @@ pub enum Binary {
     Add,
     Sub,
     Mul,
-    /// An integer divisor has been checked against zero.
+    /// An integer divisor must not be zero.
     Div,
     Rem,
+    /// The count of a shift is an int, of which only the low five or six bits matter.
     Shl,
     Shr,
     Ushr,
@@ -135,6 +142,8 @@ pub enum Question {
         is_exact: bool,
         on_null: Option<bool>,
     },
+    /// `(object or null)`: it is null or an array.
+    Array,
     /// `(object or null)`: its class has the trait.
     HasTrait(Trait),
     /// `(class, supertype)`.
@@ -155,11 +164,6 @@ pub struct Test {
 }
 
 impl Question {
-    /// Whether the answer is found through the inputs, as addresses.
-    pub fn reads_memory(self) -> bool {
-        matches!(self, Question::Instance { .. } | Question::HasTrait(_) | Question::Subtype | Question::Storable)
-    }
-
     pub fn is(self, expects: bool) -> Test {
         Test { question: self, expects }
     }
@@ -184,6 +188,8 @@ pub enum Place {
     Length,
     /// A word of a class that never changes.
     Metadata,
+    /// The entry for this method in a class's vtable.
+    Vtable(MethodRef),
     /// Any of these, or memory outside the heap.
     Anywhere,
 }
@@ -194,7 +200,7 @@ impl Place {
     }
 
     pub fn is_immutable(self) -> bool {
-        matches!(self, Place::FixedField(_) | Place::Class | Place::Length | Place::Metadata)
+        matches!(self, Place::FixedField(_) | Place::Class | Place::Length | Place::Metadata | Place::Vtable(_))
     }
 }
 
@@ -207,7 +213,7 @@ pub struct Access {
     pub scale: u8,
     /// It is neither removed nor moved, and no load moves from after it to before it.
     pub is_ordered: bool,
-    /// No guard in the graph shows that it is safe, so it must not be moved.
+    /// Only the code that asked for it knows why it is safe, so it is never moved.
     pub is_unchecked: bool,
     /// The write barrier is known to be needless.
     pub skips_barrier: bool,
@@ -228,6 +234,13 @@ impl Access {
 
     pub fn element(kind: Kind) -> Self {
         Self { scale: kind.size().ilog2() as u8, ..Self::new(Place::elements(kind), kind, layout::array_base()) }
+    }
+
+    /// Whether it takes whole elements of such an array, as they are stored.
+    pub fn is_element_of(self, array: ClassRef) -> bool {
+        let stored = Place::elements(array.stored_element_kind());
+        let is_aligned = (self.offset as usize).wrapping_sub(layout::array_base()).is_multiple_of(self.kind.size());
+        array.is_array() && self.place == stored && Place::elements(self.kind) == stored && is_aligned
     }
 
     pub fn class() -> Self {
@@ -274,6 +287,9 @@ pub enum Op {
     Constant(i64),
     /// An index into the graph's objects.
     Object(u16),
+    /// These two are ints, whose bits only the backend asks for.
+    Class(ClassRef),
+    Method(MethodRef),
     /// An odd address as a reference, which the collector skips.
     Odd(u32),
     Parameter(Location),
@@ -344,6 +360,8 @@ pub enum Op {
     SpinHint,
     /// Deoptimizes unless the test passes.
     Guard(Test, Reason),
+    /// The test is sure to pass here, for a reason that the graph does not show. It emits nothing.
+    Assume(Test),
     /// The state has given the arguments away. `is_cached` dispatches through an inline cache.
     Call {
         target: CallTarget,
@@ -392,116 +410,24 @@ pub enum Op {
     Unreachable,
 }
 
-/// What an operation may overwrite.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Writes {
-    Nothing,
-    Only(Place),
-    /// It may also see what other threads have written.
-    Everything,
-}
-
-impl Writes {
-    pub fn includes(self, place: Place) -> bool {
-        match self {
-            Writes::Nothing => false,
-            Writes::Only(written) => written == place || place == Place::Anywhere,
-            Writes::Everything => !place.is_immutable(),
-        }
-    }
-}
-
 impl Op {
-    pub fn is_constant(&self) -> bool {
-        matches!(self, Op::Constant(_) | Op::Object(_) | Op::Odd(_))
-    }
-
-    /// Whether the result depends on the inputs alone.
-    pub fn is_pure(&self) -> bool {
-        match self {
-            Op::Binary(_) | Op::Unary(_) | Op::FusedMultiplyAdd | Op::ScaledAdd { .. } | Op::Compare { .. } => true,
-            Op::Select(_) | Op::Boxed(_) | Op::CurrentThread | Op::Silence => true,
-            Op::Vector(lanes, _) => !matches!(lanes, Lanes::Load(_) | Lanes::Store(_) | Lanes::Finish),
-            Op::Load(access) => matches!(access.place, Place::Class | Place::Length | Place::Metadata),
-            _ => false,
-        }
-    }
-
-    /// Whether the node may be dropped if nothing uses it.
-    pub fn is_removable(&self) -> bool {
-        match self {
-            Op::Load(access) => !access.is_ordered,
-            Op::New(_) => true,
-            Op::Phi | Op::Parameter(_) | Op::OsrValue(_) | Op::Watched { .. } | Op::Vector(Lanes::Load(_), _) => true,
-            Op::Value(_) | Op::Part(..) | Op::Buffer(_) | Op::ResultPart(_) => true,
-            _ => self.is_pure(),
-        }
-    }
-
-    pub fn writes(&self) -> Writes {
-        match self {
-            Op::Load(access) | Op::Store(access) if access.is_ordered => Writes::Everything,
-            Op::Store(Access { place: Place::Anywhere, .. }) => Writes::Everything,
-            Op::Store(access) | Op::Vector(Lanes::Store(access), _) => Writes::Only(access.place),
-            Op::Leaf(_, Some(kind)) => Writes::Only(Place::elements(*kind)),
-            Op::Atomic(..) | Op::Fence { .. } | Op::Lock | Op::Call { .. } | Op::Throw(_) | Op::SpinHint => {
-                Writes::Everything
-            }
-            Op::RuntimeProbe(_) => Writes::Everything,
-            _ => Writes::Nothing,
-        }
-    }
-
-    /// Whether its state is one from which the interpreter runs it again.
-    pub fn runs_again(&self) -> bool {
-        self.is_allocation() || matches!(self, Op::Checkpoint | Op::Guard(..) | Op::Poll | Op::NewMultiArray(_))
-    }
-
-    /// Whether running it twice would show, to the program or to a tool.
-    pub fn has_effect(&self) -> bool {
-        match self {
-            Op::Probe { probe, .. } => !probe.needs().skips_repeats,
-            Op::Leaf(Leaf::AreSame, _) => false,
-            Op::Unlock | Op::Leaf(..) | Op::Count(_) | Op::CountAt(_) => true,
-            _ => self.writes() != Writes::Nothing,
-        }
-    }
-
     /// Whether it gives an object that nothing else refers to yet.
     pub fn is_allocation(&self) -> bool {
         matches!(self, Op::New(_) | Op::NewArray(_))
     }
 
-    /// Whether a collection may happen here and the code go on afterwards.
-    pub fn may_collect(&self) -> bool {
-        self.is_allocation()
-            || matches!(
-                self,
-                Op::NewMultiArray(_)
-                    | Op::Buffer(_)
-                    | Op::Lock
-                    | Op::Poll
-                    | Op::Call { .. }
-                    | Op::Throw(_)
-                    | Op::RuntimeProbe(_)
-            )
-    }
-
-    pub fn is_terminator(&self) -> bool {
-        matches!(self, Op::Goto | Op::Branch(_) | Op::Switch(_) | Op::Catch | Op::Return | Op::Unreachable)
-    }
-
-    /// Gives a guard, branch or select another test. The caller adapts the inputs.
-    pub fn set_test(&mut self, new: Test) {
-        if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) = self {
+    /// The same guard, branch, select or assumption with another test.
+    pub fn with_test(mut self, new: Test) -> Op {
+        if let Op::Guard(test, _) | Op::Branch(test) | Op::Select(test) | Op::Assume(test) = &mut self {
             *test = new;
         }
+        self
     }
 
     /// The test, and the position of its first input.
     pub fn test(&self) -> Option<(Test, usize)> {
         match *self {
-            Op::Guard(test, _) | Op::Branch(test) => Some((test, 0)),
+            Op::Guard(test, _) | Op::Branch(test) | Op::Assume(test) => Some((test, 0)),
             Op::Select(test) => Some((test, 2)),
             _ => None,
         }

@@ -38,7 +38,7 @@ impl Origins {
     }
 
     /// The nodes that are added from now on do the work of `node`, or of no bytecode.
-    pub fn follow(&mut self, node: Option<NodeId>) {
+    pub(super) fn follow(&mut self, node: Option<NodeId>) {
         self.current = node.and_then(|node| self.of(node));
         self.probe = node.and_then(|node| self.probe_of(node));
     }

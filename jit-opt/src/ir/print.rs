@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::cfg::Cfg;
-use super::{Access, Graph, NodeId, Op, Place, Question, Test, Ty};
+use super::{Access, Graph, Motion, NodeId, ObjectConstant, Op, Place, Question, Test, Ty};
 
 impl Display for Test {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -23,6 +23,7 @@ impl Display for Access {
         f.write_str(if self.is_ordered { "ordered " } else { "" })?;
         match self.place {
             Place::Field(field) | Place::FixedField(field) => write!(f, "{field:?}"),
+            Place::Vtable(method) => write!(f, "vtable {method}"),
             Place::Elements(_) | Place::Anywhere | Place::Metadata => {
                 write!(f, "{}[+{}]", self.kind.java_name(), self.offset)
             }
@@ -39,6 +40,7 @@ impl Display for Op {
             Op::Select(test) => write!(f, "Select {test}"),
             Op::Branch(test) => write!(f, "Branch {test}"),
             Op::Guard(test, reason) => write!(f, "Guard {reason:?}: {test}"),
+            Op::Assume(test) => write!(f, "Assume {test}"),
             Op::Load(access) => write!(f, "Load {access}"),
             Op::Store(access) => write!(f, "Store {access}"),
             Op::Atomic(operation, access) => write!(f, "{operation:?} {access}"),
@@ -64,24 +66,37 @@ impl Display for Op {
 impl Graph {
     /// A node as an operand: its name, or a constant's value.
     pub fn operand_text(&self, node: NodeId) -> String {
-        match (self[node].op, self[node].ty, self.known_class(node)) {
-            (Op::Constant(_), _, Some(class)) => format!("class {class}"),
-            (Op::Constant(_), Ty::Ref, _) => "null".into(),
-            (Op::Constant(bits), Ty::Float, _) => format!("{:?}f", f32::from_bits(bits as u32)),
-            (Op::Constant(bits), Ty::Double, _) => format!("{:?}", f64::from_bits(bits as u64)),
-            (Op::Constant(bits), Ty::Long, _) => format!("{bits}L"),
-            (Op::Constant(bits), ..) => bits.to_string(),
-            (Op::Odd(_), ..) => "no buffer".into(),
-            (Op::Object(index), ..) => format!("a {}", self.objects[index as usize].class),
+        match (self[node].op, self[node].ty) {
+            (Op::Class(class), _) => format!("class {class}"),
+            (Op::Method(method), _) => format!("method {method}"),
+            (Op::Constant(_), Ty::Ref) => "null".into(),
+            (Op::Constant(bits), Ty::Float) => format!("{:?}f", f32::from_bits(bits as u32)),
+            (Op::Constant(bits), Ty::Double) => format!("{:?}", f64::from_bits(bits as u64)),
+            (Op::Constant(bits), Ty::Long) => format!("{bits}L"),
+            (Op::Constant(bits), _) => bits.to_string(),
+            (Op::Odd(_), _) => "no buffer".into(),
+            (Op::Object(index), _) => match self.objects[index as usize] {
+                ObjectConstant { mirrored: Some(class), .. } => format!("{class}.class"),
+                ObjectConstant { class, .. } => format!("a {class}"),
+            },
             _ => format!("{node:?}"),
         }
     }
 
     pub fn node_text(&self, id: NodeId) -> String {
         let node = &self[id];
-        let name = if node.ty == Ty::Void { String::new() } else { format!("{id:?}: {:?} = ", node.ty) };
+        let name = match node.ty {
+            Ty::Void if node.op.test().is_some() && !self.is_lowered => format!("{id:?}: "),
+            Ty::Void => String::new(),
+            ty => format!("{id:?}: {ty:?} = "),
+        };
         let inputs: Vec<String> = node.inputs.iter().map(|&input| self.operand_text(input)).collect();
         let mut text = format!("{name}{} ({})", node.op, inputs.join(", "));
+        if let Some(witnesses) = node.proof.as_ref().filter(|witnesses| !witnesses.is_empty()) {
+            text += &format!("  below {witnesses:?}");
+        } else if node.proof.is_none() && node.op.motion() == Motion::Proven && !self.is_lowered {
+            text += "  pinned";
+        }
         if let Some(state) = self.frames(node.state).next() {
             let values: Vec<String> = self.state_uses(id).map(|value| self.operand_text(value)).collect();
             text += &format!("  @ {}:{} [{}]", state.method, state.bci, values.join(", "));
@@ -106,7 +121,7 @@ impl Display for Graph {
                 "{id:?}: {:?} -> {:?}  frequency {:.3}  depth {depth}{role}",
                 block.predecessors, block.successors, block.frequency
             )?;
-            block.phis.iter().chain(&block.nodes).try_for_each(|&node| writeln!(f, "    {}", self.node_text(node)))?;
+            self.nodes_of(id).try_for_each(|node| writeln!(f, "    {}", self.node_text(node)))?;
         }
         Ok(())
     }

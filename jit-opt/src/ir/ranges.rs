@@ -2,21 +2,25 @@
 
 use derny_classfile::Kind;
 
+use super::arithmetic::{bits_of, shift_count};
 use super::{Binary, Graph, NodeId, Op, Place, Ty, Unary};
 
 /// How far [`Graph::range`] looks through inputs.
 const RANGE_DEPTH: u32 = 3;
 
 pub fn full_range(ty: Ty) -> (i64, i64) {
-    if ty.is_wide() { (i64::MIN, i64::MAX) } else { (i32::MIN.into(), i32::MAX.into()) }
+    signed_range(ty.bits())
+}
+
+fn signed_range(bits: u32) -> (i64, i64) {
+    (i64::MIN >> (64 - bits), i64::MAX >> (64 - bits))
 }
 
 pub fn kind_range(kind: Kind) -> (i64, i64) {
     match kind {
         Kind::Boolean => (0, 1),
-        Kind::Byte => (-128, 127),
-        Kind::Char => (0, 0xffff),
-        Kind::Short => (-0x8000, 0x7fff),
+        Kind::Char => (0, (1 << bits_of(kind)) - 1),
+        Kind::Byte | Kind::Short => signed_range(bits_of(kind)),
         _ => full_range(Ty::of(kind)),
     }
 }
@@ -29,26 +33,29 @@ impl Graph {
 
     fn range_within(&self, id: NodeId, depth: u32) -> (i64, i64) {
         let (node, full) = (&self[id], full_range(self[id].ty));
-        let input = |index: usize| self.range_within(self.resolve(node.inputs[index]), depth - 1);
+        let input = |index: usize| self.range_within(node.inputs[index], depth - 1);
         let exact = |low: Option<i64>, high: Option<i64>| {
             low.zip(high).filter(|range| range.0 >= full.0 && range.1 <= full.1).unwrap_or(full)
         };
         match node.op {
             Op::Constant(value) => (value, value),
-            Op::Load(access) if access.place == Place::Length => (0, i64::from(i32::MAX) - 2),
+            // The VM refuses longer arrays.
+            Op::Load(access) if access.place == Place::Length => (0, full.1 - 2),
             Op::Load(access) => kind_range(access.kind),
             Op::Unary(Unary::Narrow(kind)) => kind_range(kind),
-            Op::Unary(Unary::BitCount | Unary::LeadingZeros | Unary::TrailingZeros) => (0, 64),
+            Op::Unary(Unary::BitCount | Unary::LeadingZeros | Unary::TrailingZeros) => {
+                (0, self[node.inputs[0]].ty.bits().into())
+            }
             Op::Compare { .. } => (-1, 1),
             _ if depth == 0 => full,
             Op::Unary(Unary::Convert) if !self[node.inputs[0]].ty.is_floating() => {
                 exact(Some(input(0).0), Some(input(0).1))
             }
-            Op::Unary(Unary::Reinterpret) if self[node.inputs[0]].ty == Ty::Int => (0, u32::MAX.into()),
+            Op::Unary(Unary::Reinterpret) if self[node.inputs[0]].ty == Ty::Int => (0, (1 << Ty::Int.bits()) - 1),
             Op::Select(_) => (input(0).0.min(input(1).0), input(0).1.max(input(1).1)),
             Op::Binary(operation) => {
                 let (left, right) = (input(0), input(1));
-                let count = (right.0 == right.1).then_some(right.0 as u32 % node.ty.bits());
+                let count = (right.0 == right.1).then_some(shift_count(node.ty, right.0));
                 match (operation, count) {
                     (Binary::Add, _) => exact(left.0.checked_add(right.0), left.1.checked_add(right.1)),
                     (Binary::Sub, _) => exact(left.0.checked_sub(right.1), left.1.checked_sub(right.0)),

@@ -55,6 +55,10 @@ impl State {
     }
 
     /// Every node that this one frame names, whether or not that is a use.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.uses().chain(self.locks.iter().filter(|lock| !lock.is_elided).filter_map(|lock| lock.object))
+    }
+
     pub fn nodes_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
         let objects = self.virtual_objects.iter_mut();
         let fields =

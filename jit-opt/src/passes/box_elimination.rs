@@ -4,13 +4,11 @@
 //! object it has. States then describe its boxes, and deoptimization looks them up in the cache or allocates them.
 
 use derny_vm::classes::FieldRef;
-use derny_vm::options::flags;
 use derny_vm::runtime::boxes::FROM_VALUE_OF;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::{dead_code, if_conversion};
-use crate::ir::{BlockId, Graph, Node, NodeId, Op, Place, StateId, Ty, TypeInfo, VirtualObject};
+use crate::ir::{Editor, Graph, Inputs, NodeId, Op, Place, StateId, Ty, VirtualObject};
 
 /// A state has room for 256 virtual objects, some of which come from escape analysis.
 const MOST_BOXES: usize = 128;
@@ -18,24 +16,14 @@ const MOST_BOXES: usize = 128;
 /// For each box or phi of boxes, the field that holds its value.
 type Boxes = HashMap<NodeId, FieldRef>;
 
-fn nodes(graph: &Graph) -> impl Iterator<Item = NodeId> {
-    graph.blocks.iter().flat_map(|block| block.phis.iter().chain(&block.nodes)).copied()
-}
-
-fn find_boxes(graph: &Graph) -> Boxes {
+fn find_boxes(graph: &Editor) -> Boxes {
     let marked = |node: NodeId| if let Op::Boxed(field) = graph[node].op { Some((node, field)) } else { None };
-    let mut boxes: Boxes = nodes(graph).filter_map(marked).collect();
-    if boxes.is_empty() {
-        return boxes;
-    }
-    let mut users: HashMap<NodeId, SmallVec<[NodeId; 2]>> = HashMap::new();
-    for &phi in graph.blocks.iter().flat_map(|block| &block.phis).filter(|&&phi| graph[phi].ty == Ty::Ref) {
-        graph[phi].inputs.iter().for_each(|&input| users.entry(input).or_default().push(phi));
-    }
+    let mut boxes: Boxes = graph.placed_nodes().filter_map(marked).collect();
+    let phis_using = |node: NodeId| graph.users(node).filter(|&user| graph[user].op == Op::Phi);
     // Each phi that a box reaches is taken for one, until an input shows otherwise.
     let (mut pending, mut doubtful): (Vec<NodeId>, _) = (boxes.keys().copied().collect(), Vec::new());
     while let Some(node) = pending.pop() {
-        for &phi in users.get(&node).into_iter().flatten() {
+        for phi in phis_using(node) {
             if boxes.try_insert(phi, boxes[&node]).is_ok() {
                 pending.push(phi);
                 doubtful.push(phi);
@@ -44,15 +32,10 @@ fn find_boxes(graph: &Graph) -> Boxes {
     }
     while let Some(phi) = doubtful.pop() {
         if graph[phi].inputs.iter().any(|input| boxes.get(input) != boxes.get(&phi)) && boxes.remove(&phi).is_some() {
-            doubtful.extend(users.get(&phi).into_iter().flatten());
+            doubtful.extend(phis_using(phi));
         }
     }
     boxes
-}
-
-/// Tells value numbering what the loops' phis of boxes hold, so that it drops their null checks and casts.
-pub fn type_phis(graph: &mut Graph) {
-    find_boxes(graph).into_iter().for_each(|(node, field)| graph[node].info = TypeInfo::exactly(field.class()));
 }
 
 /// The box whose value a node loads.
@@ -83,13 +66,14 @@ fn webs(graph: &Graph, boxes: &Boxes) -> HashMap<NodeId, NodeId> {
 }
 
 /// Keeps the boxes whose identity nothing can see.
+/// Whatever has a box as an input may see it, but for a load of its value and a marker.
 fn retain_unseen(graph: &Graph, boxes: &mut Boxes) {
     if boxes.len() > MOST_BOXES {
         return boxes.clear();
     }
     let (webs, mut seen) = (webs(graph, boxes), HashSet::new());
-    for node in nodes(graph) {
-        if !boxes.contains_key(&node) && unboxed_by(graph, boxes, node).is_none() {
+    for node in graph.placed_nodes() {
+        if !boxes.contains_key(&node) && !graph[node].op.is_marker() && unboxed_by(graph, boxes, node).is_none() {
             seen.extend(graph[node].inputs.iter().filter_map(|input| webs.get(input).copied()));
         }
         // Two members of a web may be one object, and deoptimization would make two of them.
@@ -102,75 +86,68 @@ fn retain_unseen(graph: &Graph, boxes: &mut Boxes) {
 }
 
 /// The node that holds each box's value. A phi of boxes gets a phi of values.
-fn add_values(graph: &mut Graph, boxes: &Boxes) -> HashMap<NodeId, NodeId> {
+fn add_values(graph: &mut Editor, boxes: &Boxes) -> HashMap<NodeId, NodeId> {
     let mut values: HashMap<NodeId, NodeId> = boxes.keys().map(|&node| (node, graph[node].inputs[0])).collect();
     let mut twins = Vec::new();
-    for block in (0..graph.blocks.len() as u32).map(BlockId) {
+    for block in graph.block_ids() {
         for phi in graph[block].phis.clone().into_iter().filter(|phi| boxes.contains_key(phi)) {
+            graph.work_for(phi);
             values.insert(phi, graph.add_phi(block, Ty::of(boxes[&phi].kind), &[]));
             twins.push(phi);
         }
     }
     for phi in twins {
-        graph[values[&phi]].inputs = graph[phi].inputs.iter().map(|input| values[input]).collect();
+        let inputs: Inputs = graph[phi].inputs.iter().map(|input| values[input]).collect();
+        graph.rewrite(values[&phi], Op::Phi, &inputs);
     }
     values
 }
 
-fn eliminate(graph: &mut Graph, boxes: &Boxes) {
-    let (values, mut described) = (add_values(graph, boxes), HashMap::new());
-    let mut fresh = HashSet::new();
-    for node in nodes(graph).collect::<Vec<_>>() {
-        if let Some(base) = unboxed_by(graph, boxes, node) {
-            graph.replace(node, values[&base]);
-        } else if let (Op::Boxed(_), true) = (graph[node].op, boxes.contains_key(&node)) {
-            let object = graph[node].inputs[1];
-            let sources = if graph[object].op == Op::Phi { &graph[object].inputs[..] } else { &[object] };
-            fresh.extend(sources.iter().copied().filter(|&source| graph[source].op.is_allocation()));
-        }
-        let Some(state) = graph[node].state else { continue };
-        graph[node].state = Some(*described.entry(state).or_insert_with(|| {
-            let describe = |id: NodeId| VirtualObject {
-                id,
-                class: boxes[&id].class(),
-                length: FROM_VALUE_OF,
-                fields: vec![(boxes[&id].offset() as u16, values[&id])],
-                marker: None,
-            };
-            let objects: Vec<VirtualObject> = mentioned(graph, boxes, state).into_iter().map(describe).collect();
-            if objects.is_empty() {
-                return state;
-            }
-            let mut copy = graph[state].clone();
-            copy.virtual_objects.extend(objects);
-            graph.add_state(copy)
-        }));
+/// The state with a description of each box that it mentions.
+fn describe(graph: &mut Editor, boxes: &Boxes, values: &HashMap<NodeId, NodeId>, state: StateId) -> StateId {
+    let describe = |id: NodeId| VirtualObject {
+        id,
+        class: boxes[&id].class(),
+        length: FROM_VALUE_OF,
+        fields: vec![(boxes[&id].offset() as u16, values[&id])],
+        marker: None,
+    };
+    let objects: Vec<VirtualObject> = mentioned(graph, boxes, state).into_iter().map(describe).collect();
+    if objects.is_empty() {
+        return state;
     }
-    let Graph { blocks, nodes, .. } = graph;
-    let fills_box = |node: &Node| matches!(node.op, Op::Store(_)) && fresh.contains(&node.inputs[1]);
-    for block in blocks {
-        block.phis.retain(|phi| !boxes.contains_key(phi));
-        block.nodes.retain(|node| !boxes.contains_key(node) && !fills_box(&nodes[node.index()]));
-    }
-    boxes.keys().for_each(|&node| graph[node] = Node::new(Op::Virtual, Ty::Ref, &[]));
+    let mut copy = graph[state].clone();
+    copy.virtual_objects.extend(objects);
+    graph.add_state(copy)
 }
 
-pub fn run(graph: &mut Graph) {
-    let marks: Vec<NodeId> = nodes(graph).filter(|&node| matches!(graph[node].op, Op::Boxed(_))).collect();
+/// What made the boxes is dead code afterwards.
+fn eliminate(graph: &mut Editor, boxes: &Boxes) {
+    let (mut values, mut described) = (add_values(graph, boxes), HashMap::new());
+    for node in Vec::from_iter(graph.placed_nodes()) {
+        if let Some(value) = unboxed_by(graph, boxes, node).map(|base| values[&base]) {
+            // What one box holds may have been read from another.
+            values.values_mut().filter(|held| **held == node).for_each(|held| *held = value);
+            graph.replace(node, value);
+        } else if let Some(state) = graph[node].state {
+            let state = *described.entry(state).or_insert_with(|| describe(graph, boxes, &values, state));
+            graph.set_state(node, Some(state));
+        } else if graph[node].op.is_marker() && graph[node].inputs.iter().any(|input| boxes.contains_key(input)) {
+            graph.remove(node);
+        }
+    }
+    boxes.keys().for_each(|&node| graph.make_virtual(node));
+}
+
+pub fn run(graph: &mut Editor) {
+    let marks: Vec<NodeId> = graph.placed_nodes().filter(|&node| matches!(graph[node].op, Op::Boxed(_))).collect();
     if marks.is_empty() {
         return;
     }
     let mut boxes = find_boxes(graph);
     retain_unseen(graph, &mut boxes);
     eliminate(graph, &boxes);
-    marks
-        .into_iter()
-        .filter(|mark| !boxes.contains_key(mark))
-        .for_each(|mark| graph.replace(mark, graph[mark].inputs[1]));
-    graph.apply_replacements();
-    if !boxes.is_empty() {
-        dead_code::run(graph);
-        // What chose between the cache and an allocation is an empty branch now.
-        flags().if_conversion.then(|| if_conversion::run(graph));
+    for mark in marks.into_iter().filter(|mark| !boxes.contains_key(mark)) {
+        graph.replace(mark, graph[mark].inputs[1]);
     }
 }

@@ -8,7 +8,7 @@ use derny_vm::probes::counters::Counter;
 use hashbrown::HashMap;
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{BlockId, Graph, Node, NodeId, Op, State, StateId, Ty};
+use crate::ir::{BlockId, Editor, Node, NodeId, Op, State, StateId, Ty};
 
 /// It keeps the pass linear, and bounds how deeply pairs nest.
 const MOST_OWED: usize = 64;
@@ -25,9 +25,9 @@ struct Debt {
 }
 
 /// Gives the node that pays `debts`, if there are any. Listings show it as the last one's.
-fn payment(graph: &mut Graph, debts: &[Debt]) -> Option<NodeId> {
+fn payment(graph: &mut Editor, debts: &[Debt]) -> Option<NodeId> {
     let total = debts.iter().map(|debt| debt.counter).reduce(Counter::paired_with)?;
-    graph.origins.follow(debts.last().map(|debt| debt.node));
+    graph.work_for(debts.last()?.node);
     let one = graph.long(1);
     Some(graph.add_node(Node::new(Op::Count(total), Ty::Void, &[one])))
 }
@@ -39,14 +39,14 @@ struct Sinking {
 
 impl Sinking {
     /// Has `block` pay at its end all but its first `kept` debts.
-    fn pay_at_end(&self, graph: &mut Graph, block: BlockId, kept: usize) {
+    fn pay_at_end(&self, graph: &mut Editor, block: BlockId, kept: usize) {
         if let Some(node) = payment(graph, &self.at_end[block.index()][kept..]) {
             graph.insert_before_terminator(block, node);
         }
     }
 
     /// What all ways into `block` owe. Each pays the rest.
-    fn enter(&self, graph: &mut Graph, block: BlockId) -> Vec<Debt> {
+    fn enter(&self, graph: &mut Editor, block: BlockId) -> Vec<Debt> {
         let predecessors = graph[block].predecessors.clone();
         let Some(first) = predecessors.first().map(|first| &self.at_end[first.index()]) else { return Vec::new() };
         let agreed = |other: &BlockId| {
@@ -54,25 +54,26 @@ impl Sinking {
         };
         // A back edge has not been visited and so owes nothing yet, which leaves nothing owed at a loop's header.
         let shared = predecessors.iter().map(agreed).min().unwrap_or(0);
+        // A way into a merge leads nowhere else, so it can pay at its end.
         predecessors.iter().for_each(|&from| self.pay_at_end(graph, from, shared));
         first[..shared].to_vec()
     }
 
-    fn note_in_state(&mut self, graph: &mut Graph, node: NodeId, owed: Counter) {
+    fn note_in_state(&mut self, graph: &mut Editor, node: NodeId, owed: Counter) {
         if let Some(state) = graph[node].state {
             let add_copy = || graph.add_state(State { owed: Some(owed), ..graph[state].clone() });
             let owing = *self.owing_states.entry((state, owed)).or_insert_with(add_copy);
-            graph[node].state = Some(owing);
+            graph.set_state(node, Some(owing));
         }
     }
 
-    fn visit(&mut self, graph: &mut Graph, block: BlockId) {
+    fn visit(&mut self, graph: &mut Editor, block: BlockId) {
         let mut debts = self.enter(graph, block);
-        for node in std::mem::take(&mut graph[block].nodes) {
+        for node in graph.take_nodes(block) {
             let op = graph[node].op;
             if matches!(op, Op::Call { .. } | Op::Throw(_) | Op::Return) || debts.len() >= MOST_OWED {
                 let payment = payment(graph, &std::mem::take(&mut debts));
-                graph[block].nodes.extend(payment);
+                payment.into_iter().for_each(|payment| graph.place(block, payment));
             }
             match (op, graph[node].inputs.first().and_then(|&amount| graph.bits(amount)), debts.last()) {
                 (Op::Count(counter), Some(amount @ 1..=LARGEST_AMOUNT), _) if counter.can_be_paired() => {
@@ -80,19 +81,20 @@ impl Sinking {
                         let total = debts.last().map_or(counter, |last| last.total.paired_with(counter));
                         debts.push(Debt { counter, node, total });
                     }
-                    graph.origins.note_sunk_count(block, node);
+                    graph.origins_mut().note_sunk_count(block, node);
+                    graph.remove(node);
                     continue;
                 }
                 (Op::Checkpoint, ..) | (_, _, None) => {}
                 (_, _, Some(last)) => self.note_in_state(graph, node, last.total),
             }
-            graph[block].nodes.push(node);
+            graph.place(block, node);
         }
         self.at_end[block.index()] = debts;
     }
 }
 
-pub fn run(graph: &mut Graph) {
+pub fn run(graph: &mut Editor) {
     if !graph.nodes.iter().any(|node| matches!(node.op, Op::Count(counter) if counter.can_be_paired())) {
         return;
     }

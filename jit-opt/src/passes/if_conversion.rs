@@ -1,7 +1,7 @@
 //! Turns a branch that only chooses between values into conditional moves, where the profile says that it is hard to
 //! predict or it costs nothing to.
 
-use crate::ir::{Binary, BlockId, Graph, Inputs, Node, NodeId, Op, Question, Ty, Unary};
+use crate::ir::{Binary, BlockId, Editor, Graph, Inputs, Motion, Node, NodeId, Op, Question, Ty, Unary};
 
 /// A branch that goes one way less often than this is left to the branch predictor.
 const UNPREDICTABLE: f32 = 0.15;
@@ -11,19 +11,19 @@ const MOST_SELECTS: usize = 2;
 /// The nodes of an arm, if they are cheap and safe to run either way.
 fn speculable_nodes(graph: &Graph, arm: BlockId) -> Option<Vec<NodeId>> {
     let (&last, nodes) = graph[arm].nodes.split_last()?;
-    let nodes: Vec<NodeId> = nodes.iter().copied().filter(|&node| graph[node].op != Op::Checkpoint).collect();
+    let nodes: Vec<NodeId> = nodes.iter().copied().filter(|&node| !graph[node].op.is_marker()).collect();
     let is_cheap = |node: &NodeId| {
         let is_simple = match graph[*node].op {
-            Op::Binary(operation) => !matches!(operation, Binary::Div | Binary::Rem | Binary::MulHigh),
+            Op::Binary(operation) => operation != Binary::MulHigh,
             Op::Unary(operation) => matches!(operation, Unary::Negate | Unary::Narrow(_)),
             _ => false,
         };
-        is_simple && !graph[*node].ty.is_floating()
+        is_simple && graph[*node].op.motion() == Motion::Free && !graph[*node].ty.is_floating()
     };
     (graph[last].op == Op::Goto && nodes.len() <= MOST_NODES_IN_ARM && nodes.iter().all(is_cheap)).then_some(nodes)
 }
 
-fn convert(graph: &mut Graph, block: BlockId) -> Option<()> {
+fn convert(graph: &mut Editor, block: BlockId) -> Option<()> {
     let branch = *graph[block].nodes.last()?;
     let (Op::Branch(test), &[passed, failed]) = (graph[branch].op, &graph[block].successors[..]) else { return None };
     let (ours, theirs) = (speculable_nodes(graph, passed)?, speculable_nodes(graph, failed)?);
@@ -45,22 +45,23 @@ fn convert(graph: &mut Graph, block: BlockId) -> Option<()> {
     (is_worthwhile && fits_a_flag && differing.len() <= MOST_SELECTS && differing.iter().all(is_integer))
         .then_some(())?;
 
-    graph[block].nodes.pop();
-    graph[block].nodes.extend(ours.into_iter().chain(theirs));
+    graph.work_for(branch);
+    ours.into_iter().chain(theirs).for_each(|node| graph.insert_before_terminator(block, node));
     for phi in differing {
         let inputs: Inputs =
             [yes, no].map(|side| graph[phi].inputs[side]).into_iter().chain(graph[branch].inputs.clone()).collect();
-        graph[phi].inputs[yes] = graph.append(block, Node::new(Op::Select(test), graph[phi].ty, &inputs));
+        let select = graph.add_node(Node::new(Op::Select(test), graph[phi].ty, &inputs));
+        graph.insert_before_terminator(block, select);
+        graph.set_input(phi, yes, select);
     }
-    graph.remove_edge(failed, merge);
-    let position = graph.predecessor_position(passed, merge);
-    graph[merge].predecessors[position] = block;
-    graph[block].successors = [merge][..].into();
-    graph.append(block, Node::new(Op::Goto, Ty::Void, &[]));
-    (graph[passed], graph[failed]) = Default::default();
+    // Both ways now lead through this arm, so what its markers say is no longer true.
+    graph.retain(passed, |graph, node| !graph[node].op.is_marker());
+    graph.set_frequency(passed, graph[block].frequency);
+    graph.fold_terminator(block, branch, passed);
+    graph.clear(failed);
     Some(())
 }
 
-pub fn run(graph: &mut Graph) {
-    (0..graph.blocks.len() as u32).rev().for_each(|block| _ = convert(graph, BlockId(block)));
+pub fn run(graph: &mut Editor) {
+    graph.block_ids().rev().for_each(|block| _ = convert(graph, block));
 }

@@ -1,20 +1,18 @@
 //! Moves what does not change out of loops: arithmetic, loads that nothing in the loop overwrites, and guards.
 //!
-//! A number that each trip loads from one place and stores back is loaded once, and then carried from trip to trip.
+//! A node that can do harm moves only once the witnesses in its proof are outside the loop. A guard that is moved may
+//! fail where it would never have run; the loop then keeps its guards the next time.
 //!
-//! A load is safe only below the tests of its object and index. The graph has no edges for that, so the rule is that a
-//! value which a test still in the loop has mentioned is not loaded through outside it. A guard that is moved may fail
-//! where it would never have run; the loop then keeps its guards the next time.
+//! A number that each trip loads from one place and stores back is loaded once, and then carried from trip to trip.
 
 use std::iter::once;
 
 use derny_classfile::Kind;
 use derny_vm::options::flags;
 use derny_vm::tiering::Reason;
-use hashbrown::HashSet;
 
-use super::loops::{LoopView, for_each_loop, loop_writes};
-use crate::ir::{Binary, BlockId, Graph, Node, NodeId, Op, Question, StateId, Ty, Writes};
+use super::loops::{LoopView, for_each_loop};
+use crate::ir::{BlockId, Editor, Graph, Motion, NodeId, Op, StateId, Writes};
 
 /// A node is moved if its block runs this often for each entry into the loop.
 const WORTHWHILE: f32 = 1.5;
@@ -23,97 +21,73 @@ const USUAL: f32 = 0.3;
 /// Each carried number takes a register, so only a loop's first few writes are considered.
 const MOST_CARRIED: usize = 4;
 
-#[derive(Default)]
-struct Tested {
-    /// By tests that are invariant themselves, directly or through pure nodes.
-    invariantly: HashSet<NodeId>,
-    /// Against something that changes, which can only tell something about a number.
-    variably: HashSet<NodeId>,
-}
-
-impl Tested {
-    fn add_deeply(&mut self, graph: &Graph, value: NodeId) {
-        if graph.bits(value).is_none() && self.invariantly.insert(value) && graph[value].op.is_pure() {
-            graph[value].inputs.iter().for_each(|&input| self.add_deeply(graph, input));
-        }
-    }
-
-    fn note(&mut self, graph: &Graph, view: &LoopView, node: NodeId) {
-        let inputs = &graph[node].inputs;
-        if !matches!(graph[node].op, Op::Guard(..) | Op::Branch(_) | Op::Switch(_)) {
-            return;
-        }
-        if inputs.iter().all(|&input| view.is_invariant(input)) {
-            inputs.iter().for_each(|&input| self.add_deeply(graph, input));
-        } else {
-            self.variably.extend(inputs.iter().filter(|&&input| graph[input].ty != Ty::Ref));
-        }
-    }
-
-    fn may_rely_on(&self, value: NodeId) -> bool {
-        !self.invariantly.contains(&value)
-    }
-}
-
-struct Motion {
-    writes: Vec<Writes>,
-    /// Those of [`sole_stores`] that are still to come in the trip.
-    sole_stores: Vec<NodeId>,
-    tested: Tested,
+struct Mover<'a> {
+    graph: &'a mut Editor,
+    view: &'a LoopView<'a>,
     guard_state: Option<StateId>,
 }
 
-impl Motion {
-    /// What the trip before has stored where this load reads, if nothing else in the loop can write there.
-    fn stored_last_trip(&self, graph: &Graph, load: NodeId) -> Option<NodeId> {
-        let Op::Load(access) = graph[load].op else { return None };
-        let is_same_place = |&store: &NodeId| {
-            graph[store].op == Op::Store(access) && graph[store].inputs[1..] == graph[load].inputs[..]
-        };
-        self.sole_stores.iter().copied().find(is_same_place).map(|store| graph[store].inputs[0])
+impl Mover<'_> {
+    fn is_worthwhile(&self, block: BlockId) -> bool {
+        self.graph[block].frequency >= WORTHWHILE * self.graph[self.view.preheader(self.graph)].frequency
     }
 
-    /// With `is_carried`, the loop's own write to a load's place is no obstacle.
-    fn may_move(&self, graph: &Graph, view: &LoopView, block: BlockId, id: NodeId, is_carried: bool) -> bool {
-        let node = &graph[id];
-        // Numbers and null are not tracked. A node that looks through one lies behind a test that is yet to be folded.
-        let looked_through = match (node.op, node.op.test()) {
-            (Op::Load(_), _) => &node.inputs[..1],
-            (_, Some((test, first))) if test.question.reads_memory() => &node.inputs[first..],
-            _ => &[],
-        };
-        let is_untested = || {
-            looked_through.iter().all(|&input| graph.bits(input).is_none() || graph.known_class(input).is_some())
-                && node.inputs.iter().all(|&input| self.tested.may_rely_on(input))
-        };
-        let is_free_number = |number: &NodeId| !self.tested.variably.contains(number);
-        let is_usual = || {
-            view.runs_on_every_trip(graph, block)
-                || graph[block].frequency >= USUAL * graph[view.found.header()].frequency
-        };
-        node.inputs.iter().all(|&input| view.is_invariant(input))
-            && match node.op {
-                Op::Binary(Binary::Div | Binary::Rem) if !node.ty.is_floating() => {
-                    graph.bits(node.inputs[1]).is_some_and(|divisor| divisor != 0)
-                }
-                Op::Load(access) => {
-                    let is_overwritten = self.writes.iter().any(|writes| writes.includes(access.place));
-                    !access.is_ordered
-                        && !access.is_unchecked
-                        && (is_carried || !is_overwritten)
-                        && is_untested()
-                        && node.inputs[1..].iter().all(is_free_number)
-                }
-                Op::Guard(test, _) => {
-                    self.guard_state.is_some()
-                        && !matches!(test.question, Question::Always | Question::LastLocked)
-                        && is_untested()
-                        && is_usual()
-                }
-                Op::Select(_) => is_untested(),
-                op => op.is_pure(),
-            }
+    /// Whether a guard before the loop may stand in for a test in this block.
+    fn may_test_early(&self, block: BlockId) -> bool {
+        let is_usual = self.graph[block].frequency >= USUAL * self.graph[self.view.found.header()].frequency;
+        self.guard_state.is_some() && (is_usual || self.view.runs_on_every_trip(self.graph, block))
     }
+
+    /// Whether the node is safe before the loop, once the assumptions that it relies on have been tested there. What it
+    /// reads is the caller's concern.
+    fn may_move(&self, id: NodeId) -> bool {
+        let node = &self.graph[id];
+        let is_invariant = |node: NodeId| self.view.is_invariant(self.graph, node);
+        let is_met = |&witness: &NodeId| {
+            is_invariant(witness) || matches!(self.graph[witness].op, Op::Assume(_)) && self.may_move(witness)
+        };
+        let is_safe = || match node.op.motion() {
+            Motion::Free => true,
+            Motion::Proven => node.proof.as_ref().is_some_and(|witnesses| witnesses.iter().all(is_met)),
+            Motion::Fixed => false,
+        };
+        node.inputs.iter().all(|&input| is_invariant(input))
+            && is_safe()
+            && (!is_check(node.op) || self.graph.home(id).is_some_and(|block| self.may_test_early(block)))
+    }
+
+    fn hoist_witnesses(&mut self, id: NodeId) {
+        for witness in self.graph[id].proof.clone().into_iter().flatten() {
+            if !self.view.is_invariant(self.graph, witness) {
+                self.hoist(witness);
+            }
+        }
+    }
+
+    fn hoist(&mut self, id: NodeId) {
+        self.hoist_witnesses(id);
+        if let Some(state) = self.guard_state.filter(|_| is_check(self.graph[id].op)) {
+            self.graph.set_deoptimization(id, Reason::LoopPredicate, state);
+        }
+        self.view.hoist(self.graph, id);
+    }
+
+    /// Makes a load a phi of the loop's header, with the load itself before the loop.
+    fn carry(&mut self, load: NodeId, stored: NodeId) {
+        let header = self.view.found.header();
+        self.hoist_witnesses(load);
+        self.graph.work_for(load);
+        let first = self.graph.add_node(self.graph[load].clone());
+        self.graph.set_proof(first, self.graph[load].proof.clone());
+        self.view.hoist(self.graph, first);
+        let inputs = Vec::from_iter(once(first).chain(self.graph[header].predecessors[1..].iter().map(|_| stored)));
+        let phi = self.graph.add_phi(header, self.graph[load].ty, &inputs);
+        self.graph.replace(load, phi);
+    }
+}
+
+fn is_check(op: Op) -> bool {
+    matches!(op, Op::Guard(..) | Op::Assume(_))
 }
 
 /// The stores that run once on every trip of an innermost loop, and alone write their place in it. Narrow ones are left
@@ -127,52 +101,53 @@ fn sole_stores(graph: &Graph, view: &LoopView, writes: &[Writes]) -> Vec<NodeId>
     let is_sole = |&store: &NodeId| {
         let Op::Store(access) = graph[store].op else { return false };
         matches!(access.kind, Kind::Int | Kind::Long | Kind::Float | Kind::Double)
-            && view.homes[store.index()].is_some_and(|home| view.runs_on_every_trip(graph, home))
+            && graph.home(store).is_some_and(|home| view.runs_on_every_trip(graph, home))
             && writers.iter().all(|&other| other == store || !graph[other].op.writes().includes(access.place))
     };
     writers.iter().copied().take(MOST_CARRIED).filter(is_sole).collect()
 }
 
-/// Makes a load a phi of the loop's header, with the load itself before the loop.
-fn carry(graph: &mut Graph, view: &mut LoopView, load: NodeId, stored: NodeId) {
-    let header = view.found.header();
-    graph.origins.follow(Some(load));
-    let first = graph.add_node(graph[load].clone());
-    graph.origins.follow(None);
-    view.hoist(graph, first);
-    let inputs: Vec<NodeId> = once(first).chain(graph[header].predecessors[1..].iter().map(|_| stored)).collect();
-    graph[load] = Node::new(Op::Phi, graph[first].ty, &inputs);
-    graph[header].phis.push(load);
-    view.homes[load.index()] = Some(header);
+/// What one of `stores` puts where the load reads.
+fn stored_for(graph: &Graph, stores: &[NodeId], load: NodeId) -> Option<NodeId> {
+    let Op::Load(access) = graph[load].op else { return None };
+    let is_same_place =
+        |&store: &NodeId| graph[store].op == Op::Store(access) && graph[store].inputs[1..] == graph[load].inputs[..];
+    stores.iter().copied().find(is_same_place).map(|store| graph[store].inputs[0])
 }
 
-fn hoist_from(graph: &mut Graph, view: &mut LoopView) {
-    let (writes, guard_state) =
-        (loop_writes(graph, view.cfg, view.found), view.entry_state(graph, Reason::LoopPredicate));
-    let mut motion =
-        Motion { sole_stores: sole_stores(graph, view, &writes), writes, tested: Tested::default(), guard_state };
-    for &block in view.cfg.blocks_of(view.found) {
-        let is_worthwhile = graph[block].frequency >= WORTHWHILE * graph[view.preheader(graph)].frequency;
-        for node in std::mem::take(&mut graph[block].nodes) {
-            motion.sole_stores.retain(|&store| store != node);
-            let stored = motion.stored_last_trip(graph, node);
-            if !is_worthwhile || !motion.may_move(graph, view, block, node, stored.is_some()) {
-                motion.tested.note(graph, view, node);
-                graph[block].nodes.push(node);
-                continue;
+fn hoist_from(graph: &mut Editor, view: &LoopView) {
+    let mut mover = Mover { guard_state: view.entry_state(graph, Reason::LoopPredicate), graph, view };
+    let blocks = view.cfg.blocks_of(view.found).iter();
+    let nodes =
+        Vec::from_iter(blocks.flat_map(|&block| mover.graph[block].nodes.iter().map(move |&node| (block, node))));
+    // A guard that sees what other threads have written goes first, or it would keep every load in the loop.
+    for &(block, node) in &nodes {
+        if mover.graph[node].op.writes() == Writes::Everything && mover.is_worthwhile(block) && mover.may_move(node) {
+            mover.hoist(node);
+        }
+    }
+    let writes = view.cfg.writes_of(mover.graph, view.found);
+    // Those that are still to come in the trip, so a load of their place reads what the trip before has stored.
+    let mut stores_ahead = sole_stores(mover.graph, view, &writes);
+    for (block, node) in nodes {
+        stores_ahead.retain(|&store| store != node);
+        let op = mover.graph[node].op;
+        if op.is_marker()
+            || mover.graph.home(node) != Some(block)
+            || !mover.is_worthwhile(block)
+            || !mover.may_move(node)
+        {
+            continue;
+        }
+        match op {
+            Op::Load(access) if writes.iter().any(|writes| writes.includes(access.place)) => {
+                stored_for(mover.graph, &stores_ahead, node).into_iter().for_each(|stored| mover.carry(node, stored))
             }
-            if let Some(stored) = stored {
-                carry(graph, view, node, stored);
-                continue;
-            }
-            if let Op::Guard(test, _) = graph[node].op {
-                (graph[node].op, graph[node].state) = (Op::Guard(test, Reason::LoopPredicate), guard_state);
-            }
-            view.hoist(graph, node);
+            _ => mover.hoist(node),
         }
     }
 }
 
-pub fn run(graph: &mut Graph) {
+pub fn run(graph: &mut Editor) {
     for_each_loop(graph, hoist_from);
 }

@@ -1,15 +1,14 @@
-//! What the loop passes share: the walk over the loops, the block before one, what it writes, and counted loops.
+//! What the loop passes share: the walk over the loops, the block before one, and counted loops.
 
 use derny_vm::tiering::Reason;
 
 use crate::ir::cfg::{Cfg, Loop};
-use crate::ir::{Binary, BlockId, Graph, NodeId, Op, Question, StateId, Ty, Writes};
+use crate::ir::{Binary, Block, BlockId, Editor, Graph, NodeId, Op, Question, StateId, Ty};
 
-/// A loop, with the means to tell what is outside it.
+/// A loop, and the shape of the graph around it.
 pub struct LoopView<'a> {
     pub cfg: &'a Cfg,
     pub found: &'a Loop,
-    pub homes: &'a mut Vec<Option<BlockId>>,
 }
 
 /// A loop whose int counter moves by a constant step while it is short of a limit that does not change.
@@ -35,27 +34,25 @@ impl LoopView<'_> {
         graph[self.found.header()].frequency / graph[self.preheader(graph)].frequency.max(1e-9)
     }
 
-    pub fn is_invariant(&self, node: NodeId) -> bool {
-        self.homes.get(node.index()).copied().flatten().is_none_or(|home| !self.cfg.contains(self.found, home))
+    pub fn is_invariant(&self, graph: &Graph, node: NodeId) -> bool {
+        graph.home(node).is_none_or(|home| !self.cfg.contains(self.found, home))
     }
 
     pub fn runs_on_every_trip(&self, graph: &Graph, block: BlockId) -> bool {
         graph[self.found.header()].predecessors[1..].iter().all(|&latch| self.cfg.dominates(block, latch))
     }
 
-    /// The state for a guard before the loop, unless such a guard has failed there for this reason.
+    /// The state for a guard at the end of the block before the loop, unless such a guard has failed there for this
+    /// reason. Whoever makes a loop puts a checkpoint there, and nothing that shows is added after it.
     pub fn entry_state(&self, graph: &Graph, reason: Reason) -> Option<StateId> {
         let nodes = &graph[self.preheader(graph)].nodes;
         let state = graph[*nodes.iter().rfind(|&&node| graph[node].op == Op::Checkpoint)?].state?;
-        (!graph[state].method.body().tiering.has_seen(graph[state].bci.into(), reason)).then_some(state)
+        (!graph.failed_predicates.contains(&(graph[state].method, graph[state].bci, reason))).then_some(state)
     }
 
-    /// Puts a node at the end of the block before the loop.
-    pub fn hoist(&mut self, graph: &mut Graph, node: NodeId) {
-        let preheader = self.preheader(graph);
-        graph.insert_before_terminator(preheader, node);
-        self.homes.resize(graph.nodes.len(), None);
-        self.homes[node.index()] = Some(preheader);
+    /// Moves a node to the end of the block before the loop, or puts a new one there.
+    pub fn hoist(&self, graph: &mut Editor, node: NodeId) {
+        graph.insert_before_terminator(self.preheader(graph), node);
     }
 
     fn step_of(&self, graph: &Graph, counter: NodeId) -> Option<i64> {
@@ -79,10 +76,10 @@ impl LoopView<'_> {
             _ => return None,
         };
         let (Question::Less, &[left, right]) = (stays.question, &graph[test].inputs[..]) else { return None };
-        let (counter, limit) = if self.is_invariant(right) { (left, right) } else { (right, left) };
+        let (counter, limit) = if self.is_invariant(graph, right) { (left, right) } else { (right, left) };
         let (step, counts_up) = (self.step_of(graph, counter)?, (counter == left) == stays.expects);
         let slack = if stays.expects { -step.signum() } else { 0 };
-        (self.is_invariant(limit) && counts_up == (step > 0)).then(|| Counted {
+        (self.is_invariant(graph, limit) && counts_up == (step > 0)).then(|| Counted {
             counter,
             start: graph[counter].inputs[0],
             step,
@@ -94,6 +91,7 @@ impl LoopView<'_> {
     }
 
     /// A branch out of the loop is preferred to a guard, which may be no more than a check that never fails.
+    /// The test runs on every trip, so the counter is short of the limit whenever it is stepped.
     pub fn counted(&self, graph: &Graph) -> Option<Counted> {
         let blocks =
             self.cfg.blocks_of(self.found).iter().copied().filter(|&block| self.runs_on_every_trip(graph, block));
@@ -107,27 +105,20 @@ impl LoopView<'_> {
 }
 
 /// Visits inner loops before outer ones. `visit` may add nodes, but no blocks.
-pub fn for_each_loop(graph: &mut Graph, mut visit: impl FnMut(&mut Graph, &mut LoopView)) {
-    let cfg = Cfg::of(graph);
-    let mut homes = if cfg.loops().is_empty() { Vec::new() } else { cfg.homes(graph) };
-    cfg.loops().iter().rev().for_each(|found| visit(graph, &mut LoopView { cfg: &cfg, found, homes: &mut homes }));
+pub fn for_each_loop(graph: &mut Editor, mut visit: impl FnMut(&mut Editor, &LoopView)) {
+    let Some(cfg) = cfg_with_loops(graph) else { return };
+    cfg.loops().iter().rev().for_each(|found| visit(graph, &LoopView { cfg: &cfg, found }));
 }
 
 /// What `examine` makes of each loop that it accepts, outer loops first. This is for passes that add blocks: they look
 /// at all loops before they change one.
-pub fn candidates<T>(graph: &Graph, examine: impl Fn(&Graph, &LoopView) -> Option<T>) -> Vec<T> {
-    let cfg = Cfg::of(graph);
-    let homes = &mut if cfg.loops().is_empty() { Vec::new() } else { cfg.homes(graph) };
-    cfg.loops().iter().filter_map(|found| examine(graph, &LoopView { cfg: &cfg, found, homes })).collect()
+pub fn candidates<T>(graph: &Editor, examine: impl Fn(&Editor, &LoopView) -> Option<T>) -> Vec<T> {
+    let Some(cfg) = cfg_with_loops(graph) else { return Vec::new() };
+    cfg.loops().iter().filter_map(|found| examine(graph, &LoopView { cfg: &cfg, found })).collect()
 }
 
-/// What the nodes of a loop may overwrite.
-pub fn loop_writes(graph: &Graph, cfg: &Cfg, found: &Loop) -> Vec<Writes> {
-    let mut all = Vec::new();
-    for writes in cfg.nodes_of(graph, found).map(|node| graph[node].op.writes()) {
-        if writes != Writes::Nothing && !all.contains(&writes) {
-            all.push(writes);
-        }
-    }
-    all
+/// Every loop that these passes take starts with a poll, and most graphs have none.
+fn cfg_with_loops(graph: &Graph) -> Option<Cfg> {
+    let polls = |block: &Block| block.nodes.first().is_some_and(|&first| graph[first].op == Op::Poll);
+    graph.blocks.iter().any(polls).then(|| Cfg::of(graph))
 }

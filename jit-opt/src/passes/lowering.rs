@@ -6,7 +6,8 @@ use derny_vm::probes::Filter;
 use smallvec::SmallVec;
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Binary, BlockId, Graph, Node, NodeId, Op, Place, Question, Ty};
+use crate::ir::{Access, Binary, BlockId, Editor, Graph, Motion, Node, NodeId, Op, Place, Question, Ty};
+use crate::simplify::dead_code;
 
 /// Accesses this far past null are sure to fault.
 const FAULTING_RANGE: i32 = 1 << 20;
@@ -14,7 +15,7 @@ const FAULTING_RANGE: i32 = 1 << 20;
 const NULL_CHECK_REACH: usize = 12;
 
 /// Moves a constant and a shift from a long index into the address.
-fn fold_address(graph: &mut Graph, node: NodeId, mut access: Access, base: usize) -> Access {
+fn fold_address(graph: &mut Editor, node: NodeId, mut access: Access, base: usize) -> Access {
     while let Some(&index) =
         graph[node].inputs.get(base + 1).filter(|&&index| graph[index].ty == Ty::Long && access.scale == 0)
     {
@@ -22,9 +23,13 @@ fn fold_address(graph: &mut Graph, node: NodeId, mut access: Access, base: usize
             graph.with_constant(index, Binary::Add).filter(|added| added.1.unsigned_abs() < FAULTING_RANGE as u64);
         match (added, graph.with_constant(index, Binary::Shl)) {
             (Some((rest, constant)), _) => {
-                (graph[node].inputs[base + 1], access.offset) = (rest, access.offset + constant as i32)
+                graph.set_input(node, base + 1, rest);
+                access.offset += constant as i32;
             }
-            (_, Some((rest, count @ 1..=3))) => (graph[node].inputs[base + 1], access.scale) = (rest, count as u8),
+            (_, Some((rest, count @ 1..=3))) => {
+                graph.set_input(node, base + 1, rest);
+                access.scale = count as u8;
+            }
             _ => break,
         }
     }
@@ -38,21 +43,25 @@ fn scaled_add(graph: &Graph, uses: &[u32], left: NodeId, right: NodeId) -> Optio
     (!graph[left].op.is_constant()).then_some((Op::ScaledAdd { scale: count as u8, offset: 0 }, [left, scaled]))
 }
 
-fn select_instruction(graph: &mut Graph, uses: &[u32], node: NodeId) {
+fn select_instruction(graph: &mut Editor, uses: &[u32], node: NodeId) {
     match (graph[node].op, &graph[node].inputs[..]) {
-        (Op::Unlock, _) => graph[node].inputs.clear(),
-        (Op::Load(access), _) => graph[node].op = Op::Load(fold_address(graph, node, access, 0)),
+        (Op::Unlock, _) => graph.rewrite(node, Op::Unlock, &[]),
+        (Op::Load(access), _) => {
+            let access = fold_address(graph, node, access, 0);
+            graph.set_op(node, Op::Load(access));
+        }
         (Op::Store(access), &[value, ..]) => {
             // Null and objects that never move are of no interest to a nursery collection.
             let is_old =
                 graph.bits(value).is_some() || graph.object(value).is_some_and(|object| object.pinned_at.is_some());
-            graph[node].op = Op::Store(Access { skips_barrier: is_old, ..fold_address(graph, node, access, 1) });
+            let access = fold_address(graph, node, access, 1);
+            graph.set_op(node, Op::Store(Access { skips_barrier: is_old, ..access }));
         }
         (Op::Binary(Binary::Add), &[left, right]) if !graph[node].ty.is_floating() => {
             if let Some((op, inputs)) =
                 scaled_add(graph, uses, left, right).or_else(|| scaled_add(graph, uses, right, left))
             {
-                (graph[node].op, graph[node].inputs) = (op, inputs[..].into());
+                graph.rewrite(node, op, &inputs);
             }
         }
         _ => {}
@@ -60,9 +69,8 @@ fn select_instruction(graph: &mut Graph, uses: &[u32], node: NodeId) {
     let Some((test, first)) = graph[node].op.test().filter(|found| found.0.question == Question::Equal) else { return };
     let (masked, zero) = (graph[node].inputs[first], graph[node].inputs[first + 1]);
     if graph[masked].op == Op::Binary(Binary::And) && uses[masked.index()] == 1 && graph.bits(zero) == Some(0) {
-        let (operands, disjoint) = (graph[masked].inputs.clone(), Question::Disjoint.is(test.expects));
-        graph[node].inputs[first..].copy_from_slice(&operands);
-        graph[node].op.set_test(disjoint);
+        let inputs = [&graph[node].inputs[..first], &graph[masked].inputs].concat();
+        graph.rewrite(node, graph[node].op.with_test(Question::Disjoint.is(test.expects)), &inputs);
     }
 }
 
@@ -82,7 +90,7 @@ fn faults_on(graph: &Graph, node: NodeId, object: NodeId) -> bool {
     }
 }
 
-fn make_null_checks_implicit(graph: &mut Graph, block: BlockId) {
+fn make_null_checks_implicit(graph: &mut Editor, block: BlockId) {
     let mut position = 0;
     while let Some(&guard) = graph[block].nodes.get(position) {
         position += 1;
@@ -94,37 +102,32 @@ fn make_null_checks_implicit(graph: &mut Graph, block: BlockId) {
         {
             continue;
         }
-        // The check may move past what has no effect and does not need it. A load of anything else might need it, as
-        // passing it can be what the code knows that load's safety from.
-        let can_pass = |node: NodeId| {
-            matches!(graph[node].op, Op::Binary(operation) if !matches!(operation, Binary::Div | Binary::Rem))
-                || matches!(graph[node].op, Op::Unary(_) | Op::ScaledAdd { .. })
-        };
+        // The check may move past what is safe anywhere and changes nothing.
+        let can_pass = |node: NodeId| graph[node].op.is_pure() && graph[node].op.motion() == Motion::Free;
         let next = graph[block].nodes[position..].iter().take(NULL_CHECK_REACH).copied().find(|&node| !can_pass(node));
         if let Some(access) = next.filter(|&node| {
             faults_on(graph, node, object) && graph[node].state.is_none_or(|state| Some(state) == graph[guard].state)
         }) {
-            (graph[access].checks_null, graph[access].state) = (Some(reason), graph[guard].state);
+            graph.check_null_by_fault(access, guard);
             position -= 1;
-            graph[block].nodes.remove(position);
         }
     }
 }
 
 /// The collector allows plain stores into an object until it next runs.
-fn drop_barriers(graph: &mut Graph, block: BlockId) {
+fn drop_barriers(graph: &mut Editor, block: BlockId) {
     let mut fresh = SmallVec::<[NodeId; 1]>::new();
     for position in 0..graph[block].nodes.len() {
         let id = graph[block].nodes[position];
-        let node = &mut graph[id];
+        let node = &graph[id];
         if node.op.may_collect() {
             fresh.clear();
         }
-        match &mut node.op {
+        match node.op {
             Op::New(class) if class.has(derny_vm::classes::Trait::PlainAllocation) => fresh.push(id),
             Op::NewArray(_) => fresh.push(id),
-            Op::Store(access) if access.kind == Kind::Reference => {
-                access.skips_barrier |= fresh.contains(&node.inputs[1])
+            Op::Store(access) if access.kind == Kind::Reference && fresh.contains(&node.inputs[1]) => {
+                graph.set_op(id, Op::Store(Access { skips_barrier: true, ..access }))
             }
             _ => {}
         }
@@ -133,28 +136,28 @@ fn drop_barriers(graph: &mut Graph, block: BlockId) {
 
 /// Each placeholder becomes a load, an add and a store. Neighbouring adds of whole numbers go to different words of
 /// their counter, so that none waits for the one before.
-fn lower_counts(graph: &mut Graph, block: BlockId, turns: &mut impl Iterator<Item = usize>) {
-    for node in std::mem::take(&mut graph[block].nodes) {
+fn lower_counts(graph: &mut Editor, block: BlockId, turns: &mut impl Iterator<Item = usize>) {
+    for node in graph.take_nodes(block) {
         match (graph[node].op, &graph[node].inputs[..]) {
-            (Op::Count(counter), _) => graph[node].op = Op::Increment(counter.address(turns.next().unwrap_or(0))),
+            (Op::Count(counter), _) => graph.set_op(node, Op::Increment(counter.address(turns.next().unwrap_or(0)))),
             (Op::CountAt(address), &[amount, index]) => {
-                graph.origins.follow(Some(node));
+                graph.work_for(node);
                 let (access, start) =
                     (Access { scale: 3, ..Access::new(Place::Anywhere, Kind::Double, 0) }, graph.long(address.into()));
                 let old = graph.append(block, Node::new(Op::Load(access), Ty::Double, &[start, index]));
                 let sum = graph.append(block, Node::new(Op::Binary(Binary::Add), Ty::Double, &[old, amount]));
-                graph[node] = Node::new(Op::Store(access), Ty::Void, &[sum, start, index]);
+                graph.rewrite(node, Op::Store(access), &[sum, start, index]);
             }
             _ => {}
         }
-        graph[block].nodes.push(node);
+        graph.place(block, node);
     }
 }
 
-pub fn run(graph: &mut Graph) {
-    let nodes = &graph.nodes;
-    graph.blocks.iter_mut().for_each(|block| block.nodes.retain(|node| nodes[node.index()].op != Op::Checkpoint));
-    super::dead_code::run(graph);
+pub fn run(graph: &mut Editor) {
+    graph.start_lowering();
+    graph.block_ids().for_each(|block| graph.retain(block, |graph, node| !graph[node].op.is_marker()));
+    dead_code::remove(graph);
     let order = Cfg::of(graph).order;
     let mut turns = graph.nodes.len()..;
     order.iter().for_each(|&block| lower_counts(graph, block, &mut turns));
@@ -163,7 +166,7 @@ pub fn run(graph: &mut Graph) {
         (0..graph[block].nodes.len())
             .for_each(|position| select_instruction(graph, &uses, graph[block].nodes[position]));
     }
-    super::dead_code::run(graph);
+    dead_code::remove(graph);
     for block in order {
         make_null_checks_implicit(graph, block);
         drop_barriers(graph, block);

@@ -1,11 +1,11 @@
 //! The passes between the builder and register allocation, one to a file.
 //!
-//! [`PIPELINE`] lists them in order, and `docs/extending.md` shows how to add one. `loops` and `loop_copies` hold
-//! what the loop passes share. Passes use `ir`, `simplify` and `cpu`, and neither the builder nor the backend.
+//! [`PIPELINE`] lists them in order, and `docs/extending.md` shows how to add one. Each is given a graph in normal form
+//! with its proofs, and may leave anything that can be simplified. `loops` and `loop_copies` hold what the loop passes
+//! share. Passes use `ir`, `simplify` and `cpu`, and neither the builder nor the backend nor a running VM.
 
 mod box_elimination;
 mod count_sinking;
-mod dead_code;
 mod escape_analysis;
 mod if_conversion;
 mod lock_coarsening;
@@ -14,65 +14,59 @@ mod loop_invariants;
 mod loops;
 mod lowering;
 mod peeling;
-mod phis;
 mod probe_hoisting;
 mod probe_merging;
 mod range_checks;
 mod scalarization;
+#[cfg(test)]
+mod tests;
 mod unrolling;
-mod value_numbering;
 mod vectorization;
 
+use bumpalo::Bump;
 use derny_vm::options::{Flags, flags};
 use derny_vm::probes;
 use derny_vm::threads::Thread;
 use derny_vm::tiering::Refusal;
 
-use crate::ir::{Graph, Op};
+use crate::ir::{Editor, Op};
+use crate::simplify::simplify_again;
 
+#[derive(Clone, Copy)]
 struct Pass {
     name: &'static str,
     is_enabled: fn(&Flags) -> bool,
-    run: fn(&mut Graph, &mut Thread),
+    run: fn(&mut Editor),
+    /// It runs only if the pass before it has changed something.
+    follows_up: bool,
 }
 
-const fn pass(name: &'static str, is_enabled: fn(&Flags) -> bool, run: fn(&mut Graph, &mut Thread)) -> Pass {
-    Pass { name, is_enabled, run }
+const fn pass(name: &'static str, is_enabled: fn(&Flags) -> bool, run: fn(&mut Editor)) -> Pass {
+    Pass { name, is_enabled, run, follows_up: false }
 }
 
-const PHIS: Pass = pass("phis", |_| true, |graph, _| phis::run(graph));
-const VALUE_NUMBERING: Pass = pass("value numbering", |flags| flags.value_numbering, value_numbering::run);
-
-const DEAD_CODE: Pass = pass("dead code", |_| true, |graph, _| dead_code::run(graph));
+const IF_CONVERSION: Pass = pass("if conversion", |flags| flags.if_conversion, if_conversion::run);
+const LOOP_INVARIANTS: Pass = pass("loop invariants", |flags| flags.loop_invariants, loop_invariants::run);
 
 const PIPELINE: &[Pass] = &[
-    PHIS,
-    VALUE_NUMBERING,
-    PHIS,
-    DEAD_CODE,
-    pass("escape analysis", |flags| flags.escape_analysis, |graph, _| escape_analysis::run(graph)),
-    PHIS,
-    pass("scalarization", |_| derny_vm::values::exist(), scalarize_then_tidy),
-    pass("box types", |flags| flags.eliminate_boxes, |graph, _| box_elimination::type_phis(graph)),
-    pass("if conversion", |flags| flags.if_conversion, |graph, _| if_conversion::run(graph)),
-    pass("loop invariants", |flags| flags.loop_invariants, |graph, _| loop_invariants::run(graph)),
-    VALUE_NUMBERING,
-    PHIS,
-    pass("box elimination", |flags| flags.eliminate_boxes, |graph, _| box_elimination::run(graph)),
-    pass("peeling", |flags| flags.peel_loops && flags.value_numbering, peel_then_hoist),
-    pass("range checks", |flags| flags.range_check_elimination, range_checks_then_numbering),
-    DEAD_CODE,
-    pass("unrolling", |_| may_drop_polls(), unroll_then_tidy),
-    pass("probe merging", |flags| flags.merge_probes && probes::has_tools(), |graph, _| probe_merging::run(graph)),
-    pass("probe hoisting", |flags| flags.hoist_probe_tests && may_share_tests(), |graph, _| probe_hoisting::run(graph)),
-    pass("vectorization", |flags| flags.vectorize, |graph, _| vectorization::run(graph)),
-    pass(
-        "lock coarsening",
-        |flags| flags.coarsen_locks && !probes::has_tools(),
-        |graph, _| lock_coarsening::run(graph),
-    ),
-    pass("count sinking", |flags| flags.sink_counts && probes::has_tools(), |graph, _| count_sinking::run(graph)),
-    pass("lowering", |_| true, |graph, _| lowering::run(graph)),
+    pass("escape analysis", |flags| flags.escape_analysis, escape_analysis::run),
+    pass("scalarization", |_| derny_vm::values::exist(), scalarization::run),
+    IF_CONVERSION,
+    LOOP_INVARIANTS,
+    pass("box elimination", |flags| flags.eliminate_boxes, box_elimination::run),
+    // What chose between the cache and an allocation is an empty branch now.
+    Pass { follows_up: true, ..IF_CONVERSION },
+    pass("peeling", |flags| flags.peel_loops && flags.value_numbering, peeling::run),
+    // What stood behind the checks that are gone can be moved now.
+    Pass { follows_up: true, ..LOOP_INVARIANTS },
+    pass("range checks", |flags| flags.range_check_elimination, range_checks::run),
+    pass("unrolling", |_| may_drop_polls(), unrolling::run),
+    pass("probe merging", |flags| flags.merge_probes && probes::has_tools(), probe_merging::run),
+    pass("probe hoisting", |flags| flags.hoist_probe_tests && may_share_tests(), probe_hoisting::run),
+    pass("vectorization", |flags| flags.vectorize, vectorization::run),
+    pass("lock coarsening", |flags| flags.coarsen_locks && !probes::has_tools(), lock_coarsening::run),
+    pass("count sinking", |flags| flags.sink_counts && probes::has_tools(), count_sinking::run),
+    pass("lowering", |_| true, lowering::run),
     pass("mask register", |flags| flags.sample_mask_in_register && may_share_tests(), reserve_mask_register),
 ];
 
@@ -81,10 +75,11 @@ fn may_share_tests() -> bool {
 }
 
 /// With the mask at hand, a sampled probe's test is one instruction.
-fn reserve_mask_register(graph: &mut Graph, _: &mut Thread) {
+fn reserve_mask_register(graph: &mut Editor) {
     let is_sampled = |op: Op| matches!(op, Op::Probe { probe, .. } if probe.filter == probes::Filter::Sampled);
-    let mut nodes = graph.blocks.iter().flat_map(|block| &block.nodes);
-    graph.holds_sample_mask = nodes.any(|&node| is_sampled(graph[node].op));
+    if graph.placed_nodes().any(|node| is_sampled(graph[node].op)) {
+        graph.hold_sample_mask();
+    }
 }
 
 /// Sampling measures a thread's work in polls.
@@ -92,50 +87,56 @@ fn may_drop_polls() -> bool {
     !probes::sampling::counts_work()
 }
 
-/// Simplifies the copies that a pass has made of a loop's body, and joins their blocks.
-fn tidy(graph: &mut Graph, t: &mut Thread) {
-    if flags().value_numbering {
-        value_numbering::run(graph, t);
-    }
-    phis::run(graph);
-    dead_code::run(graph);
+/// What has just made the graph.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Pass(&'static str),
+    /// The simplifier, after this pass.
+    Simplifier(&'static str),
 }
 
-/// What stood behind the checks that are gone can be moved now.
-fn peel_then_hoist(graph: &mut Graph, t: &mut Thread) {
-    if peeling::run(graph) {
-        tidy(graph, t);
-        flags().loop_invariants.then(|| loop_invariants::run(graph));
-    }
-}
-
-fn scalarize_then_tidy(graph: &mut Graph, t: &mut Thread) {
-    if scalarization::run(graph) {
-        tidy(graph, t);
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Stage::Pass(name) => f.write_str(name),
+            Stage::Simplifier(name) => write!(f, "{name}, simplified"),
+        }
     }
 }
 
-fn unroll_then_tidy(graph: &mut Graph, t: &mut Thread) {
-    if unrolling::run(graph) {
-        tidy(graph, t);
-    }
+/// Runs the passes that are switched on over a graph that has just been built. `observe` is shown each change.
+pub fn run(
+    graph: &mut Editor,
+    arena: &mut Bump,
+    thread: &mut Thread,
+    observe: impl FnMut(Stage, &Editor),
+) -> Result<(), Refusal> {
+    run_these(PIPELINE, graph, arena, Some(thread), observe)
 }
 
-/// Only the guards that this adds leave anything to simplify.
-fn range_checks_then_numbering(graph: &mut Graph, t: &mut Thread) {
-    let nodes = graph.nodes.len();
-    range_checks::run(graph);
-    if graph.nodes.len() > nodes + 1 && flags().value_numbering {
-        value_numbering::run(graph, t);
-    }
-}
-
-/// Runs the passes that are switched on, and shows `observe` the graph after each.
-pub fn run(graph: &mut Graph, t: &mut Thread, mut observe: impl FnMut(&str, &Graph)) -> Result<(), Refusal> {
-    for pass in PIPELINE.iter().filter(|pass| (pass.is_enabled)(flags())) {
-        (pass.run)(graph, t);
+fn run_these(
+    passes: &[Pass],
+    graph: &mut Editor,
+    arena: &mut Bump,
+    mut thread: Option<&mut Thread>,
+    mut observe: impl FnMut(Stage, &Editor),
+) -> Result<(), Refusal> {
+    let mut has_changed = false;
+    for pass in [pass("building", |_| true, |_| ())].iter().chain(passes) {
+        if (pass.is_enabled)(flags()) && (has_changed || !pass.follows_up) {
+            (pass.run)(graph);
+            graph.work_for_nothing();
+        }
+        has_changed = graph.is_touched();
         graph.refusal.map_or(Ok(()), Err)?;
-        observe(pass.name, graph);
+        if has_changed {
+            observe(Stage::Pass(pass.name), graph);
+            if !graph.is_lowered {
+                simplify_again(graph, arena, thread.as_deref_mut());
+                observe(Stage::Simplifier(pass.name), graph);
+            }
+            graph.mark_simplified();
+        }
     }
-    Ok(())
+    Ok(graph.refusal.map_or(Ok(()), Err)?)
 }

@@ -6,13 +6,13 @@
 use derny_vm::probes::Filter;
 
 use super::loops::{LoopView, for_each_loop};
-use crate::ir::{Graph, Inputs, Node, NodeId, Op, Ty};
+use crate::ir::{Editor, Inputs, Node, NodeId, Op, Ty};
 
 const MOST_OBJECTS: usize = 6;
 /// A loop has to make so many trips for the test before it to pay.
 const FEWEST_TRIPS: f32 = 4.0;
 
-fn hoist_from(graph: &mut Graph, view: &mut LoopView) {
+fn hoist_from(graph: &mut Editor, view: &LoopView) {
     let header = view.found.header();
     let nodes: Vec<NodeId> = view.cfg.nodes_of(graph, view.found).collect();
     let mut safepoints = nodes.iter().copied().filter(|&node| graph[node].op.may_collect());
@@ -25,7 +25,7 @@ fn hoist_from(graph: &mut Graph, view: &mut LoopView) {
             return;
         }
         let has_room = objects.contains(&object) || objects.len() < MOST_OBJECTS;
-        if probe.filter == Filter::Sampled && view.is_invariant(object) && has_room {
+        if probe.filter == Filter::Sampled && view.is_invariant(graph, object) && has_room {
             objects.extend((!objects.contains(&object)).then_some(object));
             probes.push((node, probe));
         }
@@ -37,20 +37,20 @@ fn hoist_from(graph: &mut Graph, view: &mut LoopView) {
     {
         return;
     }
-    graph.origins.follow(Some(probes[0].0));
+    graph.work_for(probes[0].0);
     let before = graph.add_node(Node::new(Op::Watched { may_be_null: true }, Ty::Long, &objects));
     view.hoist(graph, before);
     let mut answers = vec![poll; graph[header].predecessors.len()];
     answers[0] = before;
     let answer = graph.add_phi(header, Ty::Long, &answers);
-    graph.origins.follow(None);
-    (graph[poll].ty, graph[poll].inputs) = (Ty::Long, [answer].into_iter().chain(objects).collect());
+    let inputs = [answer].into_iter().chain(objects).collect();
+    graph.redefine(poll, Node { ty: Ty::Long, inputs, ..graph[poll].clone() });
     for (node, probe) in probes {
-        graph[node].op = Op::Probe { probe, is_pretested: true };
-        graph[node].inputs.push(poll);
+        graph.set_op(node, Op::Probe { probe, is_pretested: true });
+        graph.push_input(node, poll);
     }
 }
 
-pub fn run(graph: &mut Graph) {
+pub fn run(graph: &mut Editor) {
     for_each_loop(graph, hoist_from);
 }

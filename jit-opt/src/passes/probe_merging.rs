@@ -8,7 +8,7 @@ use derny_vm::probes::{Action, Filter, ProbeRef};
 use smallvec::SmallVec;
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{BlockId, Graph, Inputs, NodeId, Op};
+use crate::ir::{BlockId, Editor, Graph, Inputs, NodeId, Op};
 
 /// The oldest facts are dropped past this, which keeps the pass linear.
 const MOST_FACTS: usize = 48;
@@ -61,71 +61,66 @@ fn note(graph: &Graph, node: NodeId, known: &mut Vec<Told>) -> bool {
     true
 }
 
-fn drop_repeats(graph: &mut Graph, cfg: &Cfg) {
+fn drop_repeats(graph: &mut Editor, cfg: &Cfg) {
     let mut at_end: Vec<Option<Vec<Told>>> = vec![None; graph.blocks.len()];
     for &block in &cfg.order {
         // A back edge has not been visited, and the header's poll ends all that a loop could end.
         let mut incoming = graph[block].predecessors.iter().filter_map(|from| at_end[from.index()].as_ref());
         let mut known = incoming.next().cloned().unwrap_or_default();
         incoming.for_each(|other| known.retain(|told| other.contains(told)));
-        let mut nodes = std::mem::take(&mut graph[block].nodes);
-        nodes.retain(|&node| note(graph, node, &mut known));
-        (graph[block].nodes, at_end[block.index()]) = (nodes, Some(known));
+        graph.retain(block, |graph, node| note(graph, node, &mut known));
+        at_end[block.index()] = Some(known);
     }
 }
 
 /// A sampled probe on a field joins an earlier one on the same object, unless something between can leave the code or
 /// synchronize.
-fn share_tests(graph: &mut Graph, block: BlockId) {
+fn share_tests(graph: &mut Editor, block: BlockId) {
     let mut open = SmallVec::<[(NodeId, NodeId); 4]>::new();
-    let mut nodes = std::mem::take(&mut graph[block].nodes);
-    nodes.retain(|&node| {
+    for node in graph[block].nodes.clone() {
         let probe = match graph[node].op {
             Op::Probe { probe, .. } if probe.is_plain_access() && probe.needs().skips_repeats => probe,
-            Op::Checkpoint => return true,
+            Op::Checkpoint => continue,
             op => {
                 if graph[node].state.is_some() || matches!(op, Op::Probe { .. }) {
                     open.clear();
                 }
-                return true;
+                continue;
             }
         };
         let (Filter::Sampled, Some(field), &[object]) = (probe.filter, probe.site.field, &graph[node].inputs[..])
         else {
-            return true;
+            continue;
         };
         // To a tool, the read of a final field may be an acquire, which nothing can pass.
         if field.is(access::FINAL) {
             open.clear();
-            open.push((object, node));
-            return true;
         }
-        match open.iter().find(|group| group.0 == object).map(|group| &mut graph[group.1].op) {
-            Some(Op::Probe { probe: earlier, .. }) if earlier.group().count() < LARGEST_GROUP => {
-                *earlier = earlier.followed_by(probe);
-                false
+        match open.iter().find(|group| group.0 == object).map(|group| (group.1, graph[group.1].op)) {
+            Some((first, Op::Probe { probe: earlier, is_pretested })) if earlier.group().count() < LARGEST_GROUP => {
+                graph.set_op(first, Op::Probe { probe: earlier.followed_by(probe), is_pretested });
+                graph.remove(node);
             }
             _ => {
                 open.retain(|group| group.0 != object);
                 open.push((object, node));
-                true
             }
         }
-    });
-    graph[block].nodes = nodes;
+    }
 }
 
 /// A constant count joins the next one of its counter, unless something between can leave the code or read it.
-fn merge_counts(graph: &mut Graph, block: BlockId) {
-    let (mut open, mut merged) = (SmallVec::<[(Counter, NodeId, i64); 4]>::new(), Vec::new());
+fn merge_counts(graph: &mut Editor, block: BlockId) {
+    let mut open = SmallVec::<[(Counter, NodeId, i64); 4]>::new();
     for node in graph[block].nodes.clone() {
         match (graph[node].op, graph[node].inputs.first().and_then(|&amount| graph.bits(amount))) {
             (Op::Count(counter), Some(mut amount)) => {
                 if let Some(index) = open.iter().position(|earlier| earlier.0 == counter) {
                     let (_, earlier, earlier_amount) = open.swap_remove(index);
                     amount += earlier_amount;
-                    graph[node].inputs[0] = graph.long(amount);
-                    merged.push(earlier);
+                    let sum = graph.long(amount);
+                    graph.set_input(node, 0, sum);
+                    graph.remove(earlier);
                 }
                 open.push((counter, node, amount));
             }
@@ -134,10 +129,9 @@ fn merge_counts(graph: &mut Graph, block: BlockId) {
             _ => {}
         }
     }
-    graph[block].nodes.retain(|node| !merged.contains(node));
 }
 
-pub fn run(graph: &mut Graph) {
+pub fn run(graph: &mut Editor) {
     let cfg = Cfg::of(graph);
     drop_repeats(graph, &cfg);
     for &block in &cfg.order {

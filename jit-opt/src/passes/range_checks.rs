@@ -7,7 +7,7 @@
 use derny_vm::tiering::Reason;
 
 use super::loops::{Counted, LoopView, for_each_loop};
-use crate::ir::{Binary, Graph, Node, NodeId, Op, Question, Ty, Unary};
+use crate::ir::{Binary, Editor, Graph, Node, NodeId, Op, Question, Ty, Unary};
 
 /// In shorter loops the guard costs more than the checks.
 const TRIPS_WORTH_A_GUARD: f32 = 6.0;
@@ -26,15 +26,19 @@ fn split_constant(graph: &Graph, value: NodeId) -> (NodeId, i64) {
     graph.with_constant(value, Binary::Add).unwrap_or((value, 0))
 }
 
+/// The factors are so small that at this depth the exact value fits a long. In between an int may wrap around: where the
+/// exact value is an index, the wrapped one is the same.
 fn is_linear(graph: &Graph, view: &LoopView, counter: NodeId, index: NodeId, depth: u32) -> bool {
     let inputs = &graph[index].inputs;
     let linear = |input: &NodeId| is_linear(graph, view, counter, *input, depth - 1);
     index == counter
-        || view.is_invariant(index)
+        || view.is_invariant(graph, index)
         || depth > 0
             && match graph[index].op {
                 Op::Binary(Binary::Add | Binary::Sub) => inputs.iter().all(linear),
-                Op::Binary(Binary::Shl) => graph.bits(inputs[1]).is_some_and(|count| count < 8) && linear(&inputs[0]),
+                Op::Binary(Binary::Shl) => {
+                    graph.bits(inputs[1]).is_some_and(|count| (0..8).contains(&count)) && linear(&inputs[0])
+                }
                 Op::Binary(Binary::Mul) => {
                     graph.bits(inputs[1]).is_some_and(|factor| factor.abs() < 128) && linear(&inputs[0])
                 }
@@ -42,9 +46,9 @@ fn is_linear(graph: &Graph, view: &LoopView, counter: NodeId, index: NodeId, dep
             }
 }
 
-fn check_of(graph: &mut Graph, view: &LoopView, counter: NodeId, guard: NodeId) -> Option<Check> {
+fn check_of(graph: &mut Editor, view: &LoopView, counter: NodeId, guard: NodeId) -> Option<Check> {
     let (Op::Guard(test, _), &[index, bound]) = (graph[guard].op, &graph[guard].inputs[..]) else { return None };
-    (graph[index].ty == Ty::Int && view.is_invariant(bound) && !view.is_invariant(index)).then_some(())?;
+    (graph[index].ty == Ty::Int && view.is_invariant(graph, bound) && !view.is_invariant(graph, index)).then_some(())?;
     let (low, high) = match (test.question, test.expects) {
         (Question::Below, true) if is_linear(graph, view, counter, index, DEEPEST_INDEX) => {
             (Some(graph.int(0)), Some(bound))
@@ -87,14 +91,14 @@ fn drop_proven(graph: &Graph, counted: &Counted, check: &mut Check) {
     check.high.take_if(is_below_high);
 }
 
-/// Builds long arithmetic in the block before the loop. Value numbering simplifies it afterwards.
-struct Predicate<'a, 'b> {
-    graph: &'a mut Graph,
-    view: &'a mut LoopView<'b>,
+/// Builds long arithmetic in the block before the loop. The simplifier folds it afterwards.
+struct Predicate<'a> {
+    graph: &'a mut Editor,
+    view: &'a LoopView<'a>,
     counter: NodeId,
 }
 
-impl Predicate<'_, '_> {
+impl Predicate<'_> {
     fn add(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
         let node = self.graph.add_node(Node::new(op, Ty::Long, inputs));
         self.view.hoist(self.graph, node);
@@ -111,7 +115,7 @@ impl Predicate<'_, '_> {
         let Node { op, inputs, .. } = self.graph[index].clone();
         if index == self.counter {
             return at;
-        } else if self.view.is_invariant(index) {
+        } else if self.view.is_invariant(self.graph, index) {
             return self.widened((index, 0));
         }
         let left = self.evaluate(inputs[0], at);
@@ -147,7 +151,7 @@ impl Predicate<'_, '_> {
     }
 }
 
-fn eliminate(graph: &mut Graph, view: &mut LoopView) {
+fn eliminate(graph: &mut Editor, view: &LoopView) {
     let Some(counted) = view.counted(graph) else { return };
     let state = view.entry_state(graph, Reason::RangePredicate).filter(|_| view.trips(graph) >= TRIPS_WORTH_A_GUARD);
     let (mut removed, mut open) = (Vec::new(), Vec::new());
@@ -169,6 +173,7 @@ fn eliminate(graph: &mut Graph, view: &mut LoopView) {
         }
     }
     if let Some(state) = state.filter(|_| !open.is_empty()) {
+        graph.work_for(open[0].guard);
         let violation = Predicate { graph, view, counter: counted.counter }.violation(&counted, &open);
         let guard = Node::new(
             Op::Guard(Question::Less.is(false), Reason::RangePredicate),
@@ -178,9 +183,13 @@ fn eliminate(graph: &mut Graph, view: &mut LoopView) {
         let guard = graph.add_node(guard.with_state(state));
         view.hoist(graph, guard);
     }
-    view.cfg.blocks_of(view.found).iter().for_each(|&block| graph[block].nodes.retain(|node| !removed.contains(node)));
+    // An assumption takes each check's place, so that what relied on it still has a witness.
+    for guard in removed {
+        let (test, _) = graph[guard].op.test().expect("a check is a guard");
+        graph.redefine(guard, Node::new(Op::Assume(test), Ty::Void, &graph[guard].inputs));
+    }
 }
 
-pub fn run(graph: &mut Graph) {
+pub fn run(graph: &mut Editor) {
     for_each_loop(graph, eliminate);
 }

@@ -8,7 +8,9 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{BlockId, Graph, Inputs, Node, NodeId, Op, Place, Question, StateId, Test, Ty, VirtualObject};
+use crate::ir::{
+    Access, BlockId, Editor, Graph, Inputs, Node, NodeId, Op, Place, Question, StateId, Test, Ty, VirtualObject,
+};
 use crate::simplify::field_access;
 
 struct Scalar {
@@ -31,7 +33,7 @@ struct Point {
 }
 
 struct Pass<'a> {
-    graph: &'a mut Graph,
+    graph: &'a mut Editor,
     cfg: &'a Cfg,
     scalars: HashMap<NodeId, Scalar>,
     block: BlockId,
@@ -82,10 +84,9 @@ fn value_phis(graph: &Graph, cfg: &Cfg) -> HashMap<NodeId, (ClassRef, bool)> {
     }
 }
 
-/// Says whether the graph had any values.
-pub fn run(graph: &mut Graph) -> bool {
-    if !graph.nodes.iter().any(|node| matches!(node.op, Op::Value(_) | Op::Part(..))) {
-        return false;
+pub fn run(graph: &mut Editor) {
+    if !graph.placed_nodes().any(|node| matches!(graph[node].op, Op::Value(_) | Op::Part(..))) {
+        return;
     }
     let cfg = Cfg::of(graph);
     let phis = value_phis(graph, &cfg);
@@ -100,7 +101,8 @@ pub fn run(graph: &mut Graph) -> bool {
             Point::default()
         };
         (pass.block, pass.point) = (block, point);
-        for node in std::mem::take(&mut pass.graph[block].nodes) {
+        for node in pass.graph.take_nodes(block) {
+            // Only a goto leads to a block with phis.
             if pass.graph[node].op == Op::Goto {
                 let successor = pass.graph[block].successors[0];
                 own_phis[successor.index()].iter().for_each(|&phi| pass.feed_phi(successor, phi));
@@ -109,18 +111,16 @@ pub fn run(graph: &mut Graph) -> bool {
         }
         exits[block.index()] = pass.point.clone();
     }
-    pass.graph.origins.follow(None);
-    pass.graph.apply_replacements();
-    true
 }
 
 impl Pass<'_> {
     fn split_phis(&mut self, block: BlockId, found: &HashMap<NodeId, (ClassRef, bool)>) {
-        for phi in self.graph[block].phis.extract_if(.., |phi| found.contains_key(phi)).collect::<Vec<_>>() {
+        for phi in self.graph[block].phis.clone().into_iter().filter(|phi| found.contains_key(phi)) {
+            self.graph.work_for(phi);
             let ((class, is_mixed), inputs) = (found[&phi], self.graph[phi].inputs.clone());
             let types = [Ty::Ref].into_iter().chain(class.parts().iter().map(|part| Ty::of(part.kind)));
             let words = types.map(|ty| self.graph.add_phi(block, ty, &inputs)).collect();
-            self.graph[phi].op = Op::Virtual;
+            self.graph.make_virtual(phi);
             self.scalars.insert(phi, Scalar { class, words, is_mixed, buffers: Vec::new() });
         }
     }
@@ -128,14 +128,19 @@ impl Pass<'_> {
     /// The current block is about to jump to the phi's.
     fn feed_phi(&mut self, to: BlockId, phi: NodeId) {
         let position = self.graph.predecessor_position(self.block, to);
-        let input = self.graph.resolve(self.graph[phi].inputs[position]);
+        let input = self.graph[phi].inputs[position];
         let Some((class, phis)) = self.scalars.get(&phi).map(|scalar| (scalar.class, scalar.words.clone())) else {
-            return self.graph[phi].inputs[position] = self.real(input);
+            return self.set_real_input(phi, position, input);
         };
         for (index, word_phi) in phis.into_iter().enumerate() {
             let word = self.word(input, class, index);
-            self.graph[word_phi].inputs[position] = self.real(word);
+            self.set_real_input(word_phi, position, word);
         }
+    }
+
+    fn set_real_input(&mut self, node: NodeId, index: usize, value: NodeId) {
+        let real = self.real(value);
+        self.graph.set_input(node, index, real);
     }
 
     fn add(&mut self, node: Node) -> NodeId {
@@ -159,7 +164,8 @@ impl Pass<'_> {
         }
         let (is_one, zeros) = (Question::Instance { class, is_exact: true, on_null: Some(false) }, self.graph.zeros());
         let base = self.add(Node::new(Op::Select(is_one.is(true)), Ty::Ref, &[object, zeros, object]));
-        self.add(Node::new(Op::Load(field_access(part)), Ty::of(part.kind), &[base]))
+        let access = Access { is_unchecked: true, ..field_access(part) };
+        self.add(Node::new(Op::Load(access), Ty::of(part.kind), &[base]))
     }
 
     /// The node as a reference that any code can use.
@@ -171,8 +177,9 @@ impl Pass<'_> {
         }
         words[1..].iter_mut().for_each(|part| *part = self.real(*part));
         let state = self.point.checkpoint.map(|state| self.describe(state));
-        self.graph.refusal =
-            self.graph.refusal.or(state.is_none().then_some("a value needs its buffer where no state is known"));
+        if state.is_none() {
+            self.graph.refuse("a value needs its buffer where no state is known");
+        }
         let buffer =
             self.add(Node { state, ..Node::new(Op::Buffer(class), Ty::Ref, &words).with_info(self.graph[value].info) });
         self.scalars.entry(value).and_modify(|scalar| scalar.buffers.push((self.block, buffer)));
@@ -224,13 +231,15 @@ impl Pass<'_> {
     }
 
     fn visit(&mut self, id: NodeId) {
-        self.graph.resolve_inputs(id);
-        self.graph.origins.follow(Some(id));
+        self.graph.work_for(id);
         let (op, state, inputs) = (self.graph[id].op, self.graph[id].state, self.graph[id].inputs.clone());
         if let Op::Value(class) = op {
-            (self.graph[id].op, self.graph[id].inputs) = (Op::Virtual, Inputs::new());
+            self.graph.make_virtual(id);
             self.scalars.insert(id, Scalar { class, words: inputs, is_mixed: false, buffers: Vec::new() });
             return;
+        }
+        if matches!(op, Op::Assume(_)) && inputs.iter().any(|input| self.scalars.contains_key(input)) {
+            return self.graph.remove(id);
         }
         if let Some(same) = self.fold(id) {
             return self.graph.replace(id, same);
@@ -238,17 +247,17 @@ impl Pass<'_> {
         if let Some((test, first)) = op.test()
             && let Some((simpler, tested)) = self.test_on_marker(test, &inputs[first..])
         {
-            self.graph[id].inputs = inputs[..first].iter().copied().chain(tested).collect();
-            self.graph[id].op.set_test(simpler);
+            self.graph.rewrite(id, op.with_test(simpler), &[&inputs[..first], &tested].concat());
         }
         if op.runs_again() {
             self.point = Point { checkpoint: state, fresh: SmallVec::new() };
         }
         for index in 0..self.graph[id].inputs.len() {
-            self.graph[id].inputs[index] = self.real(self.graph[id].inputs[index]);
+            self.set_real_input(id, index, self.graph[id].inputs[index]);
         }
-        self.graph[id].state = state.map(|state| self.describe(state));
-        self.graph[self.block].nodes.push(id);
+        let state = state.map(|state| self.describe(state));
+        self.graph.set_state(id, state);
+        self.graph.place(self.block, id);
         if op.is_allocation() {
             self.point.fresh.push(id);
         } else if op.has_effect() && !(matches!(op, Op::Store(_)) && self.point.fresh.contains(&inputs[1])) {
@@ -259,7 +268,7 @@ impl Pass<'_> {
     /// The state with a description of each value that it mentions.
     fn describe(&mut self, state: StateId) -> StateId {
         let is_scalar = |value: &NodeId| self.scalars.contains_key(value);
-        let uses = self.graph.frames(Some(state)).flat_map(|frame| frame.uses()).map(|value| self.graph.resolve(value));
+        let uses = self.graph.frames(Some(state)).flat_map(|frame| frame.uses());
         let mut pending = Vec::from_iter(uses.filter(is_scalar));
         if pending.is_empty() {
             return state;

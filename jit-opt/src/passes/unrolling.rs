@@ -5,10 +5,10 @@
 
 use derny_vm::options::flags;
 
-use super::loop_copies::{Arrival, SimpleLoop};
+use super::loop_copies::{SimpleLoop, start_loop_before};
 use super::loops::{self, Counted, LoopView};
 use super::vectorization;
-use crate::ir::{Binary, BlockId, Graph, Node, NodeId, Op, Question, Ty};
+use crate::ir::{Arrival, Binary, BlockId, Editor, Node, NodeId, Op, Question, Ty};
 
 /// The most instructions in an unrolled loop.
 const LARGEST_LOOP: usize = 80;
@@ -25,7 +25,7 @@ struct Candidate {
     factor: usize,
 }
 
-fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
+fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
     let found = SimpleLoop::of(graph, view).filter(|found| graph[found.header()].frequency >= HOT)?;
     let counted = view.counted(graph).filter(|counted| counted.step.abs() <= LARGEST_STEP)?;
     // Beside a call or an allocation, the test and the poll cost nothing to speak of.
@@ -36,7 +36,7 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
     let fitting = (LARGEST_LOOP / found.instructions(graph).count()).min((view.trips(graph) / FEWEST_ROUNDS) as usize);
     let factor = 1 << fitting.min(flags().most_unrolled).checked_ilog2()?;
     let fits = factor > 1
-        && found.exit.is_none_or(|exit| graph.terminator(exit.0) == counted.test)
+        && found.exits.iter().all(|&from| graph.terminator(from) == counted.test)
         && !found.instructions(graph).any(is_dear)
         && !(flags().vectorize && vectorization::would_take(graph, view));
     fits.then_some(Candidate { found, counted, factor })
@@ -44,7 +44,7 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
 
 /// The value that the counter has to be short of for a whole round to fit. Where that would wrap around, it is the end
 /// of the ints, which the counter is never short of.
-fn add_end(graph: &mut Graph, block: BlockId, Candidate { counted, factor, .. }: &Candidate) -> NodeId {
+fn add_end(graph: &mut Editor, block: BlockId, Candidate { counted, factor, .. }: &Candidate) -> NodeId {
     let distance = counted.slack + counted.step.signum() - (*factor as i64 - 1) * counted.step;
     let (clamp, edge) = if counted.step > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
     let (edge, distance) = (graph.int(edge - distance as i32), graph.int(distance as i32));
@@ -52,41 +52,42 @@ fn add_end(graph: &mut Graph, block: BlockId, Candidate { counted, factor, .. }:
     graph.append(block, Node::new(Op::Binary(Binary::Add), Ty::Int, &[limit, distance]))
 }
 
-fn unroll(graph: &mut Graph, candidate: &Candidate) {
+/// Adds a trip in which the loop's test is known to pass.
+fn add_trip(graph: &mut Editor, Candidate { found, counted, .. }: &Candidate, start: Arrival, share: f32) -> Arrival {
+    let trip = found.copy_trip(graph, start, share);
+    let test = trip.nodes.node(counted.test);
+    match graph.home(test).filter(|_| graph[test].op.is_terminator()) {
+        Some(block) => graph.fold_terminator(block, test, trip.block(counted.body)),
+        None => graph.remove(test),
+    }
+    trip.end.expect("a loop has a back edge")
+}
+
+fn unroll(graph: &mut Editor, candidate: &Candidate) {
     let Candidate { found, counted, factor } = candidate;
-    graph.origins.follow(Some(counted.test));
+    graph.work_for(counted.test);
     let before = found.detach(graph);
     let end = add_end(graph, before.block, candidate);
     let (once, often) = (graph[before.block].frequency, graph[found.header()].frequency);
     let rounds = often / *factor as f32;
-    let [header, body, rest] = [rounds, rounds - once, once].map(|frequency| graph.add_block(frequency));
-    graph.end_with_goto(before.block, header);
-
-    let phis: Vec<NodeId> =
-        before.values.iter().map(|&value| graph.add_phi(header, graph[value].ty, &[value])).collect();
-    let mut arrival = Arrival { block: body, values: phis.clone() };
-    let (state, counter) =
-        (found.state_at(graph, &arrival), found.substitution_at(graph, &arrival).node(counted.counter));
-    graph.origins.follow(Some(found.poll));
-    graph.append(header, Node::new(Op::Poll, Ty::Void, &[]).with_state(state));
-    graph.origins.follow(Some(counted.test));
+    let (header, at_round) = start_loop_before(graph, found.header(), before, rounds);
+    let [body, rest] = [rounds - once, once].map(|frequency| graph.add_block(frequency));
+    graph.work_for(counted.test);
+    let counter = at_round.node(counted.counter);
     let compared = if counted.step > 0 { [counter, end] } else { [end, counter] };
     graph.append(header, Node::new(Op::Branch(Question::Less.is(true)), Ty::Void, &compared));
     [body, rest].into_iter().for_each(|successor| graph.add_edge(header, successor));
 
+    let mut arrival = Arrival { block: body, values: graph[header].phis.clone() };
     for _ in 0..*factor {
-        arrival = found.copy_trip(graph, &arrival, (rounds - once) / often, Some(counted.test)).end;
+        arrival = add_trip(graph, candidate, arrival, (rounds - once) / often);
     }
-    graph.end_with_goto(arrival.block, header);
-    phis.iter().zip(arrival.values).for_each(|(&phi, value)| graph[phi].inputs.push(value));
-    found.enter_from(graph, Arrival { block: rest, values: phis });
+    graph.attach(arrival, header);
+    graph.enter_loop(Arrival { block: rest, values: graph[header].phis.clone() }, found.header());
     let share_left = once * (*factor as f32 + 1.0) / 2.0 / often;
-    found.blocks.iter().for_each(|&block| graph[block].frequency *= share_left);
+    found.blocks.iter().for_each(|&block| graph.set_frequency(block, graph[block].frequency * share_left));
 }
 
-/// Gives whether it has changed anything.
-pub fn run(graph: &mut Graph) -> bool {
-    let candidates = loops::candidates(graph, candidate);
-    candidates.iter().for_each(|candidate| unroll(graph, candidate));
-    !candidates.is_empty()
+pub fn run(graph: &mut Editor) {
+    loops::candidates(graph, candidate).iter().for_each(|candidate| unroll(graph, candidate));
 }

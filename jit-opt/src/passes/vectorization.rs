@@ -7,9 +7,12 @@
 use derny_classfile::Kind;
 use hashbrown::HashMap;
 
+use super::loop_copies::start_loop_before;
 use super::loops::{self, Counted, LoopView};
 use crate::cpu::cpu;
-use crate::ir::{Access, Binary, BlockId, Graph, Lanes, Node, NodeId, Op, Place, Question, Ty, Unary};
+use crate::ir::{
+    Access, Arrival, Binary, BlockId, Editor, Graph, Lanes, Node, NodeId, Op, Place, Question, Substitution, Ty, Unary,
+};
 
 /// The most elements between two polls.
 const STRIP: i32 = 1 << 16;
@@ -26,7 +29,6 @@ struct Reduction {
 struct Candidate {
     header: BlockId,
     counted: Counted,
-    poll: NodeId,
     /// The body's nodes, without its terminator.
     nodes: Vec<NodeId>,
     /// The nodes that compute indices, and stay scalar.
@@ -65,18 +67,27 @@ fn element_access(graph: &Graph, node: NodeId) -> Option<(Access, NodeId, NodeId
     }
 }
 
-fn reduction(graph: &Graph, uses: &HashMap<NodeId, usize>, phi: NodeId) -> Option<Reduction> {
+/// A lane holds only a part of the total. So in the loop the phi and its update must use each other, once, and nothing
+/// else may use either.
+fn reduction(graph: &Editor, view: &LoopView, phi: NodeId) -> Option<Reduction> {
     let update = graph[phi].inputs[1];
     let Op::Binary(operation @ (Binary::Add | Binary::And | Binary::Or | Binary::Xor | Binary::Min | Binary::Max)) =
         graph[update].op
     else {
         return None;
     };
-    let is_private = graph[update].inputs.contains(&phi) && uses.get(&phi) == Some(&1) && !uses.contains_key(&update);
-    (is_private && !graph[phi].ty.is_floating()).then_some(Reduction { phi, operation, update })
+    let is_only_for = |value: NodeId, only: NodeId| {
+        graph[only].inputs.iter().filter(|&&input| input == value).count() == 1
+            && graph.users(value).all(|user| user == only || view.is_invariant(graph, user))
+    };
+    (is_only_for(phi, update) && is_only_for(update, phi) && !graph[phi].ty.is_floating()).then_some(Reduction {
+        phi,
+        operation,
+        update,
+    })
 }
 
-fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
+fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
     let &[header, body] = view.cfg.blocks_of(view.found) else { return None };
     let counted = view.counted(graph).filter(|counted| counted.step == 1 && counted.body == body)?;
     let &[poll, _] = &graph[header].nodes[..] else { return None };
@@ -84,7 +95,7 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
         .nodes
         .iter()
         .copied()
-        .filter(|&node| !matches!(graph[node].op, Op::Checkpoint | Op::Goto))
+        .filter(|&node| !graph[node].op.is_marker() && graph[node].op != Op::Goto)
         .collect();
     let accesses: Vec<(Access, NodeId, NodeId)> =
         nodes.iter().filter_map(|&node| element_access(graph, node)).collect();
@@ -94,7 +105,7 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
         node == counted.counter
             || graph[node].op == Op::Binary(Binary::Add)
                 && inputs.contains(&counted.counter)
-                && inputs.iter().any(|&input| view.is_invariant(input))
+                && inputs.iter().any(|&input| view.is_invariant(graph, input))
     };
     let is_written =
         |place: Place| nodes.iter().any(|&node| matches!(graph[node].op, Op::Store(access) if access.place == place));
@@ -104,14 +115,12 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
         access == Access::element(access.kind)
             && access.kind.size() == element_size
             && access.kind != Kind::Reference
-            && view.is_invariant(base)
+            && view.is_invariant(graph, base)
             && is_index(index)
             && is_independent
     };
-    let mut uses = HashMap::new();
-    nodes.iter().flat_map(|&node| &graph[node].inputs).for_each(|&input| *uses.entry(input).or_default() += 1);
     let others = graph[header].phis.iter().filter(|&&phi| phi != counted.counter);
-    let reductions: Vec<Reduction> = others.map(|&phi| reduction(graph, &uses, phi)).collect::<Option<_>>()?;
+    let reductions: Vec<Reduction> = others.map(|&phi| reduction(graph, view, phi)).collect::<Option<_>>()?;
     let is_lanewise = |&id: &NodeId| {
         let (node, kind) = (&graph[id], lane_kind(graph[id].ty, element_size));
         let values = if matches!(node.op, Op::Load(_)) {
@@ -143,7 +152,6 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
     (fits && view.trips(graph) >= lanes as f32).then_some(Candidate {
         header,
         counted,
-        poll,
         nodes,
         indices,
         reductions,
@@ -151,12 +159,12 @@ fn candidate(graph: &Graph, view: &LoopView) -> Option<Candidate> {
     })
 }
 
-pub fn would_take(graph: &Graph, view: &LoopView) -> bool {
+pub fn would_take(graph: &Editor, view: &LoopView) -> bool {
     candidate(graph, view).is_some()
 }
 
 struct Vectorizer<'a> {
-    graph: &'a mut Graph,
+    graph: &'a mut Editor,
     candidate: &'a Candidate,
     /// Where the vectors of invariants are made.
     strip: BlockId,
@@ -193,6 +201,7 @@ impl Vectorizer<'_> {
 
     fn copy_body(&mut self, body: BlockId) {
         for &id in &self.candidate.nodes {
+            self.graph.work_for(id);
             let Node { op, inputs, .. } = self.graph[id].clone();
             let (counter, at) = (self.candidate.counted.counter, self.copies[&self.candidate.counted.counter]);
             let copy = match op {
@@ -247,101 +256,74 @@ impl Vectorizer<'_> {
         successors.into_iter().for_each(|successor| self.graph.add_edge(block, successor));
     }
 
-    /// The loop over one strip, from `start` while the counter is below `end`. Gives the block after it, and the values
-    /// that the scalar loop's phis have there, given those in `before`.
-    fn emit_strip(
-        &mut self,
-        before: &HashMap<NodeId, NodeId>,
-        end: NodeId,
-        lanes: i32,
-    ) -> (BlockId, HashMap<NodeId, NodeId>) {
+    /// The loop over one strip, while the counter is below `end`. `before` has what the scalar loop's phis are at its
+    /// start, and the arrival has what they are after it.
+    fn emit_strip(&mut self, before: &Substitution, end: NodeId, lanes: i32) -> Arrival {
         let (candidate, counter) = (self.candidate, self.candidate.counted.counter);
         let (once, often) = (self.graph[self.strip].frequency, self.graph[candidate.header].frequency);
         let [body, latch, after] = [often, often, once].map(|frequency| self.graph.add_block(frequency));
-        let position = self.graph.add_phi(body, Ty::Int, &[before[&counter]]);
+        let position = self.graph.add_phi(body, Ty::Int, &[before.node(counter)]);
         self.copies.insert(counter, position);
         for &Reduction { phi, operation, .. } in &candidate.reductions {
             // Adding or flipping the old value in every lane would count it several times.
             let neutral = if matches!(operation, Binary::Add | Binary::Xor) {
                 self.graph.constant(self.graph[phi].ty, 0)
             } else {
-                before[&phi]
+                before.node(phi)
             };
             let initial = self.broadcast(neutral);
             self.copies.insert(phi, self.graph.add_phi(body, Ty::Vector, &[initial]));
         }
         self.copy_body(body);
+        self.graph.work_for(candidate.counted.test);
         let next = self.plus(body, position, lanes);
         self.graph.end_with_goto(self.strip, body);
         self.branch_if_less(body, [next, end], [latch, after]);
-        self.graph.end_with_goto(latch, body);
-        self.graph[position].inputs.push(next);
-        let mut values = HashMap::from([(counter, next)]);
+        let updates = candidate.reductions.iter().map(|reduction| self.copies[&reduction.update]);
+        self.graph.attach(Arrival { block: latch, values: [next].into_iter().chain(updates).collect() }, body);
+        let mut totals = HashMap::<NodeId, NodeId>::from([(counter, next)]);
         for &Reduction { phi, operation, update } in &candidate.reductions {
-            let (ty, vector) = (self.graph[phi].ty, self.copies[&update]);
-            self.graph[self.copies[&phi]].inputs.push(vector);
-            let total = self
-                .graph
-                .append(after, Node::new(Op::Vector(Lanes::Reduce(operation), self.kind_of(phi)), ty, &[vector]));
-            values.insert(phi, self.graph.append(after, Node::new(Op::Binary(operation), ty, &[total, before[&phi]])));
+            self.graph.work_for(update);
+            let (ty, reduce) = (self.graph[phi].ty, Op::Vector(Lanes::Reduce(operation), self.kind_of(phi)));
+            let own = self.graph.append(after, Node::new(reduce, ty, &[self.copies[&update]]));
+            totals
+                .insert(phi, self.graph.append(after, Node::new(Op::Binary(operation), ty, &[own, before.node(phi)])));
         }
         self.graph.append(after, Node::new(Op::Vector(Lanes::Finish, Kind::Void), Ty::Void, &[]));
-        (after, values)
+        Arrival { block: after, values: self.graph[candidate.header].phis.iter().map(|phi| totals[phi]).collect() }
     }
 }
 
-fn vectorize(graph: &mut Graph, candidate: &Candidate) {
+fn vectorize(graph: &mut Editor, candidate: &Candidate) {
     let (header, counted, lanes) =
         (candidate.header, &candidate.counted, (cpu().vector_size() / candidate.element_size) as i32);
-    let (before, phis) = (graph[header].predecessors[0], graph[header].phis.clone());
-    let once = graph[before].frequency;
-    let [strips, strip, rest] = [2.0 * once, once, once].map(|frequency| graph.add_block(frequency));
-    graph[header].frequency = graph[header].frequency.max(2.0 * once);
+    graph.work_for(counted.test);
+    let entry = graph.detach(graph[header].predecessors[0]);
+    let (before, once) = (entry.block, graph[entry.block].frequency);
+    let [strip, rest] = [once, once].map(|frequency| graph.add_block(frequency));
+    graph.set_frequency(header, graph[header].frequency.max(2.0 * once));
     let mut vectorizer = Vectorizer { graph, candidate, strip, copies: HashMap::new() };
 
-    // A vector fits while the counter is below `end`. A limit so low that this would wrap around gets no vectors.
-    vectorizer.graph[before].nodes.pop();
-    vectorizer.graph[before].successors.clear();
+    // A vector fits while the counter is below `end`. A limit so low that this would wrap around gets no vectors. Nor
+    // can the counter wrap around: the loop has no range checks, so it stays within an array's length of its start.
     let floor = vectorizer.graph.int(i32::MIN + STRIP + lanes);
     let (never, end) =
         (vectorizer.graph.int(i32::MIN), vectorizer.plus(before, counted.limit, counted.slack as i32 + 2 - lanes));
     let choice = Node::new(Op::Select(Question::Less.is(true)), Ty::Int, &[never, end, counted.limit, floor]);
     let end = vectorizer.graph.append(before, choice);
     let last_full_strip = vectorizer.plus(before, end, -STRIP);
-    vectorizer.graph.end_with_goto(before, strips);
-    let graph = &mut *vectorizer.graph;
-    let values: HashMap<NodeId, NodeId> =
-        phis.iter().map(|&phi| (phi, graph.add_phi(strips, graph[phi].ty, &[graph[phi].inputs[0]]))).collect();
-    let mut state = graph[graph[candidate.poll].state.expect("a poll has a state")].clone();
-    state.nodes_mut().for_each(|value| *value = values.get(value).copied().unwrap_or(*value));
-    let state = graph.add_state(state);
-    graph.append(strips, Node::new(Op::Poll, Ty::Void, &[]).with_state(state));
-    vectorizer.branch_if_less(strips, [values[&counted.counter], end], [strip, rest]);
+    let (strips, at_strip) = start_loop_before(vectorizer.graph, header, entry, 2.0 * once);
+    vectorizer.graph.work_for(counted.test);
+    vectorizer.branch_if_less(strips, [at_strip.node(counted.counter), end], [strip, rest]);
 
-    let from = vectorizer.int(strip, Binary::Min, values[&counted.counter], last_full_strip);
+    let from = vectorizer.int(strip, Binary::Min, at_strip.node(counted.counter), last_full_strip);
     let strip_end = vectorizer.plus(strip, from, STRIP);
-    let (after, updated) = vectorizer.emit_strip(&values, strip_end, lanes);
-    rejoin(vectorizer.graph, [after, strips, rest, header], &values, &updated);
+    let after = vectorizer.emit_strip(&at_strip, strip_end, lanes);
+    graph.attach(after, strips);
+    graph.enter_loop(Arrival { block: rest, values: graph[strips].phis.clone() }, header);
 }
 
-/// Closes the loop over strips, and enters the scalar loop with the values at its end.
-fn rejoin(
-    graph: &mut Graph,
-    [after, strips, rest, header]: [BlockId; 4],
-    values: &HashMap<NodeId, NodeId>,
-    updated: &HashMap<NodeId, NodeId>,
-) {
-    graph.end_with_goto(after, strips);
-    for (phi, &value) in values {
-        graph[value].inputs.push(updated[phi]);
-        graph[*phi].inputs[0] = value;
-    }
-    graph.append(rest, Node::new(Op::Goto, Ty::Void, &[]));
-    graph[rest].successors.push(header);
-    graph[header].predecessors[0] = rest;
-}
-
-pub fn run(graph: &mut Graph) {
+pub fn run(graph: &mut Editor) {
     let candidates = loops::candidates(graph, candidate);
     candidates.iter().for_each(|candidate| vectorize(graph, candidate));
 }

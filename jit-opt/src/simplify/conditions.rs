@@ -1,9 +1,11 @@
-//! Tests: puts them in a normal form, decides those whose outcome is known, and learns from those that have passed.
+//! Tests: puts them in a normal form, and decides those whose outcome is known.
+//!
+//! Deciding adds no node but constants, so the prover can ask anything.
 
 use derny_vm::classes::ClassRef;
 
 use super::Simplifier;
-use crate::ir::{Binary, Inputs, NodeId, Op, Place, Question, Test, Ty, TypeInfo, Unary, full_range};
+use crate::ir::{Binary, Inputs, NodeId, Op, Place, Question, Test, Ty, Unary, arithmetic, full_range};
 
 /// A test with its inputs.
 #[derive(Clone, Debug)]
@@ -58,16 +60,14 @@ impl Simplifier<'_> {
     pub fn decide(&mut self, mut condition: Condition) -> Result<bool, Condition> {
         loop {
             let (Test { question, expects }, inputs) = (condition.test, &condition.inputs);
-            if let Some(answer) = self.known_answer(question, inputs) {
+            if let Some(answer) =
+                self.answer_for_constants(question, inputs).or_else(|| self.known_answer(question, inputs))
+            {
                 return Ok(answer == expects);
             }
             let step = match (question, &inputs[..]) {
                 (Question::Always, _) => Step::Answer(true),
-                (Question::Equal | Question::Less | Question::LessOrEqual, &[left, right])
-                    if self.graph[left].ty.is_floating() =>
-                {
-                    self.compare_floats(question, left, right)
-                }
+                (_, &[left, _]) if self.graph[left].ty.is_floating() => Step::Open,
                 (Question::Equal, &[left, right]) if self.graph[left].ty == Ty::Ref => {
                     self.compare_references(left, right)
                 }
@@ -76,6 +76,14 @@ impl Simplifier<'_> {
                 }
                 (Question::Instance { class, is_exact, on_null }, &[object]) => {
                     self.test_instance(object, class, is_exact, on_null)
+                }
+                (Question::Array, &[object]) if self.graph.bits(object).is_some() || self.is_array(object) => {
+                    Step::Answer(true)
+                }
+                (Question::HasTrait(wanted), &[object])
+                    if self.graph.bits(object).is_some() || !self.info(object).may_have(wanted) =>
+                {
+                    Step::Answer(false)
                 }
                 (Question::Subtype, &[class, supertype]) => self.test_subtype(class, supertype),
                 (Question::Storable, &[object, _]) if self.graph.bits(object).is_some() => Step::Answer(true),
@@ -93,9 +101,9 @@ impl Simplifier<'_> {
         }
     }
 
-    fn known_answer(&self, question: Question, inputs: &[NodeId]) -> Option<bool> {
-        let answers = self.answers.get(&(question, Inputs::from_slice(inputs)))?;
-        answers.iter().find(|answer| self.holds_here(answer.0)).map(|answer| answer.1)
+    fn answer_for_constants(&self, question: Question, inputs: &[NodeId]) -> Option<bool> {
+        let &[left, right] = inputs else { return None };
+        arithmetic::answer(question, self.graph[left].ty, self.graph.absolute(left)?, self.graph.absolute(right)?)
     }
 
     pub fn is_non_negative(&mut self, value: NodeId) -> bool {
@@ -112,26 +120,17 @@ impl Simplifier<'_> {
         Condition::that(question, &[value, self.graph.constant(self.graph[value].ty, constant)])
     }
 
-    fn compare_floats(&self, question: Question, left: NodeId, right: NodeId) -> Step {
-        match (question, self.graph.float_value(left).zip(self.graph.float_value(right))) {
-            (_, None) => Step::Open,
-            (Question::Equal, Some((left, right))) => Step::Answer(left == right),
-            (Question::Less, Some((left, right))) => Step::Answer(left < right),
-            (_, Some((left, right))) => Step::Answer(left <= right),
-        }
-    }
-
     /// Equality is symmetric, so its inputs get a fixed order, with a constant on the right.
     fn ordered(&self, left: NodeId, right: NodeId) -> Step {
-        let rank = |node: NodeId| (self.graph.bits(node).is_some(), self.graph[node].op.is_constant(), node);
-        if rank(left) > rank(right) { Step::Same(Condition::that(Question::Equal, &[right, left])) } else { Step::Open }
+        match self.is_out_of_order(left, right) {
+            true => Step::Same(Condition::that(Question::Equal, &[right, left])),
+            false => Step::Open,
+        }
     }
 
     /// The class word that a mirror was loaded from.
     fn mirrored(&self, node: NodeId) -> Option<NodeId> {
-        let node = &self.graph[node];
-        matches!(node.op, Op::Load(access) if access.place == Place::Metadata && node.ty == Ty::Ref)
-            .then(|| node.inputs[0])
+        self.graph.loaded_from(node, Place::Metadata)
     }
 
     fn compare_references(&mut self, left: NodeId, right: NodeId) -> Step {
@@ -155,7 +154,7 @@ impl Simplifier<'_> {
         if let Some(class) = self.mirrored(left) {
             let other = self
                 .mirrored(right)
-                .or_else(|| self.mirrored_constant(right).map(|known| self.graph.class_constant(known)));
+                .or_else(|| self.graph.mirrored(right).map(|known| self.graph.class_constant(known)));
             if let Some(other) = other {
                 return Step::Same(Condition::that(Question::Equal, &[class, other]));
             }
@@ -202,6 +201,7 @@ impl Simplifier<'_> {
         let is_widened = |node: NodeId| {
             self.graph[node].op == Op::Unary(Unary::Convert) && self.graph[self.graph[node].inputs[0]].ty == Ty::Int
         };
+        // Sign extension keeps the unsigned order too.
         if self.graph[left].ty == Ty::Long && is_widened(left) && is_widened(right) {
             return Step::Same(Condition::that(question, &[self.graph[left].inputs[0], self.graph[right].inputs[0]]));
         }
@@ -244,19 +244,19 @@ impl Simplifier<'_> {
     }
 
     fn simplify_equality(&mut self, left: NodeId, right: NodeId) -> Step {
+        if let Some((object, class)) = self.graph.loaded_from(left, Place::Class).zip(self.graph.known_class(right)) {
+            return Step::Same(Condition::that(Question::Instance { class, is_exact: true, on_null: None }, &[object]));
+        }
         let (node, Some(value)) = (&self.graph[left], self.graph.bits(right)) else { return self.ordered(left, right) };
-        match (node.op, self.graph.known_class(right)) {
-            (Op::Select(test), _) => match (self.graph.bits(node.inputs[0]), self.graph.bits(node.inputs[1])) {
+        match node.op {
+            Op::Select(test) => match (self.graph.bits(node.inputs[0]), self.graph.bits(node.inputs[1])) {
                 (Some(passed), Some(failed)) if (passed == value) == (failed == value) => Step::Answer(passed == value),
                 (Some(passed), Some(_)) => {
                     Step::Same(Condition::new(test, &node.inputs[2..]).expecting(passed == value))
                 }
                 _ => Step::Open,
             },
-            (Op::Load(access), Some(class)) if access.place == Place::Class => {
-                Step::Same(Condition::that(Question::Instance { class, is_exact: true, on_null: None }, &node.inputs))
-            }
-            (Op::Binary(Binary::Sub | Binary::Xor), _) if value == 0 => {
+            Op::Binary(Binary::Sub | Binary::Xor) if value == 0 => {
                 Step::Same(Condition::that(Question::Equal, &node.inputs))
             }
             _ if self.known_answer(Question::Less, &[right, left]) == Some(true) => Step::Answer(false),
@@ -299,44 +299,6 @@ impl Simplifier<'_> {
         }
     }
 
-    fn record_answer(&mut self, question: Question, inputs: &[NodeId], answer: bool) {
-        self.answers.entry((question, inputs.into())).or_default().push((self.block, answer));
-    }
-
-    /// Notes that the condition has passed.
-    pub fn learn(&mut self, condition: &Condition) {
-        let Test { question, expects } = condition.test;
-        if !matches!(question, Question::Always | Question::LastLocked) {
-            self.record_answer(question, &condition.inputs, expects);
-        }
-        match (question, expects, &condition.inputs[..]) {
-            (Question::Equal, false, &[object, other])
-                if self.graph[other].ty == Ty::Ref && self.graph.bits(other).is_some() =>
-            {
-                self.assert(object, TypeInfo::NON_NULL);
-            }
-            (Question::Instance { class, is_exact, on_null }, true, &[object]) => {
-                self.record_answer(Question::Instance { class, is_exact, on_null: None }, &[object], true);
-                self.assert(object, TypeInfo { class: Some(class), is_exact, is_non_null: on_null != Some(true) });
-            }
-            (Question::Instance { on_null: Some(true), .. }, false, &[object]) => {
-                self.assert(object, TypeInfo::NON_NULL)
-            }
-            (Question::Below, true, &[index, length]) if self.is_non_negative(length) => {
-                let zero = self.graph.constant(self.graph[index].ty, 0);
-                self.record_answer(Question::Less, &[index, length], true);
-                self.record_answer(Question::Less, &[index, zero], false);
-            }
-            (Question::Less, true, &[lower, upper])
-                if !self.graph[lower].ty.is_floating() && self.graph.range(lower).0 >= -1 =>
-            {
-                let zero = self.graph.constant(self.graph[upper].ty, 0);
-                self.record_answer(Question::Less, &[upper, zero], false);
-            }
-            _ => {}
-        }
-    }
-
     pub(super) fn simplify_select(&mut self, id: NodeId, test: Test) -> Option<NodeId> {
         let (node, ty) = (&self.graph[id], self.graph[id].ty);
         let (passed, failed) = (node.inputs[0], node.inputs[1]);
@@ -355,8 +317,8 @@ impl Simplifier<'_> {
                 Some(self.binary(if left == yes { Binary::Min } else { Binary::Max }, left, right))
             }
             _ => {
-                self.graph[id].op = Op::Select(condition.test.question.is(true));
-                self.graph[id].inputs = [yes, no].into_iter().chain(condition.inputs).collect();
+                let inputs: Inputs = [yes, no].into_iter().chain(condition.inputs).collect();
+                self.graph.rewrite(id, Op::Select(condition.test.question.is(true)), &inputs);
                 None
             }
         }

@@ -11,6 +11,7 @@ impl Simplifier<'_> {
         dividend: NodeId,
         divisor: i64,
     ) -> Option<NodeId> {
+        // What is made for a dividend that is not negative is right only here, but is harmless anywhere.
         let magnitude = divisor.unsigned_abs();
         if magnitude < 2 || divisor == full_range(ty).0 {
             return None;

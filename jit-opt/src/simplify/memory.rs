@@ -4,7 +4,7 @@ use derny_classfile::{Kind, access};
 use derny_vm::classes::{FieldRef, known};
 
 use super::Simplifier;
-use crate::ir::{Access, Binary, BlockId, Node, NodeId, Op, Place, Ty, TypeInfo, Unary, Writes};
+use crate::ir::{Access, Binary, BlockId, Inputs, Node, NodeId, Op, Place, Ty, TypeInfo, Unary, Writes};
 
 /// The oldest entries are dropped past this, which keeps each step cheap and live ranges short.
 const MOST_KNOWN: usize = 48;
@@ -19,6 +19,8 @@ pub(super) struct Known {
     /// The value was stored, and may have more bits than the location.
     is_stored: bool,
 }
+
+pub(super) type Memory<'a> = bumpalo::collections::Vec<'a, Known>;
 
 impl Known {
     fn is_at(&self, other: &Known) -> bool {
@@ -38,7 +40,8 @@ fn is_fixed(field: FieldRef) -> bool {
             || class.name().starts_with("java/util/concurrent/atomic/") && class.name().contains("FieldUpdater"));
     // These few are changed through `Unsafe` or by the VM.
     let is_rewritten = known::METHOD_HANDLE_FORM.is(field) || known::CALL_SITE_TARGET.is(field);
-    !field.is_static() && field.is(access::FINAL) && (field.is_trusted_final() || is_core) && !is_rewritten
+    let is_trusted = is_core || field.is_trusted_final() && !field.is_reassigned();
+    !field.is_static() && field.is(access::FINAL) && is_trusted && !is_rewritten
 }
 
 pub fn field_access(field: FieldRef) -> Access {
@@ -48,7 +51,7 @@ pub fn field_access(field: FieldRef) -> Access {
     Access { is_ordered: field.is(access::VOLATILE) || is_referent, ..Access::new(place, field.kind, field.offset()) }
 }
 
-impl Simplifier<'_> {
+impl<'a> Simplifier<'a> {
     pub fn load(&mut self, access: Access, address: &[NodeId]) -> NodeId {
         self.add(Node::new(Op::Load(access), Ty::of(access.kind), address))
     }
@@ -72,24 +75,21 @@ impl Simplifier<'_> {
 
     /// Moves a constant index into the offset. Gives the access, its base and its index.
     fn normalize(&mut self, id: NodeId, mut access: Access, first: usize) -> (Access, NodeId, Option<NodeId>) {
-        let (base, mut index) = (self.graph[id].inputs[first], self.graph[id].inputs.get(first + 1).copied());
-        let displacement =
-            index.and_then(|index| self.graph.bits(index)).filter(|constant| (0..1 << 24).contains(constant));
-        if let Some(constant) = displacement {
-            (access.offset, access.scale, index) = (access.offset + ((constant as i32) << access.scale), 0, None);
-            self.graph[id].inputs.truncate(first + 1);
-            self.graph[id].op = if first == 0 { Op::Load(access) } else { Op::Store(access) };
+        if let Some(constant) = self.graph.displacement(id) {
+            (access.offset, access.scale) = (access.offset + (constant << access.scale), 0);
+            let inputs = Inputs::from_slice(&self.graph[id].inputs[..=first]);
+            self.graph.rewrite(id, if first == 0 { Op::Load(access) } else { Op::Store(access) }, &inputs);
         }
-        (access, base, index)
+        (access, self.graph[id].inputs[first], self.graph[id].inputs.get(first + 1).copied())
     }
 
-    fn declared_type(&self, access: Access, base: NodeId) -> TypeInfo {
+    /// An element's type comes from its array's, so it is part of what the load's proof has to show.
+    fn declared_type(&self, id: NodeId, access: Access, base: NodeId) -> TypeInfo {
         match access.place {
             _ if access.kind != Kind::Reference => TypeInfo::default(),
-            Place::Field(field) | Place::FixedField(field) => {
-                TypeInfo::declared(field.class().loader.loaded_type(field.descriptor))
-            }
             Place::Elements(_) => TypeInfo::declared(self.info(base).class.and_then(|array| array.component)),
+            _ if self.graph[id].info.class.is_some() => TypeInfo::default(),
+            Place::Field(field) | Place::FixedField(field) => TypeInfo::described(field.class(), field.descriptor),
             Place::Metadata => known::CLASS.loaded().map_or(TypeInfo::NON_NULL, TypeInfo::exactly),
             _ => TypeInfo::default(),
         }
@@ -108,10 +108,11 @@ impl Simplifier<'_> {
         if folded.is_some() {
             return folded;
         }
-        self.graph[id].info = self.graph[id].info.and(self.declared_type(access, base));
+        self.graph.refine(id, self.declared_type(id, access, base));
         let wanted = Known { access, base, index, value: id, is_stored: false };
-        let known = *self.memory.iter().rfind(|known| known.is_at(&wanted) && !access.is_ordered)?;
-        self.assert(known.value, TypeInfo { is_non_null: false, ..self.graph[id].info });
+        let known =
+            *self.memory.iter().rfind(|known| known.is_at(&wanted)).filter(|_| self.reuses && !access.is_ordered)?;
+        self.assume_type(known.value, self.graph[id].info);
         Some(if known.is_stored { self.narrow(access.kind, known.value) } else { known.value })
     }
 
@@ -125,13 +126,14 @@ impl Simplifier<'_> {
             _ => false,
         };
         if is_needless && access.kind != Kind::Boolean {
-            self.graph[id].inputs[0] = value.inputs[0];
+            self.graph.set_input(id, 0, value.inputs[0]);
         }
         None
     }
 
     /// Whether two accesses to one place are sure to touch different bytes.
     fn are_apart(&self, first: &Known, second: &Known) -> bool {
+        // A parameter is older than every allocation. A phi or a loaded reference may be any object.
         let is_fresh = |node: NodeId| self.graph[node].op.is_allocation();
         let is_distinct = |node: NodeId| is_fresh(node) || matches!(self.graph[node].op, Op::Object(_));
         let is_parameter = |node: NodeId| matches!(self.graph[node].op, Op::Parameter(_));
@@ -173,7 +175,7 @@ impl Simplifier<'_> {
             },
             _ => return self.forget(writes),
         };
-        let mut memory = std::mem::take(&mut self.memory);
+        let mut memory = self.take_memory();
         memory.retain(|other| {
             !writes.includes(other.access.place) || writes != Writes::Everything && self.are_apart(other, &known)
         });
@@ -184,9 +186,13 @@ impl Simplifier<'_> {
         self.memory = memory;
     }
 
+    pub(super) fn take_memory(&mut self) -> Memory<'a> {
+        std::mem::replace(&mut self.memory, Memory::new_in(self.arena))
+    }
+
     /// What all of `predecessors` agree on.
-    pub(super) fn merge_memory(&self, predecessors: &[BlockId]) -> Vec<Known> {
-        let Some((&first, others)) = predecessors.split_first() else { return Vec::new() };
+    pub(super) fn merge_memory(&self, predecessors: &[BlockId]) -> Memory<'a> {
+        let Some((&first, others)) = predecessors.split_first() else { return Memory::new_in(self.arena) };
         let mut memory = self.visit(first).memory.clone();
         for &other in others {
             let theirs = &self.visit(other).memory;

@@ -1,64 +1,88 @@
 //! Simplifies nodes as they are added to a block: constant folding, value numbering, removal of tests whose outcome is
 //! known, and forwarding of loads.
 //!
-//! The builder adds every node through this, and the `value_numbering` pass adds them all once more. Both visit a block
-//! after those that lead to it, so what has been learned in a block's dominators holds in it.
+//! The builder adds every node through this. After the builder, and after each pass that has changed something, a `sweep`
+//! adds them all once more and proves where each is safe. Both visit a block after those that lead to it, so what has
+//! been learned in a block's dominators holds in it.
 //!
 //! Of this crate it uses only `ir`.
 
 mod algebra;
 mod conditions;
 mod constants;
+pub mod dead_code;
 mod division;
+mod facts;
 mod memory;
+mod phis;
+mod proofs;
+#[cfg(test)]
+mod rule_tests;
+mod sweep;
 
+use std::cell::RefCell;
+
+use bumpalo::Bump;
 pub use conditions::Condition;
 use derny_vm::threads::Thread;
 use derny_vm::tiering::Reason;
-use hashbrown::HashMap;
+use facts::Facts;
+use memory::Memory;
 pub use memory::field_access;
+pub use proofs::check_proofs;
 use smallvec::SmallVec;
+pub use sweep::simplify_again;
 
-use crate::ir::{Binary, BlockId, Graph, Inputs, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Unary, Writes};
+use crate::ir::{
+    Binary, BlockId, Editor, Inputs, Motion, Node, NodeId, Op, Question, StateId, Table, Test, Ty, TypeInfo, Unary,
+    Witnesses, Writes,
+};
 
-#[derive(Default)]
-struct Visit {
+struct Visit<'a> {
     dominator: Option<BlockId>,
     depth: usize,
-    memory: Vec<memory::Known>,
+    memory: Memory<'a>,
 }
 
-/// Things that are known, each from some block on.
-type Scoped<T> = SmallVec<[(BlockId, T); 1]>;
-
 pub struct Simplifier<'a> {
-    pub graph: &'a mut Graph,
-    /// The compiler's own thread, which is stopped except while it reads the heap.
-    thread: &'a mut Thread,
+    pub graph: &'a mut Editor,
+    arena: &'a Bump,
+    /// The compiler's own thread, which is stopped except while it reads the heap. Without one, no load is folded.
+    thread: Option<&'a mut Thread>,
+    /// Whether a node gives way to an earlier one with the same value.
+    reuses: bool,
+    /// Whether nodes get their proofs. The builder leaves that to the first sweep.
+    proves: bool,
     block: BlockId,
-    visits: Vec<Option<Visit>>,
+    visits: Vec<Option<Visit<'a>>>,
     /// The current block's dominators by depth, itself included.
     chain: Vec<BlockId>,
-    numbered: HashMap<(Op, Ty, Inputs), (BlockId, NodeId)>,
-    answers: HashMap<(Question, Inputs), Scoped<bool>>,
-    facts: HashMap<NodeId, Scoped<TypeInfo>>,
-    memory: Vec<memory::Known>,
+    numbered: Table<'a, (Op, Ty, Inputs), (BlockId, NodeId)>,
+    answers: Facts<'a, (Question, Inputs), bool>,
+    types: Facts<'a, NodeId, TypeInfo>,
+    /// While something is being proved: the witnesses of the facts that were looked at.
+    relied_on: RefCell<Option<Witnesses>>,
+    memory: Memory<'a>,
     /// A guard in the current block always fails, so nothing after it runs.
     pub is_dead: bool,
 }
 
 impl<'a> Simplifier<'a> {
-    pub fn new(graph: &'a mut Graph, thread: &'a mut Thread) -> Self {
+    pub fn new(graph: &'a mut Editor, arena: &'a Bump, thread: Option<&'a mut Thread>) -> Self {
         Self {
             graph,
+            arena,
             thread,
+            reuses: true,
+            proves: false,
             block: crate::ir::ENTRY,
             visits: Vec::new(),
             chain: Vec::new(),
-            numbered: HashMap::new(),
-            answers: HashMap::new(),
-            facts: HashMap::new(),
-            memory: Vec::new(),
+            numbered: Table::new_in(arena),
+            answers: Table::new_in(arena),
+            types: Table::new_in(arena),
+            relied_on: RefCell::default(),
+            memory: Memory::new_in(arena),
             is_dead: false,
         }
     }
@@ -71,7 +95,7 @@ impl<'a> Simplifier<'a> {
         self.visits.get(block.index()).is_some_and(Option::is_some)
     }
 
-    fn visit(&self, block: BlockId) -> &Visit {
+    fn visit(&self, block: BlockId) -> &Visit<'a> {
         self.visits[block.index()].as_ref().expect("the block has been entered")
     }
 
@@ -91,8 +115,9 @@ impl<'a> Simplifier<'a> {
     /// Makes `block` current, for the first time or again. At a loop header, call [`Self::forget`] next.
     pub fn enter(&mut self, block: BlockId) {
         self.visits.resize_with(self.graph.blocks.len(), || None);
+        let memory = self.take_memory();
         if let Some(left) = &mut self.visits[self.block.index()] {
-            left.memory = std::mem::take(&mut self.memory);
+            left.memory = memory;
         }
         (self.block, self.is_dead) = (block, false);
         let is_new = !self.has_visited(block);
@@ -101,7 +126,7 @@ impl<'a> Simplifier<'a> {
         if is_new {
             let dominator = earlier.iter().copied().reduce(|first, second| self.common_dominator(first, second));
             let depth = dominator.map_or(0, |dominator| self.visit(dominator).depth + 1);
-            self.visits[block.index()] = Some(Visit { dominator, depth, memory: Vec::new() });
+            self.visits[block.index()] = Some(Visit { dominator, depth, memory: Memory::new_in(self.arena) });
         }
         self.chain.resize(self.visit(block).depth + 1, BlockId(u32::MAX));
         let mut next = Some(block);
@@ -115,25 +140,7 @@ impl<'a> Simplifier<'a> {
         }
         self.memory = self.merge_memory(&earlier);
         if let [from] = self.graph[block].predecessors[..] {
-            let branch = &self.graph[self.graph.terminator(from)];
-            if let Op::Branch(test) = branch.op {
-                let test = if self.graph[from].successors[0] == block { test } else { test.negated() };
-                self.learn(&Condition { test, inputs: branch.inputs.clone() });
-            }
-        }
-    }
-
-    /// What is known about a reference here.
-    pub fn info(&self, node: NodeId) -> TypeInfo {
-        let learned = self.facts.get(&node).into_iter().flatten().filter(|fact| self.holds_here(fact.0));
-        learned.fold(self.graph[node].info, |info, fact| info.and(fact.1))
-    }
-
-    /// Notes that `info` holds from here on.
-    pub fn assert(&mut self, node: NodeId, info: TypeInfo) {
-        let known = self.info(node);
-        if known.and(info) != known && !self.graph[node].op.is_constant() {
-            self.facts.entry(node).or_default().push((self.block, info));
+            self.learn_from_branch(self.graph.terminator(from), self.graph[from].successors[0] == block);
         }
     }
 
@@ -143,45 +150,58 @@ impl<'a> Simplifier<'a> {
         self.place(id)
     }
 
-    /// Like [`Self::add`], for a node that exists and is in no block.
-    pub fn place(&mut self, id: NodeId) -> NodeId {
+    /// Like [`Self::add`], for a node that exists and is in no block. A test that is sure to pass stays in none.
+    fn place(&mut self, id: NodeId) -> NodeId {
         let op = self.graph[id].op;
         let simpler = match op {
-            Op::Guard(test, reason) => return self.place_guard(id, test, reason),
+            Op::Guard(test, _) | Op::Assume(test) => self.simplify_test(id, test),
             Op::Load(access) => self.simplify_load(id, access),
             Op::Store(access) => self.simplify_store(id, access),
             Op::Select(test) => self.simplify_select(id, test),
             _ if op.is_pure() => self.simplify_arithmetic(id),
             _ => None,
         };
-        if let Some(simpler) = simpler {
-            return simpler;
+        if let Some(same) = simpler.or_else(|| self.number(id)) {
+            return same;
         }
-        let node = &self.graph[id];
-        if node.op.is_pure() {
-            let key = (node.op, node.ty, node.inputs.clone());
-            if let Some(&(_, same)) = self.numbered.get(&key).filter(|found| self.holds_here(found.0)) {
-                return same;
-            }
-            self.numbered.insert(key, (self.block, id));
-        } else {
+        if self.proves && self.graph[id].op.motion() == Motion::Proven {
+            self.prove(id);
+        }
+        self.graph.place(self.block, id);
+        if !op.is_pure() {
             self.note_effects(id);
+            self.learn_from(id);
         }
-        self.graph[self.block].nodes.push(id);
         id
     }
 
-    fn place_guard(&mut self, id: NodeId, test: crate::ir::Test, reason: Reason) -> NodeId {
+    /// An earlier node with the same value. Without one, later nodes will find this one.
+    fn number(&mut self, id: NodeId) -> Option<NodeId> {
+        let node = Some(&self.graph[id]).filter(|node| node.op.is_pure())?;
+        let key = (node.op, node.ty, node.inputs.clone());
+        let same = self.numbered(&key).filter(|_| self.reuses);
+        if same.is_none() {
+            self.numbered.insert(key, (self.block, id));
+        }
+        same
+    }
+
+    fn numbered(&self, key: &(Op, Ty, Inputs)) -> Option<NodeId> {
+        self.numbered.get(key).filter(|found| self.holds_here(found.0)).map(|found| found.1)
+    }
+
+    /// Gives the guard or assumption back if it is needless.
+    fn simplify_test(&mut self, id: NodeId, test: Test) -> Option<NodeId> {
+        let op = self.graph[id].op;
         let condition = match self.decide(Condition { test, inputs: self.graph[id].inputs.clone() }) {
-            Ok(true) => return id,
-            Ok(false) => Condition::new(Question::Always.is(false), &[]),
             Err(open) => open,
+            Ok(false) if matches!(op, Op::Guard(..)) => Condition::new(Question::Always.is(false), &[]),
+            // An assumption that fails is in code that never runs, and nothing is made of that.
+            Ok(_) => return Some(id),
         };
         self.is_dead |= condition.test.question == Question::Always;
-        self.learn(&condition);
-        (self.graph[id].op, self.graph[id].inputs) = (Op::Guard(condition.test, reason), condition.inputs);
-        self.graph[self.block].nodes.push(id);
-        id
+        self.graph.rewrite(id, op.with_test(condition.test), &condition.inputs);
+        None
     }
 
     pub fn guard(&mut self, condition: Condition, reason: Reason, state: StateId) {

@@ -10,19 +10,23 @@ use super::{Class, ClassRef, Loader, Shape, Trait, hierarchy, known, mirror};
 use crate::runtime::errors::{ILLEGAL_ARGUMENT, Result, throw_out_of_memory};
 use crate::threads::Thread;
 
-const PRIMITIVE_KINDS: [Kind; 9] =
+pub(super) const PRIMITIVE_KINDS: [Kind; 9] =
     [Kind::Boolean, Kind::Byte, Kind::Char, Kind::Short, Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Void];
 const MAX_DIMENSIONS: usize = 255;
 
 static PRIMITIVES: [OnceLock<ClassRef>; 10] = [const { OnceLock::new() }; 10];
 
+/// Makes a primitive type, as yet without a mirror.
+pub(super) fn settle_primitive(kind: Kind) -> ClassRef {
+    let class = Class { kind, ..Class::blank(kind.java_name().into(), Loader::boot(), None, Box::default()) };
+    PRIMITIVES[kind as usize].get_or_init(|| class.settle(Class::reserve(0), &[], None, true))
+}
+
 pub(super) fn create_primitives(t: &mut Thread) -> Result<()> {
     for kind in PRIMITIVE_KINDS {
-        let class = Class { kind, ..Class::blank(kind.java_name().into(), Loader::boot(), None, Box::default()) };
-        let class = class.settle(Class::reserve(0), &[], None, true);
+        let class = settle_primitive(kind);
         mirror::create(t, class)?;
         class.announce();
-        PRIMITIVES[kind as usize].get_or_init(|| class);
         if kind != Kind::Void {
             let array = class.array(t)?;
             // SAFETY: the slot lies in the runtime's tables, and no Java code runs yet.
@@ -67,24 +71,18 @@ impl Class {
         self.array_if_room(t).ok_or_else(|| throw_out_of_memory(t))
     }
 
-    /// Like [`Self::array`], for a class that may be a component. It never collects.
-    fn array_if_room(&'static self, t: &mut Thread) -> Option<ClassRef> {
-        static CREATION: Mutex<()> = Mutex::new(());
-        if let Some(array) = self.existing_array() {
-            return Some(array);
-        }
-        let object = known::OBJECT.loaded()?;
-        // `String[]` is below `Object[]`, and `int[][]` too, since `int[]` is below `Object`.
-        let display_parent = match self.display.iter().rfind(|&&class| class != 0 && class != self.address()) {
-            // SAFETY: a display holds classes.
-            Some(&parent) => unsafe { Class::at(parent) }.array_if_room(t)?,
-            None => object,
-        };
-        let _creation = CREATION.lock();
-        if let Some(array) = self.existing_array() {
-            return Some(array);
-        }
-        let interfaces = [known::CLONEABLE.loaded()?, known::SERIALIZABLE.loaded()?];
+    /// The class whose array is the next supertype of this one's: `String[]` is below `Object[]`, and `int[][]` too,
+    /// since `int[]` is below `Object`.
+    pub(super) fn display_parent(&self) -> Option<ClassRef> {
+        let parent = self.display.iter().rfind(|&&class| class != 0 && class != self.address())?;
+        // SAFETY: a display holds classes.
+        Some(unsafe { Class::at(*parent) })
+    }
+
+    /// Makes the class of arrays of this class, as yet without a mirror.
+    pub(super) fn settle_array(&'static self, display_parent: Option<ClassRef>) -> Option<ClassRef> {
+        let (object, interfaces) =
+            (known::OBJECT.loaded()?, [known::CLONEABLE.loaded()?, known::SERIALIZABLE.loaded()?]);
         let packed = self.packed_kind().filter(|_| crate::options::flags().flatten_values);
         let array = Class {
             shape: if self.is_primitive() || packed.is_some() { Shape::PrimitiveArray } else { Shape::ReferenceArray },
@@ -97,10 +95,28 @@ impl Class {
             reference_offsets: object.reference_offsets.clone(),
             ..Class::blank(format!("[{}", self.descriptor()), self.loader, Some(object), interfaces.into())
         };
-        let vtable = object.vtable();
-        let array = array.settle(Class::reserve(vtable.len()), vtable, Some(display_parent), self.display_offset != 0);
-        mirror::allocate(t, array)?;
+        let (vtable, display_parent) = (object.vtable(), display_parent.or(Some(object)));
+        let array = array.settle(Class::reserve(vtable.len()), vtable, display_parent, self.display_offset != 0);
         hierarchy::add_array(array);
+        Some(array)
+    }
+
+    /// Like [`Self::array`], for a class that may be a component. It never collects.
+    fn array_if_room(&'static self, t: &mut Thread) -> Option<ClassRef> {
+        static CREATION: Mutex<()> = Mutex::new(());
+        if let Some(array) = self.existing_array() {
+            return Some(array);
+        }
+        let display_parent = match self.display_parent() {
+            Some(parent) => Some(parent.array_if_room(t)?),
+            None => None,
+        };
+        let _creation = CREATION.lock();
+        if let Some(array) = self.existing_array() {
+            return Some(array);
+        }
+        let array = self.settle_array(display_parent)?;
+        mirror::allocate(t, array)?;
         array.announce();
         self.array_class.store(array.address(), Release);
         Some(array)

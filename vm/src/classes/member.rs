@@ -189,6 +189,17 @@ pub mod offsets {
 impl Method {
     pub(crate) fn new(class: u32, index: u16, access: u16, name: &'static str, descriptor: &'static str) -> Self {
         let stubs = crate::code::stubs();
+        let (entry, checked_entry) = (stubs.first_call.into(), stubs.checked_entry.into());
+        Self { entry, checked_entry, ..Self::without_code(class, index, access, name, descriptor) }
+    }
+
+    pub(super) fn without_code(
+        class: u32,
+        index: u16,
+        access: u16,
+        name: &'static str,
+        descriptor: &'static str,
+    ) -> Self {
         let (result_mask, result_sign) = match descriptor.as_bytes() {
             [.., b')', b'Z'] => (1, 0),
             [.., b')', b'B'] => (0xff, 0x80),
@@ -197,8 +208,8 @@ impl Method {
             _ => (-1, 0),
         };
         Self {
-            entry: stubs.first_call.into(),
-            checked_entry: stubs.checked_entry.into(),
+            entry: 0.into(),
+            checked_entry: 0.into(),
             bytecode: 0.into(),
             entries: 0.into(),
             countdown: 0.into(),

@@ -23,6 +23,7 @@ pub(crate) mod mirror;
 pub mod modules;
 pub mod pool;
 pub(crate) mod selectors;
+pub mod sketch;
 mod storage;
 pub mod unloading;
 mod verification;

@@ -190,6 +190,7 @@ impl Emitter<'_> {
                 self.by_size(is_wide, codes, &[result, shifted, sized(is_wide, counter)]);
             }
             _ => {
+                // A constant count is never in a register, so `rcx` has been reserved.
                 self.transfer(Ty::Int, Location::Register(RCX), count);
                 self.transfer(ty, Location::Register(target), value);
                 self.by_size(is_wide, by_cl, &[result, byte(RCX)]);

@@ -27,6 +27,7 @@ impl<'a> Emitter<'a> {
         let (first, second) = (self.operand(ty, left), self.operand(ty, right));
         match (question, first, second) {
             (Question::Disjoint, ..) => self.test(ty.is_wide(), first, second),
+            // This clears the carry and overflow flags, as a comparison with zero would.
             (_, Operand::Register(_), Immediate(0)) => self.test(ty.is_wide(), first, first),
             _ => self.alu(Alu::Cmp, ty.is_wide(), first, second),
         }
@@ -145,6 +146,12 @@ impl<'a> Emitter<'a> {
                 skip_null(self, if on_null == Some(true) { yes } else { no });
                 Some(self.test_class(class, is_exact, instruction))
             }
+            Question::Array => {
+                skip_null(self, yes);
+                self.mov(false, dword(SCRATCH), at(instruction.register(first), 0));
+                self.alu(Alu::Cmp, false, at(SCRATCH, class::COMPONENT), Immediate(0));
+                Some(Flag::NOT_EQUAL)
+            }
             Question::HasTrait(wanted) => {
                 skip_null(self, no);
                 self.mov(false, dword(SCRATCH), at(instruction.register(first), 0));
@@ -193,7 +200,7 @@ impl<'a> Emitter<'a> {
             return self.asm.bind(done);
         };
         let mut flag = flag.holding(test.expects);
-        if let (Some(one @ (0 | 1)), Some(0 | 1)) = (self.graph.bits(node.inputs[0]), self.graph.bits(node.inputs[1])) {
+        if let [Some(one @ 1), Some(0)] | [Some(one @ 0), Some(1)] = [0, 1].map(|at| self.graph.bits(node.inputs[at])) {
             self.set_if(flag.holding(one == 1), target);
             return self.asm.emit(Code::Movzx_r32_rm8, &[dword(target), byte(target)]);
         }

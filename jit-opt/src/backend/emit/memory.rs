@@ -156,6 +156,7 @@ impl<'a> Emitter<'a> {
         } else if kind == Kind::Reference {
             self.shift_reference(Shl_rm64_imm8, result);
         }
+        // The result is early or reserved, so the address is still good.
         if kind == Kind::Reference {
             self.write_barrier(address);
         }

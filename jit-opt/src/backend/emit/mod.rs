@@ -89,7 +89,7 @@ pub fn emit(
     };
     let words =
         inherited_words + slots.words + nodes().map(|node| outgoing_words(graph, node)).max().unwrap_or(0) as u32;
-    if words > u32::from(u16::MAX) || graph.objects.len() > usize::from(u16::MAX) {
+    if words > u32::from(u16::MAX) {
         return Err("its frame is too large".into());
     }
     if graph.states.iter().any(|state| state.virtual_objects.len() > usize::from(u8::MAX)) {

@@ -203,6 +203,11 @@ impl Emitter<'_> {
         for class in graph[node].inputs.iter().filter_map(|&input| graph.known_class(input)).chain(named) {
             self.notes.notes.name_constant(class.address() as usize, || Constant::Class(class));
         }
+        for &input in &graph[node].inputs {
+            if let Op::Method(method) = graph[input].op {
+                self.notes.notes.name_constant(method.address() as usize, || Constant::Method(method));
+            }
+        }
         if let Op::Call { target, .. } = graph[node].op {
             let kind = match target.dispatch {
                 Dispatch::Direct if target.method.is_static() => CallKind::Static,

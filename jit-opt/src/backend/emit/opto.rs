@@ -53,7 +53,7 @@ fn access_remark(access: Access) -> String {
         Place::FixedField(field) => format!("{order}{kind} ! Field: {field:?} (constant)"),
         Place::Length => "range".into(),
         Place::Class => "class".into(),
-        Place::Metadata => "metadata".into(),
+        Place::Metadata | Place::Vtable(_) => "metadata".into(),
         _ => format!("{order}{kind}"),
     }
 }

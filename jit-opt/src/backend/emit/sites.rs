@@ -127,7 +127,7 @@ impl Recorder {
         tables.values.shrink_to_fit();
         tables.scopes.shrink_to_fit();
         tables.references.shrink_to_fit();
-        Ok((tables, self.objects.iter().map(|&index| graph.objects[usize::from(index)].handle).collect()))
+        Ok((tables, self.objects.iter().map(|&index| graph.handles[usize::from(index)]).collect()))
     }
 }
 
@@ -158,6 +158,8 @@ impl<'a> Emitter<'a> {
     fn source(&mut self, registers: &RegisterFile, innermost: &State, value: NodeId) -> Source {
         match (self.graph[value].op, registers.register_of(value)) {
             (Op::Constant(bits), _) => Source::Number(self.tables.number(bits as u64)),
+            (Op::Class(class), _) => Source::Number(self.tables.number(class.address().into())),
+            (Op::Method(method), _) => Source::Number(self.tables.number(method.address().into())),
             (Op::Odd(address), _) => Source::Number(self.tables.number(address.into())),
             (Op::Object(index), _) => Source::Object(self.tables.object(index)),
             (Op::Virtual, _) => Source::Virtual(

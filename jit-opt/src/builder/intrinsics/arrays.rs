@@ -129,6 +129,7 @@ impl Builder<'_> {
     fn require_range(&mut self, call: &mut Intrinsic, length: NodeId, from: NodeId, count: NodeId) {
         self.require_natural(call, from);
         self.require_natural(call, count);
+        // Two natural ints cannot overflow an unsigned sum.
         let end = self.s.binary(Binary::Add, from, count);
         self.require(call, Condition::that(Question::Below, &[length, end]).negated());
     }
@@ -172,6 +173,7 @@ impl Builder<'_> {
     fn char_in_bytes(&mut self, call: &mut Intrinsic, bytes: NodeId, index: NodeId) -> Access {
         let length = self.char_count(call, bytes, Kind::Byte);
         self.require(call, Condition::that(Question::Below, &[index, length]));
+        // The place is the array's, whatever the width of the access. So whoever matches accesses compares kinds too.
         Access { place: Place::elements(Kind::Byte), is_unchecked: true, ..Access::element(Kind::Char) }
     }
 
@@ -229,7 +231,8 @@ impl Builder<'_> {
             let (class, length, zero) =
                 (self.s.load_class(original), self.s.load_length(original), self.s.graph.int(0));
             let copy = self.allocate_array(class, kind, length);
-            self.s.graph[copy].info = self.s.graph[copy].info.and(self.s.info(original));
+            let info = self.s.info(original);
+            self.s.graph.refine(copy, info);
             let [target, source] = [copy, original].map(|array| self.pointer(array, zero, 0));
             self.copy_elements(kind, target, source, length);
             return Some(copy);

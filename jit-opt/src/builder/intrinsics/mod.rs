@@ -60,7 +60,7 @@ impl Builder<'_> {
         self.build_intrinsic(target, arguments, |builder, call| {
             (is_hash_code && matches!(target.dispatch, Dispatch::Vtable(_))).then_some(())?;
             builder.checkpoint();
-            let inherits = builder.selects(arguments[0], target.dispatch, target.method);
+            let inherits = builder.selects(arguments[0], target, target.method);
             builder.fall_back_unless(call, inherits, 0.5);
             Some(Some(builder.identity_hash(call, arguments[0])))
         })

@@ -62,7 +62,7 @@ impl Builder<'_> {
                 self.s.compare_with(Question::Equal, bit, 0).negated()
             }
             ("getModifiers", &[mirror]) => {
-                return self.s.mirrored_constant(mirror).map(|class| self.s.graph.int(class.modifiers().into()));
+                return self.s.graph.mirrored(mirror).map(|class| self.s.graph.int(class.modifiers().into()));
             }
             _ => return None,
         };

@@ -20,6 +20,7 @@ const MOST_ARGUMENTS: usize = 6;
 #[derive(Clone, Copy)]
 struct Routine {
     leaf: Leaf,
+    /// A leaf may write arrays that it finds through the receiver too, but only of this kind.
     writes: Option<Kind>,
 }
 
@@ -109,6 +110,7 @@ impl Builder<'_> {
         let result = self.run_routine(call, routine, &arguments[usize::from(ignores_receiver)..]);
         Some(match routine.leaf {
             Leaf::Square => Some(arguments[2]),
+            // The library has made the product long enough before it calls these.
             Leaf::MontgomeryMultiply | Leaf::MontgomerySquare => arguments.last().copied(),
             Leaf::CryptByCounter => {
                 self.s.store(field_access(COUNTER_PAD_USED.field()), result, &arguments[..1]);

@@ -14,12 +14,8 @@ use crate::simplify::field_access;
 impl Builder<'_> {
     pub(super) fn field_at(&mut self, base: NodeId, offset: NodeId) -> Option<FieldRef> {
         let (offset, info) = (self.s.graph.bits(offset)?, self.s.info(base));
-        let statics = self
-            .s
-            .mirrored_constant(base)
-            .into_iter()
-            .flat_map(|class| class.fields())
-            .filter(|field| field.is_static());
+        let statics =
+            self.s.graph.mirrored(base).into_iter().flat_map(|class| class.fields()).filter(|field| field.is_static());
         let own = info
             .class
             .filter(|_| info.is_non_null)?
@@ -52,7 +48,7 @@ impl Builder<'_> {
     pub(super) fn unsafe_intrinsic(&mut self, call: &mut Intrinsic) -> Option<Option<NodeId>> {
         if let ("allocateInstance", &[_, mirror]) = (call.method.name, call.arguments) {
             let is_plain = |class: &ClassRef| class.is_initialized() && class.has(Trait::PlainAllocation);
-            let class = self.s.mirrored_constant(mirror).filter(is_plain)?;
+            let class = self.s.graph.mirrored(mirror).filter(is_plain)?;
             return (!self.would_hide_from_probes(call.method)).then(|| Some(self.allocate_instance(class)));
         }
         let has_instruction = |access: &UnsafeAccess| match access.verb {

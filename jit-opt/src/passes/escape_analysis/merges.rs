@@ -55,7 +55,7 @@ impl Analysis<'_> {
     /// Like [`Self::materialize`], at the end of a block that has been visited.
     fn materialize_at_end(&mut self, block: BlockId, value: NodeId) -> NodeId {
         let (mut flow, mut nodes) = (std::mem::take(&mut self.exits[block.index()]), Vec::new());
-        let real = self.materialize(&mut flow, self.graph.resolve(value), &mut nodes);
+        let real = self.materialize(&mut flow, value, &mut nodes);
         nodes.into_iter().for_each(|node| self.graph.insert_before_terminator(block, node));
         self.exits[block.index()] = flow;
         real
@@ -64,7 +64,8 @@ impl Analysis<'_> {
     fn materialize_phi_inputs(&mut self, from: BlockId, to: BlockId, phis: &[NodeId]) {
         let position = self.graph.predecessor_position(from, to);
         for &phi in phis {
-            self.graph[phi].inputs[position] = self.materialize_at_end(from, self.graph[phi].inputs[position]);
+            let real = self.materialize_at_end(from, self.graph[phi].inputs[position]);
+            self.graph.set_input(phi, position, real);
         }
     }
 
@@ -166,7 +167,7 @@ impl Analysis<'_> {
         self.materialize_phi_inputs(before, header, &own_phis);
         let stores = self.cfg.nodes_of(self.graph, found).filter_map(|node| {
             match (self.graph[node].op, &self.graph[node].inputs[..]) {
-                (Op::Store(access), &[_, base]) => Some((access, self.graph.resolve(base))),
+                (Op::Store(access), &[_, base]) => Some((access, base)),
                 _ => None,
             }
         });
@@ -222,7 +223,8 @@ impl Analysis<'_> {
         };
         let position = self.graph.predecessor_position(latch, header);
         for &(id, access, phi) in &entry.phis {
-            self.graph[phi].inputs[position] = self.field_at_end(latch, id, access);
+            let value = self.field_at_end(latch, id, access);
+            self.graph.set_input(phi, position, value);
         }
         self.materialize_phi_inputs(latch, header, &self.graph[header].phis.clone());
         self.lose_writes(self.exits[latch.index()].writes.clone());

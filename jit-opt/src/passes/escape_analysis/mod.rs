@@ -16,7 +16,7 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, BlockId, Graph, Node, NodeId, Op, Place, Question, StateId, Ty, Unary};
+use crate::ir::{Access, BlockId, Editor, Graph, Node, NodeId, Op, Place, Question, StateId, Ty, Unary};
 
 const LONGEST_ARRAY: i64 = 32;
 const MOST_OBJECTS: usize = 64;
@@ -77,7 +77,7 @@ struct Allocation {
 }
 
 struct Analysis<'a> {
-    graph: &'a mut Graph,
+    graph: &'a mut Editor,
     cfg: &'a Cfg,
     banned: &'a mut HashSet<NodeId>,
     allocations: HashMap<NodeId, Allocation>,
@@ -121,20 +121,13 @@ fn last_uses(graph: &Graph, cfg: &Cfg) -> Vec<u32> {
     last
 }
 
-pub fn run(graph: &mut Graph) {
+pub fn run(graph: &mut Editor) {
+    let mut candidates: Vec<NodeId> = graph.placed_nodes().filter(|&node| shape_of(graph, node).is_some()).collect();
+    if candidates.is_empty() {
+        return;
+    }
     let (cfg, mut banned) = (Cfg::of(graph), HashSet::new());
-    let mut candidates: Vec<NodeId> = graph
-        .blocks
-        .iter()
-        .flat_map(|block| &block.nodes)
-        .copied()
-        .filter(|&node| shape_of(graph, node).is_some())
-        .collect();
     for _ in 0..MOST_ROUNDS {
-        candidates.retain(|candidate| !banned.contains(candidate));
-        if candidates.is_empty() {
-            return;
-        }
         let (mut attempt, bans) = (graph.clone(), banned.len());
         let (last_use, exits) = (last_uses(graph, &cfg), vec![Flow::default(); graph.blocks.len()]);
         let mut analysis = Analysis {
@@ -148,8 +141,11 @@ pub fn run(graph: &mut Graph) {
         };
         cfg.order.iter().for_each(|&block| analysis.visit(block));
         if banned.len() == bans {
-            attempt.apply_replacements();
             return *graph = attempt;
+        }
+        candidates.retain(|candidate| !banned.contains(candidate));
+        if candidates.is_empty() {
+            return;
         }
     }
 }
@@ -158,13 +154,14 @@ impl Analysis<'_> {
     fn visit(&mut self, block: BlockId) {
         let mut flow = self.entry_flow(block);
         let mut kept = Vec::new();
-        for node in std::mem::take(&mut self.graph[block].nodes) {
-            self.graph.resolve_inputs(node);
-            if self.virtualize(&mut flow, node, &mut kept).is_none() {
-                self.keep(&mut flow, node, &mut kept);
+        for node in self.graph.take_nodes(block) {
+            self.graph.work_for(node);
+            match self.virtualize(&mut flow, node, &mut kept) {
+                Some(()) => self.graph.remove(node),
+                None => self.keep(&mut flow, node, &mut kept),
             }
         }
-        self.graph[block].nodes = kept;
+        kept.into_iter().for_each(|node| self.graph.place(block, node));
         self.exits[block.index()] = flow;
         self.close_loop(block);
     }
@@ -176,10 +173,12 @@ impl Analysis<'_> {
         }
         if !flow.objects.is_empty() {
             for index in 0..self.graph[node].inputs.len() {
-                self.graph[node].inputs[index] = self.materialize(flow, self.graph[node].inputs[index], kept);
+                let real = self.materialize(flow, self.graph[node].inputs[index], kept);
+                self.graph.set_input(node, index, real);
             }
             self.pass_with_writes(flow, op, kept);
-            self.graph[node].state = state.map(|state| self.describe(flow, state));
+            let state = state.map(|state| self.describe(flow, state));
+            self.graph.set_state(node, state);
         }
         if op.has_effect() {
             flow.checkpoint = None;
@@ -195,10 +194,8 @@ impl Analysis<'_> {
                 !field.is_static() && field.kind == access.kind && class.is_subtype_of(field.class())
             }
             Place::Elements(_) => {
-                let (size, offset) = (access.kind.size(), (access.offset as usize).wrapping_sub(array_base()));
-                Place::elements(class.element_kind()) == Place::elements(access.kind)
-                    && offset.is_multiple_of(size)
-                    && offset / size < length as usize
+                let index = (access.offset as usize).wrapping_sub(array_base()) / access.kind.size();
+                access.is_element_of(class) && !class.has(Trait::Flat) && index < length as usize
             }
             _ => false,
         }
@@ -224,8 +221,9 @@ impl Analysis<'_> {
             _ => self.is_whole_field(object, access).then(|| self.field_value(flow, object, access))?,
         };
         if matches!(access.kind, Kind::Byte | Kind::Char | Kind::Short) {
-            self.graph[node] = Node::new(Op::Unary(Unary::Narrow(access.kind)), Ty::Int, &[value]);
-            kept.push(node);
+            let narrowed = self.graph.add_node(Node::new(Op::Unary(Unary::Narrow(access.kind)), Ty::Int, &[value]));
+            self.graph.replace(node, narrowed);
+            kept.push(narrowed);
         } else {
             self.graph.replace(node, value);
             if let Some(&used) = self.last_use.get(node.index()).filter(|_| flow.get(value).is_some()) {
@@ -255,8 +253,8 @@ impl Analysis<'_> {
         if let Some((class, length)) =
             shape_of(self.graph, node).filter(|_| flow.objects.len() < MOST_OBJECTS && !self.banned.contains(&node))
         {
-            let stand_in = Node::new(Op::Virtual, Ty::Ref, &[]).with_info(self.graph[node].info);
-            let original = std::mem::replace(&mut self.graph[node], stand_in);
+            let original = self.graph[node].clone();
+            self.graph.make_virtual(node);
             flow.checkpoint = original.state;
             let (materializations, releases, has_lost_writes) = Default::default();
             let allocation = Allocation { node: original, class, length, materializations, releases, has_lost_writes };
@@ -267,10 +265,12 @@ impl Analysis<'_> {
         if let Op::Probe { probe, .. } = op {
             return self.virtualize_probe(flow, probe, &inputs);
         }
+        if let Op::Assume(_) = op {
+            return inputs.iter().any(|&input| flow.is_virtual(input)).then_some(());
+        }
         if let Some((test, first)) = op.test() {
             let passes = self.answer(flow, test.question, &inputs[first..])? == test.expects;
-            self.graph[node].inputs.truncate(first);
-            self.graph[node].op.set_test(Question::Always.is(passes));
+            self.graph.rewrite(node, op.with_test(Question::Always.is(passes)), &inputs[..first]);
             return (passes && matches!(op, Op::Guard(..))).then_some(());
         }
         let object = inputs.last().copied().filter(|&object| flow.is_virtual(object))?;
@@ -314,6 +314,7 @@ impl Analysis<'_> {
         if state.is_none() || locks > 0 || is_cyclic || allocation.materializations > MOST_MATERIALIZATIONS {
             self.banned.insert(id);
         }
+        self.graph.work_for(id);
         let real = self.graph.add_node(Node { state, ..allocation.node.clone() });
         nodes.push(real);
         for (access, value) in

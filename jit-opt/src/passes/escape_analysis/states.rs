@@ -17,6 +17,7 @@ impl Analysis<'_> {
         while let Some(&id) = mentioned.get(described.virtual_objects.len()) {
             let fields = flow.fields(id);
             fields.iter().for_each(|field| mention(flow, field.1, &mut mentioned));
+            // An object with plain allocation is small enough for its offsets to fit.
             let fields = fields.iter().map(|&(access, value)| (access.offset as u16, flow.real(value))).collect();
             let allocation = &self.allocations[&id];
             described.virtual_objects.push(VirtualObject {
@@ -33,10 +34,10 @@ impl Analysis<'_> {
     /// Frames that need no change stay shared.
     fn rewrite_frames(&mut self, flow: &Flow, id: StateId, mentioned: &mut SmallVec<[NodeId; 8]>) -> StateId {
         let caller = self.graph[id].caller.map(|caller| self.rewrite_frames(flow, caller, mentioned));
-        let (graph, state) = (&*self.graph, &self.graph[id]);
-        let locked = || state.locks.iter().filter_map(|lock| lock.object).map(|object| graph.resolve(object));
+        let state = &self.graph[id];
+        let locked = || state.locks.iter().filter_map(|lock| lock.object);
         let mut must_change = caller != state.caller || locked().any(|object| flow.get(object).is_some());
-        for value in state.values.iter().map(|value| graph.resolve(value.1)).chain(locked()) {
+        for value in state.values.iter().map(|value| value.1).chain(locked()) {
             must_change |= flow.real(value) != value;
             mention(flow, value, mentioned);
         }
@@ -45,7 +46,7 @@ impl Analysis<'_> {
         }
         let mut changed = state.clone();
         changed.caller = caller;
-        changed.nodes_mut().for_each(|value| *value = flow.real(graph.resolve(*value)));
+        changed.nodes_mut().for_each(|value| *value = flow.real(*value));
         changed
             .locks
             .iter_mut()

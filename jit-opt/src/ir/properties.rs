@@ -1,0 +1,204 @@
+//! What each operation may do, as one row of a table. The table has no default, so a new operation does not compile
+//! until it has said where it may move, what it writes and whether it can stop.
+
+use derny_vm::runtime::leaves::Leaf;
+
+use super::{Access, Binary, Lanes, Op, Place, Question};
+
+/// Why a node is in the graph.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Nature {
+    /// It is in no block.
+    Constant,
+    /// Its result depends on its inputs alone.
+    Pure,
+    /// It is there only for its result.
+    Droppable,
+    /// It has to run, and running it twice does no harm.
+    Kept,
+    /// Running it twice would show, to the program or to a tool.
+    Effect,
+    /// It informs passes, and emits nothing.
+    Marker,
+    Terminator,
+}
+
+/// Where a node may be moved, given that its inputs are there and that it reads the same from memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion {
+    Free,
+    /// Only below the witnesses in its [`super::Node::proof`].
+    Proven,
+    Fixed,
+}
+
+/// What an operation may overwrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writes {
+    Nothing,
+    Only(Place),
+    /// It may also see what other threads have written.
+    Everything,
+}
+
+/// What becomes of a node's state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    /// It needs none.
+    Never,
+    /// The interpreter may take over, and then does the node's work again.
+    Restarts,
+    /// The same, and a collection may happen from which the code goes on.
+    Collects,
+    /// A collection may happen, and the state is not one from which to do the node's work again.
+    Waits,
+}
+
+impl Writes {
+    pub fn includes(self, place: Place) -> bool {
+        match self {
+            Writes::Nothing => false,
+            Writes::Only(written) => written == place || place == Place::Anywhere,
+            Writes::Everything => !place.is_immutable(),
+        }
+    }
+}
+
+impl Question {
+    fn motion(self) -> Motion {
+        match self {
+            // These follow a pointer without testing it.
+            Question::Instance { on_null: None, .. } | Question::Subtype | Question::Storable => Motion::Proven,
+            Question::Equal | Question::Less | Question::LessOrEqual | Question::Below | Question::Disjoint => {
+                Motion::Free
+            }
+            Question::Instance { .. } | Question::Array | Question::HasTrait(_) | Question::Initialized(_) => {
+                Motion::Free
+            }
+            // The answer means something only at this very point.
+            Question::Always | Question::LastLocked => Motion::Fixed,
+        }
+    }
+}
+
+impl Op {
+    #[rustfmt::skip]
+    #[inline(always)]
+    fn row(&self) -> (Nature, Motion, Writes, Stop) {
+        use {Motion::*, Nature::*, Stop::*, Writes::*};
+        let effect_if = |shows: bool| if shows { Effect } else { Kept };
+        match *self {
+            Op::Constant(_) | Op::Object(_) | Op::Odd(_)                => (Constant, Fixed, Nothing, Never),
+            Op::Class(_) | Op::Method(_)                                => (Constant, Fixed, Nothing, Never),
+            Op::Parameter(_) | Op::OsrValue(_) | Op::Phi                => (Droppable, Fixed, Nothing, Never),
+            Op::Exception { .. } | Op::Virtual                          => (Kept, Fixed, Nothing, Never),
+
+            Op::Binary(Binary::Div | Binary::Rem)                       => (Pure, Proven, Nothing, Never),
+            Op::Binary(_) | Op::Unary(_) | Op::Compare { .. }           => (Pure, Free, Nothing, Never),
+            Op::FusedMultiplyAdd | Op::ScaledAdd { .. }                 => (Pure, Free, Nothing, Never),
+            Op::Select(test)                                            => (Pure, test.question.motion(), Nothing, Never),
+            Op::CurrentThread | Op::Boxed(_) | Op::Silence              => (Pure, Free, Nothing, Never),
+
+            // No vector may be live where the thread can stop, so none is shared or moved.
+            Op::Vector(Lanes::Store(access), _)                         => (Effect, Fixed, Only(access.place), Never),
+            Op::Vector(Lanes::Finish, _)                                => (Kept, Fixed, Nothing, Never),
+            Op::Vector(Lanes::Broadcast | Lanes::Load(_), _)            => (Droppable, Fixed, Nothing, Never),
+            Op::Vector(Lanes::Binary(_) | Lanes::Sqrt, _)               => (Droppable, Fixed, Nothing, Never),
+            Op::Vector(Lanes::Reduce(_), _)                             => (Droppable, Fixed, Nothing, Never),
+
+            Op::Load(Access { is_ordered: true, .. })                   => (Effect, Fixed, Everything, Never),
+            Op::Load(Access { is_unchecked: true, .. })                 => (Droppable, Fixed, Nothing, Never),
+            Op::Load(access) => match access.place {
+                Place::Class | Place::Length                            => (Pure, Proven, Nothing, Never),
+                Place::Metadata | Place::Vtable(_)                      => (Pure, Proven, Nothing, Never),
+                Place::Field(_) | Place::FixedField(_)                  => (Droppable, Proven, Nothing, Never),
+                Place::Elements(_)                                      => (Droppable, Proven, Nothing, Never),
+                Place::Anywhere                                         => (Droppable, Fixed, Nothing, Never),
+            },
+            Op::Store(Access { is_ordered: true, .. })                  => (Effect, Fixed, Everything, Never),
+            Op::Store(Access { place: Place::Anywhere, .. })            => (Effect, Fixed, Everything, Never),
+            Op::Store(access)                                           => (Effect, Fixed, Only(access.place), Never),
+            Op::Atomic(..) | Op::Fence { .. } | Op::SpinHint            => (Effect, Fixed, Everything, Never),
+
+            Op::New(_)                                                  => (Droppable, Fixed, Nothing, Collects),
+            // These throw for a negative length.
+            Op::NewArray(_) | Op::NewMultiArray(_)                      => (Kept, Fixed, Nothing, Collects),
+            Op::Value(_) | Op::Part(..) | Op::ResultPart(_)             => (Droppable, Fixed, Nothing, Never),
+            Op::Buffer(_)                                               => (Droppable, Fixed, Nothing, Waits),
+
+            Op::Lock                                                    => (Effect, Fixed, Everything, Waits),
+            Op::Unlock                                                  => (Effect, Fixed, Nothing, Never),
+            Op::Poll                                                    => (Kept, Fixed, Nothing, Collects),
+            Op::KeepAlive                                               => (Kept, Fixed, Nothing, Never),
+            Op::Checkpoint                                              => (Marker, Fixed, Nothing, Restarts),
+            Op::Assume(test)                                            => (Marker, test.question.motion(), Nothing, Never),
+            Op::Guard(test, _) => match test.question {
+                // From here on, the thread sees all that the class's initializer has written.
+                Question::Initialized(_)                                => (Kept, Free, Everything, Restarts),
+                question                                                => (Kept, question.motion(), Nothing, Restarts),
+            },
+
+            Op::Call { .. } | Op::Throw(_) | Op::RuntimeProbe(_)        => (Effect, Fixed, Everything, Waits),
+            Op::Leaf(_, Some(kind))                                     => (Effect, Fixed, Only(Place::elements(kind)), Never),
+            Op::Leaf(leaf, None)                                        => (effect_if(leaf != Leaf::AreSame), Fixed, Nothing, Never),
+
+            Op::Probe { probe, .. }                                     => (effect_if(!probe.needs().skips_repeats), Fixed, Nothing, Never),
+            Op::Watched { .. }                                          => (Droppable, Fixed, Nothing, Never),
+            Op::SetInSnippet(_) | Op::LastLock                          => (Kept, Fixed, Nothing, Never),
+            Op::Count(_) | Op::CountAt(_) | Op::Increment(_)            => (Effect, Fixed, Nothing, Never),
+
+            Op::Goto | Op::Branch(_) | Op::Switch(_)                    => (Terminator, Fixed, Nothing, Never),
+            Op::Catch | Op::Return | Op::Unreachable                    => (Terminator, Fixed, Nothing, Never),
+        }
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.row().0 == Nature::Constant
+    }
+
+    /// Whether the result depends on the inputs alone.
+    pub fn is_pure(&self) -> bool {
+        self.row().0 == Nature::Pure
+    }
+
+    /// Whether the node may be dropped if nothing uses it or relies on it.
+    pub fn is_removable(&self) -> bool {
+        matches!(self.row(), (Nature::Pure | Nature::Droppable, ..) | (Nature::Marker, _, _, Stop::Never))
+    }
+
+    /// Whether running it twice would show, to the program or to a tool.
+    pub fn has_effect(&self) -> bool {
+        self.row().0 == Nature::Effect
+    }
+
+    /// Whether it only informs passes, and is gone after lowering.
+    pub fn is_marker(&self) -> bool {
+        self.row().0 == Nature::Marker
+    }
+
+    pub fn is_terminator(&self) -> bool {
+        self.row().0 == Nature::Terminator
+    }
+
+    pub fn motion(&self) -> Motion {
+        self.row().1
+    }
+
+    pub fn writes(&self) -> Writes {
+        self.row().2
+    }
+
+    pub fn needs_state(&self) -> bool {
+        self.row().3 != Stop::Never
+    }
+
+    /// Whether its state is one from which the interpreter runs it again.
+    pub fn runs_again(&self) -> bool {
+        matches!(self.row().3, Stop::Restarts | Stop::Collects)
+    }
+
+    /// Whether a collection may happen here and the code go on afterwards.
+    pub fn may_collect(&self) -> bool {
+        matches!(self.row().3, Stop::Collects | Stop::Waits)
+    }
+}

@@ -1,0 +1,60 @@
+//! Vector operations, lane by lane.
+
+use derny_classfile::Kind;
+
+use super::heap::{Checked, Value};
+use super::machine::Machine;
+use crate::cpu::cpu;
+use crate::ir::{Binary, Lanes, Ty, Unary, arithmetic};
+
+/// A lane keeps only the bits that it has room for.
+fn in_lane(operation: Binary, kind: Kind, left: i64, right: i64) -> Checked<i64> {
+    let is_bitwise = matches!(operation, Binary::And | Binary::Or | Binary::Xor);
+    let result = arithmetic::binary(operation, if is_bitwise { Ty::Long } else { Ty::of(kind) }, left, right);
+    result.map(|bits| arithmetic::narrow(kind, bits)).ok_or("is no operation on lanes")
+}
+
+impl Machine<'_> {
+    /// A vector's value is its index among the machine's vectors.
+    pub(super) fn vector(&mut self, lanes: Lanes, kind: Kind, inputs: &[Value]) -> Checked<Value> {
+        let (count, size) = (cpu().vector_size() / kind.size().max(1), kind.size() as i64);
+        let vector = |value: Value| self.vectors.get(value.bits as usize).cloned().ok_or("uses a vector after its end");
+        let offset = |index: Value, lane: usize| ((index.bits as u32 as i64) + lane as i64) * size;
+        let result: Vec<i64> = match (lanes, inputs) {
+            (Lanes::Broadcast, &[scalar]) => vec![arithmetic::narrow(kind, scalar.bits); count],
+            (Lanes::Load(access), &[base, index]) => (0..count)
+                .map(|lane| self.heap.load(access, base, i64::from(access.offset) + offset(index, lane)))
+                .map(|loaded| loaded.map(|value| arithmetic::narrow(kind, value.bits)))
+                .collect::<Checked<_>>()?,
+            (Lanes::Store(access), &[stored, base, index]) => {
+                for (lane, bits) in vector(stored)?.into_iter().enumerate() {
+                    self.heap.store(access, base, i64::from(access.offset) + offset(index, lane), bits.into())?;
+                }
+                return Ok(Value::default());
+            }
+            (Lanes::Binary(operation), &[left, right]) => {
+                let right = if operation.is_shift() { vec![right.bits; count] } else { vector(right)? };
+                let pairs = vector(left)?.into_iter().zip(right);
+                pairs.map(|(left, right)| in_lane(operation, kind, left, right)).collect::<Checked<_>>()?
+            }
+            (Lanes::Sqrt, &[input]) => {
+                let root = |bits| arithmetic::unary(Unary::Sqrt, Ty::of(kind), Ty::of(kind), bits);
+                vector(input)?.into_iter().map(root).collect()
+            }
+            (Lanes::Reduce(operation), &[input]) => {
+                let all = vector(input)?;
+                return all[1..]
+                    .iter()
+                    .try_fold(all[0], |total, &lane| in_lane(operation, kind, total, lane))
+                    .map(Value::from);
+            }
+            (Lanes::Finish, _) => {
+                self.vectors.clear();
+                return Ok(Value::default());
+            }
+            _ => return Err("has the wrong number of inputs"),
+        };
+        self.vectors.push(result);
+        Ok(Value::from(self.vectors.len() as i64 - 1))
+    }
+}
