@@ -1,6 +1,6 @@
 //! Generates a Java program from each seed, and compares what it prints in every mode with `java`.
 //!
-//! A test is a batch of programs in one mode, and is named `seeds_0_to_59::MODE`. `DERNY_SEEDS=0..1000` or
+//! A test is a batch of programs in one mode, and is named `seeds_0_to_39::MODE`. `DERNY_SEEDS=0..1000` or
 //! `DERNY_SEEDS=7,19` chooses the seeds and `DERNY_MODES=batch,stress` the modes. See `docs/testing.md`.
 
 mod batch;
@@ -18,7 +18,9 @@ use batch::Batch;
 use libtest_mimic::{Arguments, Trial};
 use oracle::Mode;
 
-const DEFAULT_SEEDS: &str = "0..60";
+/// Without `DERNY_SEEDS`, a few programs run in every mode, and more in the one that finds the most for its time.
+const SEEDS_IN_EVERY_MODE: u64 = 40;
+const SEEDS_IN_BATCH_MODE: u64 = 500;
 /// Batches start at multiples of this, so that runs of different ranges share the oracle's cached work.
 const BATCH_SIZE: u64 = 250;
 
@@ -34,9 +36,19 @@ fn main() -> ExitCode {
 
 fn trials() -> Result<Vec<Trial>, String> {
     let modes = oracle::selected_modes(modes::MODES)?;
-    let text = env::var("DERNY_SEEDS").unwrap_or_else(|_| DEFAULT_SEEDS.into());
+    let Ok(text) = env::var("DERNY_SEEDS") else {
+        let mut trials = trials_of(&Vec::from_iter(0..SEEDS_IN_EVERY_MODE), &modes);
+        if let Some(&batch) = modes.iter().find(|mode| mode.name == "batch") {
+            trials.extend(trials_of(&Vec::from_iter(SEEDS_IN_EVERY_MODE..SEEDS_IN_BATCH_MODE), &[batch]));
+        }
+        return Ok(trials);
+    };
     let seeds =
         parse_seeds(&text).ok_or(format!("DERNY_SEEDS is {text:?}; write a range, 0..1000, or a list, 7,19"))?;
+    Ok(trials_of(&seeds, &modes))
+}
+
+fn trials_of(seeds: &[u64], modes: &[Mode]) -> Vec<Trial> {
     let batches: Vec<_> =
         seeds.chunk_by(|seed, next| seed / BATCH_SIZE == next / BATCH_SIZE).map(Batch::new).map(Arc::new).collect();
     let trial = |batch: &Arc<Batch>, mode: Option<Mode>| {
@@ -47,8 +59,8 @@ fn trials() -> Result<Vec<Trial>, String> {
         })
     };
     // The oracle's side has tests of its own, so that it can be run ahead of the rest.
-    let rounds = [None].into_iter().chain(modes.into_iter().map(Some));
-    Ok(rounds.flat_map(|mode| batches.iter().map(move |batch| trial(batch, mode))).collect())
+    let rounds = [None].into_iter().chain(modes.iter().copied().map(Some));
+    rounds.flat_map(|mode| batches.iter().map(move |batch| trial(batch, mode))).collect()
 }
 
 fn parse_seeds(text: &str) -> Option<Vec<u64>> {
