@@ -13,11 +13,10 @@ mod slots;
 use derny_vm::code::optimized::Compiled;
 use derny_vm::tiering::{Refusal, Request};
 
-use crate::ir::Graph;
-use crate::ir::cfg::Cfg;
+use crate::ir::Editor;
 
-pub fn generate(graph: &Graph, request: Request) -> Result<Compiled, Refusal> {
-    let cfg = Cfg::of(graph);
+pub fn generate(graph: &Editor, request: Request) -> Result<Compiled, Refusal> {
+    let cfg = graph.cfg();
     let liveness = liveness::Liveness::of(graph, &cfg);
     let allocation = allocation::allocate(graph, &cfg, &liveness);
     let slots = slots::assign(graph, &cfg, &liveness, &allocation);

@@ -176,7 +176,7 @@ impl Cfg {
     /// The more frequent successor of a branch comes first in the order.
     pub fn of(graph: &Graph) -> Self {
         let successors = |block: usize| {
-            let mut successors = graph.blocks[block].successors.clone();
+            let mut successors = smallvec::SmallVec::<[BlockId; 2]>::from_slice(&graph.blocks[block].successors);
             successors.sort_by(|&first, &second| graph[first].frequency.total_cmp(&graph[second].frequency));
             successors.into_iter().map(BlockId::index)
         };

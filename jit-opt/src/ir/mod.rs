@@ -102,7 +102,15 @@ pub struct Node {
 
 impl Node {
     pub fn new(op: Op, ty: Ty, inputs: &[NodeId]) -> Self {
-        Self { op, ty, inputs: inputs.into(), state: None, proof: None, info: TypeInfo::default(), checks_null: None }
+        Self {
+            op,
+            ty,
+            inputs: Inputs::from_slice(inputs),
+            state: None,
+            proof: None,
+            info: TypeInfo::default(),
+            checks_null: None,
+        }
     }
 
     pub fn with_state(self, state: StateId) -> Self {

@@ -152,52 +152,63 @@ impl Op {
         }
     }
 
+    #[inline]
     pub fn is_constant(&self) -> bool {
         self.row().0 == Nature::Constant
     }
 
     /// Whether the result depends on the inputs alone.
+    #[inline]
     pub fn is_pure(&self) -> bool {
         self.row().0 == Nature::Pure
     }
 
     /// Whether the node may be dropped if nothing uses it or relies on it.
+    #[inline]
     pub fn is_removable(&self) -> bool {
         matches!(self.row(), (Nature::Pure | Nature::Droppable, ..) | (Nature::Marker, _, _, Stop::Never))
     }
 
     /// Whether running it twice would show, to the program or to a tool.
+    #[inline]
     pub fn has_effect(&self) -> bool {
         self.row().0 == Nature::Effect
     }
 
     /// Whether it only informs passes, and is gone after lowering.
+    #[inline]
     pub fn is_marker(&self) -> bool {
         self.row().0 == Nature::Marker
     }
 
+    #[inline]
     pub fn is_terminator(&self) -> bool {
         self.row().0 == Nature::Terminator
     }
 
+    #[inline]
     pub fn motion(&self) -> Motion {
         self.row().1
     }
 
+    #[inline]
     pub fn writes(&self) -> Writes {
         self.row().2
     }
 
+    #[inline]
     pub fn needs_state(&self) -> bool {
         self.row().3 != Stop::Never
     }
 
     /// Whether its state is one from which the interpreter runs it again.
+    #[inline]
     pub fn runs_again(&self) -> bool {
         matches!(self.row().3, Stop::Restarts | Stop::Collects)
     }
 
     /// Whether a collection may happen here and the code go on afterwards.
+    #[inline]
     pub fn may_collect(&self) -> bool {
         matches!(self.row().3, Stop::Collects | Stop::Waits)
     }

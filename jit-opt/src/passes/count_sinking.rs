@@ -7,7 +7,6 @@
 use derny_vm::probes::counters::Counter;
 use hashbrown::HashMap;
 
-use crate::ir::cfg::Cfg;
 use crate::ir::{BlockId, Editor, Node, NodeId, Op, State, StateId, Ty};
 
 /// It keeps the pass linear, and bounds how deeply pairs nest.
@@ -98,7 +97,7 @@ pub fn run(graph: &mut Editor) {
     if !graph.nodes.iter().any(|node| matches!(node.op, Op::Count(counter) if counter.can_be_paired())) {
         return;
     }
-    let cfg = Cfg::of(graph);
+    let cfg = graph.cfg();
     let mut sinking = Sinking { at_end: vec![Vec::new(); graph.blocks.len()], owing_states: HashMap::new() };
     cfg.order.iter().for_each(|&block| sinking.visit(graph, block));
     for found in cfg.loops() {

@@ -1,5 +1,7 @@
 //! What the loop passes share: the walk over the loops, the block before one, and counted loops.
 
+use std::rc::Rc;
+
 use derny_vm::tiering::Reason;
 
 use crate::ir::cfg::{Cfg, Loop};
@@ -118,7 +120,7 @@ pub fn candidates<T>(graph: &Editor, examine: impl Fn(&Editor, &LoopView) -> Opt
 }
 
 /// Every loop that these passes take starts with a poll, and most graphs have none.
-fn cfg_with_loops(graph: &Graph) -> Option<Cfg> {
+fn cfg_with_loops(graph: &Editor) -> Option<Rc<Cfg>> {
     let polls = |block: &Block| block.nodes.first().is_some_and(|&first| graph[first].op == Op::Poll);
-    graph.blocks.iter().any(polls).then(|| Cfg::of(graph))
+    graph.blocks.iter().any(polls).then(|| graph.cfg())
 }

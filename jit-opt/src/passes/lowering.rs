@@ -5,7 +5,6 @@ use derny_classfile::Kind;
 use derny_vm::probes::Filter;
 use smallvec::SmallVec;
 
-use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Binary, BlockId, Editor, Graph, Motion, Node, NodeId, Op, Place, Question, Ty};
 use crate::simplify::dead_code;
 
@@ -158,7 +157,7 @@ pub fn run(graph: &mut Editor) {
     graph.start_lowering();
     graph.block_ids().for_each(|block| graph.retain(block, |graph, node| !graph[node].op.is_marker()));
     dead_code::remove(graph);
-    let order = Cfg::of(graph).order;
+    let order = graph.cfg().order.clone();
     let mut turns = graph.nodes.len()..;
     order.iter().for_each(|&block| lower_counts(graph, block, &mut turns));
     let uses = graph.use_counts(&order);

@@ -132,7 +132,7 @@ fn merge_counts(graph: &mut Editor, block: BlockId) {
 }
 
 pub fn run(graph: &mut Editor) {
-    let cfg = Cfg::of(graph);
+    let cfg = graph.cfg();
     drop_repeats(graph, &cfg);
     for &block in &cfg.order {
         share_tests(graph, block);

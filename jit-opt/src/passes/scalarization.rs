@@ -88,7 +88,7 @@ pub fn run(graph: &mut Editor) {
     if !graph.placed_nodes().any(|node| matches!(graph[node].op, Op::Value(_) | Op::Part(..))) {
         return;
     }
-    let cfg = Cfg::of(graph);
+    let cfg = graph.cfg();
     let phis = value_phis(graph, &cfg);
     let mut pass = Pass { graph, cfg: &cfg, scalars: HashMap::new(), block: cfg.order[0], point: Point::default() };
     let own_phis = Vec::from_iter(pass.graph.blocks.iter().map(|block| block.phis.clone()));

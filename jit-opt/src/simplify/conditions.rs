@@ -16,7 +16,7 @@ pub struct Condition {
 
 impl Condition {
     pub fn new(test: Test, inputs: &[NodeId]) -> Self {
-        Self { test, inputs: inputs.into() }
+        Self { test, inputs: Inputs::from_slice(inputs) }
     }
 
     pub fn that(question: Question, inputs: &[NodeId]) -> Self {

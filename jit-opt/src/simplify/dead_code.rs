@@ -10,22 +10,27 @@ fn filled_by(graph: &Graph, node: NodeId) -> Option<NodeId> {
 
 fn needed_nodes(graph: &Editor) -> Vec<bool> {
     let (mut is_needed, mut has_seen_state) = (vec![false; graph.nodes.len()], vec![false; graph.states.len()]);
-    let is_root = |&node: &NodeId| {
-        !graph[node].op.is_removable() && filled_by(graph, node).is_none() || graph[node].checks_null.is_some()
-    };
-    let mut pending: Vec<NodeId> = graph.placed_nodes().filter(is_root).collect();
-    while let Some(node) = pending.pop() {
-        // States describe a virtual object by themselves, whatever inputs it had.
-        if std::mem::replace(&mut is_needed[node.index()], true) || graph[node].op == Op::Virtual {
-            continue;
+    let mut pending = Vec::with_capacity(graph.nodes.len());
+    // Nodes in no block are constants and virtual objects, which states describe by themselves.
+    let mut need = |pending: &mut Vec<NodeId>, node: NodeId| {
+        if graph.home(node).is_some() && !std::mem::replace(&mut is_needed[node.index()], true) {
+            pending.push(node);
         }
-        pending.extend(graph[node].inputs.iter().chain(graph[node].proof.iter().flatten()));
+    };
+    for &node in graph.blocks.iter().flat_map(|block| &block.nodes) {
+        if !graph[node].op.is_removable() && filled_by(graph, node).is_none() || graph[node].checks_null.is_some() {
+            need(&mut pending, node);
+        }
+    }
+    while let Some(node) = pending.pop() {
+        graph[node].inputs.iter().chain(graph[node].proof.iter().flatten()).for_each(|&used| need(&mut pending, used));
         if let Op::New(_) = graph[node].op {
-            pending.extend(graph.users(node).filter(|&user| filled_by(graph, user) == Some(node)));
+            let stores = graph.users(node).filter(|&user| filled_by(graph, user) == Some(node));
+            stores.for_each(|store| need(&mut pending, store));
         }
         let mut next = graph[node].state;
         while let Some(state) = next.filter(|state| !std::mem::replace(&mut has_seen_state[state.index()], true)) {
-            pending.extend(graph[state].uses());
+            graph[state].uses().for_each(|used| need(&mut pending, used));
             next = graph[state].caller;
         }
     }

@@ -20,6 +20,13 @@ pub struct Fact<T> {
 /// Those on one subject are in the order in which they were learned.
 pub type Facts<'a, K, T> = Table<'a, K, SmallVec<[Fact<T>; 1]>>;
 
+/// A question with its inputs, of which it has two at most.
+pub type Asked = (Question, [Option<NodeId>; 2]);
+
+fn asked(question: Question, inputs: &[NodeId]) -> Asked {
+    (question, [inputs.first().copied(), inputs.get(1).copied()])
+}
+
 impl Simplifier<'_> {
     /// Gives the witnesses of all facts that `reason` has relied on.
     pub(super) fn with_witnesses(&mut self, reason: impl FnOnce(&mut Self) -> bool) -> Option<Witnesses> {
@@ -38,7 +45,7 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn known_answer(&self, question: Question, inputs: &[NodeId]) -> Option<bool> {
-        let answers = self.answers.get(&(question, Inputs::from_slice(inputs)))?;
+        let answers = self.answers.get(&asked(question, inputs))?;
         answers.iter().find(|answer| self.holds_here(answer.block)).map(|answer| self.rely_on(answer))
     }
 
@@ -90,7 +97,7 @@ impl Simplifier<'_> {
     /// The node has just run.
     pub(super) fn learn_from(&mut self, id: NodeId) {
         match self.graph[id].op {
-            Op::Guard(test, _) | Op::Assume(test) => self.learn(test, &self.graph[id].inputs.clone(), id),
+            Op::Guard(test, _) | Op::Assume(test) => self.learn(test, &Inputs::from_slice(&self.graph[id].inputs), id),
             Op::NewArray(_) => {
                 let is_negative = self.compare_with(Question::Less, self.graph[id].inputs[0], 0);
                 self.learn(is_negative.test.negated(), &is_negative.inputs, id);
@@ -102,18 +109,18 @@ impl Simplifier<'_> {
     pub(super) fn learn_from_branch(&mut self, terminator: NodeId, has_passed: bool) {
         if let Op::Branch(test) = self.graph[terminator].op {
             let test = if has_passed { test } else { test.negated() };
-            self.learn(test, &self.graph[terminator].inputs.clone(), terminator);
+            self.learn(test, &Inputs::from_slice(&self.graph[terminator].inputs), terminator);
         }
     }
 
     fn record_answer(&mut self, question: Question, inputs: &[NodeId], says: bool, witnesses: &[NodeId]) {
-        let fact = Fact { block: self.block, says, witnesses: witnesses.into() };
-        self.answers.entry((question, inputs.into())).or_default().push(fact);
+        let fact = Fact { block: self.block, says, witnesses: Witnesses::from_slice(witnesses) };
+        self.answers.entry(asked(question, inputs)).or_default().push(fact);
     }
 
     fn record_type(&mut self, node: NodeId, says: TypeInfo, witness: NodeId) {
         if !self.graph[node].info.implies(says) && !self.graph[node].op.is_constant() {
-            let fact = Fact { block: self.block, says, witnesses: [witness][..].into() };
+            let fact = Fact { block: self.block, says, witnesses: Witnesses::from_slice(&[witness]) };
             self.types.entry(node).or_default().push(fact);
         }
     }

@@ -58,7 +58,7 @@ pub struct Simplifier<'a> {
     /// The current block's dominators by depth, itself included.
     chain: Vec<BlockId>,
     numbered: Table<'a, (Op, Ty, Inputs), (BlockId, NodeId)>,
-    answers: Facts<'a, (Question, Inputs), bool>,
+    answers: Facts<'a, facts::Asked, bool>,
     types: Facts<'a, NodeId, TypeInfo>,
     /// While something is being proved: the witnesses of the facts that were looked at.
     relied_on: RefCell<Option<Witnesses>>,
@@ -69,6 +69,8 @@ pub struct Simplifier<'a> {
 
 impl<'a> Simplifier<'a> {
     pub fn new(graph: &'a mut Editor, arena: &'a Bump, thread: Option<&'a mut Thread>) -> Self {
+        // A table that grows leaves its old room behind in the arena.
+        let room = 32 + graph.nodes.len() / 6;
         Self {
             graph,
             arena,
@@ -78,9 +80,9 @@ impl<'a> Simplifier<'a> {
             block: crate::ir::ENTRY,
             visits: Vec::new(),
             chain: Vec::new(),
-            numbered: Table::new_in(arena),
-            answers: Table::new_in(arena),
-            types: Table::new_in(arena),
+            numbered: Table::with_capacity_in(room, arena),
+            answers: Table::with_capacity_in(room, arena),
+            types: Table::with_capacity_in(room, arena),
             relied_on: RefCell::default(),
             memory: Memory::new_in(arena),
             is_dead: false,
@@ -178,7 +180,7 @@ impl<'a> Simplifier<'a> {
     /// An earlier node with the same value. Without one, later nodes will find this one.
     fn number(&mut self, id: NodeId) -> Option<NodeId> {
         let node = Some(&self.graph[id]).filter(|node| node.op.is_pure())?;
-        let key = (node.op, node.ty, node.inputs.clone());
+        let key = (node.op, node.ty, Inputs::from_slice(&node.inputs));
         let same = self.numbered(&key).filter(|_| self.reuses);
         if same.is_none() {
             self.numbered.insert(key, (self.block, id));
@@ -193,7 +195,7 @@ impl<'a> Simplifier<'a> {
     /// Gives the guard or assumption back if it is needless.
     fn simplify_test(&mut self, id: NodeId, test: Test) -> Option<NodeId> {
         let op = self.graph[id].op;
-        let condition = match self.decide(Condition { test, inputs: self.graph[id].inputs.clone() }) {
+        let condition = match self.decide(Condition::new(test, &self.graph[id].inputs)) {
             Err(open) => open,
             Ok(false) if matches!(op, Op::Guard(..)) => Condition::new(Question::Always.is(false), &[]),
             // An assumption that fails is in code that never runs, and nothing is made of that.

@@ -11,7 +11,7 @@ use derny_vm::object::layout::{LENGTH_OFFSET, array_base};
 
 use super::{Condition, Simplifier};
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Assumption, ENTRY, Editor, NodeId, Op, Place, Question, Ty, TypeInfo, Witnesses};
+use crate::ir::{Access, Assumption, ENTRY, Editor, Inputs, NodeId, Op, Place, Question, Ty, TypeInfo, Witnesses};
 
 impl Simplifier<'_> {
     /// Gives its proof to a node that is about to be placed.
@@ -45,7 +45,7 @@ impl Simplifier<'_> {
     }
 
     fn is_safe(&mut self, id: NodeId) -> bool {
-        let (op, inputs) = (self.graph[id].op, self.graph[id].inputs.clone());
+        let (op, inputs) = (self.graph[id].op, Inputs::from_slice(&self.graph[id].inputs));
         match (op, op.test().map(|(test, first)| (test.question, &inputs[first..]))) {
             (Op::Load(access), _) => self.is_safe_load(id, access, inputs[0]),
             (Op::Binary(_), _) => {

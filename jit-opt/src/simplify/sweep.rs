@@ -8,7 +8,6 @@ use derny_vm::options::flags;
 use derny_vm::threads::Thread;
 
 use super::{Condition, Simplifier, dead_code, phis};
-use crate::ir::cfg::Cfg;
 use crate::ir::{BlockId, ENTRY, Editor, Node, NodeId, Op, Ty};
 
 pub fn simplify_again(graph: &mut Editor, arena: &mut Bump, mut thread: Option<&mut Thread>) {
@@ -29,7 +28,7 @@ pub fn simplify_again(graph: &mut Editor, arena: &mut Bump, mut thread: Option<&
 impl Simplifier<'_> {
     fn sweep(mut self) {
         (self.reuses, self.proves) = (flags().value_numbering, true);
-        let cfg = Cfg::of(self.graph);
+        let cfg = self.graph.cfg();
         for &block in &cfg.order {
             if block != ENTRY && !self.graph[block].predecessors.iter().any(|&from| self.has_visited(from)) {
                 self.graph.clear(block);

@@ -190,6 +190,7 @@ impl Allocator<'_> {
         self.blocks[block.index()].entry = self.file;
         self.live.clone_from(&self.liveness.live_in[block.index()]);
         self.live.extend(self.graph[block].phis.iter().map(|phi| phi.index()));
+        self.steps.reserve(self.graph[block].nodes.len() + 2);
         self.graph[block].nodes.iter().for_each(|&node| self.allocate_node(node));
         (self.blocks[block.index()].steps, self.blocks[block.index()].exit) =
             (std::mem::take(&mut self.steps), self.file);

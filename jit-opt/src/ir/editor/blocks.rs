@@ -10,13 +10,20 @@ pub struct Arrival {
 }
 
 impl Editor {
+    /// The block, for a change to its edges or its frequency.
+    pub(super) fn reshape(&mut self, block: BlockId) -> &mut Block {
+        self.cfg.take();
+        &mut self.graph[block]
+    }
+
     pub fn add_block(&mut self, frequency: f32) -> BlockId {
+        self.cfg.take();
         self.graph.blocks.push(Block { frequency, ..Block::default() });
         BlockId(self.blocks.len() as u32 - 1)
     }
 
     pub fn set_frequency(&mut self, block: BlockId, frequency: f32) {
-        self.graph[block].frequency = frequency;
+        self.reshape(block).frequency = frequency;
     }
 
     /// Puts a node that is in no block at the end of one, or of its phis.
@@ -65,26 +72,26 @@ impl Editor {
 
     /// Removes the phis and other nodes of a block that `keeps` does not want.
     pub fn retain(&mut self, block: BlockId, mut keeps: impl FnMut(&Graph, NodeId) -> bool) {
-        let Block { phis, nodes, .. } = &mut self.graph[block];
-        let mut lists = [phis, nodes].map(std::mem::take);
-        for list in &mut lists {
-            list.retain(|&node| {
-                let is_kept = keeps(&self.graph, node);
-                if !is_kept {
-                    self.graph.homes[node.index()] = None;
-                    self.remove(node);
-                }
-                is_kept
-            });
+        let mut is_whole = true;
+        for position in 0..self[block].phis.len() + self[block].nodes.len() {
+            let Block { phis, nodes, .. } = &self[block];
+            let node = phis.get(position).copied().unwrap_or_else(|| nodes[position - phis.len()]);
+            if !keeps(&self.graph, node) {
+                (self.graph.homes[node.index()], is_whole) = (None, false);
+                self.remove(node);
+            }
         }
-        let block = &mut self.graph[block];
-        [block.phis, block.nodes] = lists;
+        let Graph { blocks, homes, .. } = &mut self.graph;
+        let Block { phis, nodes, .. } = &mut blocks[block.index()];
+        for list in [phis, nodes].into_iter().filter(|_| !is_whole) {
+            list.retain(|node| homes[node.index()].is_some());
+        }
     }
 
     /// The caller gives the target's phis their inputs.
     pub fn add_edge(&mut self, from: BlockId, to: BlockId) {
-        self.graph[from].successors.push(to);
-        self.graph[to].predecessors.push(from);
+        self.reshape(from).successors.push(to);
+        self.reshape(to).predecessors.push(from);
     }
 
     pub fn end_with_goto(&mut self, from: BlockId, to: BlockId) {
@@ -94,9 +101,9 @@ impl Editor {
 
     /// Removes the edge, and gives its inputs to the target's phis, which lose them.
     fn remove_edge(&mut self, from: BlockId, to: BlockId) -> Vec<NodeId> {
-        self.graph[from].successors.retain(|successor| *successor != to);
+        self.reshape(from).successors.retain(|successor| *successor != to);
         let position = self.predecessor_position(from, to);
-        self.graph[to].predecessors.remove(position);
+        self.reshape(to).predecessors.remove(position);
         (0..self[to].phis.len()).map(|index| self.changed(self[to].phis[index]).inputs.remove(position)).collect()
     }
 
@@ -134,7 +141,7 @@ impl Editor {
     /// Makes an arrival the way into the loop of `header`, whose entry has been detached.
     pub fn enter_loop(&mut self, arrival: Arrival, header: BlockId) {
         self.attach(arrival, header);
-        self.graph[header].predecessors.rotate_right(1);
+        self.reshape(header).predecessors.rotate_right(1);
         self[header].phis.clone().into_iter().for_each(|phi| self.graph[phi].inputs.rotate_right(1));
     }
 
@@ -143,10 +150,10 @@ impl Editor {
         let between = self.add_block(self[from].frequency.min(self[to].frequency));
         let position = self.predecessor_position(from, to);
         self.append(between, Node::new(Op::Goto, Ty::Void, &[]));
-        self.graph[to].predecessors[position] = between;
-        self.graph[from].successors.iter_mut().filter(|next| **next == to).for_each(|next| *next = between);
-        self.graph[between].predecessors.push(from);
-        self.graph[between].successors.push(to);
+        self.reshape(to).predecessors[position] = between;
+        self.reshape(from).successors.iter_mut().filter(|next| **next == to).for_each(|next| *next = between);
+        self.reshape(between).predecessors.push(from);
+        self.reshape(between).successors.push(to);
         between
     }
 
@@ -157,13 +164,13 @@ impl Editor {
             return false;
         }
         self.remove(last);
-        let joined = std::mem::take(&mut self.graph[next]);
+        let joined = std::mem::take(self.reshape(next));
         for &successor in &joined.successors {
             let position = self.predecessor_position(next, successor);
-            self.graph[successor].predecessors[position] = block;
+            self.reshape(successor).predecessors[position] = block;
         }
         joined.nodes.into_iter().for_each(|node| self.place(block, node));
-        self.graph[block].successors = joined.successors;
+        self.reshape(block).successors = joined.successors;
         true
     }
 }

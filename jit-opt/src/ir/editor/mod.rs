@@ -10,7 +10,9 @@ mod regions;
 mod repair;
 mod uses;
 
+use std::cell::OnceCell;
 use std::ops::Deref;
+use std::rc::Rc;
 
 pub use blocks::Arrival;
 use derny_vm::classes::MethodRef;
@@ -20,8 +22,9 @@ use hashbrown::HashMap;
 pub use regions::{RegionCopy, Substitution};
 use uses::{User, Uses};
 
+use super::cfg::Cfg;
 use super::origins::Origins;
-use super::{Assumption, BlockId, Graph, Node, NodeId, Op, State, StateId, Ty, TypeInfo, Witnesses};
+use super::{Assumption, BlockId, Graph, Inputs, Node, NodeId, Op, State, StateId, Ty, TypeInfo, Witnesses};
 
 #[derive(Clone, Default)]
 pub struct Editor {
@@ -29,6 +32,8 @@ pub struct Editor {
     uses: Uses,
     constants: HashMap<(Op, Ty), NodeId>,
     is_touched: bool,
+    /// It is worked out when somebody asks, and kept until a block or an edge changes.
+    cfg: OnceCell<Rc<Cfg>>,
 }
 
 impl Deref for Editor {
@@ -44,6 +49,11 @@ impl Editor {
     /// Whether anything has changed since the graph was last simplified.
     pub fn is_touched(&self) -> bool {
         self.is_touched
+    }
+
+    /// The order, dominators and loops as they are now.
+    pub fn cfg(&self) -> Rc<Cfg> {
+        Rc::clone(self.cfg.get_or_init(|| Rc::new(Cfg::of(self))))
     }
 
     pub fn mark_simplified(&mut self) {
@@ -130,7 +140,7 @@ impl Editor {
     pub fn rewrite(&mut self, id: NodeId, op: Op, inputs: &[NodeId]) {
         if self[id].op != op || self[id].inputs[..] != *inputs {
             let node = self.changed(id);
-            (node.op, node.inputs) = (op, inputs.into());
+            (node.op, node.inputs) = (op, Inputs::from_slice(inputs));
             self.note_inputs(id);
         }
     }

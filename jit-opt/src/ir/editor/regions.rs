@@ -107,7 +107,7 @@ impl Editor {
         let inside = self[first].predecessors.iter().enumerate().filter(|edge| copy.blocks.contains_key(edge.1));
         let (positions, latches): (Vec<usize>, Vec<BlockId>) = inside.map(|(at, &from)| (at, copy.block(from))).unzip();
         let end = (!latches.is_empty()).then(|| self.add_block(self[copy.block(first)].frequency))?;
-        self.graph[end].predecessors = latches.into();
+        self.reshape(end).predecessors = latches.into();
         let values = self[first].phis.clone().into_iter().map(|phi| {
             let inputs: Inputs = positions.iter().map(|&at| copy.nodes.node(self[phi].inputs[at])).collect();
             if inputs.iter().all(|&input| input == inputs[0]) { inputs[0] } else { self.add_merging_phi(end, &inputs) }
@@ -118,12 +118,12 @@ impl Editor {
     fn copy_edges(&mut self, copy: &mut RegionCopy, block: BlockId, first: BlockId, share: f32) {
         let own = copy.block(block);
         if block != first {
-            self.graph[own].predecessors = self[block].predecessors.iter().map(|&from| copy.block(from)).collect();
+            self.reshape(own).predecessors = self[block].predecessors.iter().map(|&from| copy.block(from)).collect();
         }
         for to in self[block].successors.clone() {
             match (copy.blocks.get(&to), &copy.end) {
-                (_, Some(end)) if to == first => self.graph[own].successors.push(end.block),
-                (Some(&inside), _) => self.graph[own].successors.push(inside),
+                (_, Some(end)) if to == first => self.reshape(own).successors.push(end.block),
+                (Some(&inside), _) => self.reshape(own).successors.push(inside),
                 (None, _) => {
                     let outside = self.add_block(share * self[block].frequency.min(self[to].frequency));
                     self.add_edge(own, outside);

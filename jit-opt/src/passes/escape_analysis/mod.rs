@@ -126,7 +126,7 @@ pub fn run(graph: &mut Editor) {
     if candidates.is_empty() {
         return;
     }
-    let (cfg, mut banned) = (Cfg::of(graph), HashSet::new());
+    let (cfg, mut banned) = (graph.cfg(), HashSet::new());
     for _ in 0..MOST_ROUNDS {
         let (mut attempt, bans) = (graph.clone(), banned.len());
         let (last_use, exits) = (last_uses(graph, &cfg), vec![Flow::default(); graph.blocks.len()]);
