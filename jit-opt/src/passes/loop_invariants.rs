@@ -10,6 +10,7 @@ use std::iter::once;
 use derny_classfile::Kind;
 use derny_vm::options::flags;
 use derny_vm::tiering::Reason;
+use hashbrown::HashSet;
 
 use super::loops::{LoopView, for_each_loop};
 use crate::ir::{BlockId, Editor, Graph, Motion, NodeId, Op, StateId, Writes};
@@ -25,6 +26,9 @@ struct Mover<'a> {
     graph: &'a mut Editor,
     view: &'a LoopView<'a>,
     guard_state: Option<StateId>,
+    /// The values on which the trip has branched so far, although they do not change. A check of one usually holds on
+    /// one side only, so it would fail before the loop.
+    told_apart: HashSet<NodeId>,
 }
 
 impl Mover<'_> {
@@ -32,10 +36,19 @@ impl Mover<'_> {
         self.graph[block].frequency >= WORTHWHILE * self.graph[self.view.preheader(self.graph)].frequency
     }
 
-    /// Whether a guard before the loop may stand in for a test in this block.
-    fn may_test_early(&self, block: BlockId) -> bool {
+    fn note_branch_on(&mut self, value: NodeId) {
+        if self.graph.bits(value).is_none() && self.told_apart.insert(value) && self.graph[value].op.is_pure() {
+            self.graph[value].inputs.clone().into_iter().for_each(|input| self.note_branch_on(input));
+        }
+    }
+
+    /// Whether a guard before the loop may stand in for this check, and is likely to pass.
+    fn may_test_early(&self, check: NodeId) -> bool {
+        let Some(block) = self.graph.home(check) else { return false };
         let is_usual = self.graph[block].frequency >= USUAL * self.graph[self.view.found.header()].frequency;
-        self.guard_state.is_some() && (is_usual || self.view.runs_on_every_trip(self.graph, block))
+        self.guard_state.is_some()
+            && (is_usual || self.view.runs_on_every_trip(self.graph, block))
+            && !self.graph[check].inputs.iter().any(|input| self.told_apart.contains(input))
     }
 
     /// Whether the node is safe before the loop, once the assumptions that it relies on have been tested there. What it
@@ -53,7 +66,7 @@ impl Mover<'_> {
         };
         node.inputs.iter().all(|&input| is_invariant(input))
             && is_safe()
-            && (!is_check(node.op) || self.graph.home(id).is_some_and(|block| self.may_test_early(block)))
+            && (!is_check(node.op) || self.may_test_early(id))
     }
 
     fn hoist_witnesses(&mut self, id: NodeId) {
@@ -116,7 +129,8 @@ fn stored_for(graph: &Graph, stores: &[NodeId], load: NodeId) -> Option<NodeId> 
 }
 
 fn hoist_from(graph: &mut Editor, view: &LoopView) {
-    let mut mover = Mover { guard_state: view.entry_state(graph, Reason::LoopPredicate), graph, view };
+    let mut mover =
+        Mover { guard_state: view.entry_state(graph, Reason::LoopPredicate), told_apart: HashSet::new(), graph, view };
     let blocks = view.cfg.blocks_of(view.found).iter();
     let nodes =
         Vec::from_iter(blocks.flat_map(|&block| mover.graph[block].nodes.iter().map(move |&node| (block, node))));
@@ -131,7 +145,10 @@ fn hoist_from(graph: &mut Editor, view: &LoopView) {
     let mut stores_ahead = sole_stores(mover.graph, view, &writes);
     for (block, node) in nodes {
         stores_ahead.retain(|&store| store != node);
-        let op = mover.graph[node].op;
+        let (op, inputs) = (mover.graph[node].op, &mover.graph[node].inputs);
+        if op.is_terminator() && inputs.iter().all(|&input| view.is_invariant(mover.graph, input)) {
+            inputs.clone().into_iter().for_each(|input| mover.note_branch_on(input));
+        }
         if op.is_marker()
             || mover.graph.home(node) != Some(block)
             || !mover.is_worthwhile(block)
