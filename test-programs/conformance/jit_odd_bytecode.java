@@ -56,6 +56,42 @@ public class jit_odd_bytecode {
         return stale;
     }
 
+    /** A constructor may write a final any number of times. This one counts it up in a loop, and gives it. */
+    static int finalCountedUp() throws Exception {
+        ClassWriter file = start(V1_5, "Counting", "java/util/function/IntUnaryOperator");
+        file.visitField(ACC_FINAL, "value", "I", null, null);
+        MethodVisitor m = file.visitMethod(ACC_PUBLIC, "<init>", "(I)V", null, null);
+        Label loop = new Label();
+        m.visitVarInsn(ALOAD, 0);
+        m.visitMethodInsn(INVOKESPECIAL, "java/lang/Object", "<init>", "()V", false);
+        for (int copy = 0; copy < 2; copy++) {
+            if (copy == 1) m.visitLabel(loop);
+            m.visitVarInsn(ALOAD, 0);
+            m.visitInsn(DUP);
+            m.visitFieldInsn(GETFIELD, "Counting", "value", "I");
+            m.visitInsn(ICONST_1);
+            m.visitInsn(IADD);
+            m.visitFieldInsn(PUTFIELD, "Counting", "value", "I");
+        }
+        m.visitIincInsn(1, -1);
+        m.visitVarInsn(ILOAD, 1);
+        m.visitJumpInsn(IFGT, loop);
+        m.visitInsn(RETURN);
+        m.visitMaxs(0, 0);
+        m = file.visitMethod(ACC_PUBLIC, "applyAsInt", "(I)I", null, null);
+        m.visitTypeInsn(NEW, "Counting");
+        m.visitInsn(DUP);
+        m.visitVarInsn(ILOAD, 1);
+        m.visitMethodInsn(INVOKESPECIAL, "Counting", "<init>", "(I)V", false);
+        m.visitFieldInsn(GETFIELD, "Counting", "value", "I");
+        m.visitInsn(IRETURN);
+        m.visitMaxs(0, 0);
+        IntUnaryOperator countUp = (IntUnaryOperator) instance(file, true);
+        int wrong = 0;
+        for (int i = 0; i < 20_000; i++) wrong += countUp.applyAsInt(5) == 6 ? 0 : 1;
+        return wrong;
+    }
+
     public static int held(Object object) { return Thread.holdsLock(object) ? 1 : 0; }
 
     static void lockAsCurrent(MethodVisitor m, int local) {
@@ -104,6 +140,7 @@ public class jit_odd_bytecode {
     public static void main(String[] args) throws Exception {
         System.out.println("stale reads of a static final: " + reassignedFinal(true));
         System.out.println("stale reads of an instance final: " + reassignedFinal(false));
+        System.out.println("wrong counts in a final: " + finalCountedUp());
         System.out.println("trips without the monitor: " + tradedMonitor());
     }
 }

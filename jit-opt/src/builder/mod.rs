@@ -417,7 +417,12 @@ impl Builder<'_> {
         let locks = self.frame.locks.clone();
         self.activation_mut().headers.insert(part, LoopHeader { block, phis, locks });
         self.s.enter(block);
-        self.s.forget(Writes::Everything);
+        // A constructor may write a final field any number of times.
+        if method.is_constructor() {
+            self.s.forget_finals_too()
+        } else {
+            self.s.forget(Writes::Everything)
+        }
         let state = self.state_at(bci, self.frame.depth);
         self.s.graph.origins_mut().parse(self.activations.len() - 1, method, bci);
         self.s.add(Node::new(Op::Poll, Ty::Void, &[]).with_state(state));

@@ -24,6 +24,8 @@ const RESTART_EVERY: u64 = 20;
 const STEPS: usize = 3000;
 /// A pass may make a graph take more steps, but not this many times more.
 const MOST_SLOWDOWN: usize = 4;
+/// With vectors, the steps that a graph is allowed take it at most this many times further.
+const MOST_SPEEDUP: usize = 64 * MOST_SLOWDOWN;
 
 #[derive(Default)]
 pub struct Oracle {
@@ -54,7 +56,14 @@ impl Oracle {
             let expected = run(&before, STEPS);
             // A trap here shows that the inputs are not such as the bytecode would give.
             if !matches!(expected.end, End::Trapped(_)) {
-                compare((&before, &expected), (after, &run(after, MOST_SLOWDOWN * STEPS)))?;
+                let found = run(after, MOST_SLOWDOWN * STEPS);
+                compare((&before, &expected), (after, &found))?;
+                // The new graph may have come further, to a trap that awaits the old one too.
+                if let (End::OutOfSteps, End::Trapped(problem)) = (&expected.end, found.end)
+                    && !matches!(run(&before, MOST_SPEEDUP * STEPS).end, End::Trapped(_))
+                {
+                    return Err(problem);
+                }
             }
             if expected.nodes_reached >= self.best.1 {
                 self.best = (scenario.clone(), expected.nodes_reached);

@@ -173,6 +173,12 @@ impl<'a> Simplifier<'a> {
                 value: node.inputs[0],
                 is_stored: true,
             },
+            // It may overwrite a final that the constructor which calls it has written.
+            Op::Call { target, .. } if target.method.is_constructor() => {
+                let receiver = node.inputs.first().copied();
+                self.memory.retain(|known| Some(known.base) != receiver);
+                return self.forget(writes);
+            }
             _ => return self.forget(writes),
         };
         let mut memory = self.take_memory();

@@ -239,6 +239,10 @@ impl<'a> Simplifier<'a> {
         self.select(condition, yes, no)
     }
 
+    pub fn forget_finals_too(&mut self) {
+        self.memory.clear();
+    }
+
     /// Drops what is known about memory that `writes` may change.
     pub fn forget(&mut self, writes: Writes) {
         self.memory.retain(|known| !writes.includes(known.access.place));
