@@ -20,6 +20,7 @@ pub const MODES: &[Mode] = &[
     Mode { name: "baseline", flags: &["-XX:TieredStopAtLevel=1"] },
     Mode { name: "default", flags: &[REHEARSED] },
     Mode { name: "batch", flags: &["-Xbatch", SCALED] },
+    Mode { name: "passes", flags: &["-Xbatch", SCALED, "-XX:+CheckPasses", "-XX:+VerifyIR"] },
     Mode { name: "xcomp", flags: &["-Xcomp"] },
     Mode { name: "early", flags: &["-Xbatch", "-XX:CompileThresholdScaling=0.005", "-XX:UseAVX=0"] },
     Mode {

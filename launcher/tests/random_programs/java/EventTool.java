@@ -22,7 +22,7 @@ public final class EventTool {
     }
 
     /** When this fires differs between tiers, so it is left out of the report. */
-    @Sampled @BeforeArrayWrite static void sampledWrite(Object array, int index, int site) { samples++; }
+    @Sampled @BeforeFieldRead static void sampledRead(Object object, int site) { samples++; }
 
     @BeforeArrayRead static void arrayRead(Object array, int index, int site) {
         Counters.add(INDICES, index & 3, 0.5);
