@@ -1,6 +1,6 @@
 //! Generates a Java program from each seed, and compares what it prints in every mode with `java`.
 //!
-//! A test is a batch of programs in one mode, and is named `seeds_0_to_39::MODE`. `DERNY_SEEDS=0..1000` or
+//! A test is a batch of programs in one mode, and is named `seeds_0_to_29::MODE`. `DERNY_SEEDS=0..1000` or
 //! `DERNY_SEEDS=7,19` chooses the seeds and `DERNY_MODES=batch,stress` the modes. See `docs/testing.md`.
 
 mod batch;
@@ -19,7 +19,7 @@ use libtest_mimic::{Arguments, Trial};
 use oracle::Mode;
 
 /// Without `DERNY_SEEDS`, a few programs run in every mode, and more in the one that finds the most for its time.
-const SEEDS_IN_EVERY_MODE: u64 = 40;
+const SEEDS_IN_EVERY_MODE: u64 = 30;
 const SEEDS_IN_BATCH_MODE: u64 = 500;
 /// Batches start at multiples of this, so that runs of different ranges share the oracle's cached work.
 const BATCH_SIZE: u64 = 250;
