@@ -137,7 +137,8 @@ impl Generator {
             }
             (Int, 6) => {
                 let (object, cell) = (self.expression(Type::Object, depth + 1), self.fresh_name("c"));
-                format!("({object} instanceof Cell {cell} ? {cell}.fI : {})", self.primitive(Int, 0))
+                // Without the cast, javac 17 refuses this as an argument of a handle's method.
+                format!("((int) ({object} instanceof Cell {cell} ? {cell}.fI : {}))", self.primitive(Int, 0))
             }
             (Long, 0..2) => format!("{}.number", self.dereferenced(Type::Pair, depth)),
             (Long, 2..4) if self.afford(40) => {

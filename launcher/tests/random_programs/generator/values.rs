@@ -60,7 +60,7 @@ impl Generator {
             Long if self.dice.chance(50) => {
                 let value = self.any_value();
                 let (value, name) = (self.expression(value, depth), self.fresh_name("m"));
-                return format!("((Object) {value} instanceof Measured {name} ? {name}.measure() : 0L)");
+                return format!("((long) ((Object) {value} instanceof Measured {name} ? {name}.measure() : 0L))");
             }
             Short => (Layout::Small, "s"),
             Byte => (Layout::Small, "b"),
