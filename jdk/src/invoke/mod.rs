@@ -6,7 +6,7 @@
 mod member_name;
 mod resolution;
 
-use derny_vm::classes::dynamic::set_call_site_target;
+use derny_vm::classes::dynamic::{set_call_site_target, set_volatile_call_site_target};
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::{Handle, Thread};
 pub use member_name::set_method;
@@ -26,7 +26,7 @@ pub static NATIVES: NativeTable = native_table! {
         "getMemberVMInfo" "(Ljava/lang/invoke/MemberName;)Ljava/lang/Object;" => member_name::describe_for_assertions,
         "getNamedCon" "(I[Ljava/lang/Object;)I" => no_named_constants,
         "setCallSiteTargetNormal" "(Ljava/lang/invoke/CallSite;Ljava/lang/invoke/MethodHandle;)V" => set_target,
-        "setCallSiteTargetVolatile" "(Ljava/lang/invoke/CallSite;Ljava/lang/invoke/MethodHandle;)V" => set_target,
+        "setCallSiteTargetVolatile" "(Ljava/lang/invoke/CallSite;Ljava/lang/invoke/MethodHandle;)V" => set_volatile,
         // The VM keeps nothing in a call site's context.
         "clearCallSiteContext" "(Ljava/lang/invoke/MethodHandleNatives$CallSiteContext;)V" => nothing,
     }
@@ -46,6 +46,10 @@ fn nothing(_: &mut Thread) {}
 /// Under `-esa` the library compares its constants with those that the VM lists.
 fn no_named_constants(_: &mut Thread) -> i32 {
     0
+}
+
+fn set_volatile(t: &mut Thread, _natives: usize, site: Handle, target: Option<Handle>) {
+    set_volatile_call_site_target(t, site, target);
 }
 
 fn set_target(t: &mut Thread, _natives: usize, site: Handle, target: Option<Handle>) {

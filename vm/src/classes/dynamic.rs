@@ -265,6 +265,12 @@ pub(super) fn link_call_site(t: &mut Thread, method: MethodRef, bci: usize, inde
     publish_invoker(t, user, call_site_entry(method, bci), invoker)
 }
 
+/// The same as [`set_call_site_target`], for a site whose target acts as a volatile field.
+pub fn set_volatile_call_site_target(t: &mut Thread, site: Handle, target: Option<Handle>) {
+    crate::probes::report::release(t, crate::probes::SyncKind::Volatile, Some(site), known::CALL_SITE_TARGET.offset());
+    set_call_site_target(t, site, target);
+}
+
 /// `CallSite.setTarget`: stores the target and discards the code that folded the old one.
 pub fn set_call_site_target(t: &mut Thread, site: Handle, target: Option<Handle>) {
     site.set_field(t, known::CALL_SITE_TARGET.offset(), target);

@@ -51,11 +51,15 @@ impl Class {
         Ok(())
     }
 
+    pub(crate) fn is_being_initialized_by(&self, t: &Thread) -> bool {
+        self.initializing_thread.load(Relaxed) == std::ptr::from_ref(t).addr()
+    }
+
     fn initialize_slowly(&'static self, t: &mut Thread) -> Result<()> {
-        let this_thread = std::ptr::from_ref(t).addr();
-        if self.initializing_thread.load(Relaxed) == this_thread {
+        if self.is_being_initialized_by(t) {
             return Ok(());
         }
+        let this_thread = std::ptr::from_ref(t).addr();
         self.link(t)?;
         t.check_native_stack()?;
         let found = t.while_stopped(|| {
@@ -70,7 +74,10 @@ impl Class {
         });
         match found {
             State::Initialized => return Ok(()),
-            State::Failed => return Err(self.throw_earlier_failure(t)),
+            State::Failed => {
+                report::class_used(t, self);
+                return Err(self.throw_earlier_failure(t));
+            }
             _ => {}
         }
         let result = match self.is_in_jdk() {

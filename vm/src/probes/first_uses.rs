@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 
 use super::{listeners, needs};
-use crate::classes::{ClassRef, Trait};
+use crate::classes::{ClassRef, State, Trait};
 use crate::memory::Mapping;
 use crate::threads::Thread;
 
@@ -72,14 +72,26 @@ pub(super) fn note_acquired(t: &Thread, class: ClassRef) {
     }
 }
 
+/// An initializer that has thrown is before later uses too (JLS 12.4.2).
+fn has_finished(class: ClassRef) -> bool {
+    class.state() >= State::Failed
+}
+
+/// Whether a use of the class may still make the thread acquire.
+pub(super) fn is_new(t: &Thread, class: ClassRef) -> bool {
+    needs().of_listeners.synchronization && number(class).is_some_and(|number| !has_acquired(t, number))
+}
+
 /// The classes that the thread has to acquire from now, as it uses `class`.
 pub(super) fn take_due(t: &Thread, class: ClassRef) -> SmallVec<[ClassRef; 2]> {
-    let is_new = |class: ClassRef| number(class).is_some_and(|number| !has_acquired(t, number));
-    if !needs().of_listeners.synchronization || !is_new(class) {
+    if !is_new(t, class) {
         return SmallVec::new();
     }
-    let due =
-        initializers(class).filter(|&class| class.is_initialized() && is_new(class) && is_wanted(class)).collect();
-    initializers(class).filter(|class| class.is_initialized()).chain([class]).for_each(|class| note_acquired(t, class));
-    due
+    // Another thread may finish one at any moment, so they are listed once.
+    let mut finished: SmallVec<[ClassRef; 2]> = initializers(class).filter(|&class| has_finished(class)).collect();
+    let is_complete = initializers(class).all(|class| finished.contains(&class) || class.is_being_initialized_by(t));
+    finished.retain(|&mut class| is_new(t, class));
+    finished.iter().copied().chain(is_complete.then_some(class)).for_each(|class| note_acquired(t, class));
+    finished.retain(|&mut class| is_wanted(class));
+    finished
 }

@@ -88,7 +88,11 @@ impl MethodPlan {
     fn new(method: MethodRef) -> Self {
         let planner = Planner::of(method);
         let own_lock = |event| planner.monitor(event, 0, Subject::LastLock).filter(|_| method.is(access::SYNCHRONIZED));
-        let entry = own_lock(Event::Acquire).into_iter().chain(planner.at(Event::Enter, 0, Subject::None)).collect();
+        // A method handle or reflection gets here without an instruction that uses the class.
+        let uses_class = method.is_constructor() || method.is_static() && method.name != "<clinit>";
+        let first_use = uses_class.then(|| planner.first_use(method.class(), 0)).flatten();
+        let acquires = first_use.into_iter().chain(own_lock(Event::Acquire));
+        let entry = acquires.chain(planner.at(Event::Enter, 0, Subject::None)).collect();
         let block_starts = Vec::from_iter(planner.blocks());
         let code = &method.body().code;
         let instructions = code.instructions().filter_map(|(bci, insn)| {
@@ -382,6 +386,8 @@ pub enum Operation {
     ReadModifyWrite,
     /// The acquire or release that the description names. It has an object and an offset if it has a kind.
     Synchronization,
+    /// The use of a class that goes with an access to the static field that the description names.
+    FirstUse,
 }
 
 /// A thread's own copy of some answers of [`of_call`].
@@ -414,6 +420,10 @@ pub fn of_call(description: Description, operation: Operation) -> &'static Probe
             (Operation::Synchronization, _) => {
                 let subject = if description.kind == Kind::Void { Subject::None } else { subject };
                 probes.before.extend(planner.synchronization(description, subject, None))
+            }
+            (Operation::FirstUse, _) => {
+                let class = description.field.filter(|field| field.is_static()).map(|field| field.class());
+                probes.before.extend(class.and_then(|class| planner.first_use(class, description.bci.into())))
             }
             (_, Event::Allocation) => probes.after = planner.wished(description, subject),
             (Operation::Single, _) => planner.access(&mut probes, description, subject, false),

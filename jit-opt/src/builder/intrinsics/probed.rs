@@ -18,6 +18,8 @@ use crate::ir::{Binary, NodeId, Ty};
 pub(super) struct Reports {
     /// The method itself is called where a sampled probe would fire.
     is_sampled: bool,
+    /// Of a static field's class.
+    first_use: Option<ProbeRef>,
     /// Unsampled hooks, the field's holder or the element that they are about, and what is written.
     hooks: Vec<ProbeRef>,
     place: Vec<NodeId>,
@@ -105,7 +107,7 @@ impl Builder<'_> {
             },
         };
         let mut edges = reports.releases.iter().chain(&reports.acquires);
-        (!edges.clone().any(|probe| probe.needs_runtime())).then_some(())?;
+        (!edges.clone().chain(&reports.first_use).any(|probe| probe.needs_runtime())).then_some(())?;
         self.leave_values_to_method(call);
         if let Some(&base) = reports.subject.first().filter(|_| edges.next().is_some() || !reports.hooks.is_empty()) {
             self.require_non_null(call, base);
@@ -114,6 +116,7 @@ impl Builder<'_> {
             let is_sampled = self.is_sampled(&reports.subject[..1]);
             self.fall_back_unless(call, is_sampled.negated(), SAMPLED_SHARE);
         }
+        reports.first_use.iter().for_each(|probe| self.call_tool(probe, &[]));
         reports.hooks.iter().for_each(|hook| self.fire_for_callee(hook, &reports.place, reports.written));
         self.checkpoint();
         reports.releases.iter().for_each(|probe| self.call_tool(probe, &reports.subject));
@@ -148,7 +151,10 @@ impl Builder<'_> {
             );
             let (releases, hooks): (Vec<ProbeRef>, Vec<ProbeRef>) =
                 probes.before.iter().copied().partition(|probe| probe.is_synchronization());
-            let reports = Reports { subject, releases, acquires: probes.after.clone(), ..Reports::default() };
+            let first_use = probes::of_call(description, Operation::FirstUse).before.first().copied();
+            let first_use = first_use.filter(|probe| !probe.is_idle());
+            let acquires = probes.after.clone();
+            let reports = Reports { first_use, subject, releases, acquires, ..Reports::default() };
             if hooks.iter().all(|hook| hook.filter == Filter::Sampled) {
                 return Some(Reports { is_sampled: !hooks.is_empty(), ..reports });
             }

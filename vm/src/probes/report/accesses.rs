@@ -2,12 +2,12 @@
 
 use derny_classfile::{Insn, Kind, access};
 
-use super::{Requester, acquire, fire_all, release};
+use super::{Requester, acquire, class_used, fire_all, release};
 use crate::classes::{FieldRef, Shape, Trait};
 use crate::frames::java_frames;
 use crate::object::{Obj, layout, references};
 use crate::probes::plan::{self, Operation, Probes};
-use crate::probes::{Description, Event, Filter, Mode, SyncKind, needs};
+use crate::probes::{Description, Event, Filter, Mode, SyncKind, first_uses, needs};
 use crate::runtime::calls::Value;
 use crate::runtime::errors::Result;
 use crate::threads::{Handle, Thread};
@@ -117,8 +117,18 @@ impl Accessed {
         Ok(result)
     }
 
+    /// An access to a static field is a use of its class.
+    fn use_class(&self, t: &mut Thread) {
+        let mirror = self.object.map(|object| object.get(t)).filter(|object| object.class().shape == Shape::Mirror);
+        let mirror = mirror.filter(|mirror| first_uses::is_new(t, mirror.mirrored_class()));
+        if let Some(field) = mirror.and_then(|mirror| field_at(mirror, self.offset)).filter(|field| field.is_static()) {
+            class_used(t, field.class());
+        }
+    }
+
     fn before(&self, t: &mut Thread) -> Result<Option<&'static Probes>> {
         let requester = Requester::taking_over(t);
+        self.use_class(t);
         let object = self.object.filter(|object| self.needs_site(t, object.get(t)));
         let probes = object.and_then(|object| self.probes(t, object.get(t), &requester));
         let Some((object, probes)) = object.zip(probes) else {

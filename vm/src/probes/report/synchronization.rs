@@ -60,7 +60,7 @@ pub(crate) fn class_initialized(t: &mut Thread, class: ClassRef) {
     }
 }
 
-/// The runtime uses a class that is initialized.
+/// The runtime uses a class, or finds that its initializer has failed.
 pub(crate) fn class_used(t: &mut Thread, class: ClassRef) {
     for due in if t.is_silent() { Default::default() } else { first_uses::take_due(t, class) } {
         t.scope(|t| acquire(t, SyncKind::ClassInitialization, Some(due.mirror_handle(t)), 0));
