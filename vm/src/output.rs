@@ -3,6 +3,7 @@
 //! Each is opened while the command line is checked, so that a bad path is refused at once. A regular file keeps its
 //! old contents until [`start`], so that a refused command line destroys nothing.
 
+use std::ffi::CStr;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -24,12 +25,12 @@ static CLAIMS: Mutex<Vec<(PathBuf, String)>> = Mutex::new(Vec::new());
 /// The regular files that wait for [`start`]. `None` after it.
 static WAITING: Mutex<Option<Vec<Arc<Mutex<State>>>>> = Mutex::new(Some(Vec::new()));
 
-/// Reserves `path` for `flag`, and gives it back with the process id in place of `%p`.
+/// Reserves `path` for `flag`, and gives it back with the process id in place of `%p` and the host in place of `%h`.
 pub fn claim(path: &Path, flag: &str) -> Result<PathBuf, String> {
     if path.as_os_str().is_empty() {
         return Err(format!("{flag} needs the name of a file"));
     }
-    let (path, mut claims) = (with_process_id(path), CLAIMS.lock());
+    let (path, mut claims) = (with_process_names(path), CLAIMS.lock());
     if let Some((_, first)) = claims.iter().find(|(claimed, _)| collide(claimed, &path)) {
         return Err(format!("{first} and {flag} would both write to {}; give each a file of its own", path.display()));
     }
@@ -37,14 +38,22 @@ pub fn claim(path: &Path, flag: &str) -> Result<PathBuf, String> {
     Ok(path)
 }
 
-fn with_process_id(path: &Path) -> PathBuf {
+fn with_process_names(path: &Path) -> PathBuf {
     let (mut rest, mut name) = (path.as_os_str().as_encoded_bytes(), Vec::new());
-    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
-        name.extend([&rest[..at], std::process::id().to_string().as_bytes()].concat());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p" || pair == b"%h") {
+        let value = if rest[at + 1] == b'p' { std::process::id().to_string() } else { host_name() };
+        name.extend([&rest[..at], value.as_bytes()].concat());
         rest = &rest[at + 2..];
     }
     name.extend(rest);
     std::ffi::OsString::from_vec(name).into()
+}
+
+pub fn host_name() -> String {
+    let mut name = [0_u8; 256];
+    // SAFETY: the buffer is longer than the length given, so it still ends with a zero.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn identity(metadata: &Metadata) -> (u64, u64) {

@@ -1,4 +1,7 @@
 //! What each kind of acquire and release does to the clocks.
+//!
+//! A monitor or variable has a twin clock for [quiet](super::quiet) releases, which only the other acquires look at. So
+//! an edge is left out only if both of its ends are quiet.
 
 use derny_vm::probes::SyncKind;
 
@@ -20,9 +23,21 @@ impl Edges {
 
     /// A thread's start is left to the caller, who makes its actor with [`Detector::start`].
     #[inline(always)]
-    pub fn acquire(&self, actor: &mut Actor, kind: SyncKind, object: Option<impl Object>, offset: usize) {
+    pub fn acquire(
+        &self,
+        actor: &mut Actor,
+        kind: SyncKind,
+        object: Option<impl Object>,
+        offset: usize,
+        is_quiet: impl FnOnce() -> bool,
+    ) {
         match (part_of(kind, offset), &object) {
-            (Some(part), Some(object)) => self.detector.acquire(actor, object, part),
+            (Some(part), Some(object)) => {
+                self.detector.acquire(actor, object, part);
+                if let Some(twin) = self.detector.clock_of(object, part.twin()).filter(|_| !is_quiet()) {
+                    actor.acquire(twin);
+                }
+            }
             _ => self.acquire_rarely(actor, kind, object, offset),
         }
     }
@@ -51,9 +66,21 @@ impl Edges {
 
     /// A thread's start and end are left to the caller.
     #[inline(always)]
-    pub fn release(&self, actor: &mut Actor, kind: SyncKind, object: Option<impl Object>, offset: usize) {
+    pub fn release(
+        &self,
+        actor: &mut Actor,
+        kind: SyncKind,
+        object: Option<impl Object>,
+        offset: usize,
+        mut is_quiet: impl FnMut() -> bool,
+    ) {
         match (part_of(kind, offset), &object) {
+            (Some(part), Some(object)) if actor.has_news() && is_quiet() => {
+                self.detector.release(actor, object, part.twin())
+            }
             (Some(part), Some(object)) => self.detector.release(actor, object, part),
+            // Linking ends with fences, which would let the thread's later opaque writes release.
+            (None, None) if kind == SyncKind::Fence && is_quiet() => {}
             _ => self.release_rarely(actor, kind, object, offset),
         }
     }

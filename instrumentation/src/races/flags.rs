@@ -40,6 +40,8 @@ pub struct Settings {
     pub seed: u64,
     pub period: u64,
     pub policy: PolicyChoice,
+    /// Whether the library's synchronization for its own sake orders the program too.
+    pub keeps_all_edges: bool,
 }
 
 #[derive(Default)]
@@ -48,6 +50,7 @@ pub struct Flags {
     seed: Option<u64>,
     period: Option<u64>,
     policy: Option<PolicyChoice>,
+    keeps_all_edges: Option<bool>,
     report: Option<PathBuf>,
     suppressions: Vec<PathBuf>,
     status: Option<u8>,
@@ -68,6 +71,8 @@ impl Flags {
                 let policy = Policy::named(text).ok_or("expected pacer, literace or the name of a .java file")?;
                 self.policy = Some(PolicyChoice::BuiltIn(policy));
             }
+            "--races-edges" if matches!(text, "program" | "all") => self.keeps_all_edges = Some(text == "all"),
+            "--races-edges" => return Err("expected program or all".into()),
             "--races-report" => self.report = Some(path()?),
             "--races-suppress" => self.suppressions.push(path()?),
             "--races-exitcode" => self.status = Some(text.parse().map_err(|_| "expected a status from 0 to 255")?),
@@ -79,15 +84,19 @@ impl Flags {
     }
 
     fn check_effects(&self) -> Result<(), String> {
-        let of_sampling =
-            [("seed", self.seed.is_some()), ("period", self.period.is_some()), ("policy", self.policy.is_some())];
+        let of_detector = [
+            ("seed", self.seed.is_some()),
+            ("period", self.period.is_some()),
+            ("policy", self.policy.is_some()),
+            ("edges", self.keeps_all_edges.is_some()),
+        ];
         let of_reports = [
             ("report", self.report.is_some()),
             ("suppress", !self.suppressions.is_empty()),
             ("exitcode", self.status.is_some()),
             ("halt", self.halts),
         ];
-        let idle = of_sampling.into_iter().chain(of_reports.into_iter().filter(|_| !TOOLS_REPORT.load(Relaxed)));
+        let idle = of_detector.into_iter().chain(of_reports.into_iter().filter(|_| !TOOLS_REPORT.load(Relaxed)));
         match idle.filter(|_| self.rate.is_none()).find(|flag| flag.1) {
             Some((name, _)) => {
                 Err(format!("--races-{name} has no effect without --races; add --races or --races=RATE"))
@@ -112,10 +121,11 @@ impl ToolFlags for Flags {
     fn help(&self) -> &'static [(&'static str, &'static str)] {
         &[
             ("--races[=RATE]", "report data races; a rate such as 0.01 or 3% finds each with that probability"),
-            ("--races-report=FILE", "also write the races as JSON Lines; %p is the process id"),
+            ("--races-report=FILE", "also write the races as JSON Lines; %h is the host and %p the process id"),
             ("--races-suppress=FILE", "leave out the races that the file's rules match; repeatable"),
             ("--races-exitcode=N", "the status that replaces 0 once a race is reported (default: 66)"),
             ("--races-halt", "exit at the first race"),
+            ("--races-edges=WHICH", "program (default), or all: the library's own synchronization orders accesses too"),
             ("--races-policy=NAME", "what chooses the samples: pacer (default), literace or a .java file"),
             ("--races-seed=N", "the seed of the policy's random choices (default: random)"),
             ("--races-period=N", "the calls and loop trips in one sampling period (default: 1000000)"),
@@ -144,6 +154,7 @@ impl ToolFlags for Flags {
             seed: self.seed.unwrap_or_else(random_seed),
             period: self.period.unwrap_or(DEFAULT_PERIOD),
             policy: self.policy.clone().unwrap_or(PolicyChoice::BuiltIn(Policy::Pacer)),
+            keeps_all_edges: self.keeps_all_edges.unwrap_or(false),
         });
         let suppressions = Suppressions::read(&self.suppressions)?;
         let file = self.report.as_ref().map(|path| Output::create(path, "--races-report")).transpose()?;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use derny_vm::classes::{Mark, MethodRef};
+use derny_vm::classes::{ClassRef, Mark, MethodRef};
 use derny_vm::frames::JavaFrame;
 use derny_vm::known_members;
 use derny_vm::object::{Obj, strings};
@@ -145,7 +145,18 @@ impl LiveReports {
                 started_at: started_at.unwrap_or_default(),
             },
             application_frame: program_frames(stack).find(is_application).map(describe),
+            called_class: self.called_class(stack).map(|class| class.to_string()),
         }
+    }
+
+    /// The class of the method that the application has called, or the subclass that this method has called in turn.
+    fn called_class(&self, stack: Stack) -> Option<ClassRef> {
+        let methods = program_frames(stack).map(|frame| (frame.method.class(), role_of(frame.method, &self.selection)));
+        let inside = methods.take_while(|method| method.1 != Role::Application);
+        let classes = Vec::from_iter(inside.filter(|method| method.1 == Role::Checked).map(|method| method.0));
+        let narrower =
+            |class: ClassRef, callee: ClassRef| if callee.ancestry().any(|it| it == class) { callee } else { class };
+        classes.into_iter().rev().reduce(narrower)
     }
 
     pub fn prepare(&self, t: &mut Thread) -> Result<(), String> {

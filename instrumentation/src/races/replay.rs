@@ -1,6 +1,7 @@
 //! Runs the detector on a trace. The same trace and settings always give the same report.
 //!
-//! A trace has sites and no stacks, so only the application's own accesses are checked, and a stack is one frame.
+//! A trace has sites and no stacks, so only the application's own accesses are checked, a stack is one frame, and no
+//! edge is quiet.
 
 use std::io::Read;
 use std::ops::Range;
@@ -264,8 +265,8 @@ impl Replay {
             _ => {
                 let object = object.map(|id| self.objects.get(id, Piece::Clocks(offset)));
                 match is_acquire {
-                    true => self.edges.acquire(&mut thread.actor, kind, object, offset as usize),
-                    false => self.edges.release(&mut thread.actor, kind, object, offset as usize),
+                    true => self.edges.acquire(&mut thread.actor, kind, object, offset as usize, || false),
+                    false => self.edges.release(&mut thread.actor, kind, object, offset as usize, || false),
                 }
             }
         }
@@ -331,7 +332,7 @@ impl Replay {
             truncated: true,
             started_at: Vec::from_iter(thread.started_at.and_then(frame)),
         };
-        Sighting { access, application_frame: frame(site) }
+        Sighting { access, application_frame: frame(site), called_class: None }
     }
 }
 

@@ -83,12 +83,18 @@ pub struct Summary {
     pub sampled_periods: u64,
     /// The number of lines before this one.
     pub races: usize,
+    /// The final count of each of those lines, where they went to a stream and could not be replaced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub counts: Vec<u64>,
     /// The hits of each rule.
     pub suppressed: BTreeMap<String, u64>,
     /// Derny's version.
     pub derny: String,
     pub jdk: String,
     pub command: Vec<String>,
+    /// With `pid`, the process that wrote the report.
+    pub host: Option<String>,
+    pub pid: Option<u32>,
 }
 
 /// What a report file holds.
@@ -113,7 +119,17 @@ impl Report {
                 return Err(format!("line {number} has format version {version}, which takes a newer Derny"));
             }
             match summary {
-                Some(summary) => report.summary = Some(Summary::deserialize(summary).map_err(malformed)?),
+                Some(summary) => {
+                    let mut summary = Summary::deserialize(summary).map_err(malformed)?;
+                    let counts = std::mem::take(&mut summary.counts);
+                    report
+                        .races
+                        .iter_mut()
+                        .rev()
+                        .zip(counts.iter().rev())
+                        .for_each(|(race, &count)| race.count = count);
+                    report.summary = Some(summary);
+                }
                 None => report.races.push(Race::deserialize(&value).map_err(malformed)?),
             }
         }

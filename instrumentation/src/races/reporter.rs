@@ -1,26 +1,24 @@
 //! Tells the user of each distinct race, on standard error and in the report file.
 
-use std::fmt::{self, Write as _};
 use std::io::Write as _;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::output::Output;
-use hashbrown::HashMap;
+use derny_vm::output::{self, Output};
+use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 
-use super::report_file::{Access, AccessKind, FORMAT_VERSION, Frame, Line, Race, Summary};
+use super::report_file::{Access, FORMAT_VERSION, Frame, Line, Race, Summary};
 use super::suppressions::Suppressions;
-
-/// Standard error shows no more of a stack than this.
-const SHOWN_FRAMES: usize = 24;
-const SHOWN_STARTING_FRAMES: usize = 8;
+use super::terminal::{self, Cause};
 
 /// One access of a race.
 pub struct Sighting {
     pub access: Access,
     /// The innermost frame of the application's, even if it is hidden.
     pub application_frame: Option<Frame>,
+    /// The class of the library's that the application has called there, unless it makes the access itself.
+    pub called_class: Option<String>,
 }
 
 /// What tells races apart: the location, and each side's innermost frame and application frame, in order.
@@ -37,6 +35,9 @@ pub struct Reporter {
 struct Found {
     counts: HashMap<Key, &'static AtomicU64>,
     races: Vec<(Race, &'static AtomicU64)>,
+    causes: HashSet<Cause>,
+    /// The races that standard error has got.
+    shown: usize,
     is_closed: bool,
 }
 
@@ -60,12 +61,16 @@ impl Reporter {
             count.fetch_add(1, Relaxed);
             return count;
         }
+        let cause = cause_of(&sides);
         let ([first, second], count) = (sides.map(|side| side.access), &*Box::leak(Box::new(AtomicU64::new(1))));
         let race =
             Race { location: key.0.clone(), index, count: 1, id: id_of(&key), first, second, version: FORMAT_VERSION };
         if !found.is_closed {
             self.file.iter().for_each(|file| file.write(Line::Race(race.clone()).to_json()));
-            _ = std::io::stderr().write_all(race.to_string().as_bytes());
+            if cause.as_ref().is_none_or(|cause| found.causes.insert(cause.clone())) {
+                _ = std::io::stderr().write_all(terminal::report(&race, cause.as_ref()).as_bytes());
+                found.shown += 1;
+            }
             found.races.push((race, count));
         }
         found.counts.insert(key, count);
@@ -84,22 +89,29 @@ impl Reporter {
         if !std::mem::replace(&mut found.is_closed, true) {
             let (suppressed, derny) = (self.suppressions.hits(), env!("CARGO_PKG_VERSION").into());
             let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-            let summary = Summary { version: FORMAT_VERSION, races, suppressed, derny, command, ..summary };
+            let (host, pid) = (Some(output::host_name()), Some(std::process::id()));
+            let summary = Summary { version: FORMAT_VERSION, races, suppressed, derny, command, host, pid, ..summary };
+            let closing_line = terminal::closing_line(&summary, found.shown).unwrap_or_default();
             status = self.file.as_ref().map_or(status, |file| complete(file, found, summary, status));
-            if races > 0 {
-                _ = writeln!(std::io::stderr(), "derny: {races} data race{} found", if races == 1 { "" } else { "s" });
-            }
+            _ = std::io::stderr().write_all(closing_line.as_bytes());
         }
         if status == 0 && races > 0 { self.race_status } else { status }
     }
 }
 
+fn cause_of(sides: &[Sighting; 2]) -> Option<Cause> {
+    let class = sides.iter().filter_map(|side| side.called_class.clone()).min()?;
+    let mut calls = [sides[0].application_frame.clone()?, sides[1].application_frame.clone()?];
+    calls.sort();
+    Some(Cause { class, calls })
+}
+
 fn complete(file: &Output, found: &Found, summary: Summary, status: i32) -> i32 {
-    let summary = Line::Summary { summary }.to_json();
-    let counted =
-        found.races.iter().map(|(race, count)| Line::Race(Race { count: count.load(Relaxed), ..race.clone() }));
-    if !file.replace(counted.map(|line| line.to_json()).collect::<String>() + &summary) {
-        file.write(summary);
+    let counts = Vec::from_iter(found.races.iter().map(|(_, count)| count.load(Relaxed)));
+    let counted = found.races.iter().zip(&counts).map(|((race, _), &count)| Line::Race(Race { count, ..race.clone() }));
+    let lines = counted.chain([Line::Summary { summary: summary.clone() }]);
+    if !file.replace(lines.map(|line| line.to_json()).collect::<String>()) {
+        file.write(Line::Summary { summary: Summary { counts, ..summary } }.to_json());
     }
     file.finish(status)
 }
@@ -115,31 +127,4 @@ fn id_of((location, sides): &Key) -> String {
         .bytes()
         .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     format!("{hash:016x}")
-}
-
-/// As standard error shows it.
-impl fmt::Display for Race {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "derny: data race on {}", self.location)?;
-        self.index.iter().try_for_each(|index| write!(f, ", element {index}"))?;
-        writeln!(f, " (id {})", self.id)?;
-        for (when, access) in [("earlier", &self.first), ("later", &self.second)] {
-            let kind = if access.kind == AccessKind::Write { "write" } else { "read" };
-            writeln!(f, "  {when} {kind} by thread {:?}", access.thread)?;
-            write_stack(f, &access.stack, SHOWN_FRAMES)?;
-            if access.truncated {
-                writeln!(f, "      ... the outer frames were not kept")?;
-            }
-            if !access.started_at.is_empty() {
-                writeln!(f, "    which was started")?;
-                write_stack(f, &access.started_at, SHOWN_STARTING_FRAMES)?;
-            }
-        }
-        f.write_char('\n')
-    }
-}
-
-fn write_stack(f: &mut fmt::Formatter, stack: &[Frame], most: usize) -> fmt::Result {
-    stack.iter().take(most).try_for_each(|frame| writeln!(f, "      at {frame}"))?;
-    if stack.len() > most { writeln!(f, "      ... {} more", stack.len() - most) } else { Ok(()) }
 }

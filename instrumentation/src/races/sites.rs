@@ -12,8 +12,8 @@ use derny_vm::options::flags;
 use derny_vm::probes::{Description, Event, Mode, Site};
 
 use super::library::{FieldTraits, JACOCO_DATA, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment};
-use super::local_sampling;
 use super::suppressions::Suppressions;
+use super::{local_sampling, quiet};
 use crate::selection::Selection;
 
 const JACOCO_INIT: &str = "$jacocoInit";
@@ -32,6 +32,8 @@ pub enum Task {
     Cross {
         /// Whether the thread's reads are optimistic from here on, if that changes.
         optimism: Option<bool>,
+        /// If the library's synchronization inside it may be quiet.
+        is_quiet_root: bool,
         /// If a local policy samples the method.
         is_call: bool,
         /// It numbers the entries of those methods.
@@ -80,6 +82,7 @@ pub struct Sites {
     selection: Arc<Selection>,
     suppressions: &'static Suppressions,
     methods: AtomicU32,
+    has_quiet_edges: bool,
 }
 
 pub fn role_of(method: MethodRef, selection: &Selection) -> Role {
@@ -111,14 +114,22 @@ fn variable_number(field: FieldRef) -> usize {
 }
 
 impl Sites {
-    pub fn new(selection: &Arc<Selection>, suppressions: &'static Suppressions) -> Result<Self, String> {
+    pub fn new(
+        selection: &Arc<Selection>,
+        suppressions: &'static Suppressions,
+        has_quiet_edges: bool,
+    ) -> Result<Self, String> {
         let tasks = Mapping::anywhere(Site::MOST * size_of::<Task>());
         let tasks = tasks.map_err(|error| format!("no address space for the race detector: {error}"))?;
-        Ok(Self { tasks, selection: Arc::clone(selection), suppressions, methods: 0.into() })
+        Ok(Self { tasks, selection: Arc::clone(selection), suppressions, methods: 0.into(), has_quiet_edges })
     }
 
     pub fn role_of(&self, method: MethodRef) -> Role {
         role_of(method, &self.selection)
+    }
+
+    pub fn is_quiet_root(&self, method: MethodRef) -> bool {
+        self.has_quiet_edges && quiet::is_root(method)
     }
 
     #[inline]
@@ -184,8 +195,14 @@ impl Sites {
             (false, false) => reads_optimistically(method).then_some(false),
         };
         let is_call = local_sampling::is_enabled() && self.role_of(method).checks();
+        let is_quiet_root = self.is_quiet_root(method);
         let method = if is_call && is_entry { self.methods.fetch_add(1, Relaxed) } else { 0 };
-        (optimism.is_some() || is_call).then_some(Task::Cross { optimism, is_call, method })
+        (optimism.is_some() || is_quiet_root || is_call).then_some(Task::Cross {
+            optimism,
+            is_quiet_root,
+            is_call,
+            method,
+        })
     }
 }
 

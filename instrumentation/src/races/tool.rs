@@ -29,10 +29,12 @@ use super::heap_object::{HeapObject, VariableCounts};
 use super::java_policy::JavaPolicy;
 use super::library::{FINALIZER, HOUSEKEEPERS, Role, Treatment};
 use super::live_reports::{Detection, LiveReports, thread_name};
-use super::local_sampling;
 use super::policy::{Policy, generator};
 use super::schedule::Schedule;
+use super::singletons::is_library_singleton;
 use super::sites::{Note, Sites, Task};
+use super::standard_streams::StandardStreams;
+use super::{local_sampling, quiet};
 use crate::selection::Selection;
 use crate::snippets::is_tool_class;
 
@@ -51,6 +53,8 @@ pub struct RaceDetector {
     reports: &'static LiveReports,
     settings: Settings,
     java_policy: OnceLock<JavaPolicy>,
+    /// They are looked for only if some edges are quiet.
+    standard_streams: OnceLock<StandardStreams>,
     periods: Mutex<Periods>,
     /// The threads that have been started and have not run yet, by their ids.
     starting: Mutex<HashMap<i64, Local>>,
@@ -72,6 +76,7 @@ struct Local {
     /// It is between `StampedLock.tryOptimisticRead` and the validation.
     is_optimistic: bool,
     is_finalizer: bool,
+    quiet: quiet::Context,
     started_at: Option<u64>,
     variable_counts: VariableCounts,
 }
@@ -98,6 +103,9 @@ impl Accessor for Checking<'_> {
     #[cold]
     fn raced(&mut self, variable: usize, earlier: Earlier) {
         let Checking { tool, at, site, object, started_at } = *self;
+        if is_library_singleton(at.thread, object) {
+            return;
+        }
         // SAFETY: the record's stack came from `stack`.
         let stacks = [unsafe { Stack::from_bits(earlier.stack) }, at.stack()];
         let detection = Detection { stacks, site: site.id, class: object.class().address(), is_from_tool: false };
@@ -128,9 +136,10 @@ impl RaceDetector {
             edges: Edges::new()?,
             word: ToolWord::reserve(),
             locals: PerThread::reserve().ok_or("too many tools are on for --races")?,
-            sites: Sites::new(selection, &reports.reporter.suppressions)?,
+            sites: Sites::new(selection, &reports.reporter.suppressions, !settings.keeps_all_edges)?,
             reports,
             java_policy: OnceLock::new(),
+            standard_streams: OnceLock::new(),
             periods: Mutex::new(Periods {
                 begun: 0,
                 coin: generator(settings.seed),
@@ -167,7 +176,14 @@ impl RaceDetector {
         sampling::recall_excused();
         let is_finalizer = is_housekeeper && thread_name(thread) == FINALIZER;
         let variable_counts = VariableCounts::default();
-        Local { actor, is_optimistic: false, is_finalizer, started_at, variable_counts }
+        Local {
+            actor,
+            is_optimistic: false,
+            is_finalizer,
+            quiet: quiet::Context::default(),
+            started_at,
+            variable_counts,
+        }
     }
 
     #[inline(always)]
@@ -199,19 +215,30 @@ impl RaceDetector {
         }
     }
 
+    #[inline(always)]
+    fn is_quiet(&self, at: &Here, context: &mut quiet::Context, is_acquire: bool, object: Option<Obj>) -> bool {
+        self.standard_streams.get().is_some_and(|streams| context.is_quiet(at, is_acquire, object, streams))
+    }
+
     /// The releases that happen once to a thread or a class.
     #[cold]
     fn release_once(&self, at: &Here, local: &mut Local, kind: SyncKind, object: Obj) {
         match kind {
             SyncKind::ThreadStart => {
                 let stack = Some(at.stack().to_bits());
-                let started = self.new_local(self.edges.detector.start(&mut local.actor, stack), Some(object), stack);
+                let is_unrelated = self.is_quiet(at, &mut local.quiet, false, None) && quiet::is_blank_worker(object);
+                let actor = match is_unrelated {
+                    true => self.edges.detector.start_unrelated(stack),
+                    false => self.edges.detector.start(&mut local.actor, stack),
+                };
+                let started = self.new_local(actor, Some(object), stack);
                 self.starting.lock().insert(object.get(THREAD_ID.offset()), started);
             }
             SyncKind::ThreadEnd => self.edges.thread_ended(&mut local.actor, THREAD_IS_DAEMON.get::<u8>(object) != 0),
             _ if local.actor.has_news() && !object.mirrored_class().is_in_jdk() => {
                 self.initialized.lock().insert(object.mirrored_class().address());
-                self.edges.release(&mut local.actor, kind, Some(self.view(object, &local.variable_counts)), 0);
+                self.edges
+                    .release(&mut local.actor, kind, Some(self.view(object, &local.variable_counts)), 0, || false);
             }
             _ => {}
         }
@@ -284,6 +311,9 @@ impl Tool for RaceDetector {
         if !flags().forget_ordered_accesses {
             self.edges.detector.add_contender();
         }
+        if !self.settings.keeps_all_edges {
+            self.standard_streams.get_or_init(|| StandardStreams::find(t));
+        }
         // Finding a field takes a lock, which a probe may not wait for.
         t.object().inspect(|&thread| _ = (THREAD_ID.offset(), THREAD_IS_DAEMON.place(thread)));
         self.reports.prepare(t)
@@ -305,7 +335,7 @@ impl Tool for RaceDetector {
             self.edges.detector.add_contender();
             sampling::recall_excused();
         }
-        !matches!(self.sites.role_of(method), Role::Plumbing | Role::Trusted)
+        !matches!(self.sites.role_of(method), Role::Plumbing | Role::Trusted) || self.sites.is_quiet_root(method)
     }
 
     fn plan(&self, site: &Site, wishes: &mut Vec<Wish>) {
@@ -362,7 +392,11 @@ impl Tool for RaceDetector {
     }
 
     fn reached(&self, at: &Here, site: &'static Site) {
-        let Task::Cross { optimism, is_call, method } = self.sites.task(site) else { return };
+        let Task::Cross { optimism, is_quiet_root, is_call, method } = self.sites.task(site) else { return };
+        if is_quiet_root {
+            // SAFETY: probes run on their own thread, one at a time.
+            unsafe { self.local(at.thread) }.quiet.cross(site.event == Event::Enter);
+        }
         if let Some(is_optimistic) = optimism {
             // SAFETY: probes run on their own thread, one at a time.
             unsafe { self.local(at.thread) }.is_optimistic = is_optimistic;
@@ -390,9 +424,10 @@ impl Tool for RaceDetector {
         // SAFETY: probes run on their own thread, one at a time.
         let local = unsafe { self.local(at.thread) };
         let object = edge.object.map(|object| self.view(object, &local.variable_counts));
+        let is_quiet = || self.is_quiet(at, &mut local.quiet, edge.is_acquire, edge.object);
         match (edge.is_acquire, edge.kind, edge.object) {
             (true, kind, _) => {
-                self.edges.acquire(&mut local.actor, kind, object, edge.offset);
+                self.edges.acquire(&mut local.actor, kind, object, edge.offset, is_quiet);
                 // That makes a contender of the thread.
                 if kind == SyncKind::Shutdown {
                     sampling::recall_excused();
@@ -402,7 +437,7 @@ impl Tool for RaceDetector {
             (false, kind @ (ThreadStart | ThreadEnd | ClassInitialization), Some(object)) => {
                 self.release_once(at, local, kind, object);
             }
-            (false, kind, _) => self.edges.release(&mut local.actor, kind, object, edge.offset),
+            (false, kind, _) => self.edges.release(&mut local.actor, kind, object, edge.offset, is_quiet),
         }
     }
 

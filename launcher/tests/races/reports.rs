@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use derny_instrumentation::races::report_file::{AccessKind, Frame};
+use derny_instrumentation::races::report_file::{AccessKind, Frame, Report};
 use libtest_mimic::Failed;
 
 use crate::oracle::{self, Invocation, jdk};
@@ -102,6 +102,55 @@ pub fn coverage_probes_are_no_races() -> Result<(), Failed> {
     Ok(())
 }
 
+pub fn all_edges_give_plain_happens_before() -> Result<(), Failed> {
+    let printing = |edges| Run::of("programs", &["--races", edges], &["PrintingInTurn"]);
+    printing("--races-edges=program")?.expect(66, &["PrintingInTurn.result"])?;
+    printing("--races-edges=all")?.expect(0, &[])
+}
+
+pub fn one_cause_is_shown_once() -> Result<(), Failed> {
+    let run = Run::of("programs", &["--races"], &["DateFormatInTurn"])?;
+    let lines = Vec::from_iter(run.outcome.stderr.lines().filter(|line| line.starts_with("derny: ")));
+    let races = run.report.races.len();
+    let heading =
+        "derny: data race on a java.text.SimpleDateFormat, used at DateFormatInTurn.use(DateFormatInTurn.java:11)";
+    assert_eq!(
+        lines,
+        [heading, &format!("derny: {races} data races found, from 1 cause; 100% of the run was sampled")]
+    );
+    Ok(())
+}
+
+pub fn closing_line_says_what_was_sampled() -> Result<(), Failed> {
+    assert_eq!(two_races(&["--races=0"])?.outcome.stderr, "derny: no data race found; 0% of the run was sampled\n");
+    assert_eq!(Run::of("programs", &["--races"], &["Monitors"])?.outcome.stderr, "");
+    Ok(())
+}
+
+fn reporting_to(file: &str) -> Result<Run, Failed> {
+    let arguments = ["--races", &format!("--races-report={file}"), "-cp", &crate::runs::classes("other")?, "TwoRaces"];
+    Run::of_program(&oracle::vm_under_test(), &arguments)
+}
+
+pub fn a_stream_ends_with_the_true_counts() -> Result<(), Failed> {
+    let run = reporting_to("/dev/stdout")?;
+    let lines = run.outcome.stdout.split_inclusive('\n').filter(|line| line.starts_with('{'));
+    let counts = |report: &Report| Vec::from_iter(report.races.iter().map(|race| race.count));
+    assert_eq!(counts(&Report::parse(&String::from_iter(lines))?), [1, 3]);
+    Ok(())
+}
+
+pub fn the_file_names_its_process() -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    reporting_to(&format!("{}/%h-%p.jsonl", folder.path().display()))?;
+    let file = fs::read_dir(folder.path())?.next().ok_or("no report was written")??;
+    let summary = Report::parse(&fs::read_to_string(file.path())?)?.summary.ok_or("the report has no summary")?;
+    let host = fs::read_to_string("/proc/sys/kernel/hostname")?;
+    assert_eq!(summary.host.as_deref(), Some(host.trim()));
+    assert_eq!(file.file_name(), *format!("{}-{}.jsonl", host.trim(), summary.pid.ok_or("no process id")?));
+    Ok(())
+}
+
 pub fn bad_flags_are_refused() -> Result<(), Failed> {
     let cases = [
         ("--races=1.5", "a rate from 0 to 1"),
@@ -114,6 +163,8 @@ pub fn bad_flags_are_refused() -> Result<(), Failed> {
         ("--races --races-suppress=absent", "cannot read the suppressions absent"),
         ("--races --races-report=absent/report", "cannot write absent/report"),
         ("--races-report=report", "--races-report has no effect without --races"),
+        ("--races --races-edges=some", "expected program or all"),
+        ("--races-edges=all", "--races-edges has no effect without --races"),
         ("--races-seed=1", "--races-seed has no effect without --races"),
     ];
     for (flags, message) in cases {

@@ -15,19 +15,38 @@ const BYTES_PER_LIST: usize = 8;
 
 /// Which of an object's clocks is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Part(usize);
+pub struct Part {
+    number: usize,
+    is_twin: bool,
+}
 
 impl Part {
-    pub const MONITOR: Part = Part(0);
+    pub const MONITOR: Part = Part::numbered(0);
     /// Of a class's initializer.
-    pub const INITIALIZATION: Part = Part(1);
-    pub const FREEZE: Part = Part(2);
+    pub const INITIALIZATION: Part = Part::numbered(1);
+    pub const FREEZE: Part = Part::numbered(2);
     const FIRST_OFFSET: usize = 3;
 
     /// That of the field or element at this offset in bytes.
     #[inline]
     pub fn at(offset: usize) -> Part {
-        Part(offset.wrapping_add(Self::FIRST_OFFSET))
+        Part::numbered(offset.wrapping_add(Self::FIRST_OFFSET))
+    }
+
+    /// A second clock for the same variable or monitor.
+    #[inline]
+    pub fn twin(self) -> Part {
+        Part { is_twin: true, ..self }
+    }
+
+    const fn numbered(number: usize) -> Part {
+        Part { number, is_twin: false }
+    }
+
+    /// It is enough to tell the parts of one list apart.
+    #[inline]
+    fn tag(self) -> u32 {
+        (self.number as u32) << 1 | u32::from(self.is_twin)
     }
 }
 
@@ -95,8 +114,8 @@ pub(super) struct Header {
 #[repr(C)]
 pub(super) struct ClockNode {
     pub next: AtomicU32,
-    /// The low half of the part, which is enough to tell those of one list apart.
-    part: u32,
+    /// From [`Part::tag`].
+    tag: u32,
     pub clock: SyncClock,
 }
 
@@ -104,7 +123,7 @@ const _: () = assert!(size_of::<ClockNode>() == UNIT && size_of::<Variable>() ==
 
 impl ClockNode {
     pub fn is_freeze(&self) -> bool {
-        self.part == Part::FREEZE.0 as u32
+        self.tag == Part::FREEZE.tag()
     }
 }
 
@@ -278,14 +297,14 @@ impl Detector {
 
     #[inline]
     fn list_of<'d>(&'d self, shadow: Shadow<'d>, part: Part) -> &'d AtomicU32 {
-        let index = part.0.wrapping_sub(Part::FIRST_OFFSET) / BYTES_PER_LIST;
+        let index = part.number.wrapping_sub(Part::FIRST_OFFSET) / BYTES_PER_LIST;
         self.element_lists(shadow).get(index).unwrap_or(&shadow.header.clocks)
     }
 
     #[inline]
     fn find(&self, first: u32, part: Part) -> Option<&SyncClock> {
         let mut node = self.node(first)?;
-        while node.part != part.0 as u32 {
+        while node.tag != part.tag() {
             node = self.node(node.next.load(Relaxed))?;
         }
         Some(&node.clock)
@@ -305,7 +324,7 @@ impl Detector {
     #[inline(never)]
     fn create_clock(&self, actor: &mut Actor, object: &impl Object, part: Part) -> &SyncClock {
         let (shadow, spares) = (self.shadow(actor, object), &mut actor.spare_shadows);
-        if part.0 >= Part::FIRST_OFFSET && object.array_size() > 0 && self.element_lists(shadow).is_empty() {
+        if part.number >= Part::FIRST_OFFSET && object.array_size() > 0 && self.element_lists(shadow).is_empty() {
             let count = object.array_size().div_ceil(BYTES_PER_LIST);
             let block = self.shadows.allocate_zeroed(spares, lists_units(count));
             // SAFETY: nobody else knows of the block yet.
@@ -321,7 +340,7 @@ impl Detector {
                 self.shadows.free(spares, block, 1);
                 return winner;
             }
-            let node = ClockNode { next: first.into(), part: part.0 as u32, clock: SyncClock::default() };
+            let node = ClockNode { next: first.into(), tag: part.tag(), clock: SyncClock::default() };
             // SAFETY: nobody else knows of the block yet, and what it holds owns nothing.
             unsafe { self.shadows.at::<ClockNode>(block).write(node) };
             if list.compare_exchange(first, block, AcqRel, Relaxed).is_ok() {

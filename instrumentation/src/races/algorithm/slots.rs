@@ -114,6 +114,11 @@ impl Detector {
         self.actor_knowing(starter.clock.clone(), stack)
     }
 
+    /// The same for a thread that is not to follow its starter.
+    pub fn start_unrelated(&self, stack: Option<u64>) -> Actor {
+        self.actor_knowing(Clock::default(), stack)
+    }
+
     fn actor_knowing(&self, mut known: Clock, started_at: Option<u64>) -> Actor {
         let mut slots = self.slots.lock();
         known.learn_all(slots.forgotten.epochs());

@@ -102,9 +102,12 @@ fn merged_summary(all: &[Summary], races: usize) -> Summary {
         periods,
         sampled_periods: total(|summary| summary.sampled_periods),
         races,
+        counts: Vec::new(),
         suppressed,
         derny: shared(all, |summary| &summary.derny),
         jdk: shared(all, |summary| &summary.jdk),
         command: shared(all, |summary| &summary.command),
+        host: shared(all, |summary| &summary.host),
+        pid: shared(all, |summary| &summary.pid),
     }
 }
