@@ -81,7 +81,7 @@ struct Execution {
 
 impl Execution {
     fn new(seed: u64) -> Self {
-        let detector = Detector::new().unwrap();
+        let detector = if seed.is_multiple_of(2) { Detector::new() } else { Detector::sharing_slots_from(1) }.unwrap();
         let mut actor = detector.new_actor();
         detector.set_contender(&mut actor, true);
         let objects = SIZES.iter().enumerate();
@@ -272,6 +272,23 @@ fn short_lived_threads_and_objects_take_no_more_room() {
         footprints.extend((round > 2000).then(|| detector.footprint()));
     }
     assert_eq!((detector.slot_count(), footprints.len()), (2, 1));
+}
+
+#[test]
+fn a_slot_does_not_pass_on_what_its_last_actor_had_heard() {
+    let (detector, object) = (Detector::new().unwrap(), PlainObject::new(0, 1, 0));
+    let mut main = detector.new_actor();
+    let mut writer = detector.start(&mut main, None);
+    touch(&detector, &mut writer, &object, 0, SAMPLED_WRITE);
+    detector.release(&mut writer, &&object, Part::MONITOR);
+    detector.retire(&mut writer);
+    for _ in 0..3000 {
+        let mut follower = detector.start(&mut main, None);
+        detector.acquire(&mut follower, &&object, Part::MONITOR);
+        detector.retire(&mut follower);
+    }
+    assert_eq!(touch(&detector, &mut detector.start(&mut main, None), &object, 0, SAMPLED_WRITE), 1);
+    assert_eq!(detector.slot_count(), 256);
 }
 
 #[test]

@@ -19,8 +19,13 @@ pub struct Actor {
     version: Version,
     /// The clock as others are given it. Without a base it is out of date.
     snapshot: Snapshot,
-    /// The latest version of each slot that the clock covers. Its own slot's is the count of versions.
-    pub(super) seen: Clock,
+    /// The count of the versions that the slot's actors have made.
+    pub(super) last_version: Epoch,
+    /// What the slot's earlier actors knew, if this one did not start with all of it. Then its versions do not cover
+    /// theirs, and so they all count as merges.
+    pub(super) unheard: Option<Clock>,
+    /// The latest version of each slot that the clock covers.
+    seen: Clock,
     seen_merges: [Version; REMEMBERED_MERGES],
     /// The last version that was released in vain, and the version that turned out to cover it.
     covered: (Version, Version),
@@ -37,12 +42,18 @@ pub struct Actor {
 }
 
 impl Actor {
-    pub(super) fn new(slot: Arc<Slot>, seen: Clock, started_at: Option<u64>) -> Self {
+    pub(super) fn new(slot: Arc<Slot>, last_version: Epoch, unheard: Option<Clock>, started_at: Option<u64>) -> Self {
+        let mut seen = Clock::default();
+        if unheard.is_none() {
+            seen.learn(last_version);
+        }
         Self {
             slot,
             clock: Clock::default(),
             version: Version::default(),
             snapshot: Snapshot::default(),
+            last_version,
+            unheard,
             seen,
             seen_merges: Default::default(),
             covered: Default::default(),
@@ -76,19 +87,33 @@ impl Actor {
         if self.snapshot.latest != Epoch::NONE && self.snapshot.latest.slot() != number {
             self.snapshot.base = None;
         }
-        (self.snapshot.latest, self.version, self.has_news) = (now, Version(self.count_version().0), true);
+        (self.snapshot.latest, self.version, self.has_news) = (now, self.new_version(), true);
         now
     }
 
     fn count_version(&mut self) -> Epoch {
-        let count = self.seen.get(self.slot.number).next(self.slot.number);
-        self.seen.learn(count);
-        count
+        self.last_version = self.last_version.next(self.slot.number);
+        self.last_version
+    }
+
+    /// For the clock as it is now.
+    fn new_version(&mut self) -> Version {
+        let count = self.count_version();
+        let version = if self.unheard.is_none() { Version(count.0) } else { Version::of_merge(count) };
+        self.note_seen(version);
+        version
+    }
+
+    fn note_seen(&mut self, version: Version) {
+        match version.is_merge() {
+            true => self.seen_merges[merge_index(version)] = version,
+            false => _ = self.seen.learn(Epoch(version.0)),
+        }
     }
 
     pub(super) fn learn(&mut self, epochs: impl Iterator<Item = Epoch>) {
         if self.clock.learn_all(epochs) {
-            (self.snapshot.base, self.version, self.has_news) = (None, Version(self.count_version().0), true);
+            (self.snapshot.base, self.version, self.has_news) = (None, self.new_version(), true);
         }
     }
 
@@ -115,10 +140,7 @@ impl Actor {
     fn merge(&mut self, source: &SyncClock) {
         source.locked(|&mut version, theirs| {
             self.learn(theirs.epochs());
-            match version.is_merge() {
-                true => self.seen_merges[merge_index(version)] = version,
-                false => _ = self.seen.learn(Epoch(version.0)),
-            }
+            self.note_seen(version);
             // Two threads must not just swap the versions of equal clocks.
             let would_adopt = self.snapshot.base.is_none() || version > self.version;
             if would_adopt && theirs.knows_all(self.clock.epochs()) {

@@ -117,7 +117,7 @@ impl Snapshot {
 pub(super) struct Version(pub u64);
 
 impl Version {
-    /// Marks a merge that was never any thread's clock, and so says nothing of other versions.
+    /// Marks one that says nothing of other versions, such as a merge that was never any thread's clock.
     const MERGE: u64 = 1 << 63;
 
     pub fn of_merge(count: Epoch) -> Self {

@@ -72,6 +72,7 @@ pub struct Detector {
     /// Variables, which are freed at any time. Whoever looks without a lock may see the block's next contents.
     records: Arena,
     slots: Mutex<slots::Slots>,
+    few_slots: usize,
     generations: Mutex<collection::Generations>,
     /// The clocks of addresses outside any object.
     addresses: Mutex<HashMap<usize, SyncClock>>,
@@ -85,10 +86,16 @@ pub struct Detector {
 impl Detector {
     /// It fails only if there is no address space left.
     pub fn new() -> std::io::Result<Self> {
+        Self::sharing_slots_from(slots::FEW_SLOTS)
+    }
+
+    /// With so many slots, unrelated actors begin to share them. That changes no verdict.
+    pub fn sharing_slots_from(few_slots: usize) -> std::io::Result<Self> {
         Ok(Self {
             shadows: Arena::new()?,
             records: Arena::new()?,
             slots: Mutex::default(),
+            few_slots,
             generations: Mutex::default(),
             addresses: Mutex::default(),
             has_addresses: false.into(),

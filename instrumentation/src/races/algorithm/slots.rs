@@ -9,7 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::clock::{Clock, Epoch, Snapshot, Version};
 use super::{Accessor, Actor, Detector, SyncClock};
 
-/// With so many slots, a new actor takes a dead one's even if that adds an edge between them.
+/// With so many slots, a new actor takes a dead one's without knowing all that it knew, which makes its edges dearer.
+pub(super) const FEW_SLOTS: usize = 256;
+/// With so many, it does so even if it then follows the dead one's own accesses.
 const MOST_SLOTS_WANTED: usize = 1024;
 const STALE: u64 = u64::MAX;
 
@@ -49,6 +51,7 @@ impl Slot {
 
 struct Dead {
     number: usize,
+    /// What the slot's actors knew, all together.
     clock: Clock,
     last_version: Epoch,
 }
@@ -67,10 +70,13 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    /// A dead actor's slot is free for whoever knows all that it knew, since versions of one slot have to grow.
-    fn take(&mut self, known: &Clock) -> Dead {
-        let is_known = |dead: &Dead| known.knows(dead.clock.get(dead.number)) && known.knows_all(dead.clock.epochs());
-        let index = self.dead.iter().rposition(is_known).or((self.all.len() >= MOST_SLOTS_WANTED).then_some(0));
+    /// Epochs of one slot have to grow, so a dead actor's slot is free for whoever follows its accesses.
+    fn take(&mut self, known: &Clock, few_slots: usize) -> Dead {
+        let is_followed = |dead: &Dead| known.knows(dead.clock.get(dead.number));
+        let index = self.dead.iter().rposition(|dead| is_followed(dead) && known.knows_all(dead.clock.epochs()));
+        let index = index
+            .or_else(|| self.dead.iter().position(is_followed).filter(|_| self.all.len() >= few_slots))
+            .or((self.all.len() >= MOST_SLOTS_WANTED).then_some(0));
         index.and_then(|index| self.dead.remove(index)).unwrap_or_else(|| {
             let number = self.all.len();
             if number == Epoch::NO_SLOT {
@@ -122,10 +128,11 @@ impl Detector {
     fn actor_knowing(&self, mut known: Clock, started_at: Option<u64>) -> Actor {
         let mut slots = self.slots.lock();
         known.learn_all(slots.forgotten.epochs());
-        let (predecessor, mut seen) = (slots.take(&known), Clock::default());
-        seen.learn(predecessor.last_version);
-        let mut actor = Actor::new(Arc::clone(&slots.all[predecessor.number]), seen, started_at);
-        actor.learn(known.epochs().chain(predecessor.clock.epochs()));
+        let Dead { number, clock, last_version } = slots.take(&known, self.few_slots);
+        known.learn(clock.get(number));
+        let unheard = (!known.knows_all(clock.epochs())).then_some(clock);
+        let mut actor = Actor::new(Arc::clone(&slots.all[number]), last_version, unheard, started_at);
+        actor.learn(known.epochs());
         actor.catch_up(&slots.forgotten);
         actor
     }
@@ -151,8 +158,9 @@ impl Detector {
         self.shadows.take_back(&mut actor.spare_shadows);
         self.records.take_back(&mut actor.spare_records);
         actor.slot.end_epoch();
-        let (number, clock) = (actor.slot.number, std::mem::take(&mut actor.clock));
-        self.slots.lock().dead.push_back(Dead { number, last_version: actor.seen.get(number), clock });
+        let mut clock = std::mem::take(&mut actor.clock);
+        actor.unheard.take().inspect(|unheard| _ = clock.learn_all(unheard.epochs()));
+        self.slots.lock().dead.push_back(Dead { number: actor.slot.number, last_version: actor.last_version, clock });
     }
 
     /// Orders `actor` after all that any thread has done.
