@@ -296,6 +296,7 @@ impl Tool for RaceDetector {
             freezes: true,
             skips_local_objects: true,
             skips_repeats: true,
+            skips_failed_updates: true,
             ..Needs::default()
         }
     }

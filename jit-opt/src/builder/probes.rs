@@ -51,7 +51,7 @@ impl Builder<'_> {
         is_dormant
     }
 
-    fn is_left_out(&mut self, probe: ProbeRef) -> bool {
+    pub(super) fn is_left_out(&mut self, probe: ProbeRef) -> bool {
         probe.is_idle() || probe.sleeps_when_dormant() && self.is_dormant()
     }
 

@@ -68,6 +68,7 @@ pub struct AllNeeds {
     pub samples_locally: bool,
     pub sees_allocations: bool,
     pub has_lazy_accesses: bool,
+    pub skips_failed_updates: bool,
 }
 
 static SETUP: OnceLock<Setup> = OnceLock::new();
@@ -155,6 +156,7 @@ impl AllNeeds {
             samples_all_accesses: of_each.iter().all(|needs| needs.samples_all_accesses),
             samples_locally: of_each.iter().any(|needs| needs.samples_locally),
             sees_allocations: !of_each.iter().all(|needs| needs.ignores_allocations),
+            skips_failed_updates: of_each.iter().all(|needs| needs.skips_failed_updates),
             has_lazy_accesses: of_each.iter().any(|needs| needs.lazy_accesses),
             of_each,
         }

@@ -46,6 +46,8 @@ pub struct Needs {
     pub skips_local_objects: bool,
     /// It can do without an access that repeats one since the last synchronization, and does not mind an extra one.
     pub skips_repeats: bool,
+    /// It would rather hear of a compare-and-set that fails as a read alone. That takes all tools.
+    pub skips_failed_updates: bool,
 }
 
 /// What a tool can ask for at a site.

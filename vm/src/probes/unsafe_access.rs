@@ -18,6 +18,7 @@ use crate::runtime::bus_errors;
 use crate::runtime::calls::Value;
 use crate::runtime::errors::{INTERNAL, Result};
 use crate::threads::{Handle, Thread};
+use crate::values::identity::are_same;
 use crate::{Native, known_members};
 
 known_members! {
@@ -90,6 +91,16 @@ impl UnsafeAccess {
         parameters.eq(std::iter::repeat_n(kind, values)).then_some(Self { verb, kind, mode })
     }
 
+    pub fn compares(self) -> bool {
+        matches!(self.verb, Verb::CompareAndSet | Verb::CompareAndExchange)
+    }
+
+    /// The read with which a comparing access finds out that it fails, before it has released anything. It may still
+    /// fail after that read has found the expected value.
+    pub fn trial_read(self) -> Option<Self> {
+        (self.compares() && super::needs().skips_failed_updates).then_some(Self { verb: Verb::Get, ..self })
+    }
+
     /// What it stores if the place holds `old`.
     fn new_bits(self, old: u64, operands: [u64; 2]) -> Option<u64> {
         let (mask, [first, second]) = (u64::MAX >> (64 - 8 * self.kind.size()), operands);
@@ -138,9 +149,24 @@ impl UnsafeAccess {
         outcome
     }
 
+    /// Whether `held`, which [`Self::run`] has read, is not the expected value.
+    fn differs(self, t: &Thread, held: u64, [expected, _]: [Value; 2]) -> bool {
+        let Value::Reference(expected) = expected else {
+            return self.new_bits(held, [expected.to_bits(t), 0]).is_none();
+        };
+        // SAFETY: it is the handle that `carry_out_on_reference` has given.
+        let held = unsafe { std::mem::transmute::<u64, Option<Handle>>(held) };
+        !are_same(held.map(|held| held.get(t)), expected.map(|expected| expected.get(t)))
+    }
+
     fn run(self, t: &mut Thread, base: Option<Handle>, offset: usize, operands: [Value; 2]) -> Result<u64> {
-        let compares = matches!(self.verb, Verb::CompareAndSet | Verb::CompareAndExchange);
-        let writes = (self.verb != Verb::Get).then(|| operands[usize::from(compares)]);
+        if let Some(trial) = self.trial_read().filter(|_| t.probes.reports_releases.get()) {
+            let held = trial.run(t, base, offset, operands)?;
+            if self.differs(t, held, operands) {
+                return Ok(if self.verb == Verb::CompareAndSet { 0 } else { held });
+            }
+        }
+        let writes = (self.verb != Verb::Get).then(|| operands[usize::from(self.compares())]);
         let accessed =
             Accessed { object: base, offset, kind: self.kind, mode: self.mode, reads: self.verb != Verb::Put, writes };
         if self.kind != Kind::Reference {

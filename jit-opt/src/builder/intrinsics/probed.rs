@@ -11,7 +11,11 @@ use derny_vm::probes::{
 use super::Intrinsic;
 use crate::builder::Builder;
 use crate::builder::probes::SAMPLED_SHARE;
-use crate::ir::{Binary, NodeId, Ty};
+use crate::ir::{Binary, BlockId, NodeId, Question, Ty};
+use crate::simplify::Condition;
+
+/// The share of compare-and-sets that are assumed to fail.
+const FAILING_SHARE: f32 = 0.05;
 
 /// What has to surround an intrinsic.
 #[derive(Default)]
@@ -28,6 +32,8 @@ pub(super) struct Reports {
     subject: Vec<NodeId>,
     releases: Vec<ProbeRef>,
     acquires: Vec<ProbeRef>,
+    /// Where a trial read has shown that a compare-and-set fails, and what it has found.
+    pub failure: Option<(BlockId, NodeId)>,
 }
 
 impl Builder<'_> {
@@ -97,7 +103,7 @@ impl Builder<'_> {
     /// Makes the reports that come before an access or a fence of `Unsafe`. Gives `None`, and has added nothing, if
     /// the method itself has to run.
     pub(super) fn report_before(&mut self, call: &mut Intrinsic) -> Option<Reports> {
-        let reports = match (UnsafeAccess::of(call.method), probes::fence_of(call.method)) {
+        let mut reports = match (UnsafeAccess::of(call.method), probes::fence_of(call.method)) {
             _ if !self.is_probing() => Reports::default(),
             (Some(access), _) => self.reports_of_access(access, &call.arguments[1..])?,
             (_, fence) => Reports {
@@ -118,9 +124,19 @@ impl Builder<'_> {
         }
         reports.first_use.iter().for_each(|probe| self.call_tool(probe, &[]));
         reports.hooks.iter().for_each(|hook| self.fire_for_callee(hook, &reports.place, reports.written));
+        if reports.releases.iter().any(|probe| !self.is_left_out(probe)) {
+            reports.failure = self.split_off_failing_update(call);
+        }
         self.checkpoint();
         reports.releases.iter().for_each(|probe| self.call_tool(probe, &reports.subject));
         Some(reports)
+    }
+
+    fn split_off_failing_update(&mut self, call: &Intrinsic) -> Option<(BlockId, NodeId)> {
+        let trial = UnsafeAccess::of(call.method)?.trial_read().filter(|_| !self.s.is_dead)?;
+        let held = self.unsafe_access(trial, call.arguments)?;
+        let is_expected = Condition::that(Question::Equal, &[held, call.arguments[3]]);
+        Some((self.split_off_failure(is_expected, FAILING_SHARE)?, held))
     }
 
     pub(super) fn report_after(&mut self, reports: &Reports) {

@@ -63,7 +63,11 @@ impl Builder<'_> {
             self.s.add(Node::new(Op::Fence { is_full: releases && acquires }, Ty::Void, &[]));
         }
         self.report_after(&reports);
-        Some(result)
+        let Some((failed, held)) = reports.failure else { return Some(result) };
+        call.exits.extend(self.exit_with(result));
+        self.s.enter(failed);
+        self.report_after(&reports);
+        Some(Some(if access?.verb == Verb::CompareAndSet { self.s.graph.constant(Ty::Int, 0) } else { held }))
     }
 
     /// Flat storage holds no reference, and values are compared by their parts.
@@ -75,12 +79,12 @@ impl Builder<'_> {
         if self.field_at(base, offset).is_none_or(|field| field.flat.is_some()) {
             self.fall_back_if_has(call, base, Trait::Flat);
         }
-        if matches!(access.verb, Verb::CompareAndSet | Verb::CompareAndExchange) {
+        if access.compares() {
             self.fall_back_if_has(call, call.arguments[3], Trait::Value);
         }
     }
 
-    fn unsafe_access(
+    pub(super) fn unsafe_access(
         &mut self,
         UnsafeAccess { verb, kind, mode }: UnsafeAccess,
         arguments: &[NodeId],
