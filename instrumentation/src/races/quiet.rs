@@ -42,6 +42,9 @@ const ROOTS: &[(&str, &str, Hush)] = &[
     ("java/util/concurrent/ForkJoinPool", "signalWork", Hush::Everything),
     ("java/util/concurrent/ForkJoinPool", "externalSubmit", Hush::Acquires),
     ("java/util/concurrent/ForkJoinPool", "poolSubmit", Hush::Acquires),
+    ("java/util/concurrent/ThreadPerTaskExecutor", "start", Hush::Acquires),
+    ("java/util/concurrent/ThreadPerTaskExecutor", "taskComplete", Hush::Everything),
+    ("java/util/concurrent/ThreadPerTaskExecutor", "tryTerminate", Hush::Nothing),
     // Thread bookkeeping.
     ("java/lang/ThreadGroup", "add*", Hush::Everything),
     ("java/lang/ThreadGroup", "threadTerminated", Hush::Everything),
