@@ -154,8 +154,7 @@ impl LiveReports {
         let methods = program_frames(stack).map(|frame| (frame.method.class(), role_of(frame.method, &self.selection)));
         let inside = methods.take_while(|method| method.1 != Role::Application);
         let classes = Vec::from_iter(inside.filter(|method| method.1 == Role::Checked).map(|method| method.0));
-        let narrower =
-            |class: ClassRef, callee: ClassRef| if callee.ancestry().any(|it| it == class) { callee } else { class };
+        let narrower = |class: ClassRef, callee: ClassRef| if callee.is_subtype_of(class) { callee } else { class };
         classes.into_iter().rev().reduce(narrower)
     }
 

@@ -3,8 +3,8 @@
 //! An acquire or release is *quiet* if a method of [`ROOTS`] is on the stack, with only the library's frames inside it.
 //! Application code that a root calls therefore counts in full, and so does a call by the program on the same object.
 
-use derny_classfile::Kind;
 use derny_vm::classes::MethodRef;
+use derny_vm::classes::lookup::find_field;
 use derny_vm::object::Obj;
 use derny_vm::probes::{Here, Stack};
 use hashbrown::HashMap;
@@ -110,16 +110,14 @@ fn verdict(stack: Stack) -> Hush {
 /// Whether the thread is a `ForkJoinPool`'s, and holds nothing that the application has made for it. Such a worker need
 /// not follow the one that happens to start it.
 pub fn is_blank_worker(thread: Obj) -> bool {
-    fn field<'t>(object: Obj<'t>, name: &str) -> Option<Obj<'t>> {
-        let mut fields = object.class().ancestry().flat_map(|class| class.fields());
-        object.get_ref(
-            fields.find(|field| field.name == name && !field.is_static() && field.kind == Kind::Reference)?.offset(),
-        )
+    fn field<'t>(object: Obj<'t>, name: &str, descriptor: &str) -> Option<Obj<'t>> {
+        object.get_ref(find_field(object.class(), name, descriptor)?.offset())
     }
-    let factory = || field(field(thread, "pool")?, "factory");
+    let pool = field(thread, "pool", "Ljava/util/concurrent/ForkJoinPool;");
+    let factory = || field(pool?, "factory", "Ljava/util/concurrent/ForkJoinPool$ForkJoinWorkerThreadFactory;");
     thread.class().is_in_jdk()
         && factory().is_some_and(|factory| factory.class().is_in_jdk())
-        && field(thread, "inheritableThreadLocals").is_none()
+        && field(thread, "inheritableThreadLocals", "Ljava/lang/ThreadLocal$ThreadLocalMap;").is_none()
 }
 
 /// What one thread knows of the roots on its stack.

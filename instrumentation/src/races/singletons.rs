@@ -10,8 +10,6 @@ pub fn is_library_singleton(t: &Thread, object: Obj) -> bool {
     class.is_in_jdk()
         && class.ancestry().any(|class| {
             let statics = class.fields().iter().filter(|field| field.is_static() && field.kind == Kind::Reference);
-            statics
-                .filter_map(|field| class.mirror(t).get_ref(field.offset()))
-                .any(|it| it.address() == object.address())
+            statics.filter_map(|field| class.mirror(t).get_ref(field.offset())).any(|it| it == object)
         })
 }

@@ -35,7 +35,7 @@ impl StandardStreams {
     }
 
     pub fn include(&self, t: &Thread, object: Obj) -> bool {
-        self.0.iter().any(|part| part.handle().get(t).address() == object.address())
+        self.0.iter().any(|part| part.handle().get(t) == object)
     }
 }
 
@@ -47,7 +47,7 @@ fn parts(stream: Obj) -> Vec<Obj> {
     let (mut found, mut pending) = (Vec::<Obj>::new(), vec![stream]);
     while let Some(object) = pending.pop() {
         let is_part = is_file(object) || LAYERS.contains(&object.class().name());
-        if is_part && found.iter().all(|part| part.address() != object.address()) {
+        if is_part && !found.contains(&object) {
             found.push(object);
             let fields = object.class().ancestry().flat_map(|class| class.fields());
             let references = fields.filter(|field| !field.is_static() && field.kind == Kind::Reference);

@@ -16,6 +16,11 @@ use super::{
     TypeInfo, Unary,
 };
 
+pub const BINARIES: [Binary; 15] = {
+    use Binary::*;
+    [Add, Sub, Mul, Div, Rem, Shl, Shr, Ushr, RotateLeft, And, Or, Xor, Min, Max, MulHigh]
+};
+
 /// Gives the method that stands in every state and call.
 pub fn sketch_classes() -> MethodRef {
     static METHOD: LazyLock<MethodRef> = LazyLock::new(|| {
@@ -74,9 +79,7 @@ fn access(text: &str) -> Access {
 }
 
 fn op(text: &str, parameters: &mut u8) -> Op {
-    use Binary::*;
     use Reason::*;
-    let binaries = [Add, Sub, Mul, Div, Rem, Shl, Shr, Ushr, RotateLeft, And, Or, Xor, Min, Max, MulHigh];
     let unaries = [Unary::Negate, Unary::Convert, Unary::Reinterpret, Unary::Narrow(Kind::Byte), Unary::Sqrt];
     let plain = [Op::Phi, Op::Poll, Op::Checkpoint, Op::Lock, Op::Unlock, Op::Goto, Op::Return, Op::Unreachable];
     let reasons = [NullCheck, RangeCheck, DivisionByZero, ClassCast, Unreached, Uninitialized, LoopPredicate];
@@ -94,7 +97,7 @@ fn op(text: &str, parameters: &mut u8) -> Op {
             let (reason, asked) = rest.split_once(": ").expect("a reason");
             Op::Guard(test(asked), named(&reasons, reason).expect("a reason"))
         }
-        _ => (named(&binaries, text).map(Op::Binary).or(named(&unaries, text).map(Op::Unary)).or(named(&plain, text)))
+        _ => (named(&BINARIES, text).map(Op::Binary).or(named(&unaries, text).map(Op::Unary)).or(named(&plain, text)))
             .unwrap_or_else(|| panic!("there is no operation {text}")),
     }
 }

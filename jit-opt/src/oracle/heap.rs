@@ -82,6 +82,10 @@ fn reference_to(index: usize) -> i64 {
     2 * index as i64 + 2
 }
 
+fn index_behind(reference: i64) -> usize {
+    reference as usize / 2 - 1
+}
+
 pub fn is_object(reference: i64) -> bool {
     reference != 0 && reference % 2 == 0
 }
@@ -155,7 +159,7 @@ impl<'a> Heap<'a> {
     fn mirror(&mut self, mirrored: ClassRef) -> i64 {
         let class = known::CLASS.loaded().expect("a graph with mirrors has their class");
         let (reference, facts) = (self.shared_object(mix(("mirror", mirrored)), class), self.facts);
-        let object = &mut self.objects[reference as usize / 2 - 1];
+        let object = &mut self.objects[index_behind(reference)];
         object.mirrored = Some(mirrored);
         object.constant = facts.objects.iter().position(|it| it.mirrored == Some(mirrored)).map(|index| index as u16);
         reference
@@ -168,7 +172,7 @@ impl<'a> Heap<'a> {
         }
         let reference = self.shared_object(mix(("constant", index)), constant.class);
         let length = self.facts.folded_reads.get(&(index, LENGTH_OFFSET as i32)).filter(|_| constant.class.is_array());
-        let object = &mut self.objects[reference as usize / 2 - 1];
+        let object = &mut self.objects[index_behind(reference)];
         object.constant = Some(index);
         object.length = length.and_then(|&length| self.facts.bits(length)).map_or(object.length, Value::from);
         reference
@@ -195,7 +199,7 @@ impl<'a> Heap<'a> {
     }
 
     fn index_of(&self, reference: i64) -> Checked<usize> {
-        is_object(reference).then(|| reference as usize / 2 - 1).ok_or("follows a reference that is no object")
+        is_object(reference).then(|| index_behind(reference)).ok_or("follows a reference that is no object")
     }
 
     pub fn class_of(&self, reference: i64) -> Checked<ClassRef> {
@@ -263,7 +267,7 @@ impl<'a> Heap<'a> {
 
     /// Sets a field or element of an object that is being made.
     pub fn fill(&mut self, reference: i64, offset: i32, value: Value) {
-        let object = &mut self.objects[reference as usize / 2 - 1];
+        let object = &mut self.objects[index_behind(reference)];
         let field = object.class.stored_fields().find(|field| field.offset() as i32 == offset);
         let kind = field.map_or(object.class.stored_element_kind(), |field| field.kind);
         let kind = if field.is_none() && kind == Kind::Boolean { Kind::Byte } else { kind };

@@ -9,13 +9,9 @@ use derny_vm::code::convention::Location;
 
 use super::{Condition, Simplifier};
 use crate::ir::arithmetic::{self, NARROWING};
-use crate::ir::parse::sketch_classes;
+use crate::ir::parse::{BINARIES, sketch_classes};
 use crate::ir::{Binary, Editor, Graph, Node, NodeId, Op, Question, Test, Ty, Unary, full_range};
 
-const BINARIES: [Binary; 15] = {
-    use Binary::*;
-    [Add, Sub, Mul, Div, Rem, Shl, Shr, Ushr, RotateLeft, And, Or, Xor, Min, Max, MulHigh]
-};
 const QUESTIONS: [Question; 3] = [Question::Equal, Question::Less, Question::Below];
 
 #[derive(Clone, Debug)]

@@ -126,12 +126,13 @@ impl Editor {
 
     /// The nodes whose proofs name `witness` stay where they are.
     fn pin_dependents(&mut self, witness: NodeId) {
-        let mut cursor = self.uses.start(witness);
-        while self[witness].op.test().is_some_and(|(_, first)| first == 0) || self[witness].op.is_allocation() {
-            match self.uses.next(&mut cursor) {
-                Some(User::Node(user)) => _ = self.graph[user].proof.take_if(|proof| proof.contains(&witness)),
-                Some(User::State(_)) => {}
-                None => break,
+        let op = self[witness].op;
+        if op.test().is_some_and(|(_, first)| first == 0) || op.is_allocation() {
+            let mut cursor = self.uses.start(witness);
+            while let Some(user) = self.uses.next(&mut cursor) {
+                if let User::Node(user) = user {
+                    self.graph[user].proof.take_if(|proof| proof.contains(&witness));
+                }
             }
         }
     }
