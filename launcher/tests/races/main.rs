@@ -11,6 +11,7 @@ mod labelled;
 mod reports;
 mod runs;
 mod sampling;
+mod tomcat;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         sampling::literace_finds_cold_races,
         sampling::policies_in_java_choose,
         sampling::replay_repeats_itself,
+        tomcat::only_real_races_are_reported,
     ];
     let mut trials = Vec::from_iter(tests.iter().map(|&(name, test)| Trial::test(name, test)));
     trials.extend(labelled::trials());
