@@ -1,13 +1,17 @@
 //! Compares the race detector's algorithm, on seeded random executions, with plain vector clocks.
+//!
+//! The executions take every shortcut that the VM takes: they pass over what no thread is interested in, and over repeats.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
 
-use derny_instrumentation::races::algorithm::{Accessor, Actor, Detector, Earlier, Operation, Part, PlainObject};
+use derny_instrumentation::races::algorithm::{
+    Accessor, Actor, Detector, Earlier, Epoch, Generation, Kind, Object, Operation, Part, PlainObject,
+};
 use fastrand::Rng;
 
 /// The numbers of variables of the objects. The last is an array of several pages.
-const SIZES: [usize; 3] = [1, 3, 40];
+const SIZES: [usize; 3] = [1, 3, 72];
 
 /// Every access takes a tick of its own.
 type Clock = HashMap<usize, usize>;
@@ -22,7 +26,7 @@ struct Access {
     thread: usize,
     clock: Clock,
     variable: (usize, usize),
-    is_write: bool,
+    kind: Kind,
     is_sampled: bool,
 }
 
@@ -32,7 +36,9 @@ impl Access {
     }
 
     fn races_with(&self, later: &Access) -> bool {
-        self.variable == later.variable && (self.is_write || later.is_write) && !self.is_before(later)
+        let (writes, are_atomic) =
+            (self.kind.is_write() || later.kind.is_write(), self.kind.is_atomic() && later.kind.is_atomic());
+        self.variable == later.variable && writes && !are_atomic && !self.is_before(later)
     }
 }
 
@@ -42,6 +48,18 @@ struct Thread {
     clock: Clock,
     fenced: Clock,
     pending: Clock,
+    /// The plain accesses and the releases that need not be told again.
+    repeats: HashSet<(usize, usize, bool)>,
+    released: HashSet<(usize, Part)>,
+    /// It does nothing until another thread wakes it.
+    is_waiting: bool,
+}
+
+impl Thread {
+    fn new(id: usize, actor: Actor, clock: Clock) -> Self {
+        let (fenced, pending, repeats, released) = Default::default();
+        Self { id, actor, clock, fenced, pending, repeats, released, is_waiting: false }
+    }
 }
 
 /// Its stack is the number of the operation.
@@ -52,7 +70,7 @@ struct Listener {
 }
 
 impl Accessor for Listener {
-    fn stack(&mut self) -> u64 {
+    fn stack(&mut self, _: Epoch) -> u64 {
         self.operation
     }
 
@@ -82,6 +100,8 @@ struct Execution {
 impl Execution {
     fn new(seed: u64) -> Self {
         let detector = if seed.is_multiple_of(2) { Detector::new() } else { Detector::sharing_slots_from(1) }.unwrap();
+        // Late slots have no watch bit of their own.
+        (0..if seed.is_multiple_of(5) { 21 } else { 0 }).for_each(|_| drop(detector.new_actor()));
         let mut actor = detector.new_actor();
         detector.set_contender(&mut actor, true);
         let objects = SIZES.iter().enumerate();
@@ -91,7 +111,7 @@ impl Execution {
                 .map(|(number, &size)| PlainObject::new(number, size, if size > 16 { size * 4 } else { 0 }))
                 .collect(),
             detector,
-            threads: vec![Thread { id: 0, actor, clock: Clock::new(), fenced: Clock::new(), pending: Clock::new() }],
+            threads: vec![Thread::new(0, actor, Clock::new())],
             started: 1,
             clocks: HashMap::new(),
             is_sampling: true,
@@ -107,89 +127,134 @@ impl Execution {
         for operation in 0..400 {
             let thread = execution.random.usize(..execution.threads.len());
             if execution.random.u32(..20) == 0 || operation == 0 {
-                execution.is_sampling = execution.random.f64() < rate;
+                let samples = execution.random.f64() < rate;
+                execution.set_sampling(samples);
             }
             match execution.random.u32(..100 + accesses) {
+                _ if execution.threads[thread].is_waiting => execution.wake(thread),
                 ..4 => execution.start(thread),
                 4..6 => execution.end(thread),
                 6..10 => execution.forget(),
                 // SAFETY: there is one real thread.
-                10..12 => unsafe { execution.detector.sweep(operation % 2 == 0, |at| Some((at, operation % 3 == 0))) },
-                12..100 => execution.synchronize(thread),
+                10..12 => unsafe { execution.detector.sweep(operation % 2 == 0, |at| Some((at, Generation::Young))) },
+                12..15 => execution.threads[thread].is_waiting = execution.running().count() > 1,
+                15..100 => execution.synchronize(thread),
                 _ => execution.access(thread, operation),
             }
         }
         execution
     }
 
+    fn running(&self) -> impl Iterator<Item = usize> {
+        (0..self.threads.len()).filter(|&thread| !self.threads[thread].is_waiting)
+    }
+
+    fn set_sampling(&mut self, samples: bool) {
+        if std::mem::replace(&mut self.is_sampling, samples) != samples {
+            self.detector.rest(!samples, self.threads.iter_mut().map(|thread| &mut thread.actor));
+            self.threads.iter_mut().for_each(|thread| (thread.repeats, thread.released) = Default::default());
+        }
+    }
+
+    fn wake(&mut self, thread: usize) {
+        let running = Vec::from_iter(self.running());
+        let waker = self.random.choice(running).unwrap();
+        self.threads[thread].is_waiting = false;
+        self.pass(waker, 1, Part::MONITOR, 4);
+        self.pass(thread, 1, Part::MONITOR, 0);
+    }
+
     fn start(&mut self, starter: usize) {
         if self.threads.len() < 6 {
             let mut actor = self.detector.start(&mut self.threads[starter].actor, None);
             self.detector.set_contender(&mut actor, true);
+            self.threads[starter].repeats.clear();
             let (id, clock) = (self.started, self.threads[starter].clock.clone());
-            self.threads.push(Thread { id, actor, clock, fenced: Clock::new(), pending: Clock::new() });
+            self.threads.push(Thread::new(id, actor, clock));
             self.started += 1;
         }
     }
 
     fn end(&mut self, thread: usize) {
-        if self.threads.len() > 1 {
+        if self.running().count() > 1 {
             self.detector.retire(&mut self.threads.swap_remove(thread).actor);
         }
     }
 
     fn forget(&mut self) {
-        let mut actors = Vec::from_iter(self.threads.iter_mut().map(|thread| (&mut thread.actor, false)));
+        self.threads.iter_mut().for_each(|thread| thread.repeats.clear());
+        let mut actors = Vec::from_iter(self.threads.iter_mut().map(|thread| (&mut thread.actor, !thread.is_waiting)));
         // SAFETY: there is one real thread.
-        let kept = unsafe { self.detector.forget_ordered(&mut actors, |number| &self.objects[number]) };
+        let kept = unsafe { self.detector.forget_ordered(&mut actors, |at| &self.objects[PlainObject::number_at(at)]) };
         if self.detector.can_forget_everything(&actors) {
-            assert!(kept == 0 && self.objects.iter().all(|object| !object.is_watched()));
+            assert!(kept == 0 && self.objects.iter().all(|object| object.watch_bits() == 0));
         }
     }
 
     fn synchronize(&mut self, thread: usize) {
         let number = self.random.usize(1..SIZES.len());
         let part = self.random.choice([Part::MONITOR, Part::at(0), Part::at(4)]).unwrap();
-        let (Thread { actor, clock, fenced, pending, .. }, object) =
+        let choice = self.random.u32(..12);
+        self.pass(thread, number, part, choice);
+    }
+
+    fn pass(&mut self, thread: usize, number: usize, part: Part, choice: u32) {
+        let (Thread { actor, clock, fenced, pending, repeats, released, .. }, object) =
             (&mut self.threads[thread], &&self.objects[number]);
-        let shared = self.clocks.entry((number, part)).or_default();
-        match self.random.u32(..12) {
-            ..4 => (self.detector.acquire(actor, object, part), merge(clock, shared)),
-            4..8 => (self.detector.release(actor, object, part), merge(shared, clock)),
+        let (shared, version) = (self.clocks.entry((number, part)).or_default(), actor.version());
+        let is_heard = actor.interests().acquires & object.watch_bits() != 0;
+        match choice {
+            ..4 => (_ = is_heard.then(|| self.detector.acquire(actor, object, part)), merge(clock, shared)),
+            4..8 => {
+                let is_new = actor.has_news() && released.insert((number, part));
+                (_ = is_new.then(|| self.detector.release(actor, object, part)), merge(shared, clock))
+            }
             8 => (actor.release_fence(), fenced.clone_from(clock)),
             9 => (actor.acquire_fence(), merge(clock, pending)),
             10 => {
-                (_ = self.detector.clock_of(object, part).map(|found| actor.read_opaque(found)), merge(pending, shared))
+                let found = self.detector.clock_of(object, part).filter(|_| is_heard);
+                (_ = found.map(|found| actor.read_opaque(found)), merge(pending, shared))
             }
             _ => {
-                let target = self.detector.clock(actor, object, part);
-                (actor.write_opaque(target), merge(shared, fenced))
+                let target = actor.has_fenced_news().then(|| self.detector.clock(actor, object, part));
+                (_ = target.map(|target| actor.write_opaque(target)), merge(shared, fenced))
             }
         };
+        if !actor.is_resting() && matches!(choice, 4..9) {
+            repeats.clear();
+        }
+        if !actor.is_resting() || version != actor.version() {
+            released.clear();
+        }
     }
 
     fn access(&mut self, thread: usize, operation: u64) {
         let number = self.random.usize(..SIZES.len());
-        let first = if SIZES[number] > 16 { self.random.usize(13..19) } else { self.random.usize(..SIZES[number]) };
+        let first = if SIZES[number] > 16 { self.random.usize(29..35) } else { self.random.usize(..SIZES[number]) };
         let variables =
             first..if self.random.u32(..8) == 0 { self.random.usize(first + 1..=SIZES[number]) } else { first + 1 };
-        let (Thread { id, actor, clock, .. }, object) = (&mut self.threads[thread], &&self.objects[number]);
+        let (Thread { id, actor, clock, repeats, .. }, object) = (&mut self.threads[thread], &&self.objects[number]);
         let (is_write, is_sampled) = (self.random.u32(..3) == 0, self.is_sampling);
+        let kind = Kind::new(is_write, self.random.u32(..6) == 0);
         *clock.entry(*id).or_default() += 1;
 
-        let (mut listener, kind) =
-            (Listener { operation, thread: *id, races: Vec::new() }, Operation { is_write, is_sampled });
-        let passes_filter = is_sampled || object.is_watched();
-        if passes_filter && (variables.len() > 1 || !self.detector.is_settled(actor, object, first, kind)) {
-            self.detector.access(actor, object, variables.clone(), kind, &mut listener);
+        let mut listener = Listener { operation, thread: *id, races: Vec::new() };
+        let interest = if is_write { actor.interests().writes } else { actor.interests().reads };
+        let passes_filter = is_sampled || interest & object.watch_bits() != 0;
+        let mut is_new = || !repeats.contains(&(number, first, true)) && repeats.insert((number, first, is_write));
+        if passes_filter && (variables.len() > 1 || kind.is_atomic() || is_new()) {
+            self.detector.access(actor, object, variables.clone(), Operation { kind, is_sampled }, &mut listener);
+            if self.detector.is_alone(actor) {
+                repeats.clear();
+            }
         }
         for index in variables {
-            let access = Access { thread: *id, clock: clock.clone(), variable: (number, index), is_write, is_sampled };
+            let access = Access { thread: *id, clock: clock.clone(), variable: (number, index), kind, is_sampled };
             for (_, earlier) in listener.races.iter().filter(|race| race.0 == index) {
                 let is_named = |(at, other): &&(u64, Access)| *at == earlier.stack && other.variable == access.variable;
                 let (_, named) = self.accesses.iter().find(is_named).expect("the earlier access happened");
                 assert!(named.races_with(&access), "a false race");
-                assert_eq!(named.is_write, earlier.is_write);
+                assert_eq!(named.kind.is_write(), earlier.is_write);
                 assert_eq!(self.detector.thread_of(earlier.epoch).name, named.thread.to_string());
                 self.reported.insert(self.accesses.len());
             }
@@ -210,7 +275,7 @@ impl Execution {
     /// Whether the earlier access was sampled, and nothing has taken its place since.
     fn is_guaranteed(&self, earlier: usize, later: usize) -> bool {
         let first = self.access_at(earlier);
-        let replaces = |other: &Access| other.is_write || !first.is_write && first.is_before(other);
+        let replaces = |other: &Access| other.kind == Kind::Write || other.kind == first.kind && first.is_before(other);
         let mut between = (earlier + 1..later).map(|index| self.access_at(index));
         first.is_sampled && !between.any(|other| other.variable == first.variable && replaces(other))
     }
@@ -249,13 +314,11 @@ fn at_lower_rates_the_guarantee_holds() {
 
 fn touch(detector: &Detector, actor: &mut Actor, object: &PlainObject, variable: usize, operation: Operation) -> usize {
     let mut listener = Listener { operation: 0, thread: 0, races: Vec::new() };
-    if !detector.is_settled(actor, &object, variable, operation) {
-        detector.access(actor, &object, variable..variable + 1, operation, &mut listener);
-    }
+    detector.access(actor, &object, variable..variable + 1, operation, &mut listener);
     listener.races.len()
 }
 
-const SAMPLED_WRITE: Operation = Operation { is_write: true, is_sampled: true };
+const SAMPLED_WRITE: Operation = Operation { kind: Kind::Write, is_sampled: true };
 
 #[test]
 fn short_lived_threads_and_objects_take_no_more_room() {
@@ -268,10 +331,11 @@ fn short_lived_threads_and_objects_take_no_more_room() {
         detector.retire(&mut child);
         detector.acquire(&mut main, &&lock, Part::MONITOR);
         // SAFETY: there is one real thread.
-        unsafe { detector.sweep(false, |address| (address == 0).then_some((0, false))) };
+        unsafe { detector.sweep(false, |address| (address == 0).then_some((0, Generation::Young))) };
         footprints.extend((round > 2000).then(|| detector.footprint()));
     }
     assert_eq!((detector.slot_count(), footprints.len()), (2, 1));
+    assert!(detector.label_count() < 5000);
 }
 
 #[test]
@@ -315,8 +379,8 @@ fn an_object_is_no_longer_watched_once_all_threads_know_of_its_write() {
     detector.release(&mut writer, &&object, Part::MONITOR);
     for has_heard in [false, true] {
         // SAFETY: there is one real thread.
-        unsafe { detector.forget_ordered(&mut [(&mut writer, false), (&mut reader, false)], |_| &object) };
-        assert_eq!([object.is_watched(), writer.has_news(), detector.remembers()], [!has_heard; 3]);
+        unsafe { detector.forget_ordered(&mut [(&mut writer, true), (&mut reader, true)], |_| &object) };
+        assert_eq!([(&object).watch_bits() != 0, writer.has_news(), detector.remembers()], [!has_heard; 3]);
         detector.acquire(&mut reader, &&object, Part::MONITOR);
     }
 }
@@ -333,8 +397,10 @@ fn real_threads_that_share_pages_and_clocks_find_no_race() {
                 let (mut actor, mut random) = (detector.new_actor(), Rng::with_seed(seed));
                 for _ in 0..100_000 {
                     let variable = random.usize(..48);
-                    let operation =
-                        Operation { is_write: variable >= 32 && random.bool(), is_sampled: random.u8(..3) == 0 };
+                    let operation = Operation {
+                        kind: Kind::new(variable >= 32 && random.bool(), random.u8(..4) == 0),
+                        is_sampled: random.u8(..3) == 0,
+                    };
                     let _held = (variable >= 32).then(|| locks[variable].lock());
                     detector.acquire(&mut actor, &object, Part::at(4 * variable));
                     assert_eq!(touch(detector, &mut actor, object, variable, operation), 0);
@@ -343,4 +409,23 @@ fn real_threads_that_share_pages_and_clocks_find_no_race() {
             });
         }
     });
+}
+
+#[test]
+fn outside_sampling_only_those_look_who_have_not_heard() {
+    let (detector, object) = (Detector::new().unwrap(), &PlainObject::new(0, 2, 0));
+    let [mut writer, mut reader, mut stranger] = [(); 3].map(|()| detector.new_actor());
+    let looks = |actor: &Actor| actor.interests().reads & object.watch_bits() != 0;
+    touch(&detector, &mut writer, object, 0, SAMPLED_WRITE);
+    detector.release(&mut writer, &object, Part::MONITOR);
+    touch(&detector, &mut stranger, &PlainObject::new(1, 1, 0), 0, SAMPLED_WRITE);
+    detector.rest(true, [&mut writer, &mut reader, &mut stranger].into_iter());
+    assert_eq!([&writer, &reader, &stranger].map(looks), [false, true, true]);
+
+    let read = Operation { kind: Kind::Read, is_sampled: false };
+    detector.acquire(&mut reader, &object, Part::MONITOR);
+    assert_eq!([&mut reader, &mut stranger].map(|actor| touch(&detector, actor, object, 0, read)), [0, 1]);
+    assert_eq!([&writer, &reader, &stranger].map(looks), [false, false, true]);
+    detector.acquire(&mut stranger, &object, Part::MONITOR);
+    assert_eq!([&writer, &reader, &stranger].map(Actor::is_free), [false, false, true]);
 }

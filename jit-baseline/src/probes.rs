@@ -138,7 +138,7 @@ impl Compiler {
                 self.move_to(self.operand(depth - 1), R12);
             }
             Subject::Mirror(class) => asm!(self.masm; mov r10d, class.mirror_address() as i32),
-            Subject::Receiver => asm!(self.masm; mov r10, [rbp + layout::slot_offset(0)]),
+            Subject::Local(slot) => asm!(self.masm; mov r10, [rbp + layout::slot_offset(slot.into())]),
             Subject::LastLock => {
                 asm!(self.masm; mov r10, [r15 + thread::LOCK_TOP]; mov r10, [r10 - 8]; and r10, BYTE !RECURSIVE as i8)
             }
@@ -166,7 +166,7 @@ impl Compiler {
                 _ if probe.outlives_subject() => asm!(self.masm; mov r10, [r15 + thread::ARGUMENTS]),
                 _ => self.load_subject(probe.subject),
             }
-            self.masm.test_filter(probe.filter, (probe.subject != Subject::None).then_some(R10), skip);
+            self.masm.test_filter(probe.filter, probe.mask(), (probe.subject != Subject::None).then_some(R10), skip);
             match probe.action {
                 Action::Count(counter) => self.masm.add_to_counter(counter),
                 Action::Snippet(snippet) => self.call_snippet(probe, snippet.address(), skip),

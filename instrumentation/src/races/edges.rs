@@ -1,11 +1,7 @@
-//! What each kind of acquire and release does to the clocks.
-//!
-//! A monitor or variable has a twin clock for [quiet](super::quiet) releases, which only the other acquires look at. So
-//! an edge is left out only if both of its ends are quiet.
+//! The detector's vector clocks, as the [model](super::model) sees them.
 
-use derny_vm::probes::SyncKind;
-
-use super::algorithm::{Actor, Detector, Object, Part, SyncClock};
+use super::algorithm::{Actor, Detector, Object, SyncClock};
+use super::model::{self, Channel, Clocks, Edge};
 
 /// The detector, with the clocks that belong to no object.
 pub struct Edges {
@@ -15,101 +11,32 @@ pub struct Edges {
     references: SyncClock,
 }
 
+struct OfActor<'a, Q> {
+    edges: &'a Edges,
+    actor: &'a mut Actor,
+    is_quiet: Q,
+    stack: Option<u64>,
+    started: &'a mut Option<Box<Actor>>,
+}
+
 impl Edges {
     pub fn new() -> Result<Self, String> {
         let detector = Detector::new().map_err(|error| format!("no address space for the race detector: {error}"))?;
         Ok(Self { detector, ended: SyncClock::default(), references: SyncClock::default() })
     }
 
-    /// A thread's start is left to the caller, who makes its actor with [`Detector::start`].
+    /// If the edge starts a thread, this gives its actor, which reports say to have been started at `stack`.
     #[inline(always)]
-    pub fn acquire(
+    pub fn synchronize(
         &self,
         actor: &mut Actor,
-        kind: SyncKind,
-        object: Option<impl Object>,
-        offset: usize,
-        is_quiet: impl FnOnce() -> bool,
-    ) {
-        match (part_of(kind, offset), &object) {
-            (Some(part), Some(object)) => {
-                self.detector.acquire(actor, object, part);
-                if let Some(twin) = self.detector.clock_of(object, part.twin()).filter(|_| !is_quiet()) {
-                    actor.acquire(twin);
-                }
-            }
-            _ => self.acquire_rarely(actor, kind, object, offset),
-        }
-    }
-
-    #[inline(never)]
-    fn acquire_rarely(&self, actor: &mut Actor, kind: SyncKind, object: Option<impl Object>, offset: usize) {
-        let detector = &self.detector;
-        match (kind, object) {
-            (SyncKind::Volatile | SyncKind::Atomic, None) => {
-                detector.with_address(offset, false, |clock| actor.acquire(clock));
-            }
-            (SyncKind::Opaque, None) => detector.with_address(offset, false, |clock| actor.read_opaque(clock)),
-            (SyncKind::Opaque, Some(object)) => {
-                detector.clock_of(&object, Part::at(offset)).inspect(|clock| actor.read_opaque(clock));
-            }
-            (SyncKind::Fence, _) => actor.acquire_fence(),
-            (SyncKind::ThreadAttach, _) => detector.acquire_everything(actor),
-            (SyncKind::Shutdown, _) => {
-                detector.set_contender(actor, true);
-                actor.acquire(&self.ended);
-            }
-            (SyncKind::References, _) => actor.acquire(&self.references),
-            _ => {}
-        }
-    }
-
-    /// A thread's start and end are left to the caller.
-    #[inline(always)]
-    pub fn release(
-        &self,
-        actor: &mut Actor,
-        kind: SyncKind,
-        object: Option<impl Object>,
-        offset: usize,
-        mut is_quiet: impl FnMut() -> bool,
-    ) {
-        match (part_of(kind, offset), &object) {
-            (Some(part), Some(object)) if actor.has_news() && is_quiet() => {
-                self.detector.release(actor, object, part.twin())
-            }
-            (Some(part), Some(object)) => self.detector.release(actor, object, part),
-            // Linking ends with fences, which would let the thread's later opaque writes release.
-            (None, None) if kind == SyncKind::Fence && is_quiet() => {}
-            _ => self.release_rarely(actor, kind, object, offset),
-        }
-    }
-
-    #[inline(never)]
-    fn release_rarely(&self, actor: &mut Actor, kind: SyncKind, object: Option<impl Object>, offset: usize) {
-        let detector = &self.detector;
-        match (kind, object) {
-            (SyncKind::Volatile | SyncKind::Atomic, None) if actor.has_news() => {
-                detector.with_address(offset, true, |clock| actor.release(clock));
-            }
-            (SyncKind::Opaque, None) if actor.has_fenced_news() => {
-                detector.with_address(offset, true, |clock| actor.write_opaque(clock));
-            }
-            (SyncKind::Opaque, Some(object)) if actor.has_fenced_news() => {
-                let clock = detector.clock(actor, &object, Part::at(offset));
-                actor.write_opaque(clock);
-            }
-            (SyncKind::Fence, _) => actor.release_fence(),
-            _ => {}
-        }
-    }
-
-    /// The thread has run its last code. The main thread goes on to run the shutdown.
-    pub fn thread_ended(&self, actor: &mut Actor, is_daemon: bool) {
-        if !is_daemon {
-            actor.release(&self.ended);
-        }
-        self.detector.set_contender(actor, false);
+        edge: Edge<impl Object + Copy>,
+        stack: Option<u64>,
+        is_quiet: impl FnMut() -> bool,
+    ) -> Option<Box<Actor>> {
+        let mut started = None;
+        model::synchronize(&mut OfActor { edges: self, actor, is_quiet, stack, started: &mut started }, edge);
+        started
     }
 
     /// A collection has cleared references.
@@ -118,13 +45,92 @@ impl Edges {
     }
 }
 
-/// The clock in the object, for the kinds that simply acquire or release one.
-#[inline(always)]
-fn part_of(kind: SyncKind, offset: usize) -> Option<Part> {
-    match kind {
-        SyncKind::Monitor | SyncKind::Wait => Some(Part::MONITOR),
-        SyncKind::Volatile | SyncKind::Atomic | SyncKind::Lazy => Some(Part::at(offset)),
-        SyncKind::ClassInitialization => Some(Part::INITIALIZATION),
-        _ => None,
+impl<Q> OfActor<'_, Q> {
+    /// Gives `body` the channel's clock. Unless it `creates` one, there may be none.
+    #[inline(always)]
+    fn with_clock(&mut self, channel: Channel<impl Object>, creates: bool, body: impl FnOnce(&mut Actor, &SyncClock)) {
+        let (detector, actor) = (&self.edges.detector, &mut *self.actor);
+        let clock = match channel {
+            Channel::Of(object, part) if creates => Some(detector.clock(actor, &object, part)),
+            Channel::Of(object, part) => detector.clock_of(&object, part),
+            Channel::Address(address) => return detector.with_address(address, creates, |clock| body(actor, clock)),
+        };
+        if let Some(clock) = clock {
+            body(actor, clock);
+        }
+    }
+}
+
+impl<O: Object, Q: FnMut() -> bool> Clocks<O> for OfActor<'_, Q> {
+    #[inline(always)]
+    fn is_quiet(&mut self) -> bool {
+        (self.is_quiet)()
+    }
+
+    #[inline(always)]
+    fn has_news(&self) -> bool {
+        self.actor.has_news()
+    }
+
+    #[inline(always)]
+    fn may_tell(&self, channel: Channel<O>) -> bool {
+        let Channel::Of(object, part) = channel else { return true };
+        self.edges.detector.clock_of(&object, part).is_some_and(|clock| self.actor.may_learn_from(clock))
+    }
+
+    #[inline(always)]
+    fn acquire(&mut self, channel: Channel<O>) {
+        self.with_clock(channel, false, Actor::acquire);
+    }
+
+    #[inline(always)]
+    fn release(&mut self, channel: Channel<O>) {
+        if self.actor.has_news() {
+            self.with_clock(channel, true, Actor::release);
+        }
+    }
+
+    fn read_opaque(&mut self, channel: Channel<O>) {
+        self.with_clock(channel, false, Actor::read_opaque);
+    }
+
+    fn write_opaque(&mut self, channel: Channel<O>) {
+        if self.actor.has_fenced_news() {
+            self.with_clock(channel, true, Actor::write_opaque);
+        }
+    }
+
+    fn acquire_fence(&mut self) {
+        self.actor.acquire_fence();
+    }
+
+    fn release_fence(&mut self) {
+        self.actor.release_fence();
+    }
+
+    fn start(&mut self, _: O, follows: bool) {
+        let detector = &self.edges.detector;
+        let actor = if follows { detector.start(self.actor, self.stack) } else { detector.start_unrelated(self.stack) };
+        *self.started = Some(actor.into());
+    }
+
+    fn end(&mut self, is_awaited: bool) {
+        if is_awaited {
+            self.actor.release(&self.edges.ended);
+        }
+        self.edges.detector.set_contender(self.actor, false);
+    }
+
+    fn begin_shutdown(&mut self) {
+        self.edges.detector.set_contender(self.actor, true);
+        self.actor.acquire(&self.edges.ended);
+    }
+
+    fn follow_everything(&mut self) {
+        self.edges.detector.acquire_everything(self.actor);
+    }
+
+    fn follow_collection(&mut self) {
+        self.actor.acquire(&self.edges.references);
     }
 }

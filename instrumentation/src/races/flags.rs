@@ -9,7 +9,7 @@ use derny_vm::output::Output;
 use derny_vm::probes::Tool;
 
 use super::live_reports::{LiveReports, ReportsOnly};
-use super::policy::{Policy, random_seed};
+use super::policy::{Policy, Request, random_seed};
 use super::report_file::Summary;
 use super::reporter::Reporter;
 use super::suppressions::Suppressions;
@@ -36,9 +36,7 @@ pub enum PolicyChoice {
 
 #[derive(Clone)]
 pub struct Settings {
-    pub rate: f64,
-    pub seed: u64,
-    pub period: u64,
+    pub request: Request,
     pub policy: PolicyChoice,
     /// Whether the library's synchronization for its own sake orders the program too.
     pub keeps_all_edges: bool,
@@ -68,7 +66,8 @@ impl Flags {
             "--races-period" => self.period = Some(parse_period(text)?),
             "--races-policy" if text.ends_with(".java") => self.policy = Some(PolicyChoice::File(path()?)),
             "--races-policy" => {
-                let policy = Policy::named(text).ok_or("expected pacer, literace or the name of a .java file")?;
+                let unknown = || format!("expected {} or the name of a .java file", Policy::names());
+                let policy = Policy::named(text).ok_or_else(unknown)?;
                 self.policy = Some(PolicyChoice::BuiltIn(policy));
             }
             "--races-edges" if matches!(text, "program" | "all") => self.keeps_all_edges = Some(text == "all"),
@@ -109,10 +108,11 @@ impl Flags {
 impl Settings {
     fn summary(&self) -> Summary {
         let policy = match &self.policy {
-            PolicyChoice::BuiltIn(policy) => policy.name().into(),
+            PolicyChoice::BuiltIn(policy) => policy.name.into(),
             PolicyChoice::File(path) => path.display().to_string(),
         };
-        let (rate, seed, period) = (Some(self.rate), Some(self.seed), Some(self.period));
+        let Request { rate, seed, longest_period } = self.request;
+        let (rate, seed, period) = (Some(rate), Some(seed), Some(longest_period));
         Summary { rate, seed, period, policy: Some(policy), ..Summary::default() }
     }
 }
@@ -128,7 +128,7 @@ impl ToolFlags for Flags {
             ("--races-edges=WHICH", "program (default), or all: the library's own synchronization orders accesses too"),
             ("--races-policy=NAME", "what chooses the samples: pacer (default), literace or a .java file"),
             ("--races-seed=N", "the seed of the policy's random choices (default: random)"),
-            ("--races-period=N", "the calls and loop trips in one sampling period (default: 1000000)"),
+            ("--races-period=N", "the calls and loop trips in the longest sampling period (default: 1000000)"),
         ]
     }
 
@@ -150,10 +150,12 @@ impl ToolFlags for Flags {
             std::fs::read(path).map_err(|error| format!("cannot read the policy {}: {error}", path.display()))?;
         }
         let settings = self.rate.map(|rate| Settings {
-            rate,
-            seed: self.seed.unwrap_or_else(random_seed),
-            period: self.period.unwrap_or(DEFAULT_PERIOD),
-            policy: self.policy.clone().unwrap_or(PolicyChoice::BuiltIn(Policy::Pacer)),
+            request: Request {
+                rate,
+                seed: self.seed.unwrap_or_else(random_seed),
+                longest_period: self.period.unwrap_or(DEFAULT_PERIOD),
+            },
+            policy: self.policy.clone().unwrap_or(PolicyChoice::BuiltIn(Policy::DEFAULT)),
             keeps_all_edges: self.keeps_all_edges.unwrap_or(false),
         });
         let suppressions = Suppressions::read(&self.suppressions)?;

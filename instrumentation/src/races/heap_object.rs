@@ -1,15 +1,15 @@
 //! A Java object as the algorithm sees it.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU32;
 
 use derny_vm::classes::Shape;
+use derny_vm::heap;
 use derny_vm::object::Obj;
 
-use super::algorithm::Object;
+use super::algorithm::{Generation, Object};
 use super::sites::variable_count;
 
-const REMEMBERED_CLASSES: usize = 128;
+const REMEMBERED_CLASSES: usize = 256;
 
 /// The addresses of some classes, and the number of variables in their instances.
 pub struct VariableCounts([Cell<(u32, u32)>; REMEMBERED_CLASSES]);
@@ -23,19 +23,38 @@ impl Default for VariableCounts {
 #[derive(Clone, Copy)]
 pub struct HeapObject<'t> {
     pub object: Obj<'t>,
-    pub word: &'t AtomicU32,
     pub variable_counts: &'t VariableCounts,
 }
 
-impl Object for HeapObject<'_> {
-    #[inline]
-    fn word(&self) -> &AtomicU32 {
-        self.word
-    }
+#[inline(always)]
+pub fn generation_at(address: usize) -> Generation {
+    if heap::is_young(address) { Generation::Young } else { Generation::Old }
+}
 
-    #[inline]
+/// For [`super::finals`], while the thread runs.
+///
+/// # Safety
+/// `address` is an object's.
+pub unsafe fn show_referents(address: usize, visit: &mut dyn FnMut(usize)) {
+    // SAFETY: the caller's promise.
+    let object = unsafe { Obj::from_address(address) }.expect("it is not null");
+    // No final field leads to a class's statics.
+    heap::for_each_referent(object, |referent| {
+        if referent.class().shape != Shape::Mirror {
+            visit(referent.address());
+        }
+    });
+}
+
+impl Object for HeapObject<'_> {
+    #[inline(always)]
     fn address(&self) -> usize {
         self.object.address()
+    }
+
+    #[inline(always)]
+    fn generation(&self) -> Generation {
+        generation_at(self.address())
     }
 
     #[inline]
@@ -52,12 +71,22 @@ impl Object for HeapObject<'_> {
         line.get().1 as usize
     }
 
-    fn array_size(&self) -> usize {
-        if self.object.class().is_array() { self.object.size() } else { 0 }
+    #[inline(always)]
+    fn is_array(&self) -> bool {
+        self.object.class().is_array()
     }
 
-    #[inline]
-    fn set_watched(&self, is_watched: bool) {
-        self.object.set_watched(is_watched);
+    fn array_size(&self) -> usize {
+        if self.is_array() { self.object.size() } else { 0 }
+    }
+
+    #[inline(always)]
+    fn watch_bits(&self) -> u32 {
+        self.object.watch_bits()
+    }
+
+    #[inline(always)]
+    fn change_watch_bits(&self, change: impl Fn(u32) -> u32) {
+        self.object.change_watch_bits(change);
     }
 }

@@ -17,11 +17,12 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::algorithm::ThreadLabel;
+use super::circumstances::Circumstances;
 use super::library::{self, Role};
-use super::local_sampling;
 use super::report_file::{Access, AccessKind, Frame, Summary};
-use super::reporter::{Reporter, Sighting};
+use super::reporter::{Reporter, Sighting, Variable};
 use super::sites::role_of;
+use super::{local_sampling, ownership};
 use crate::selection::Selection;
 use crate::snippets::program_part;
 
@@ -59,11 +60,29 @@ pub struct Side {
 /// A race as it is detected: cheap to make, and enough to tell which count it adds to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Detection {
-    pub stacks: [Stack; 2],
-    pub site: u32,
+    stacks: [Stack; 2],
+    site: u32,
     /// The address of the object's class.
-    pub class: u32,
-    pub is_from_tool: bool,
+    class: u32,
+    is_from_tool: bool,
+}
+
+impl Detection {
+    pub fn new(stacks: [Stack; 2], site: &Site, object: Obj, is_from_tool: bool) -> Self {
+        Self { stacks, site: site.id, class: object.class().address(), is_from_tool }
+    }
+}
+
+/// The rest of a race, which is gathered only if it is new.
+pub(super) struct Details {
+    pub parties: [Party; 2],
+    pub allocated_at: Option<Stack>,
+}
+
+pub(super) struct Party {
+    pub is_write: bool,
+    pub thread: ThreadLabel,
+    pub circumstances: Circumstances,
 }
 
 thread_local! {
@@ -79,11 +98,17 @@ pub(super) fn thread_name(thread: Option<Obj>) -> String {
 pub fn report_from_tool(t: &Thread, object: Obj, site: &'static Site, index: Option<usize>, earlier: Side) {
     let Some(reports) = REPORTS.get() else { return };
     let stacks = [earlier.stack, program_part(Here::in_runtime(t).stack())];
-    let detection = Detection { stacks, site: site.id, class: object.class().address(), is_from_tool: true };
-    let label = |name| ThreadLabel { name, started_at: None };
-    reports.count(detection, object, site, index, || {
-        [(earlier.is_write, label(earlier.thread)), (site.event.is_write(), label(thread_name(t.object())))]
-    });
+    let detection = Detection::new(stacks, site, object, true);
+    let party = |is_write, name| Party {
+        is_write,
+        thread: ThreadLabel { name, started_at: None },
+        circumstances: Circumstances::default(),
+    };
+    if !reports.count_again(detection) {
+        let parties =
+            || [party(earlier.is_write, earlier.thread), party(site.event.is_write(), thread_name(t.object()))];
+        reports.count(t, detection, object, site, index, || Details { parties: parties(), allocated_at: None });
+    }
 }
 
 impl LiveReports {
@@ -92,26 +117,33 @@ impl LiveReports {
         REPORTS.get_or_init(|| Self { reporter, selection, halting, settings, jdk: OnceLock::new() })
     }
 
-    /// `sides` says of each access whether it writes, and which thread made it.
+    /// Counts a race that this thread has judged before, and says whether it is one.
+    pub fn count_again(&self, detection: Detection) -> bool {
+        // The table is gone if native code calls in while its thread ends.
+        let known = COUNTS.try_with(|counts| counts.borrow().get(&detection).copied()).ok().flatten();
+        known.flatten().map(|count| count.fetch_add(1, Relaxed));
+        known.is_some()
+    }
+
+    /// Reports a race, unless it is the library's own.
     pub fn count(
         &self,
+        t: &Thread,
         detection: Detection,
         object: Obj,
         site: &Site,
         index: Option<usize>,
-        sides: impl FnOnce() -> [(bool, ThreadLabel); 2],
+        details: impl FnOnce() -> Details,
     ) {
-        // The table is gone if native code calls in while its thread ends.
-        if let Ok(Some(count)) = COUNTS.try_with(|counts| counts.borrow().get(&detection).copied()) {
-            count.map(|count| count.fetch_add(1, Relaxed));
-            return;
-        }
-        let roles = |stack| program_frames(stack).map(|frame| role_of(frame.method, &self.selection));
-        let is_wanted = detection.is_from_tool || detection.stacks.into_iter().map(roles).all(library::is_to_blame);
+        let with_role = |frame: JavaFrame| (frame.method, role_of(frame.method, &self.selection));
+        let methods = |stack| Vec::from_iter(program_frames(stack).map(with_role));
+        let is_wanted = detection.is_from_tool || ownership::is_the_programs(t, object, detection.stacks.map(methods));
         let count = is_wanted.then(|| {
-            let location = site.field.map_or_else(|| array_name(object), |field| format!("{field:?}"));
-            let ([first, second], [first_stack, second_stack]) = (sides(), detection.stacks);
-            self.report(location, index, [self.sighting(first, first_stack), self.sighting(second, second_stack)])
+            let location = site.field.map_or_else(|| type_name(object.class()), |field| format!("{field:?}"));
+            let (Details { parties: [first, second], allocated_at }, stacks) = (details(), detection.stacks);
+            let variable =
+                Variable { location, index, allocated_at: allocated_at.map(visible_frames).unwrap_or_default() };
+            self.report(variable, [self.sighting(first, stacks[0]), self.sighting(second, stacks[1])])
         });
         _ = COUNTS.try_with(|counts| {
             let counts = &mut *counts.borrow_mut();
@@ -122,9 +154,9 @@ impl LiveReports {
         });
     }
 
-    fn report(&self, location: String, index: Option<usize>, sides: [Sighting; 2]) -> &'static AtomicU64 {
+    fn report(&self, variable: Variable, sides: [Sighting; 2]) -> &'static AtomicU64 {
         let halting = self.halting.as_ref().map(Mutex::lock);
-        let count = self.reporter.report(location, index, sides);
+        let count = self.reporter.report(variable, sides);
         if halting.is_some() && self.reporter.has_reported() {
             // SAFETY: it only ends the process. A probe cannot stop the world, so nothing else can be shut down.
             unsafe { libc::_exit(self.finish(0)) }
@@ -132,7 +164,7 @@ impl LiveReports {
         count
     }
 
-    fn sighting(&self, (is_write, thread): (bool, ThreadLabel), stack: Stack) -> Sighting {
+    fn sighting(&self, Party { is_write, thread, circumstances }: Party, stack: Stack) -> Sighting {
         // SAFETY: the detector was given the bits of a stack.
         let started_at = thread.started_at.map(|bits| visible_frames(unsafe { Stack::from_bits(bits) }));
         let is_application = |frame: &JavaFrame| role_of(frame.method, &self.selection) == Role::Application;
@@ -143,6 +175,8 @@ impl LiveReports {
                 stack: visible_frames(stack),
                 truncated: stack.is_truncated(),
                 started_at: started_at.unwrap_or_default(),
+                submitted_at: circumstances.task.map(visible_frames).unwrap_or_default(),
+                locks: circumstances.locks.iter().map(ToString::to_string).collect(),
             },
             application_frame: program_frames(stack).find(is_application).map(describe),
             called_class: self.called_class(stack).map(|class| class.to_string()),
@@ -213,8 +247,8 @@ fn describe(JavaFrame { method, bci }: JavaFrame) -> Frame {
     }
 }
 
-fn array_name(array: Obj) -> String {
-    derny_classfile::descriptor::java_name(array.class().name())
+pub(super) fn type_name(class: ClassRef) -> String {
+    if class.is_array() { derny_classfile::descriptor::java_name(class.name()) } else { class.to_string() }
 }
 
 /// Stands in for the detector when only tools in Java report.

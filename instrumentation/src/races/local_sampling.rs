@@ -7,16 +7,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use derny_vm::probes::PerThread;
 use derny_vm::threads::Thread;
-use fastrand::Rng;
 
-use super::policy::{BackOff, generator};
+use super::policy::{CallPolicy, Request};
 
 /// A thread adds its calls to the totals in batches of this size.
 const BATCH: u64 = 256;
 
+type NewPolicy = fn(Request) -> Box<dyn CallPolicy>;
+
 struct Settings {
-    rate: f64,
-    seed: u64,
+    request: Request,
+    /// `None` if the policy is in Java.
+    new_policy: Option<NewPolicy>,
     calls: PerThread<RefCell<Calls>>,
 }
 
@@ -27,16 +29,14 @@ static ALL_CALLS: AtomicU64 = AtomicU64::new(0);
 struct Calls {
     /// Whether the thread was sampling before each call that has not returned.
     outer_modes: Vec<bool>,
-    /// By the number of the method.
-    back_offs: Vec<BackOff>,
-    random: Rng,
+    policy: Option<Box<dyn CallPolicy>>,
     sampled: u64,
     all: u64,
 }
 
-pub fn enable(rate: f64, seed: u64) -> Result<(), String> {
+pub fn enable(request: Request, new_policy: Option<NewPolicy>) -> Result<(), String> {
     let calls = PerThread::reserve().ok_or("too many tools are on for a local sampling policy")?;
-    SETTINGS.get_or_init(|| Settings { rate, seed, calls });
+    SETTINGS.get_or_init(|| Settings { request, new_policy, calls });
     Ok(())
 }
 
@@ -50,10 +50,10 @@ pub fn statistics() -> Option<(u64, u64)> {
 }
 
 #[inline]
-fn with_calls(t: &Thread, body: impl FnOnce(&mut Calls, f64)) {
-    let Some(Settings { rate, seed, calls }) = SETTINGS.get() else { return };
-    let new = || Calls { outer_modes: Vec::new(), back_offs: Vec::new(), random: generator(*seed), sampled: 0, all: 0 };
-    body(&mut calls.get_or_init(t, || RefCell::new(new())).borrow_mut(), *rate);
+fn with_calls(t: &Thread, body: impl FnOnce(&mut Calls)) {
+    let Some(Settings { request, new_policy, calls }) = SETTINGS.get() else { return };
+    let new = || Calls { outer_modes: Vec::new(), policy: new_policy.map(|new| new(*request)), sampled: 0, all: 0 };
+    body(&mut calls.get_or_init(t, || RefCell::new(new())).borrow_mut());
 }
 
 impl Calls {
@@ -75,27 +75,24 @@ impl Calls {
 
 /// A call starts, for which a policy in Java has decided.
 pub fn enter(t: &Thread, is_sampled: bool) {
-    with_calls(t, |calls, _| calls.enter(t, is_sampled));
+    with_calls(t, |calls| calls.enter(t, is_sampled));
 }
 
-/// A call starts under LiteRace.
+/// A call starts under a built-in policy.
 #[inline]
-pub fn enter_backing_off(t: &Thread, method: usize) {
-    with_calls(t, |calls, rate| {
-        if calls.back_offs.len() <= method {
-            calls.back_offs.resize(method + 1, BackOff::default());
-        }
-        let is_sampled = calls.back_offs[method].samples_call(rate, &mut calls.random);
+pub fn ask_and_enter(t: &Thread, method: usize) {
+    with_calls(t, |calls| {
+        let is_sampled = calls.policy.as_mut().is_some_and(|policy| policy.samples_call(method));
         calls.enter(t, is_sampled);
     });
 }
 
 #[inline]
 pub fn exit(t: &Thread) {
-    with_calls(t, |calls, _| t.sample_locally(calls.outer_modes.pop().unwrap_or(false)));
+    with_calls(t, |calls| t.sample_locally(calls.outer_modes.pop().unwrap_or(false)));
 }
 
 /// The thread or the run is ending.
 pub fn leave(t: &Thread) {
-    with_calls(t, |calls, _| calls.add_to_totals());
+    with_calls(t, |calls| calls.add_to_totals());
 }

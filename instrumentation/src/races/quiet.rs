@@ -3,12 +3,17 @@
 //! An acquire or release is *quiet* if a method of [`ROOTS`] is on the stack, with only the library's frames inside it.
 //! Application code that a root calls therefore counts in full, and so does a call by the program on the same object.
 
+use std::sync::OnceLock;
+
 use derny_vm::classes::MethodRef;
+use derny_vm::classes::known::ThreadField;
 use derny_vm::classes::lookup::find_field;
 use derny_vm::object::Obj;
-use derny_vm::probes::{Here, Stack};
+use derny_vm::probes::{Here, Stack, SyncKind};
+use derny_vm::threads::Thread;
 use hashbrown::HashMap;
 
+use super::model::Edge;
 use super::standard_streams::StandardStreams;
 use super::suppressions::matches;
 
@@ -17,10 +22,12 @@ use super::suppressions::matches;
 enum Hush {
     Nothing,
     Everything,
-    /// Handing in a task, or joining a pool: others need its releases, but it is not to hear of the tasks that have ended.
+    /// Joining a pool: others need its releases, but it is not to hear of the tasks that have ended.
     Acquires,
-    /// Everything inside one of [`PLAIN_QUEUES`].
-    Queue,
+    /// Everything inside one of [`POOL_PARTS`].
+    Pool,
+    /// The same, and all other acquires.
+    Submission,
     /// Everything on the parts of `System.out` and `System.err`.
     StandardStreams,
 }
@@ -32,16 +39,18 @@ enum Hush {
 /// on what it has heard from another root: it has heard nothing.
 const ROOTS: &[(&str, &str, Hush)] = &[
     // A worker's exit is not here, so the one that replaces it follows its tasks, and so does `awaitTermination`.
-    ("java/util/concurrent/ThreadPoolExecutor", "getTask", Hush::Queue),
-    ("java/util/concurrent/ThreadPoolExecutor", "execute", Hush::Acquires),
-    ("java/util/concurrent/ScheduledThreadPoolExecutor", "delayedExecute", Hush::Acquires),
+    ("java/util/concurrent/ThreadPoolExecutor", "getTask", Hush::Pool),
+    ("java/util/concurrent/ThreadPoolExecutor", "addWorker", Hush::Everything),
+    // A task follows its submitter by an edge of its own.
+    ("java/util/concurrent/ThreadPoolExecutor", "execute", Hush::Submission),
+    ("java/util/concurrent/ScheduledThreadPoolExecutor", "delayedExecute", Hush::Submission),
     ("java/util/concurrent/ForkJoinTask", "doExec", Hush::Nothing),
-    ("java/util/concurrent/ForkJoinTask", "fork", Hush::Acquires),
+    ("java/util/concurrent/ForkJoinTask", "fork", Hush::Everything),
     ("java/util/concurrent/ForkJoinPool", "runWorker", Hush::Everything),
     ("java/util/concurrent/ForkJoinPool", "registerWorker", Hush::Acquires),
     ("java/util/concurrent/ForkJoinPool", "signalWork", Hush::Everything),
-    ("java/util/concurrent/ForkJoinPool", "externalSubmit", Hush::Acquires),
-    ("java/util/concurrent/ForkJoinPool", "poolSubmit", Hush::Acquires),
+    ("java/util/concurrent/ForkJoinPool", "externalSubmit", Hush::Everything),
+    ("java/util/concurrent/ForkJoinPool", "poolSubmit", Hush::Everything),
     ("java/util/concurrent/ThreadPerTaskExecutor", "start", Hush::Acquires),
     ("java/util/concurrent/ThreadPerTaskExecutor", "taskComplete", Hush::Everything),
     ("java/util/concurrent/ThreadPerTaskExecutor", "tryTerminate", Hush::Nothing),
@@ -67,10 +76,14 @@ const ROOTS: &[(&str, &str, Hush)] = &[
     ("java/io/PrintStream", "flush", Hush::StandardStreams),
 ];
 
+static THREAD_IS_DAEMON: ThreadField = ThreadField::new("daemon", "Z");
+
 const INITIALIZER: &str = "<clinit>";
 
-/// The queues that run no application code under their locks, unlike one that compares its elements.
-const PLAIN_QUEUES: &[&str] = &[
+/// A pool's count of workers, and the queues that run no application code under their locks, unlike one that compares
+/// its elements.
+const POOL_PARTS: &[&str] = &[
+    "java/util/concurrent/atomic/AtomicInteger",
     "java/util/concurrent/ArrayBlockingQueue",
     "java/util/concurrent/LinkedBlockingDeque",
     "java/util/concurrent/LinkedBlockingQueue",
@@ -90,16 +103,12 @@ fn row_of(method: MethodRef) -> Option<Hush> {
     ROOTS.iter().find(|row| matches(row.1, method.name) && matches(row.0, class.name())).map(|row| row.2)
 }
 
-/// Whether [`Context::cross`] has to hear of the method's entries and exits. The VM keeps track of initializers.
-pub fn is_root(method: MethodRef) -> bool {
-    method.name != INITIALIZER && row_of(method).is_some_and(|hush| hush != Hush::Nothing)
-}
-
 fn verdict(stack: Stack) -> Hush {
     let mut callee_class = "";
     for frame in stack.frames() {
         match row_of(frame.method) {
-            Some(Hush::Queue) if !PLAIN_QUEUES.contains(&callee_class) => return Hush::Nothing,
+            Some(Hush::Pool) if !POOL_PARTS.contains(&callee_class) => return Hush::Nothing,
+            Some(Hush::Submission) if !POOL_PARTS.contains(&callee_class) => return Hush::Acquires,
             Some(hush) => return hush,
             None => callee_class = frame.method.class().name(),
         }
@@ -109,7 +118,7 @@ fn verdict(stack: Stack) -> Hush {
 
 /// Whether the thread is a `ForkJoinPool`'s, and holds nothing that the application has made for it. Such a worker need
 /// not follow the one that happens to start it.
-pub fn is_blank_worker(thread: Obj) -> bool {
+fn is_blank_worker(thread: Obj) -> bool {
     fn field<'t>(object: Obj<'t>, name: &str, descriptor: &str) -> Option<Obj<'t>> {
         object.get_ref(find_field(object.class(), name, descriptor)?.offset())
     }
@@ -134,24 +143,66 @@ impl Context {
         self.roots = if is_entry { self.roots + 1 } else { self.roots.saturating_sub(1) };
     }
 
-    #[inline]
-    pub fn is_quiet(&mut self, at: &Here, is_acquire: bool, object: Option<Obj>, streams: &StandardStreams) -> bool {
-        if self.roots == 0 && !at.thread.is_in_upcall() {
-            return false;
-        }
-        match self.hush(at) {
-            Hush::Nothing => false,
-            Hush::Everything | Hush::Queue => true,
-            Hush::Acquires => is_acquire,
-            Hush::StandardStreams => object.is_some_and(|object| streams.include(at.thread, object)),
-        }
-    }
-
-    #[inline(never)]
     fn hush(&mut self, at: &Here) -> Hush {
         if self.verdicts.len() == MOST_REMEMBERED {
             self.verdicts.clear();
         }
         *self.verdicts.entry(at.stack()).or_insert_with_key(|&stack| verdict(stack))
+    }
+}
+
+/// The judge of a run's edges.
+pub struct Quiet {
+    keeps_all_edges: bool,
+    standard_streams: OnceLock<StandardStreams>,
+}
+
+impl Quiet {
+    pub fn new(keeps_all_edges: bool) -> Self {
+        Self { keeps_all_edges, standard_streams: OnceLock::new() }
+    }
+
+    pub fn prepare(&self, t: &Thread) {
+        self.standard_streams.get_or_init(|| StandardStreams::find(t));
+        // Finding a field takes a lock, which a probe may not wait for.
+        t.object().inspect(|&thread| _ = THREAD_IS_DAEMON.place(thread));
+    }
+
+    /// Whether [`Context::cross`] has to hear of the method's entries and exits. The VM keeps track of initializers.
+    pub fn is_root(&self, method: MethodRef) -> bool {
+        !self.keeps_all_edges && method.name != INITIALIZER && row_of(method).is_some_and(|hush| hush != Hush::Nothing)
+    }
+
+    /// Whether the edge is quiet. The end of a daemon is, and that of an initializer of the library's.
+    #[inline(always)]
+    pub fn judge(&self, context: &mut Context, at: &Here, edge: Edge<Obj>) -> bool {
+        match (edge.kind, edge.object) {
+            (SyncKind::ThreadEnd, Some(thread)) => THREAD_IS_DAEMON.get::<u8>(thread) != 0,
+            (SyncKind::ClassInitialization, Some(class)) => class.mirrored_class().is_in_jdk(),
+            (kind, object) => {
+                let is_inside = context.roots > 0 || at.thread.is_in_upcall();
+                is_inside && self.judge_by_stack(context, at, kind, edge.is_acquire, object)
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn judge_by_stack(
+        &self,
+        context: &mut Context,
+        at: &Here,
+        kind: SyncKind,
+        is_acquire: bool,
+        object: Option<Obj>,
+    ) -> bool {
+        let is_stream = |object| self.standard_streams.get().is_some_and(|streams| streams.include(at.thread, object));
+        let is_quiet = !self.keeps_all_edges
+            && match context.hush(at) {
+                Hush::Nothing => false,
+                Hush::Everything | Hush::Pool | Hush::Submission => true,
+                Hush::Acquires => is_acquire,
+                Hush::StandardStreams => object.is_some_and(is_stream),
+            };
+        is_quiet && (kind != SyncKind::ThreadStart || object.is_some_and(is_blank_worker))
     }
 }

@@ -28,6 +28,9 @@ pub struct Race {
     /// The earlier access.
     pub first: Access,
     pub second: Access,
+    /// The stack that made the object, if that is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allocated_at: Vec<Frame>,
     /// Each line has it, because a run that is killed leaves no summary.
     #[serde(default = "first_version")]
     pub version: u32,
@@ -56,6 +59,12 @@ pub struct Access {
     /// The stack that started the thread, if Java code did so under the detector.
     #[serde(default)]
     pub started_at: Vec<Frame>,
+    /// The stack that handed an executor the task which the thread was running.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub submitted_at: Vec<Frame>,
+    /// What the thread held, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

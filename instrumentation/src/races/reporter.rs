@@ -12,6 +12,13 @@ use super::report_file::{Access, FORMAT_VERSION, Frame, Line, Race, Summary};
 use super::suppressions::Suppressions;
 use super::terminal::{self, Cause};
 
+/// What two accesses race on.
+pub struct Variable {
+    pub location: String,
+    pub index: Option<usize>,
+    pub allocated_at: Vec<Frame>,
+}
+
 /// One access of a race.
 pub struct Sighting {
     pub access: Access,
@@ -47,7 +54,8 @@ impl Reporter {
     }
 
     /// Counts a race, and reports it if it is new. Gives the count that later sightings of it are to add to.
-    pub fn report(&self, location: String, index: Option<usize>, sides: [Sighting; 2]) -> &'static AtomicU64 {
+    pub fn report(&self, variable: Variable, sides: [Sighting; 2]) -> &'static AtomicU64 {
+        let Variable { location, index, allocated_at } = variable;
         let stacks = sides.each_ref().map(|side| &side.access.stack[..]);
         if let Some(hits) = self.suppressions.suppressing(&location, stacks) {
             hits.fetch_add(1, Relaxed);
@@ -63,8 +71,16 @@ impl Reporter {
         }
         let cause = cause_of(&sides);
         let ([first, second], count) = (sides.map(|side| side.access), &*Box::leak(Box::new(AtomicU64::new(1))));
-        let race =
-            Race { location: key.0.clone(), index, count: 1, id: id_of(&key), first, second, version: FORMAT_VERSION };
+        let race = Race {
+            location: key.0.clone(),
+            index,
+            count: 1,
+            id: id_of(&key),
+            first,
+            second,
+            allocated_at,
+            version: FORMAT_VERSION,
+        };
         if !found.is_closed {
             self.file.iter().for_each(|file| file.write(Line::Race(race.clone()).to_json()));
             if cause.as_ref().is_none_or(|cause| found.causes.insert(cause.clone())) {

@@ -3,38 +3,42 @@
 //! An attempt looks at every shadow, and its time is lost on those that stay. So attempts come ever more rarely after a
 //! sampling period. Between them are checks for whether nothing would stay, which look only at the threads.
 
-const LONGEST_PAUSE: u64 = 64;
-const PAUSE_BETWEEN_CHECKS: u64 = 2;
 /// The work that the program gets to do for each thing that was looked at in vain.
-const WORK_PER_KEPT: u64 = 200;
+const WORK_PER_KEPT: u64 = 1000;
+/// In lengths of the last sampling period.
+const FIRST_ATTEMPT_AFTER: u64 = 64;
+const PAUSE_BETWEEN_CHECKS: u64 = 4;
+/// For a policy that samples calls and no periods.
+const USUAL_LENGTH: u64 = 250_000;
 
-/// Times are in periods.
+/// Times are in work.
 pub struct Schedule {
-    period_length: u64,
+    length: u64,
     next_check: u64,
     next_attempt: u64,
-    /// The distance from the next attempt to the one after.
-    pause: u64,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self { length: USUAL_LENGTH, next_check: 0, next_attempt: 0 }
+    }
 }
 
 impl Schedule {
-    pub fn new(period_length: u64) -> Self {
-        Self { period_length, next_check: 0, next_attempt: 0, pause: 1 }
-    }
-
-    /// The threads get one period to hear from each other.
-    pub fn note_sampling(&mut self, period: u64) {
-        (self.next_check, self.next_attempt, self.pause) = (period + 2, period + 2, 1);
+    /// A sampling period of this length lasts until `end`. The threads get some time to hear from each other.
+    pub fn note_sampling(&mut self, end: u64, length: u64) {
+        (self.length, self.next_check) = (length, end + length);
     }
 
     /// Calls `forget` if anything is due, and tells it whether that is only a check. It gives the number of things
     /// that it has looked at in vain.
-    pub fn run(&mut self, period: u64, forget: impl FnOnce(bool) -> usize) {
-        let after = |pause: u64, kept: usize| period + pause.max(kept as u64 * WORK_PER_KEPT / self.period_length);
-        if period >= self.next_attempt {
-            self.next_attempt = after(self.pause, forget(false));
-            self.pause = LONGEST_PAUSE.min(2 * self.pause);
-        } else if period >= self.next_check {
+    pub fn run(&mut self, now: u64, forget: impl FnOnce(bool) -> usize) {
+        let length = self.length;
+        let after = |pause: u64, kept: usize| now + length.saturating_mul(pause).max(kept as u64 * WORK_PER_KEPT);
+        if now < self.next_check {
+        } else if now >= self.next_attempt {
+            (self.next_attempt, self.next_check) = (after(FIRST_ATTEMPT_AFTER, forget(false)), after(1, 0));
+        } else {
             self.next_check = after(PAUSE_BETWEEN_CHECKS, forget(true));
         }
     }
@@ -46,14 +50,15 @@ mod tests {
 
     #[test]
     fn checks_go_on_while_a_costly_attempt_is_paid_off() {
-        let (mut schedule, mut calls) = (Schedule::new(1000), Vec::new());
-        schedule.note_sampling(0);
-        for period in 1..=9 {
-            schedule.run(period, |is_check| {
-                calls.push((period, is_check));
+        let (mut schedule, mut calls) = (Schedule::default(), Vec::new());
+        schedule.note_sampling(100, 100);
+        for now in (100..=30_200).step_by(100) {
+            schedule.run(now, |is_check| {
+                calls.push((now, is_check));
                 if is_check { 0 } else { 30 }
             });
         }
-        assert_eq!(calls, [(2, false), (3, true), (5, true), (7, true), (8, false), (9, true)]);
+        assert_eq!(calls[..3], [(200, false), (300, true), (700, true)]);
+        assert_eq!(calls.iter().filter(|call| !call.1).count(), 1);
     }
 }

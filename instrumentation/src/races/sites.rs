@@ -1,19 +1,26 @@
 //! Decides what the detector does at each site, and keeps that in a table by the site's number.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
-use derny_classfile::{Constant, Insn, Kind, access};
+use derny_classfile::{Condition, Constant, Insn, Kind, access};
 use derny_vm::classes::{ClassRef, Field, FieldRef, MethodRef, Shape, known};
 use derny_vm::memory::Mapping;
 use derny_vm::object::Obj;
 use derny_vm::options::flags;
 use derny_vm::probes::{Description, Event, Mode, Site};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
 
-use super::library::{FieldTraits, JACOCO_DATA, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment};
+use super::algorithm::Kind as AccessKind;
+use super::library::{
+    FORK_JOIN_TASK, FieldTraits, JACOCO_DATA, NESTED_TASK, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment,
+};
+use super::local_sampling;
+use super::model::acquires_first;
+use super::quiet::Quiet;
 use super::suppressions::Suppressions;
-use super::{local_sampling, quiet};
 use crate::selection::Selection;
 
 const JACOCO_INIT: &str = "$jacocoInit";
@@ -26,14 +33,19 @@ pub enum Task {
     /// With the field's number among its object's variables.
     CheckField(u32),
     CheckElement,
-    AcquireFreeze,
+    ReadFinal,
+    /// By reflection or deserialization, which freezes the object as a constructor's end does.
+    SetFinal,
     Freeze,
+    NoteAllocation,
     /// A method's entry or exit.
     Cross {
         /// Whether the thread's reads are optimistic from here on, if that changes.
         optimism: Option<bool>,
         /// If the library's synchronization inside it may be quiet.
         is_quiet_root: bool,
+        /// If the thread goes back to the task that it ran before.
+        ends_task: bool,
         /// If a local policy samples the method.
         is_call: bool,
         /// It numbers the entries of those methods.
@@ -41,39 +53,45 @@ pub enum Task {
     },
 }
 
-/// The task at an access and whether that is a write, in the word that the VM keeps beside the probe.
+/// How an access is checked.
 #[derive(Clone, Copy)]
-pub struct Note(pub u32);
+pub struct Check {
+    pub kind: AccessKind,
+    /// It is atomic, and acquires.
+    pub acquires: bool,
+}
 
-impl Note {
+impl Check {
     // Fields have smaller numbers.
-    const ELEMENT: u32 = u32::MAX >> 1;
-    const FREEZE: u32 = Self::ELEMENT - 1;
-    const NOTHING: u32 = Self::ELEMENT - 2;
+    const ELEMENT: u32 = u32::MAX >> 3;
+    const READ_FINAL: u32 = Self::ELEMENT - 1;
+    const SET_FINAL: u32 = Self::ELEMENT - 2;
+    const NOTHING: u32 = Self::ELEMENT - 3;
 
-    pub fn new(task: Task, is_write: bool) -> Self {
+    /// The word that the VM keeps beside the probe.
+    pub fn pack(task: Task, site: &Site) -> u32 {
         let number = match task {
             Task::CheckField(number) => number,
             Task::CheckElement => Self::ELEMENT,
-            Task::AcquireFreeze => Self::FREEZE,
+            Task::ReadFinal => Self::READ_FINAL,
+            Task::SetFinal => Self::SET_FINAL,
             _ => Self::NOTHING,
         };
-        Self(number << 1 | u32::from(is_write))
+        let (is_write, is_atomic) = (site.event.is_write(), site.mode != Mode::Plain);
+        let acquires = acquires_first(site.mode, is_write);
+        number << 3 | u32::from(acquires) << 2 | u32::from(is_atomic) << 1 | u32::from(is_write)
     }
 
     #[inline(always)]
-    pub fn is_write(self) -> bool {
-        self.0 & 1 != 0
-    }
-
-    #[inline(always)]
-    pub fn task(self) -> Task {
-        match self.0 >> 1 {
+    pub fn unpack(word: u32) -> (Task, Self) {
+        let task = match word >> 3 {
             Self::NOTHING => Task::Nothing,
             Self::ELEMENT => Task::CheckElement,
-            Self::FREEZE => Task::AcquireFreeze,
+            Self::READ_FINAL => Task::ReadFinal,
+            Self::SET_FINAL => Task::SetFinal,
             number => Task::CheckField(number),
-        }
+        };
+        (task, Self { kind: AccessKind::new(word & 1 != 0, word & 2 != 0), acquires: word & 4 != 0 })
     }
 }
 
@@ -82,12 +100,36 @@ pub struct Sites {
     selection: Arc<Selection>,
     suppressions: &'static Suppressions,
     methods: AtomicU32,
-    has_quiet_edges: bool,
+    notes_allocations: bool,
 }
 
 pub fn role_of(method: MethodRef, selection: &Selection) -> Role {
     let class = method.class();
-    Role::of(class.name(), class.is_in_jdk(), |host| selection.includes_name(host, method.name, false))
+    let role = Role::of(class.name(), class.is_in_jdk(), |host| selection.includes_name(host, method.name, false));
+    if class.is_in_jdk() { role.of_method(class.name(), method.name, method.descriptor) } else { role }
+}
+
+fn is_frozen(field: FieldRef) -> bool {
+    Role::of(field.class().name(), field.class().is_in_jdk(), |_| true).freezes(field.descriptor)
+}
+
+/// What becomes of an access by a method of this role. `is_suppressed` says whether a rule makes a field lazy.
+pub fn treatment_of(access: &Description, role: Role, is_suppressed: impl FnOnce(FieldRef) -> bool) -> Treatment {
+    // The variables of a `Class` are the statics, so its own fields have no number.
+    let is_of_class = |field: FieldRef| known::CLASS.is(field.class()) && !field.is_static();
+    // Where a string is copied to or from chars, the bytes are its own.
+    let (method, is_element) = (access.method, access.event.is_on_element());
+    let is_of_string = role == Role::Handling && access.kind == Kind::Byte && method.descriptor.contains("[C");
+    if access.field.is_some_and(is_of_class) || is_element && is_of_string || is_element && is_coverage_probe(access) {
+        return Treatment::Ignored;
+    }
+    let field = access.field.map(|field| FieldTraits {
+        name: field.name,
+        flags: field.access,
+        is_frozen: field.is(access::FINAL) && is_frozen(field),
+        races_on_purpose: role.checks() && (is_lazy_init(field) || is_library_cache(field) || is_suppressed(field)),
+    });
+    role.treatment(access.kind, access.mode, field)
 }
 
 fn is_variable(field: &Field, is_static: bool) -> bool {
@@ -117,19 +159,15 @@ impl Sites {
     pub fn new(
         selection: &Arc<Selection>,
         suppressions: &'static Suppressions,
-        has_quiet_edges: bool,
+        notes_allocations: bool,
     ) -> Result<Self, String> {
         let tasks = Mapping::anywhere(Site::MOST * size_of::<Task>());
         let tasks = tasks.map_err(|error| format!("no address space for the race detector: {error}"))?;
-        Ok(Self { tasks, selection: Arc::clone(selection), suppressions, methods: 0.into(), has_quiet_edges })
+        Ok(Self { tasks, selection: Arc::clone(selection), suppressions, methods: 0.into(), notes_allocations })
     }
 
     pub fn role_of(&self, method: MethodRef) -> Role {
         role_of(method, &self.selection)
-    }
-
-    pub fn is_quiet_root(&self, method: MethodRef) -> bool {
-        self.has_quiet_edges && quiet::is_root(method)
     }
 
     #[inline]
@@ -144,10 +182,12 @@ impl Sites {
     }
 
     /// `None` if the site needs no probe.
-    pub fn plan(&self, site: &Site) -> Option<Task> {
+    pub fn plan(&self, site: &Site, quiet: &Quiet) -> Option<Task> {
         let task = match site.event {
-            Event::Freeze => (self.role_of(site.method) == Role::Application).then_some(Task::Freeze),
-            Event::Enter | Event::Exit => self.at_boundary(site),
+            Event::Freeze => site.field.filter(|&field| is_frozen(field)).map(|_| Task::Freeze),
+            Event::Allocation => (self.notes_allocations && self.role_of(site.method) == Role::Application)
+                .then_some(Task::NoteAllocation),
+            Event::Enter | Event::Exit => self.at_boundary(site, quiet),
             event if event.is_access() => self.at_access(site),
             _ => None,
         }?;
@@ -159,9 +199,10 @@ impl Sites {
     fn at_access(&self, site: &Site) -> Option<Task> {
         let final_field = (!flags().elide_final_field_probes).then_some(Task::Nothing);
         match (self.treatment(site), site.field) {
-            (Treatment::Checked, None) => (!is_coverage_probe(site)).then_some(Task::CheckElement),
+            (Treatment::Checked, None) => Some(Task::CheckElement),
             (Treatment::Checked, Some(field)) => Some(Task::CheckField(variable_number(field) as u32)),
-            (Treatment::FinalReference, _) if !site.event.is_write() => Some(Task::AcquireFreeze),
+            (Treatment::FinalReference, _) if !site.event.is_write() => Some(Task::ReadFinal),
+            (Treatment::FinalReference, Some(field)) if !is_constructor_of(site.method, field) => Some(Task::SetFinal),
             (Treatment::FinalReference | Treatment::Final, _) => final_field,
             (Treatment::Lazy | Treatment::Ignored, field) => {
                 let rule = field.and_then(|field| self.suppressions.making_lazy(|| format!("{field:?}")));
@@ -172,21 +213,11 @@ impl Sites {
     }
 
     pub fn treatment(&self, access: &Description) -> Treatment {
-        // The variables of a `Class` are the statics, so its own fields have no number.
-        let is_of_class = |field: FieldRef| known::CLASS.is(field.class()) && !field.is_static();
-        if access.mode != Mode::Plain || access.field.is_some_and(is_of_class) {
-            return Treatment::Ignored;
-        }
-        let field = access.field.map(|field| FieldTraits {
-            name: field.name,
-            flags: field.access,
-            is_in_jdk: field.class().is_in_jdk(),
-            races_on_purpose: is_lazy_init(field) || self.suppressions.making_lazy(|| format!("{field:?}")).is_some(),
-        });
-        self.role_of(access.method).treatment(access.kind, field)
+        let is_suppressed = |field| self.suppressions.making_lazy(|| format!("{field:?}")).is_some();
+        treatment_of(access, self.role_of(access.method), is_suppressed)
     }
 
-    fn at_boundary(&self, site: &Site) -> Option<Task> {
+    fn at_boundary(&self, site: &Site, quiet: &Quiet) -> Option<Task> {
         let (method, is_entry) = (site.method, site.event == Event::Enter);
         let optimism = match (method.class().name() == STAMPED_LOCK, is_entry) {
             (true, true) => method.is(access::PUBLIC).then_some(false),
@@ -195,15 +226,45 @@ impl Sites {
             (false, false) => reads_optimistically(method).then_some(false),
         };
         let is_call = local_sampling::is_enabled() && self.role_of(method).checks();
-        let is_quiet_root = self.is_quiet_root(method);
+        let is_quiet_root = quiet.is_root(method);
+        let ends_task = !is_entry && (method.class().name(), method.name) == (FORK_JOIN_TASK, NESTED_TASK);
         let method = if is_call && is_entry { self.methods.fetch_add(1, Relaxed) } else { 0 };
-        (optimism.is_some() || is_quiet_root || is_call).then_some(Task::Cross {
+        (optimism.is_some() || is_quiet_root || ends_task || is_call).then_some(Task::Cross {
             optimism,
             is_quiet_root,
+            ends_task,
             is_call,
             method,
         })
     }
+}
+
+fn is_constructor_of(method: MethodRef, field: FieldRef) -> bool {
+    method.is_constructor() && method.class() == field.class()
+}
+
+/// Whether the library fills the field in on first use: outside constructors, its class sets it only in methods without
+/// parameters that give a result, and that branch on whether it is set.
+fn is_library_cache(field: FieldRef) -> bool {
+    static KNOWN: LazyLock<Mutex<HashMap<FieldRef, bool>>> = LazyLock::new(Mutex::default);
+    let class = field.class();
+    let is_named = |index| class.pool().member(index).name == field.name;
+    let code = |method: MethodRef| method.body().code.instructions().map(|(_, insn)| insn);
+    let sets = |method: &MethodRef| code(method).any(|insn| matches!(insn, Insn::PutField(index) if is_named(index)));
+    let tests = |method: MethodRef| {
+        let steps = Vec::from_iter(code(method).filter(|insn| !matches!(insn, Insn::Load(..) | Insn::Store(..))));
+        let is_test = |pair: &[Insn]| match *pair {
+            [Insn::GetField(index), Insn::IfZero(_, Condition::Eq | Condition::Ne, _)] => is_named(index),
+            _ => false,
+        };
+        method.descriptor.starts_with("()") && method.result_kind() != Kind::Void && steps.windows(2).any(is_test)
+    };
+    let judge = || {
+        let methods = class.methods().iter().filter(|method| method.code_size() > 0 && !method.is_constructor());
+        let mut setters = methods.filter(sets).peekable();
+        setters.peek().is_some() && setters.all(tests)
+    };
+    class.is_in_jdk() && is_variable(field, false) && *KNOWN.lock().entry(field).or_insert_with(judge)
 }
 
 fn is_lazy_init(field: FieldRef) -> bool {
@@ -224,7 +285,7 @@ fn reads_optimistically(method: MethodRef) -> bool {
 }
 
 /// JaCoCo starts a method by putting its class's `boolean[]` in a local, and marks code as run with `local[n] = true`.
-fn is_coverage_probe(site: &Site) -> bool {
+fn is_coverage_probe(site: &Description) -> bool {
     if site.kind != Kind::Byte || !site.event.is_write() || site.method.code_size() == 0 {
         return false;
     }

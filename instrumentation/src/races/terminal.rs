@@ -31,17 +31,27 @@ pub fn report(race: &Race, cause: Option<&Cause>) -> String {
     };
     write_access(&mut text, "earlier", &race.first);
     write_access(&mut text, "later", &race.second);
+    if !race.allocated_at.is_empty() {
+        text.push_str("  the object was allocated\n");
+        write_stack(&mut text, &race.allocated_at, SHOWN_STARTING_FRAMES);
+    }
     text + "\n"
 }
 
 fn write_access(text: &mut String, when: &str, access: &Access) {
     let kind = if access.kind == AccessKind::Write { "write" } else { "read" };
-    _ = writeln!(text, "  {when} {kind} by thread {:?}", access.thread);
+    let locks =
+        if access.locks.is_empty() { String::new() } else { format!(", holding {}", access.locks.join(" and ")) };
+    _ = writeln!(text, "  {when} {kind} by thread {:?}{locks}", access.thread);
     write_stack(text, &access.stack, SHOWN_FRAMES);
     if access.truncated {
         text.push_str("      ... the outer frames were not kept\n");
     }
-    if !access.started_at.is_empty() {
+    // Who happened to start a pool's thread says nothing of the task.
+    if !access.submitted_at.is_empty() {
+        text.push_str("    in a task that was submitted\n");
+        write_stack(text, &access.submitted_at, SHOWN_STARTING_FRAMES);
+    } else if !access.started_at.is_empty() {
         text.push_str("    which was started\n");
         write_stack(text, &access.started_at, SHOWN_STARTING_FRAMES);
     }

@@ -1,4 +1,4 @@
-//! The detector in a running VM: its probes, its threads, and when it samples.
+//! The detector in a running VM: what it does at each probe.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
@@ -6,35 +6,35 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use derny_vm::classes::known::ThreadField;
-use derny_vm::classes::{ClassRef, MethodRef, Trait};
-use derny_vm::heap::{self, roots::Scope};
+use derny_vm::classes::{ClassRef, MethodRef, Shape, Trait};
+use derny_vm::heap::roots::Scope;
 use derny_vm::known_members;
 use derny_vm::object::Obj;
 use derny_vm::options::flags;
 use derny_vm::probes::{
-    Access, Collection, Description, Event, Here, Needs, PerThread, Site, Stack, SyncKind, Synchronization, Tool,
-    ToolWord, Wish, dormancy, sampling,
+    Access, Collection, Description, Event, Here, Needs, PerThread, Site, Stack, SyncKind, Synchronization, Tool, Wish,
+    dormancy, watching,
 };
 use derny_vm::threads::Thread;
-use derny_vm::threads::safepoint::{World, stop_the_world};
-use fastrand::Rng;
+use derny_vm::threads::safepoint::World;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 
-use super::algorithm::{Accessor, Actor, Earlier, Operation, Part, ThreadLabel};
+use super::algorithm::{Actor, Kind, Note, Object, Operation};
+use super::circumstances::{self, Lock};
 use super::edges::Edges;
 use super::flags::{PolicyChoice, Settings};
-use super::heap_object::{HeapObject, VariableCounts};
+use super::heap_object::{HeapObject, generation_at, show_referents};
 use super::java_policy::JavaPolicy;
-use super::library::{FINALIZER, HOUSEKEEPERS, Role, Treatment};
-use super::live_reports::{Detection, LiveReports, thread_name};
-use super::policy::{Policy, generator};
-use super::schedule::Schedule;
-use super::singletons::is_library_singleton;
-use super::sites::{Note, Sites, Task};
-use super::standard_streams::StandardStreams;
-use super::{local_sampling, quiet};
+use super::library::{FINALIZER, FORKING, HOUSEKEEPERS, NESTED_TASK, Role, Treatment, is_leaf};
+use super::live_reports::{LiveReports, thread_name};
+use super::local::{Checking, Local};
+use super::local_sampling;
+use super::model::Edge;
+use super::periods::Periods;
+use super::policy::{Decides, Policy};
+use super::quiet::Quiet;
+use super::sites::{Check, Sites, Task};
 use crate::selection::Selection;
 use crate::snippets::is_tool_class;
 
@@ -43,110 +43,50 @@ known_members! {
         field THREAD_ID = "tid" "J";
     }
 }
-static THREAD_IS_DAEMON: ThreadField = ThreadField::new("daemon", "Z");
 
 pub struct RaceDetector {
-    edges: Edges,
-    word: ToolWord,
+    pub(super) edges: Edges,
     locals: PerThread<UnsafeCell<Local>>,
     sites: Sites,
-    reports: &'static LiveReports,
+    quiet: Quiet,
+    pub(super) circumstances: circumstances::Table,
+    pub(super) reports: &'static LiveReports,
     settings: Settings,
-    java_policy: OnceLock<JavaPolicy>,
-    /// They are looked for only if some edges are quiet.
-    standard_streams: OnceLock<StandardStreams>,
-    periods: Mutex<Periods>,
+    pub(super) java_policy: OnceLock<JavaPolicy>,
+    pub(super) periods: Periods,
     /// The threads that have been started and have not run yet, by their ids.
     starting: Mutex<HashMap<i64, Local>>,
+    /// The threads that may have read a final field of an object that was published by a race.
+    with_excuses: Mutex<HashSet<usize>>,
     /// The addresses of the classes whose initializers have released anything.
     initialized: Mutex<HashSet<u32>>,
     /// Whether the finalizer's thread may run the application's code.
-    has_finalizers: AtomicBool,
-}
-
-struct Periods {
-    begun: u64,
-    coin: Rng,
-    forgetting: Schedule,
-}
-
-/// What the detector keeps for each thread.
-struct Local {
-    actor: Actor,
-    /// It is between `StampedLock.tryOptimisticRead` and the validation.
-    is_optimistic: bool,
-    is_finalizer: bool,
-    quiet: quiet::Context,
-    started_at: Option<u64>,
-    variable_counts: VariableCounts,
-}
-
-/// An access that is being checked.
-struct Checking<'a> {
-    tool: &'a RaceDetector,
-    at: &'a Here<'a>,
-    site: &'static Site,
-    object: Obj<'a>,
-    started_at: Option<u64>,
-}
-
-impl Accessor for Checking<'_> {
-    #[inline]
-    fn stack(&mut self) -> u64 {
-        self.at.stack().to_bits()
-    }
-
-    fn thread_name(&mut self) -> String {
-        thread_name(self.at.thread.object())
-    }
-
-    #[cold]
-    fn raced(&mut self, variable: usize, earlier: Earlier) {
-        let Checking { tool, at, site, object, started_at } = *self;
-        if is_library_singleton(at.thread, object) {
-            return;
-        }
-        // SAFETY: the record's stack came from `stack`.
-        let stacks = [unsafe { Stack::from_bits(earlier.stack) }, at.stack()];
-        let detection = Detection { stacks, site: site.id, class: object.class().address(), is_from_tool: false };
-        tool.reports.count(detection, object, site, site.event.is_on_element().then_some(variable), || {
-            let own = ThreadLabel { name: self.thread_name(), started_at };
-            [(earlier.is_write, tool.edges.detector.thread_of(earlier.epoch)), (site.event.is_write(), own)]
-        });
-    }
+    pub(super) has_finalizers: AtomicBool,
 }
 
 fn is_housekeeper(thread: Obj) -> bool {
     thread.class().is_in_jdk() && HOUSEKEEPERS.contains(&&*thread_name(Some(thread)))
 }
 
-#[inline]
-fn note_news(t: &Thread, actor: &Actor) {
-    if actor.has_news() {
-        t.report_releases();
-    }
-}
-
 impl RaceDetector {
     pub fn new(settings: Settings, selection: &Arc<Selection>, reports: &'static LiveReports) -> Result<Self, String> {
-        if let PolicyChoice::BuiltIn(Policy::LiteRace) = settings.policy {
-            local_sampling::enable(settings.rate, settings.seed)?;
+        if let PolicyChoice::BuiltIn(Policy { decides: Decides::Calls(new), .. }) = settings.policy {
+            local_sampling::enable(settings.request, Some(new))?;
         }
+        watching::widen_watch_bits();
+        let quiet = Quiet::new(settings.keeps_all_edges);
         Ok(Self {
             edges: Edges::new()?,
-            word: ToolWord::reserve(),
             locals: PerThread::reserve().ok_or("too many tools are on for --races")?,
-            sites: Sites::new(selection, &reports.reporter.suppressions, !settings.keeps_all_edges)?,
+            sites: Sites::new(selection, &reports.reporter.suppressions, settings.request.rate == 1.0)?,
+            quiet,
+            circumstances: circumstances::Table::new(),
             reports,
             java_policy: OnceLock::new(),
-            standard_streams: OnceLock::new(),
-            periods: Mutex::new(Periods {
-                begun: 0,
-                coin: generator(settings.seed),
-                forgetting: Schedule::new(settings.period),
-            }),
+            periods: Periods::new(&settings),
             settings,
             starting: Mutex::default(),
+            with_excuses: Mutex::default(),
             initialized: Mutex::default(),
             has_finalizers: false.into(),
         })
@@ -156,7 +96,7 @@ impl RaceDetector {
     /// `t` is the current thread or the world is stopped, and no earlier result for it is in use.
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "the caller vouches for it")]
-    unsafe fn local<'t>(&self, t: &'t Thread) -> &'t mut Local {
+    pub(super) unsafe fn local<'t>(&self, t: &'t Thread) -> &'t mut Local {
         let local = self.locals.get(t).unwrap_or_else(|| self.first_local(t));
         // SAFETY: the caller's promise.
         unsafe { &mut *local.get() }
@@ -165,115 +105,181 @@ impl RaceDetector {
     #[cold]
     fn first_local<'t>(&self, t: &'t Thread) -> &'t UnsafeCell<Local> {
         let started = t.object().and_then(|thread| self.starting.lock().remove(&thread.get::<i64>(THREAD_ID.offset())));
-        let local = started.unwrap_or_else(|| self.new_local(self.edges.detector.new_actor(), t.object(), None));
-        note_news(t, &local.actor);
+        let mut local = started.unwrap_or_else(|| self.new_local(self.edges.detector.new_actor(), t.object(), None));
+        local.tell(t, self.periods.sees_all_freezes.load(Relaxed));
         self.locals.get_or_init(t, || UnsafeCell::new(local))
     }
 
     fn new_local(&self, mut actor: Actor, thread: Option<Obj>, started_at: Option<u64>) -> Local {
         let is_housekeeper = thread.is_some_and(is_housekeeper);
         self.edges.detector.set_contender(&mut actor, !is_housekeeper);
-        sampling::recall_excused();
-        let is_finalizer = is_housekeeper && thread_name(thread) == FINALIZER;
-        let variable_counts = VariableCounts::default();
-        Local {
-            actor,
-            is_optimistic: false,
-            is_finalizer,
-            quiet: quiet::Context::default(),
-            started_at,
-            variable_counts,
+        watching::recall_excused();
+        Local::new(actor, started_at, is_housekeeper && thread_name(thread) == FINALIZER)
+    }
+
+    /// Lets `body` change all threads, those that have yet to run too, and tells the VM.
+    pub(super) fn with_all_locals<R>(
+        &self,
+        world: &mut World,
+        body: impl FnOnce(&mut dyn Iterator<Item = (Option<&Thread>, &mut Local)>) -> R,
+    ) -> R {
+        let threads = Vec::from_iter(world.threads().map(|thread| &*thread));
+        // SAFETY: the world is stopped, no probe stops, and the two passes do not overlap.
+        let running = || threads.iter().filter_map(|&t| Some((t, unsafe { &mut *self.locals.get(t)?.get() })));
+        let mut starting = self.starting.lock();
+        let result = body(
+            &mut running().map(|(t, local)| (Some(t), local)).chain(starting.values_mut().map(|local| (None, local))),
+        );
+        running().for_each(|(t, local)| local.tell(t, self.periods.sees_all_freezes.load(Relaxed)));
+        result
+    }
+
+    #[inline(always)]
+    fn keep_told(&self, t: &Thread, local: &mut Local) {
+        if local.has_changed() {
+            local.tell(t, self.periods.sees_all_freezes.load(Relaxed));
         }
     }
 
     #[inline(always)]
-    fn view<'t>(&self, object: Obj<'t>, variable_counts: &'t VariableCounts) -> HeapObject<'t> {
-        HeapObject { object, word: self.word.of(object), variable_counts }
-    }
-
-    #[inline(always)]
-    fn operation(t: &Thread, is_write: bool) -> Operation {
+    fn check(&self, at: &Here, site: &'static Site, object: Obj, variables: Range<usize>, kind: Kind) {
+        // SAFETY: probes run on their own thread, one at a time.
+        let (t, local, detector) = (at.thread, unsafe { self.local(at.thread) }, &self.edges.detector);
         let is_sampled = t.is_sampling() && !t.is_in_upcall() && !dormancy::is_dormant();
-        Operation { is_write, is_sampled }
+        if local.is_optimistic || t.is_sampling() && (!is_sampled || detector.is_alone(&local.actor)) {
+            self.pass_over(t, &local.actor);
+            if local.is_optimistic && !kind.is_write() {
+                return;
+            }
+        }
+        let object = HeapObject { object, variable_counts: &local.variable_counts };
+        let checking = &mut Checking { tool: self, at, site, object, notes: &mut local.notes };
+        detector.access(&mut local.actor, &object, variables, Operation { kind, is_sampled }, checking);
+        self.keep_told(t, local);
     }
 
-    /// A copy of [`Self::check`] without its loops.
+    /// The access gets less than a later one to the same place may need.
+    #[cold]
+    fn pass_over(&self, t: &Thread, actor: &Actor) {
+        t.forget_repeats();
+        if self.edges.detector.is_alone(actor) && t.samples(None) && !local_sampling::is_enabled() {
+            t.excuse_from_sampling(|| self.edges.detector.is_alone(actor));
+        }
+    }
+
+    /// A copy of [`Self::check`] that serves the rare kinds.
     #[inline(never)]
-    fn check_one(&self, at: &Here, site: &'static Site, object: Obj, variable: usize, operation: Operation) {
-        self.check(at, site, object, variable..variable + 1, operation);
+    fn check_range(&self, at: &Here, site: &'static Site, object: Obj, variables: Range<usize>, kind: Kind) {
+        self.check(at, site, object, variables, kind);
+    }
+
+    /// An atomic read is after the write that it sees, and so after what that has released.
+    #[inline(never)]
+    fn check_atomic(&self, at: &Here, site: &'static Site, access: Access, variable: usize, check: Check) {
+        if check.acquires {
+            let edge =
+                Edge { kind: SyncKind::Volatile, is_acquire: true, object: Some(access.object), offset: access.offset };
+            self.order(at, edge);
+        }
+        self.check_range(at, site, access.object, variable..variable + 1, check.kind);
+    }
+
+    #[inline(never)]
+    fn read_final(&self, at: &Here, access: Access) {
+        // SAFETY: probes run on their own thread, one at a time.
+        let Local { actor, variable_counts, notes, .. } = unsafe { self.local(at.thread) };
+        let object = HeapObject { object: access.object, variable_counts };
+        let Some(frozen) = self.edges.detector.unheard_freeze(actor, &object) else { return };
+        let Some(referent) = access.object.get_ref(access.offset) else { return };
+        // SAFETY: the thread is running, and the search starts from an object.
+        let referents = |address, visit: &mut dyn FnMut(usize)| unsafe { show_referents(address, visit) };
+        notes.excuses.note(referent.address(), frozen, referents);
+        self.with_excuses.lock().insert(std::ptr::from_ref(at.thread).expose_provenance());
+    }
+
+    #[inline(never)]
+    fn freeze(&self, t: &Thread, object: Obj) {
+        // SAFETY: probes run on their own thread, one at a time.
+        let Local { actor, variable_counts, .. } = unsafe { self.local(t) };
+        self.edges.detector.freeze(actor, &HeapObject { object, variable_counts });
+        t.forget_repeated_writes();
     }
 
     #[inline(always)]
-    fn check(&self, at: &Here, site: &'static Site, object: Obj, variables: Range<usize>, operation: Operation) {
+    fn order(&self, at: &Here, edge: Edge<Obj>) {
         // SAFETY: probes run on their own thread, one at a time.
         let local = unsafe { self.local(at.thread) };
-        if operation.is_write || !local.is_optimistic {
-            let checking = &mut Checking { tool: self, at, site, object, started_at: local.started_at };
-            let object = self.view(object, &local.variable_counts);
-            self.edges.detector.access(&mut local.actor, &object, variables, operation, checking);
-            note_news(at.thread, &local.actor);
+        let Edge { kind, is_acquire, object, offset } = edge;
+        let view = object.map(|object| HeapObject { object, variable_counts: &local.variable_counts });
+        let stack = (kind == SyncKind::ThreadStart && !is_acquire).then(|| at.stack().to_bits());
+        let (version, mut was_quiet) = (local.actor.version(), false);
+        let is_quiet = || {
+            was_quiet = self.quiet.judge(&mut local.quiet, at, Edge { kind, is_acquire, object, offset });
+            was_quiet
+        };
+        let seen = Edge { kind, is_acquire, object: view, offset };
+        if let Some(started) = self.edges.synchronize(&mut local.actor, seen, stack, is_quiet) {
+            self.welcome(*started, object, stack);
         }
+        if !is_acquire && !local.actor.is_resting() {
+            at.thread.forget_repeats();
+        } else if was_quiet || version != local.actor.version() {
+            // The same release would now do something else.
+            at.thread.forget_repeated_writes();
+        }
+        self.keep_told(at.thread, local);
     }
 
-    #[inline(always)]
-    fn is_quiet(&self, at: &Here, context: &mut quiet::Context, is_acquire: bool, object: Option<Obj>) -> bool {
-        self.standard_streams.get().is_some_and(|streams| context.is_quiet(at, is_acquire, object, streams))
-    }
-
-    /// The releases that happen once to a thread or a class.
     #[cold]
-    fn release_once(&self, at: &Here, local: &mut Local, kind: SyncKind, object: Obj) {
-        match kind {
-            SyncKind::ThreadStart => {
-                let stack = Some(at.stack().to_bits());
-                let is_unrelated = self.is_quiet(at, &mut local.quiet, false, None) && quiet::is_blank_worker(object);
-                let actor = match is_unrelated {
-                    true => self.edges.detector.start_unrelated(stack),
-                    false => self.edges.detector.start(&mut local.actor, stack),
-                };
-                let started = self.new_local(actor, Some(object), stack);
-                self.starting.lock().insert(object.get(THREAD_ID.offset()), started);
+    fn welcome(&self, actor: Actor, thread: Option<Obj>, started_at: Option<u64>) {
+        let local = self.new_local(actor, thread, started_at);
+        self.starting.lock().extend(thread.map(|thread| (thread.get(THREAD_ID.offset()), local)));
+    }
+
+    /// The kinds that reports or the VM have to know of too.
+    #[inline(never)]
+    fn order_rarely(&self, at: &Here, edge: Edge<Obj>, site: Option<&Site>) {
+        // SAFETY: probes run on their own thread, one at a time, and `order` comes after the last use.
+        let (Local { actor, variable_counts, notes, is_ending, .. }, detector) =
+            (unsafe { self.local(at.thread) }, &self.edges.detector);
+        let object = edge.object.map(|object| HeapObject { object, variable_counts });
+        let is_in = |name| site.is_some_and(|site| site.method.name == name);
+        match (edge.kind, edge.is_acquire, object) {
+            (SyncKind::Task, true, Some(task)) => {
+                let submission = detector.note_of(&task, Note::Submission).filter(|&bits| bits != 0);
+                // SAFETY: that note holds zero or the bits of a stack.
+                notes
+                    .circumstances
+                    .begin_task(submission.map(|bits| unsafe { Stack::from_bits(bits) }), is_in(NESTED_TASK));
             }
-            SyncKind::ThreadEnd => self.edges.thread_ended(&mut local.actor, THREAD_IS_DAEMON.get::<u8>(object) != 0),
-            _ if local.actor.has_news() && !object.mirrored_class().is_in_jdk() => {
-                self.initialized.lock().insert(object.mirrored_class().address());
-                self.edges
-                    .release(&mut local.actor, kind, Some(self.view(object, &local.variable_counts)), 0, || false);
+            // A forked task is part of the one that was submitted. There may be so many that each must cost little.
+            (SyncKind::Task, false, Some(task)) if is_in(FORKING) => {
+                if actor.has_news() || at.thread.is_sampling() {
+                    let stack = notes.circumstances.task().unwrap_or_else(|| at.stack());
+                    detector.set_note(actor, &task, Note::Submission, stack.to_bits());
+                }
+            }
+            (SyncKind::Task, false, Some(task)) => {
+                // Of one that is submitted from several places, it is not known which submission a run is for.
+                let bits = at.stack().to_bits();
+                // SAFETY: as above.
+                let frames = |bits| unsafe { Stack::from_bits(bits) }.frames().map(|frame| (frame.method, frame.bci));
+                let is_same = |old| old == bits || old != 0 && frames(old).eq(frames(bits));
+                let is_clear = detector.note_of(&task, Note::Submission).is_none_or(is_same);
+                detector.set_note(actor, &task, Note::Submission, if is_clear { bits } else { 0 });
+            }
+            (SyncKind::ThreadEnd, false, _) => *is_ending = notes.started_at.is_some(),
+            (SyncKind::ClassInitialization, false, Some(class)) if actor.has_news() => {
+                let class = class.object.mirrored_class();
+                self.initialized.lock().extend((!class.is_in_jdk()).then(|| class.address()));
             }
             _ => {}
         }
-    }
-
-    /// Gives a measure of the time that was spent in vain.
-    fn forget_ordered(&self, world: &mut World, all_or_none: bool) -> usize {
-        let (mut starting, has_finalizers) = (self.starting.lock(), self.has_finalizers.load(Relaxed));
-        let threads = Vec::from_iter(world.threads().map(|thread| &*thread));
-        // SAFETY: the world is stopped, and no probe stops.
-        let running = threads.iter().filter_map(|thread| Some(unsafe { &mut *self.locals.get(thread)?.get() }));
-        let locals = running.chain(starting.values_mut());
-        let mut actors = Vec::from_iter(locals.map(|local| (&mut local.actor, has_finalizers && local.is_finalizer)));
-        if all_or_none && !self.edges.detector.can_forget_everything(&actors) {
-            return actors.len() * self.edges.detector.slot_count();
+        self.order(at, edge);
+        // That has made a contender of the thread.
+        if edge.kind == SyncKind::Shutdown {
+            watching::recall_excused();
         }
-        let variable_counts = VariableCounts::default();
-        // SAFETY: as above. `sweep` has kept the addresses up to date.
-        let kept = unsafe {
-            let object_at = |address| Obj::from_address(address).expect("a shadow has an object");
-            self.edges.detector.forget_ordered(&mut actors, |address| self.view(object_at(address), &variable_counts))
-        };
-        for thread in threads {
-            // SAFETY: as above, and `actors` is no longer in use.
-            if self.locals.get(thread).is_some_and(|local| !unsafe { &*local.get() }.actor.has_news()) {
-                thread.ignore_releases();
-            }
-        }
-        kept
-    }
-
-    /// Threads that were there before the program may race with it, and so have to count from its start.
-    fn greet_threads(&self, world: &mut World) {
-        // SAFETY: the world is stopped, and no probe stops.
-        world.threads().filter(|thread| thread.object().is_some()).for_each(|thread| _ = unsafe { self.local(thread) });
     }
 }
 
@@ -285,12 +291,13 @@ impl Tool for RaceDetector {
     fn needs(&self) -> Needs {
         Needs {
             stacks: true,
-            period: Some(self.settings.period),
+            period: Some(self.settings.request.longest_period),
             samples_locally: local_sampling::is_enabled(),
             samples_all_accesses: true,
             ignores_allocations: true,
+            ignores_blocks: true,
             synchronization: true,
-            acquires_need_word: Some(self.word),
+            acquires_on_request: true,
             releases_on_request: true,
             lazy_accesses: true,
             freezes: true,
@@ -302,21 +309,19 @@ impl Tool for RaceDetector {
     }
 
     fn prepare(&self, t: &mut Thread) -> Result<(), String> {
-        let Settings { rate, seed, .. } = self.settings;
+        let request = self.settings.request;
         if let PolicyChoice::File(path) = &self.settings.policy {
-            let policy = JavaPolicy::load(t, path, rate, seed)?;
+            let policy = JavaPolicy::load(t, path, request.rate, request.seed)?;
             if let JavaPolicy::Local(_) = self.java_policy.get_or_init(|| policy) {
-                local_sampling::enable(rate, seed)?;
+                local_sampling::enable(request, None)?;
             }
         }
         if !flags().forget_ordered_accesses {
             self.edges.detector.add_contender();
         }
-        if !self.settings.keeps_all_edges {
-            self.standard_streams.get_or_init(|| StandardStreams::find(t));
-        }
+        self.quiet.prepare(t);
         // Finding a field takes a lock, which a probe may not wait for.
-        t.object().inspect(|&thread| _ = (THREAD_ID.offset(), THREAD_IS_DAEMON.place(thread)));
+        THREAD_ID.offset();
         self.reports.prepare(t)
     }
 
@@ -334,18 +339,18 @@ impl Tool for RaceDetector {
         let is_finalizable = method.class().has(Trait::Finalizer) && !method.class().is_in_jdk();
         if is_finalizable && !self.has_finalizers.swap(true, Relaxed) {
             self.edges.detector.add_contender();
-            sampling::recall_excused();
+            watching::recall_excused();
         }
-        !matches!(self.sites.role_of(method), Role::Plumbing | Role::Trusted) || self.sites.is_quiet_root(method)
+        !matches!(self.sites.role_of(method), Role::Plumbing | Role::Trusted) || self.quiet.is_root(method)
     }
 
     fn plan(&self, site: &Site, wishes: &mut Vec<Wish>) {
-        let Some(task) = self.sites.plan(site) else { return };
+        let Some(task) = self.sites.plan(site, &self.quiet) else { return };
         let wish = match (task, site.event, self.java_policy.get()) {
             (Task::Cross { is_call: true, .. }, Event::Enter, Some(&JavaPolicy::Local(method))) => {
                 Wish::Snippet { method, is_sampled: false }
             }
-            _ => Wish::Call { is_sampled: !matches!(task, Task::Cross { .. }) },
+            _ => Wish::Call { is_sampled: !matches!(task, Task::Cross { .. } | Task::SetFinal) },
         };
         wishes.push(wish);
     }
@@ -363,102 +368,95 @@ impl Tool for RaceDetector {
     }
 
     fn note(&self, site: &Site) -> u32 {
-        Note::new(self.sites.task(site), site.event.is_write()).0
+        Check::pack(self.sites.task(site), site)
     }
 
     #[inline(always)]
     fn noted_access(&self, at: &Here, site: &'static Site, note: u32, access: Access) {
-        // SAFETY: probes run on their own thread, one at a time, and `check` comes after the last use.
-        let (local, detector) = (unsafe { self.local(at.thread) }, &self.edges.detector);
-        let object = self.view(access.object, &local.variable_counts);
-        let variable = match Note(note).task() {
+        let (task, check) = Check::unpack(note);
+        let variable = match task {
             Task::CheckField(number) => number as usize,
             Task::CheckElement => access.index(),
-            Task::AcquireFreeze => {
-                detector.acquire(&mut local.actor, &object, Part::FREEZE);
-                return note_news(at.thread, &local.actor);
-            }
+            Task::ReadFinal => return self.read_final(at, access),
+            Task::SetFinal => return self.freeze(at.thread, access.object),
             _ => return,
         };
-        let operation = Self::operation(at.thread, Note(note).is_write());
-        if !detector.is_settled(&local.actor, &object, variable, operation) {
-            self.check_one(at, site, access.object, variable, operation);
-        } else if detector.is_alone(&local.actor) && at.thread.samples(None) && !local_sampling::is_enabled() {
-            at.thread.excuse_from_sampling(|| detector.is_alone(&local.actor));
+        match check.kind {
+            Kind::Read => self.check(at, site, access.object, variable..variable + 1, Kind::Read),
+            Kind::Write => self.check(at, site, access.object, variable..variable + 1, Kind::Write),
+            _ => self.check_atomic(at, site, access, variable, check),
         }
     }
 
     fn range(&self, at: &Here, site: &'static Site, array: Obj, indices: Range<usize>) {
-        self.check(at, site, array, indices, Self::operation(at.thread, site.event.is_write()));
+        self.check_range(at, site, array, indices, Kind::new(site.event.is_write(), false));
+    }
+
+    fn allocated(&self, at: &Here, _: &'static Site, object: Obj) {
+        // SAFETY: probes run on their own thread, one at a time.
+        let Local { actor, variable_counts, .. } = unsafe { self.local(at.thread) };
+        let object = HeapObject { object, variable_counts };
+        if !self.edges.detector.is_alone(actor) && object.variables() > 0 {
+            self.edges.detector.set_note(actor, &object, Note::Allocation, at.stack().to_bits());
+        }
     }
 
     fn reached(&self, at: &Here, site: &'static Site) {
-        let Task::Cross { optimism, is_quiet_root, is_call, method } = self.sites.task(site) else { return };
+        let Task::Cross { optimism, is_quiet_root, ends_task, is_call, method } = self.sites.task(site) else { return };
+        // SAFETY: probes run on their own thread, one at a time.
+        let local = unsafe { self.local(at.thread) };
         if is_quiet_root {
-            // SAFETY: probes run on their own thread, one at a time.
-            unsafe { self.local(at.thread) }.quiet.cross(site.event == Event::Enter);
+            local.quiet.cross(site.event == Event::Enter);
         }
-        if let Some(is_optimistic) = optimism {
-            // SAFETY: probes run on their own thread, one at a time.
-            unsafe { self.local(at.thread) }.is_optimistic = is_optimistic;
+        if ends_task {
+            local.notes.circumstances.end_task();
         }
+        local.is_optimistic = optimism.unwrap_or(local.is_optimistic);
         match site.event {
-            Event::Enter if is_call => local_sampling::enter_backing_off(at.thread, method as usize),
+            Event::Enter if is_call => local_sampling::ask_and_enter(at.thread, method as usize),
             Event::Exit if is_call => local_sampling::exit(at.thread),
             _ => {}
         }
     }
 
     fn frozen(&self, at: &Here, site: &'static Site, object: Obj) {
-        // SAFETY: probes run on their own thread, one at a time.
-        let (Local { actor, variable_counts, .. }, detector) = (unsafe { self.local(at.thread) }, &self.edges.detector);
-        let referent = || site.field.and_then(|field| object.get_ref(field.offset()));
-        let is_written = |referent| detector.may_be_written(&self.view(referent, variable_counts));
-        if actor.has_news() && (at.thread.is_sampling() || referent().is_some_and(is_written)) {
-            detector.freeze(actor, &self.view(object, variable_counts));
+        let (t, sees_all) = (at.thread, self.periods.sees_all_freezes.load(Relaxed));
+        let Some(referent) = site.field.and_then(|field| object.get_ref(field.offset())) else { return };
+        let leads_on = || referent.class().shape != Shape::PrimitiveArray && !is_leaf(referent.class().name());
+        if referent.watch_bits() != 0 || sees_all && leads_on() {
+            self.freeze(t, object);
+        } else if !sees_all {
+            // SAFETY: probes run on their own thread, one at a time.
+            unsafe { self.local(t) }.tell(t, false);
         }
     }
 
     #[inline(always)]
-    fn synchronized(&self, at: &Here, edge: Synchronization<Obj>) {
-        use SyncKind::{ClassInitialization, ThreadEnd, ThreadStart};
-        // SAFETY: probes run on their own thread, one at a time.
-        let local = unsafe { self.local(at.thread) };
-        let object = edge.object.map(|object| self.view(object, &local.variable_counts));
-        let is_quiet = || self.is_quiet(at, &mut local.quiet, edge.is_acquire, edge.object);
-        match (edge.is_acquire, edge.kind, edge.object) {
-            (true, kind, _) => {
-                self.edges.acquire(&mut local.actor, kind, object, edge.offset, is_quiet);
-                // That makes a contender of the thread.
-                if kind == SyncKind::Shutdown {
-                    sampling::recall_excused();
-                }
-                note_news(at.thread, &local.actor);
+    fn synchronized(&self, at: &Here, synchronization: Synchronization<Obj>) {
+        use SyncKind::*;
+        let Synchronization { kind, is_acquire, object, offset, .. } = synchronization;
+        let edge = || Edge { kind, is_acquire, object, offset };
+        match (kind, object) {
+            (Monitor | Volatile | Atomic | Lazy | Opaque | Fence, _) => self.order(at, edge()),
+            (Lock | SharedLock, Some(lock)) => {
+                let lock = self::Lock::Concurrent { class: lock.class(), is_shared: kind == SharedLock };
+                // SAFETY: probes run on their own thread, one at a time.
+                unsafe { self.local(at.thread) }.notes.circumstances.cross_lock(lock, is_acquire);
             }
-            (false, kind @ (ThreadStart | ThreadEnd | ClassInitialization), Some(object)) => {
-                self.release_once(at, local, kind, object);
-            }
-            (false, kind, _) => self.edges.release(&mut local.actor, kind, object, edge.offset, is_quiet),
+            _ => self.order_rarely(at, edge(), (kind == Task).then(|| synchronization.site(at.thread)).flatten()),
         }
     }
 
     fn samples_next_period(&self, t: &mut Thread) -> bool {
-        // Calls do not overlap, so nobody waits for this lock.
-        let Periods { begun, coin, forgetting } = &mut *self.periods.lock();
-        let period = std::mem::replace(begun, *begun + 1);
-        if period == 0 {
-            stop_the_world(t, |world| self.greet_threads(world));
-        }
-        let samples = match self.java_policy.get() {
-            Some(policy) => policy.samples_period(t, period),
-            None => !local_sampling::is_enabled() && coin.f64() < self.settings.rate,
-        };
-        if samples {
-            forgetting.note_sampling(period);
-        } else if self.edges.detector.remembers() && flags().forget_ordered_accesses {
-            forgetting.run(period, |all_or_none| stop_the_world(t, |world| self.forget_ordered(world, all_or_none)));
-        }
-        samples
+        self.begin_period(t)
+    }
+
+    fn period_length(&self) -> Option<u64> {
+        Some(self.periods.length())
+    }
+
+    fn sampling_changed(&self, world: &mut World, samples: bool) {
+        self.change_mode(world, samples);
     }
 
     fn is_idle(&self) -> bool {
@@ -466,7 +464,11 @@ impl Tool for RaceDetector {
     }
 
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {
-        let survivor = |address| survivor(address).map(|address| (address, heap::is_young(address)));
+        for &thread in self.with_excuses.lock().iter() {
+            // SAFETY: the collector has stopped the world, and a thread takes itself off the list before it leaves.
+            unsafe { self.local(&*(thread as *const Thread)) }.notes.excuses.sweep(survivor);
+        }
+        let survivor = |address| survivor(address).map(|address| (address, generation_at(address)));
         // SAFETY: the collector has stopped the world.
         unsafe { self.edges.detector.sweep(scope == Scope::Everything, survivor) };
     }
@@ -479,6 +481,7 @@ impl Tool for RaceDetector {
 
     fn thread_detaching(&self, t: &Thread) {
         local_sampling::leave(t);
+        self.with_excuses.lock().remove(&std::ptr::from_ref(t).addr());
         if let Some(local) = self.locals.get(t) {
             // SAFETY: it is the current thread, which is in no probe.
             self.edges.detector.retire(&mut unsafe { &mut *local.get() }.actor);

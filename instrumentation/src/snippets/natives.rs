@@ -104,7 +104,7 @@ natives! {
             object.or_throw(t)?.get(t).set_watched(is_on != 0);
             Ok(())
         }
-        "stack" "()I" => |t| -> u32 { current_stack(t).map(|stack| stack.id(t)).or_throw(t) }
+        "stack" "()I" => |t| -> u32 { current_stack(t).map(|stack| stack.id()).or_throw(t) }
         "stackTrace" "(I)[Ljava/lang/StackTraceElement;" => |t, stack: i32| -> Reference {
             let stack = stack_with_id(stack).or_throw(t)?;
             descriptions::stack_trace(t, stack).map(Some)

@@ -1,10 +1,15 @@
 //! Describes the VM's classes, methods and sites in a trace, each once and before its first use.
 
+use derny_classfile::{Insn, access};
 use derny_vm::classes::{ClassRef, MethodRef, Trait};
-use derny_vm::probes::{Event, Site};
+use derny_vm::probes::{Event, Site, SyncKind};
 use hashbrown::{HashMap, HashSet};
 
 use super::format::{self, Class, Field, Method, SiteDefinition, Word, tag};
+use crate::races::{Role, Treatment, treatment_of};
+
+/// Calls that are nested deeper count as leaving the traced code.
+const DEEPEST_CALL: usize = 3;
 
 #[derive(Default)]
 pub struct Definitions {
@@ -18,6 +23,40 @@ pub struct Definitions {
 /// As Java source has it.
 fn name_of(class: ClassRef) -> String {
     class.component.map_or_else(|| class.to_string(), |component| name_of(component) + "[]")
+}
+
+fn is_exempt(site: &Site) -> bool {
+    let treatment = || treatment_of(site, Role::Application, |_| false);
+    !site.method.class().is_in_jdk() && matches!(treatment(), Treatment::Lazy | Treatment::Ignored)
+}
+
+/// Whether these bytecodes may call anything but their own class's methods, which are traced like them.
+fn calls_out(method: MethodRef, bytecodes: std::ops::Range<usize>, depth: usize) -> bool {
+    let class = method.class();
+    let is_fixed =
+        |callee: &MethodRef| callee.is(access::STATIC | access::PRIVATE | access::FINAL) || class.is(access::FINAL);
+    let leaves = |(_, insn)| {
+        let Insn::Invoke(_, index) = insn else { return false };
+        let member = class.pool().member(index);
+        let own = (member.class != 0 && class.pool().class_name(member.class) == class.name()).then_some(class);
+        let callee = own.and_then(|class| class.declared_method(member.name, member.descriptor)).filter(is_fixed);
+        callee
+            .is_none_or(|callee| depth == DEEPEST_CALL || calls_out(callee, 0..callee.code_size() as usize, depth + 1))
+    };
+    method.code_size() == 0 || method.body().code.instructions_between(bytecodes.start, bytecodes.end).any(leaves)
+}
+
+/// A `synchronized` block ends at the handler that would leave its monitor.
+fn section_calls_out(site: &Site) -> bool {
+    let (method, bci) = (site.method, usize::from(site.bci));
+    if method.class().is_in_jdk() || method.code_size() == 0 {
+        return true;
+    }
+    let code = &method.body().code;
+    let (insn, next) = code.at(bci);
+    let handlers = code.handlers.iter().filter(|it| insn == Insn::MonitorEnter && usize::from(it.start) == next);
+    let end = handlers.filter(|it| it.catch_type == 0).map(|it| usize::from(it.target)).max().filter(|&end| end > next);
+    calls_out(method, end.map_or(0..method.code_size() as usize, |end| next..end), 0)
 }
 
 impl Definitions {
@@ -77,6 +116,8 @@ impl Definitions {
             writes: site.event.is_write(),
             mode: format::mode_name(site.mode).into(),
             field,
+            is_exempt: site.event.is_access() && is_exempt(site),
+            calls_out: (site.event == Event::Acquire(SyncKind::Monitor)).then(|| section_calls_out(site)),
         };
         self.pending.extend(format::definition(tag::SITE, &definition));
     }

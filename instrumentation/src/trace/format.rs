@@ -7,7 +7,8 @@ use derny_vm::probes::{Mode, SyncKind};
 use serde::{Deserialize, Serialize};
 
 pub(super) const MAGIC: &[u8; 12] = b"\x89DERNYTRACE\n";
-pub const VERSION: u32 = 1;
+/// Version 1 lacks [`QUIET`], the kinds of synchronization from `lock` on, and a site's `is_exempt` and `calls_out`.
+pub const VERSION: u32 = 2;
 
 pub(super) type Word = [u8; 4];
 
@@ -18,6 +19,7 @@ pub(super) const IN_UPCALL: u32 = 1 << 5;
 pub(super) const NO_SITE: u32 = u32::MAX >> ARGUMENT_SHIFT;
 /// In the word that holds a synchronization's kind.
 pub(super) const ACQUIRES: u32 = 1 << 8;
+pub(super) const QUIET: u32 = 1 << 9;
 /// Objects are aligned, and their addresses are stored without these bits.
 pub(super) const ADDRESS_SHIFT: u32 = 3;
 /// In words. Names in class files are much shorter.
@@ -170,6 +172,10 @@ pub(super) struct SiteDefinition {
     pub writes: bool,
     pub mode: String,
     pub field: Option<Field<u32>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_exempt: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls_out: Option<bool>,
 }
 
 /// It is defined again whenever it is renamed.
@@ -225,6 +231,9 @@ fn sync_row(kind: SyncKind) -> (u32, &'static str) {
         SyncKind::Shutdown => (10, "shutdown"),
         SyncKind::ClassInitialization => (11, "class_initialization"),
         SyncKind::References => (12, "references"),
+        SyncKind::Lock => (13, "lock"),
+        SyncKind::SharedLock => (14, "shared_lock"),
+        SyncKind::Task => (15, "task"),
     }
 }
 

@@ -7,6 +7,7 @@ use derny_vm::heap;
 
 use super::format::{self, Thread, Word, tag};
 use super::stream::Stream;
+use crate::races::QuietContext;
 
 /// In words. It stays in the processor's cache.
 const CAPACITY: usize = 1 << 13;
@@ -14,6 +15,7 @@ const CAPACITY: usize = 1 << 13;
 pub struct Log {
     pub thread: Thread,
     /// Where the thread's name lay when it was last looked at.
+    pub quiet: QuietContext,
     pub name_address: usize,
     pub records: Vec<Word>,
     /// The object ids that are this thread's to give.
@@ -28,7 +30,15 @@ impl Log {
     pub fn new(thread: Thread) -> Self {
         let mut records = Vec::with_capacity(CAPACITY);
         records.extend(format::definition(tag::THREAD, &thread));
-        Self { thread, name_address: 0, records, ids: 0..0, identified: Vec::new(), defined_classes: [0; 256] }
+        Self {
+            thread,
+            quiet: QuietContext::default(),
+            name_address: 0,
+            records,
+            ids: 0..0,
+            identified: Vec::new(),
+            defined_classes: [0; 256],
+        }
     }
 
     pub fn empty_into(&mut self, stream: &mut Stream) {

@@ -18,7 +18,7 @@ pub enum Error {
     NotATrace,
     #[error("the trace was cut short before its first event")]
     CutInHeader,
-    #[error("the trace has format {0}, and this release reads only format {VERSION}; use a newer Derny")]
+    #[error("the trace has format {0}, and this release reads formats 1 to {VERSION}; use a newer Derny")]
     Version(u32),
     #[error("the trace is damaged at byte {position}: {problem}")]
     Damaged { position: u64, problem: String },
@@ -34,6 +34,10 @@ pub struct Site {
     pub mode: Mode,
     /// The field that it accesses, or synchronizes on.
     pub field: Option<Field>,
+    /// The race detector does not check its accesses, which race on purpose.
+    pub is_exempt: bool,
+    /// False if it enters a monitor under which no call leaves the traced code.
+    pub calls_out: bool,
     writes: bool,
 }
 
@@ -81,6 +85,8 @@ pub enum What<'r> {
         is_acquire: bool,
         object: Option<(Object, &'r Arc<Class>)>,
         offset: u64,
+        /// The library makes it for its own sake.
+        is_quiet: bool,
     },
     /// A constructor of an application's class that has a final reference field returns.
     Freeze {
@@ -188,7 +194,7 @@ impl<R: Read> Reader<R> {
         if !fill(&mut input, &mut version)? {
             return Err(Error::CutInHeader);
         }
-        if version != VERSION.to_le_bytes() {
+        if !(1..=VERSION).contains(&u32::from_le_bytes(version)) {
             return Err(Error::Version(u32::from_le_bytes(version)));
         }
         let start = (magic.len() + version.len()) as u64;
@@ -275,7 +281,7 @@ impl<R: Read> Reader<R> {
 
     fn new_site(&self) -> Result<Site, Error> {
         let record = &self.records;
-        let SiteDefinition { method, bci, line, writes, mode, field } = record.definition()?;
+        let SiteDefinition { method, bci, line, writes, mode, field, is_exempt, calls_out } = record.definition()?;
         let method = self.methods.get(method as usize).ok_or_else(|| record.damaged("an unknown method"))?;
         let mode = format::MODES.into_iter().find(|&known| format::mode_name(known) == mode);
         let field = field.map(|Field { class, name, descriptor, flags, offset }| {
@@ -288,6 +294,8 @@ impl<R: Read> Reader<R> {
             line,
             mode: mode.ok_or_else(|| record.damaged("an unknown access mode"))?,
             field: field.transpose()?,
+            is_exempt,
+            calls_out: calls_out.unwrap_or(true),
             writes,
         })
     }
@@ -360,10 +368,11 @@ impl<R: Read> Reader<R> {
     fn synchronization(&self) -> Result<What<'_>, Error> {
         let record = &self.records;
         let object = if record.word(0) == 0 { None } else { Some((self.object()?, self.class(record.word(2))?)) };
-        let (code, is_acquire) = (record.word(3) & !format::ACQUIRES, record.word(3) & format::ACQUIRES != 0);
+        let (code, is_acquire) =
+            (record.word(3) & !format::ACQUIRES & !format::QUIET, record.word(3) & format::ACQUIRES != 0);
         let kind = SyncKind::ALL.into_iter().find(|&kind| format::sync_code(kind) == code);
         let kind = kind.ok_or_else(|| record.damaged("an unknown kind of synchronization"))?;
         let offset = u64::from(record.word(5)) << 32 | u64::from(record.word(4));
-        Ok(What::Synchronization { kind, is_acquire, object, offset })
+        Ok(What::Synchronization { kind, is_acquire, object, offset, is_quiet: record.word(3) & format::QUIET != 0 })
     }
 }

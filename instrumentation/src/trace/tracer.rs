@@ -22,7 +22,8 @@ use parking_lot::Mutex;
 use super::format::{self, COLLECTOR, Ending, EventKind, Header, first_word, tag};
 use super::log::{Identified, Log, short_address};
 use super::stream::Stream;
-use crate::races::Role;
+use crate::races::model::Edge;
+use crate::races::{Quiet, Role, Treatment, treatment_of};
 use crate::selection::Selection;
 
 known_members! {
@@ -31,6 +32,7 @@ known_members! {
     }
 }
 
+const DESERIALIZER: &str = "java/io/ObjectStreamClass$FieldReflector";
 /// How many object ids a thread takes at a time.
 const ID_BATCH: u32 = 1024;
 /// In words.
@@ -42,6 +44,7 @@ pub struct Tracer {
     selection: Arc<Selection>,
     events: Vec<EventKind>,
     traces_deaths: bool,
+    quiet: Quiet,
     /// An object's id, or zero. Once it has one, the stream has defined its class.
     id_word: ToolWord,
     logs: PerThread<UnsafeCell<Log>>,
@@ -92,6 +95,18 @@ fn is_first_frozen(field: FieldRef) -> bool {
     field.class().fields().iter().find(is_frozen) == Some(field)
 }
 
+/// Whether reflection or deserialization sets a final field of the application's there, which freezes its object.
+#[inline]
+fn sets_final(site: &Site) -> bool {
+    let is_frozen = |field: FieldRef| {
+        field.access & (access::FINAL | access::STATIC) == access::FINAL && !field.class().is_in_jdk()
+    };
+    site.event == Event::FieldWrite
+        && site.kind == Kind::Reference
+        && site.field.is_some_and(is_frozen)
+        && !site.method.is_constructor()
+}
+
 fn name_of(t: &Thread) -> Option<Obj<'_>> {
     t.object()?.get_ref(THREAD_NAME.offset())
 }
@@ -112,6 +127,7 @@ impl Tracer {
             selection,
             traces_deaths: events.contains(&EventKind::Deaths),
             events,
+            quiet: Quiet::new(false),
             id_word: ToolWord::reserve(),
             logs: PerThread::reserve().ok_or("--trace: too many tools are on")?,
             shared: Mutex::new(Shared { stream, logs, last_thread: COLLECTOR, next_id: 1, young, old }),
@@ -225,6 +241,8 @@ impl Tool for Tracer {
         let synchronization = self.traces(EventKind::Synchronization);
         Needs {
             synchronization,
+            stacks: synchronization,
+            ignores_blocks: true,
             lazy_accesses: synchronization,
             freezes: synchronization,
             ignores_allocations: !self.traces(EventKind::Allocations),
@@ -232,7 +250,8 @@ impl Tool for Tracer {
         }
     }
 
-    fn prepare(&self, _: &mut Thread) -> Result<(), String> {
+    fn prepare(&self, t: &mut Thread) -> Result<(), String> {
+        self.quiet.prepare(t);
         // Finding the field takes a lock, which an event may not wait for.
         THREAD_NAME.offset();
         let (derny, array_base) = (env!("CARGO_PKG_VERSION").into(), layout::array_base() as u8);
@@ -255,7 +274,9 @@ impl Tool for Tracer {
     }
 
     fn covers(&self, method: MethodRef) -> bool {
-        self.selection.includes(method) || self.traces(EventKind::Synchronization) && orders_by_plain_accesses(method)
+        let orders =
+            || orders_by_plain_accesses(method) || self.quiet.is_root(method) || method.class().name() == DESERIALIZER;
+        self.selection.includes(method) || self.traces(EventKind::Synchronization) && orders()
     }
 
     fn may_cover_library(&self) -> bool {
@@ -264,11 +285,19 @@ impl Tool for Tracer {
 
     fn plan(&self, site: &Site, wishes: &mut Vec<Wish>) {
         let kind = match site.event {
+            _ if sets_final(site) && self.traces(EventKind::Synchronization) => {
+                return wishes.push(Wish::Call { is_sampled: false });
+            }
             Event::FieldRead | Event::ArrayRead => EventKind::Reads,
             Event::FieldWrite | Event::ArrayWrite => EventKind::Writes,
             Event::Allocation => EventKind::Allocations,
             Event::Freeze if !site.method.class().is_in_jdk() && site.field.is_some_and(is_first_frozen) => {
                 EventKind::Synchronization
+            }
+            Event::Enter | Event::Exit
+                if self.traces(EventKind::Synchronization) && self.quiet.is_root(site.method) =>
+            {
+                return wishes.push(Wish::Call { is_sampled: false });
             }
             _ => return,
         };
@@ -278,11 +307,22 @@ impl Tool for Tracer {
     }
 
     fn is_lazy(&self, access: &Description) -> bool {
-        orders_by_plain_accesses(access.method) && access.field.is_none_or(|field| !field.is(access::FINAL))
+        let role = match access.method.class().is_in_jdk() {
+            false => Role::Application,
+            true if orders_by_plain_accesses(access.method) => Role::Ordering,
+            true => return false,
+        };
+        treatment_of(access, role, |_| false) == Treatment::Lazy
     }
 
     #[inline(always)]
     fn access(&self, at: &Here, site: &'static Site, access: Access) {
+        if sets_final(site) && self.traces(EventKind::Synchronization) {
+            self.frozen(at, site, access.object);
+            if !(self.traces(EventKind::Writes) && self.selection.includes(site.method)) {
+                return;
+            }
+        }
         self.with_log(
             at.thread,
             #[inline(always)]
@@ -317,6 +357,10 @@ impl Tool for Tracer {
         });
     }
 
+    fn reached(&self, at: &Here, site: &'static Site) {
+        self.with_log(at.thread, |log| log.quiet.cross(site.event == Event::Enter));
+    }
+
     fn frozen(&self, at: &Here, site: &'static Site, object: Obj) {
         self.with_log(at.thread, |log| {
             let [id, address, class] = self.describe(log, object);
@@ -331,6 +375,8 @@ impl Tool for Tracer {
         let kind = format::sync_code(edge.kind) | if edge.is_acquire { format::ACQUIRES } else { 0 };
         self.with_log(at.thread, |log| {
             Self::follow_renaming(at.thread, log);
+            let seen = Edge { kind: edge.kind, is_acquire: edge.is_acquire, object: edge.object, offset: edge.offset };
+            let kind = kind | if self.quiet.judge(&mut log.quiet, at, seen) { format::QUIET } else { 0 };
             let [id, address, class] = edge.object.map_or([0; 3], |object| self.describe(log, object));
             self.record(log, [first, id, address, class, kind, edge.offset as u32, (edge.offset >> 32) as u32]);
             self.publish(log);

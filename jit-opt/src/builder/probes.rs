@@ -6,7 +6,7 @@
 use derny_classfile::{Insn, Kind};
 use derny_vm::classes::MethodRef;
 use derny_vm::probes::{
-    self, Action, Filter, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter, dormancy,
+    self, Action, Filter, Mask, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter, dormancy,
 };
 use derny_vm::tiering::Reason;
 use smallvec::SmallVec;
@@ -170,7 +170,7 @@ impl Builder<'_> {
             Subject::Operand(depth) => [self.operand(depth.into())][..].into(),
             Subject::Element(depth) => [self.operand(depth.into()), self.operand(usize::from(depth) - 1)][..].into(),
             Subject::Mirror(class) => [self.s.mirror_constant(class)][..].into(),
-            Subject::Receiver => [self.frame.locals[0].expect("liveness keeps the receiver")][..].into(),
+            Subject::Local(slot) => [self.frame.locals[usize::from(slot)].expect("the local is live")][..].into(),
             Subject::LastLock => {
                 let known = self.frame.locks.last().and_then(|lock| lock.object);
                 let load = Node::new(Op::LastLock, Ty::Ref, &[]).with_info(TypeInfo::NON_NULL);
@@ -298,10 +298,10 @@ impl Builder<'_> {
     }
 
     /// The condition that a sampled probe would fire on one of `objects`, or without one.
-    pub(super) fn is_sampled(&mut self, objects: &[NodeId]) -> Condition {
+    pub(super) fn is_sampled(&mut self, objects: &[NodeId], mask: Mask) -> Condition {
         self.checkpoint();
         let may_be_null = objects.iter().any(|&object| !self.s.info(object).is_non_null);
-        let watched = self.s.add(Node::new(Op::Watched { may_be_null }, Ty::Long, objects));
+        let watched = self.s.add(Node::new(Op::Watched { may_be_null, mask }, Ty::Long, objects));
         self.s.compare_with(Question::Equal, watched, 0).negated()
     }
 
@@ -328,7 +328,8 @@ impl Builder<'_> {
         value: Option<NodeId>,
     ) -> Option<()> {
         let mut ends = SmallVec::<[BlockId; 2]>::new();
-        let is_sampled = (probe.filter == Filter::Sampled).then(|| self.is_sampled(&subject[..subject.len().min(1)]));
+        let is_sampled =
+            (probe.filter == Filter::Sampled).then(|| self.is_sampled(&subject[..subject.len().min(1)], probe.mask()));
         let tests = [is_sampled.map(|test| (test, SAMPLED_SHARE)), self.is_audible().map(|test| (test, 0.9))];
         let mut is_reached = true;
         for (condition, share) in tests.into_iter().flatten() {

@@ -4,8 +4,8 @@ use derny_classfile::Kind;
 use derny_vm::classes::{CallTarget, ClassRef, FieldRef, MethodRef, Trait};
 use derny_vm::code::convention::Location;
 use derny_vm::object::layout;
-use derny_vm::probes::ProbeRef;
 use derny_vm::probes::counters::Counter;
+use derny_vm::probes::{Mask, ProbeRef};
 use derny_vm::runtime::entries::Entry;
 use derny_vm::runtime::leaves::Leaf;
 use derny_vm::tiering::Reason;
@@ -374,7 +374,7 @@ pub enum Op {
     /// A runtime entry that throws.
     Throw(Entry),
 
-    /// `(object, index or offset, value)`, as many as it has: tests the probe's filter and calls its tool. One that
+    /// `(object, index or offset, value or count)`, as many as it has: tests the probe's filter and calls its tool. One that
     /// `is_pretested` has an [`Op::Watched`]'s answer as a further input, and does nothing if that is zero.
     Probe {
         probe: ProbeRef,
@@ -385,6 +385,7 @@ pub enum Op {
     /// `(objects...)`: not zero if a sampled probe would fire on one of them, or without one.
     Watched {
         may_be_null: bool,
+        mask: Mask,
     },
     /// Not zero if the thread is silent.
     Silence,

@@ -60,7 +60,7 @@ const PIPELINE: &[Pass] = &[
     // What stood behind the checks that are gone can be moved now.
     Pass { follows_up: true, ..LOOP_INVARIANTS },
     pass("range checks", |flags| flags.range_check_elimination, range_checks::run),
-    pass("unrolling", |_| may_drop_polls(), unrolling::run),
+    pass("unrolling", |_| true, unrolling::run),
     pass("probe merging", |flags| flags.merge_probes && probes::has_tools(), probe_merging::run),
     pass("probe hoisting", |flags| flags.hoist_probe_tests && may_share_tests(), probe_hoisting::run),
     pass("vectorization", |flags| flags.vectorize, vectorization::run),
@@ -80,11 +80,6 @@ fn reserve_mask_register(graph: &mut Editor) {
     if graph.placed_nodes().any(|node| is_sampled(graph[node].op)) {
         graph.hold_sample_mask();
     }
-}
-
-/// Sampling measures a thread's work in polls.
-fn may_drop_polls() -> bool {
-    !probes::sampling::counts_work()
 }
 
 /// What has just made the graph.

@@ -3,7 +3,7 @@
 //! A negative answer holds until the next safepoint. So this is done where the loop's poll is its only one, and the
 //! poll's slow path asks again. In the loop, each probe then only tests a register.
 
-use derny_vm::probes::Filter;
+use derny_vm::probes::{Filter, Mask};
 
 use super::loops::{LoopView, for_each_loop};
 use crate::ir::{Editor, Inputs, Node, NodeId, Op, Ty};
@@ -38,7 +38,8 @@ fn hoist_from(graph: &mut Editor, view: &LoopView) {
         return;
     }
     graph.work_for(probes[0].0);
-    let before = graph.add_node(Node::new(Op::Watched { may_be_null: true }, Ty::Long, &objects));
+    let mask = Filter::Sampled.mask(probes.iter().any(|(_, probe)| probe.mask() == Mask::Writes));
+    let before = graph.add_node(Node::new(Op::Watched { may_be_null: true, mask }, Ty::Long, &objects));
     view.hoist(graph, before);
     let mut answers = vec![poll; graph[header].predecessors.len()];
     answers[0] = before;

@@ -1,7 +1,6 @@
 //! Drops the probes that repeat an earlier one, where their tool allows, and gives those on one object's fields one
 //! test. Adds up neighbouring counts.
 
-use derny_classfile::access;
 use derny_vm::classes::{ClassRef, FieldRef};
 use derny_vm::probes::counters::Counter;
 use derny_vm::probes::{Action, Filter, ProbeRef};
@@ -33,7 +32,7 @@ impl Told {
         let (action, site) = (probe.action, probe.site);
         match action {
             Action::FirstUse(class) => Some(Told::FirstUse(class)),
-            _ if site.event.is_access() && probe.needs().skips_repeats => {
+            _ if probe.is_repeatable() => {
                 let is_in_jdk = site.method.class().is_in_jdk();
                 Some(Told::Access { action, place: inputs.into(), field: site.field, is_in_jdk, is_write })
             }
@@ -79,7 +78,7 @@ fn share_tests(graph: &mut Editor, block: BlockId) {
     let mut open = SmallVec::<[(NodeId, NodeId); 4]>::new();
     for node in graph[block].nodes.clone() {
         let probe = match graph[node].op {
-            Op::Probe { probe, .. } if probe.is_plain_access() && probe.needs().skips_repeats => probe,
+            Op::Probe { probe, .. } if probe.is_plain_access() && probe.is_repeatable() => probe,
             Op::Checkpoint => continue,
             op => {
                 if graph[node].state.is_some() || matches!(op, Op::Probe { .. }) {
@@ -88,14 +87,9 @@ fn share_tests(graph: &mut Editor, block: BlockId) {
                 continue;
             }
         };
-        let (Filter::Sampled, Some(field), &[object]) = (probe.filter, probe.site.field, &graph[node].inputs[..])
-        else {
+        let (Filter::Sampled, Some(_), &[object]) = (probe.filter, probe.site.field, &graph[node].inputs[..]) else {
             continue;
         };
-        // To a tool, the read of a final field may be an acquire, which nothing can pass.
-        if field.is(access::FINAL) {
-            open.clear();
-        }
         match open.iter().find(|group| group.0 == object).map(|group| (group.1, graph[group.1].op)) {
             Some((first, Op::Probe { probe: earlier, is_pretested })) if earlier.group().count() < LARGEST_GROUP => {
                 graph.set_op(first, Op::Probe { probe: earlier.followed_by(probe), is_pretested });

@@ -231,6 +231,11 @@ pub enum SyncKind {
     ClassInitialization,
     /// No object: a thread has taken the references that the collector has cleared, and acquires.
     References,
+    /// A `ReentrantLock` or a write lock, at its outermost entry and exit and around a `Condition`'s wait. The object
+    /// is the one that keeps the lock's state, so the two views of a read-write lock share it.
+    Lock,
+    /// The read lock of a `ReentrantReadWriteLock`, at each entry and exit. The object is as for its write lock.
+    SharedLock,
 }
 
 /// An acquire that has just happened, or a release that is about to.
@@ -250,7 +255,9 @@ impl<'t> Synchronization<'t> {
             vm::SyncKind::Atomic => SyncKind::Atomic,
             vm::SyncKind::Opaque => SyncKind::Opaque,
             vm::SyncKind::Fence => SyncKind::Fence,
-            vm::SyncKind::Lazy => return None,
+            vm::SyncKind::Lock => SyncKind::Lock,
+            vm::SyncKind::SharedLock => SyncKind::SharedLock,
+            vm::SyncKind::Lazy | vm::SyncKind::Task => return None,
             vm::SyncKind::ThreadStart => SyncKind::ThreadStart,
             vm::SyncKind::ThreadEnd => SyncKind::ThreadEnd,
             vm::SyncKind::ThreadAttach => SyncKind::ThreadAttach,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use derny_instrumentation::races::report_file::{Access, Race};
 use libtest_mimic::{Failed, Trial};
 
-use crate::newest_jdk;
 use crate::oracle::{self, Mode};
 use crate::runs::{Run, sources};
+use crate::{newest_jdk, replays};
 
 const MODES: [Mode; 5] = [
     Mode { name: "default", flags: &["--races"] },
@@ -49,6 +49,11 @@ pub fn trials() -> Vec<Trial> {
     let modes = oracle::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
     let mut trials = Vec::new();
     for program in ["programs", "native", "virtual"].into_iter().flat_map(programs) {
+        let (folder, name) = (program.folder, program.name.clone());
+        if folder != "virtual" {
+            trials
+                .push(Trial::test(format!("{name}::replay"), move || replays::agrees_with_the_live_run(folder, &name)));
+        }
         for &mode in &modes {
             let (name, own) = (format!("{}::{}", program.name, mode.name), Arc::clone(&program));
             let test = move || own.check(mode);

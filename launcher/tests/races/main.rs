@@ -8,6 +8,7 @@ mod newest_jdk;
 mod oracle;
 
 mod labelled;
+mod replays;
 mod reports;
 mod runs;
 mod sampling;
@@ -33,6 +34,11 @@ fn main() -> ExitCode {
         reports::a_stream_ends_with_the_true_counts,
         reports::the_file_names_its_process,
         reports::bad_flags_are_refused,
+        reports::name_the_task_the_locks_and_the_allocation,
+        replays::prediction_finds_what_a_monitor_hid,
+        replays::coverage_probes_are_no_races,
+        sampling::short_runs_are_sampled_at_the_rate,
+        sampling::short_threads_leave_nothing_behind,
         sampling::detection_is_proportional,
         sampling::literace_finds_cold_races,
         sampling::policies_in_java_choose,

@@ -84,7 +84,34 @@ pub fn selection_narrows_the_application() -> Result<(), Failed> {
     two_races(&["-XX:-ElideFinalFieldProbes"])?.expect(66, &BOTH)
 }
 
+pub fn name_the_task_the_locks_and_the_allocation() -> Result<(), Failed> {
+    for (pool, tier) in [("fixed", "-Xint"), ("forking", "-Xint"), ("fixed", "-Xcomp"), ("forking", "-Xcomp")] {
+        let run = Run::of("other", &["--races", tier], &["Circumstances", pool])?;
+        run.expect(66, &["int[]"])?;
+        let race = &run.report.races[0];
+        let own = |stack: &[Frame]| stack.iter().find(|at| at.class == "Circumstances").map(Frame::to_string);
+        assert_eq!(own(&race.first.submitted_at).as_deref(), Some("Circumstances.testCase(Circumstances.java:19)"));
+        assert_eq!(own(&race.allocated_at).as_deref(), Some("Circumstances.main(Circumstances.java:28)"));
+        let read_lock = "a java.util.concurrent.locks.ReentrantReadWriteLock for reading";
+        assert_eq!(race.first.locks, ["the monitor of Circumstances.class", read_lock]);
+        assert_eq!(race.second.locks, ["a java.util.concurrent.locks.ReentrantLock"]);
+        assert_eq!(race.second.submitted_at, []);
+        for text in [", holding the monitor of", "in a task that was submitted", "the object was allocated"] {
+            assert!(run.outcome.stderr.contains(text), "no {text:?} in {}", run.outcome.stderr);
+        }
+    }
+    Ok(())
+}
+
 pub fn coverage_probes_are_no_races() -> Result<(), Failed> {
+    with_coverage(|arguments| {
+        Run::of_program(&oracle::vm_under_test(), &[&["--races", "--races-report=report"], arguments].concat())?
+            .expect(0, &[])
+    })
+}
+
+/// Gives `run` the arguments that run a threaded program under JaCoCo.
+pub fn with_coverage(run: impl Fn(&[&str]) -> Result<(), Failed>) -> Result<(), Failed> {
     // Debian ships the agent's jar inside another.
     let folder = tempfile::tempdir()?;
     let unpack = Invocation::new(["--extract", "--file", "/usr/share/java/org.jacoco.agent.jar", "jacocoagent.jar"]);
@@ -94,8 +121,7 @@ pub fn coverage_probes_are_no_races() -> Result<(), Failed> {
         let root = folder.path().display();
         jdk::compile(folder.path(), ["--release", release, "-d", release, &crate::runs::source("other/Covered.java")])?;
         let agent = format!("-javaagent:{root}/jacocoagent.jar=includes=Covered,destfile={root}/{release}.exec");
-        let arguments = ["--races", "--races-report=report", &agent, "-cp", &format!("{root}/{release}"), "Covered"];
-        Run::of_program(&oracle::vm_under_test(), &arguments)?.expect(0, &[])?;
+        run(&[&agent, "-cp", &format!("{root}/{release}"), "Covered"])?;
         let coverage = fs::read(folder.path().join(format!("{release}.exec")))?;
         assert!(String::from_utf8_lossy(&coverage).contains("Covered"), "the class was not instrumented");
     }

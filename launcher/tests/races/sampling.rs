@@ -39,6 +39,25 @@ pub fn detection_is_proportional() -> Result<(), Failed> {
     Ok(())
 }
 
+pub fn short_runs_are_sampled_at_the_rate() -> Result<(), Failed> {
+    for seed in 1..=5 {
+        let run = Run::of("programs", &["--races=1%", &format!("--races-seed={seed}")], &["SubmitAndGet"])?;
+        let effective = run.summary()?.effective_rate.unwrap_or_default();
+        assert!((0.005..0.02).contains(&effective), "{effective} was sampled with seed {seed}");
+    }
+    Ok(())
+}
+
+pub fn short_threads_leave_nothing_behind() -> Result<(), Failed> {
+    for ending in ["joined", "alone"] {
+        let run = Run::of("other", &["--races", "-Xmx16m"], &["ManyThreads", "30000", ending])?;
+        run.expect(0, &[])?;
+        let kilobytes: Vec<u64> = run.outcome.stdout.lines().map(str::parse).collect::<Result<_, _>>()?;
+        assert!(kilobytes[1] < kilobytes[0] + 10_000, "{ending} threads took {kilobytes:?} KB");
+    }
+    Ok(())
+}
+
 pub fn literace_finds_cold_races() -> Result<(), Failed> {
     two_races(&["--races=0", "--races-policy=literace"])?.expect(66, &BOTH)?;
     let hot = Run::of("programs", &["--races=1%", "--races-policy=literace"], &["StampedPoint"])?;

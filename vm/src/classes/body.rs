@@ -104,7 +104,7 @@ impl Method {
     pub fn liveness(&'static self) -> &'static Liveness {
         let analysis = self.analysis();
         analysis.liveness.get_or_init(|| {
-            let returns_read_receiver = self.is_object_constructor() || probes::freezes_receiver(self);
+            let returns_read_receiver = self.is_object_constructor() || probes::returns_read_receiver(self);
             Liveness::compute(&self.body().code, &analysis.blocks, returns_read_receiver)
         })
     }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use parking_lot::Mutex;
 
@@ -187,19 +187,11 @@ pub(crate) fn install_essential(code: &Assembled, content: Content) -> usize {
     blob.range.start
 }
 
-static TIMES_FREED: AtomicU32 = AtomicU32::new(0);
-
-/// While this stays the same, an address of code keeps its meaning.
-#[inline]
-pub(crate) fn times_freed() -> u32 {
-    TIMES_FREED.load(Acquire)
-}
-
 /// # Safety
 /// No frame holds the code, nothing can enter it, and `blob` is not used again.
 pub(super) unsafe fn free(blob: &'static Blob) {
     observers::notify(|observer| observer.freed(blob));
-    TIMES_FREED.fetch_add(1, Release);
+    crate::probes::forget_code(&blob.range);
     owners(&blob.range).iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
     let mut cache = CACHE.lock();
     cache.used -= blob.range.len();

@@ -260,9 +260,9 @@ pub(super) fn generate() {
             asm!(m; start:; lea r11, [<start]; push r11);
             m.jump_to(runtime[Entry::DeoptimizeOnReturn as usize]);
         }),
-        probe: std::array::from_fn(|_| {
+        probe: std::array::from_fn(|family| {
             [false, true].map(|keeps_floats| match crate::probes::has_tools() {
-                true => stub("probe", |m| crate::probes::probe_stub(m, keeps_floats)),
+                true => stub("probe", |m| crate::probes::probe_stub(m, family, keeps_floats)),
                 false => 0,
             })
         }),

@@ -29,6 +29,7 @@ pub(crate) use allocation::{Tlab, allocate, allocate_pinned, retire_tlab};
 pub use collection::collect;
 pub(crate) use collection::collect_for_classes;
 pub use critical::{enter_critical, exit_critical};
+pub use slots::for_each_referent;
 pub use spaces::{contains, is_young};
 pub use statistics::{Collections, Statistics, Usage, statistics, usage};
 

@@ -56,6 +56,10 @@ pub(super) fn time_in_tools() -> Duration {
 
 /// Tells the tools, while the world is still stopped.
 pub(crate) fn collected(world: &mut World, scope: Scope) {
+    if probes::has_tools() {
+        // Objects have moved.
+        world.threads().for_each(|thread| thread.forget_repeats());
+    }
     let collection = || probes::Collection { scope, has_pending_references: super::references::has_pending() };
     probes::tools().iter().filter(|_| probes::have_started()).for_each(|tool| tool.collected(world, collection()));
 }

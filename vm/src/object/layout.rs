@@ -16,9 +16,9 @@ pub const LOCKED: u32 = 1;
 pub const CONTENDED: u32 = 2;
 pub const AGE_SHIFT: u32 = 2;
 pub const AGE_MASK: u32 = 0xf << AGE_SHIFT;
-/// Sampled probes fire on the object outside sampling periods too.
-pub const WATCHED: u32 = 1 << 6;
-/// The identity hash fills the bits from here up; zero means that none has been drawn.
+/// The [`watch_bits`] start here.
+pub const WATCH_SHIFT: u32 = 6;
+/// The identity hash fills the bits from here up, of the word at [`hash_offset`]; zero means that none has been drawn.
 pub const HASH_SHIFT: u32 = 7;
 
 pub const CARD_SHIFT: u32 = 9;
@@ -33,6 +33,25 @@ static TOOL_WORDS_END: AtomicU32 = AtomicU32::new(FIRST_TOOL_WORD);
 static ARRAY_BASE: AtomicU32 = AtomicU32::new(16);
 /// Bit `i` is set if the tool word at offset `4 * i` holds a reference.
 static TOOL_REFERENCES: AtomicU32 = AtomicU32::new(0);
+
+static HASH_OFFSET: AtomicU32 = AtomicU32::new(STATE_OFFSET as u32);
+static WATCH_BITS: AtomicU32 = AtomicU32::new(1 << WATCH_SHIFT);
+
+#[inline]
+pub fn hash_offset() -> usize {
+    HASH_OFFSET.load(Relaxed) as usize
+}
+
+/// The bits of the state word that make sampled probes fire on the object outside sampling periods too.
+#[inline]
+pub fn watch_bits() -> u32 {
+    WATCH_BITS.load(Relaxed)
+}
+
+pub(crate) fn move_hash_out_of_state() {
+    HASH_OFFSET.store(add_tool_word(false) as u32, Relaxed);
+    WATCH_BITS.store(u32::MAX << WATCH_SHIFT, Relaxed);
+}
 
 /// Gives every object a further word, and its offset. No class has been loaded yet.
 pub(crate) fn add_tool_word(is_reference: bool) -> usize {

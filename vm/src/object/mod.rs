@@ -172,14 +172,18 @@ impl<'t> Obj<'t> {
         self.word(layout::STATE_OFFSET)
     }
 
+    pub(crate) fn hash_word(self) -> &'t AtomicU32 {
+        self.word(layout::hash_offset())
+    }
+
     pub fn identity_hash(self, t: &Thread) -> i32 {
         let drawn = |state: u32| state >> layout::HASH_SHIFT;
-        if self.class().is_value() && drawn(self.state().load(Relaxed)) == 0 {
+        if self.class().is_value() && drawn(self.hash_word().load(Relaxed)) == 0 {
             crate::values::identity::compute_hash(t, self);
         }
         let draw = |state| (drawn(state) == 0).then(|| state | t.draw_hash() << layout::HASH_SHIFT);
-        _ = self.state().fetch_update(Relaxed, Relaxed, draw);
-        drawn(self.state().load(Relaxed)) as i32
+        _ = self.hash_word().fetch_update(Relaxed, Relaxed, draw);
+        drawn(self.hash_word().load(Relaxed)) as i32
     }
 
     /// The class that this `java.lang.Class` stands for.

@@ -3,8 +3,9 @@
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::counters::Counter;
-use super::offsets as thread;
+use super::handlers::WITHOUT_REPEATS;
 use super::probe::{Filter, ProbeRef};
+use super::{Mask, offsets as thread, repeats};
 use crate::asm;
 use crate::code::convention::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Register};
 use crate::code::masm::{Address, Label, Masm};
@@ -29,19 +30,16 @@ impl Masm {
     }
 
     /// Goes to `skip` unless the filter passes, for the non-null `object` or for none.
-    pub fn test_filter(&mut self, filter: Filter, object: Option<Register>, skip: Label) {
+    pub fn test_filter(&mut self, filter: Filter, mask: Mask, object: Option<Register>, skip: Label) {
         match (filter, object) {
-            (Filter::Sampled, None) => asm!(self; cmp BYTE [r15 + thread::SAMPLE_MASK], 0; je =>skip),
-            (Filter::Sampled, Some(object)) => {
-                asm!(self; mov r11, [Rq(object)]; test r11, [r15 + thread::SAMPLE_MASK]; jz =>skip)
+            (Filter::Sampled, None) => asm!(self; cmp BYTE [r15 + thread::mask(mask)], 0; je =>skip),
+            (Filter::Sampled | Filter::Acquiring, Some(object)) => {
+                asm!(self; mov r11, [Rq(object)]; test r11, [r15 + thread::mask(mask)]; jz =>skip)
             }
             (Filter::SampledReferent(offset), Some(object)) => {
                 self.load(derny_classfile::Kind::Reference, R11, Address::Based(object, offset as i32));
                 asm!(self; test r11, r11; jz =>skip);
-                self.test_filter(Filter::Sampled, Some(R11), skip);
-            }
-            (Filter::HasWord(word), Some(object)) => {
-                asm!(self; cmp DWORD [Rq(object) + word.offset() as i32], BYTE 0; je =>skip)
+                self.test_filter(Filter::Sampled, mask, Some(R11), skip);
             }
             (Filter::Releasing, _) => asm!(self; cmp BYTE [r15 + thread::REPORTS_RELEASES], 0; je =>skip),
             (Filter::Unacquired(number), _) => {
@@ -57,7 +55,7 @@ impl Masm {
             None => {}
             Some(needs) if needs.synchronization => {
                 asm!(self; mov r11, [r15 + LOCK_TOP]; mov r11, [r11 - 8]; and r11, BYTE !RECURSIVE as i8);
-                self.test_filter(Filter::of_synchronization(needs, is_acquire), Some(R11), skip);
+                self.test_filter(Filter::of_synchronization(needs, is_acquire), Mask::Acquires, Some(R11), skip);
             }
             Some(_) => asm!(self; jmp =>skip),
         }
@@ -77,9 +75,12 @@ impl Masm {
 }
 
 /// The stub that calls the handler of the probe in `r11`. It keeps all other registers, but `xmm` ones only if it `keeps_floats`.
-pub(crate) fn probe_stub(m: &mut Masm, keeps_floats: bool) {
+pub(crate) fn probe_stub(m: &mut Masm, family: usize, keeps_floats: bool) {
     const SAVED: [Register; 8] = [RAX, RCX, RDX, RSI, RDI, R8, R9, R10];
     let floats = 0..if keeps_floats { 16 } else { 0 };
+    if let Some(&(_, rest, is_release)) = WITHOUT_REPEATS.iter().find(|row| row.0 as usize == family) {
+        repeats::return_if_repeated(m, rest, is_release);
+    }
     asm!(m; push rbp; mov rbp, rsp);
     SAVED.iter().for_each(|&register| asm!(m; push Rq(register)));
     asm!(m; sub rsp, 8 * floats.len() as i32; and rsp, BYTE -16);

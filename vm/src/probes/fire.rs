@@ -53,6 +53,15 @@ impl Target {
         }
     }
 
+    /// Only the object, and as many ints as there are. A load that is wider than code's store would stall.
+    #[inline(always)]
+    pub fn with_ints(t: &Thread, count: usize) -> Self {
+        // SAFETY: it is a reference, and an int is the low half of its word.
+        let int = |index| unsafe { std::ptr::from_ref::<usize>(&t.arguments[index]).cast::<u32>().read_volatile() };
+        let [number, value] = [1, 2].map(|index| if index <= count { int(index) } else { 0 });
+        Self { object: t.arguments[0], number: number as usize, value: value.into() }
+    }
+
     #[inline(always)]
     pub fn in_arguments(t: &Thread) -> Self {
         // SAFETY: it is a reference. Code has just stored the words singly, and one wide load would stall on them.

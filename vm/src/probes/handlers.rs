@@ -3,11 +3,14 @@
 //!
 //! Code has tested the probe's filter, and has left the target in the thread's arguments.
 
+use super::SyncKind::{Atomic, Lazy, Monitor, Volatile};
 use super::fire::Target;
 use super::probe::{Action, Probe, ProbeRef, Subject};
-use super::{Access, Event, Here, Synchronization, Tool, listeners, tools};
+use super::repeats::{RELEASES, Rest};
+use super::{Access, Event, Here, Synchronization, Tool, listeners, needs, tools};
 use crate::code::stubs;
 use crate::frames::Word;
+use crate::object::{Obj, layout};
 use crate::threads::Thread;
 
 /// It takes the frame pointer of the probe's site.
@@ -15,12 +18,27 @@ pub type Function = extern "C" fn(&Thread, ProbeRef, usize);
 
 /// Each has stubs of its own, so that the processor can predict a stub's call.
 #[derive(Clone, Copy)]
-enum Family {
+pub(super) enum Family {
     Fields,
     Element,
+    /// The same two, without [repeats](super::repeats).
+    NewFields,
+    NewElement,
+    Range,
     Synchronization,
+    /// Releases without repeats, at a fixed offset and at a given one.
+    NewRelease,
+    NewReleaseAt,
     General,
 }
+
+/// With where each finds its address, and whether it releases.
+pub(super) const WITHOUT_REPEATS: [(Family, Rest, bool); 4] = [
+    (Family::NewFields, Rest::Nowhere, false),
+    (Family::NewElement, Rest::Index, false),
+    (Family::NewRelease, Rest::Nowhere, true),
+    (Family::NewReleaseAt, Rest::Offset, true),
+];
 
 pub const FAMILIES: usize = Family::General as usize + 1;
 
@@ -32,11 +50,13 @@ pub struct Handler {
     function: Function,
     /// The address of the tool that the function is for.
     tool: usize,
-    /// The offset in the object, or [`VARYING`].
-    offset: u32,
+    /// The offset in the object, or of an array's first element, or [`VARYING`].
+    pub(super) offset: u32,
     /// From [`Tool::note`].
     note: u32,
     event: Event,
+    pub(super) is_write: bool,
+    pub(super) element_shift: u8,
     has_object: bool,
     family: Family,
 }
@@ -51,7 +71,17 @@ pub trait Handlers {
 
 impl<T: Tool> Handlers for T {
     fn handlers(&self) -> (usize, [Function; FAMILIES - 1]) {
-        (std::ptr::from_ref(self).expose_provenance(), [on_fields::<T>, on_element::<T>, on_synchronization::<T>])
+        let functions = [
+            on_fields::<T, false>,
+            on_element::<T, false>,
+            on_fields::<T, true>,
+            on_element::<T, true>,
+            on_range::<T>,
+            on_synchronization::<T, false>,
+            on_synchronization::<T, true>,
+            on_synchronization::<T, true>,
+        ];
+        (std::ptr::from_ref(self).expose_provenance(), functions)
     }
 }
 
@@ -63,30 +93,55 @@ impl Handler {
         offset: VARYING,
         note: 0,
         event: Event::Block,
+        is_write: false,
+        element_shift: 0,
         has_object: false,
         family: Family::General,
     };
 
-    pub(super) fn of(probe: &Probe) -> Self {
+    pub(super) fn of(probe: &Probe, is_range: bool) -> Self {
         let site = probe.site;
+        // A tool that samples some calls and not others hears nothing of most accesses.
+        let of_access = || match (site.event.is_on_element(), probe.is_repeatable() && !needs().samples_locally) {
+            _ if is_range => Family::Range,
+            (false, false) => Family::Fields,
+            (true, false) => Family::Element,
+            (false, true) => Family::NewFields,
+            (true, true) => Family::NewElement,
+        };
+        let of_synchronization = |tool: &dyn Tool| match (site.event, probe.subject, probe.fixed_offset()) {
+            _ if !tool.needs().skips_repeats => Family::Synchronization,
+            (
+                Event::Release(Monitor | Volatile | Atomic | Lazy),
+                Subject::Operand(_) | Subject::Mirror(_) | Subject::LastLock,
+                offset,
+            ) => {
+                if offset.is_some() {
+                    Family::NewRelease
+                } else {
+                    Family::NewReleaseAt
+                }
+            }
+            _ => Family::Synchronization,
+        };
         let (tool, family): (&dyn Tool, _) = match probe.action {
-            Action::Call(tool) if probe.is_plain_access() => (
-                &*tools()[usize::from(tool)],
-                if site.event.is_on_element() { Family::Element } else { Family::Fields },
-            ),
+            Action::Call(tool) if probe.is_plain_access() => (&*tools()[usize::from(tool)], of_access()),
             Action::Synchronize(only) => match Vec::from_iter(listeners(only))[..] {
-                [tool] => (tool, Family::Synchronization),
+                [tool] => (tool, of_synchronization(tool)),
                 _ => return Self::GENERAL,
             },
             _ => return Self::GENERAL,
         };
         let (address, functions) = tool.handlers();
+        let offset = if site.event.is_on_element() { Some(layout::array_base()) } else { probe.fixed_offset() };
         Self {
             function: functions[family as usize],
             tool: address,
-            offset: probe.fixed_offset().map_or(VARYING, |offset| offset as u32),
+            offset: offset.map_or(VARYING, |offset| offset as u32),
             note: if site.event.is_access() { tool.note(site) } else { 0 },
             event: site.event,
+            is_write: site.event.is_write() || matches!(site.event, Event::Release(_)),
+            element_shift: site.kind.size().max(1).ilog2() as u8,
             has_object: probe.subject != Subject::None,
             family,
         }
@@ -113,30 +168,47 @@ impl Probe {
     }
 }
 
-extern "C" fn on_fields<T: Tool>(t: &Thread, probe: ProbeRef, fp: usize) {
-    let Some(object) = Target::in_arguments(t).object(t).filter(|_| !t.is_silent()) else { return };
-    // SAFETY: this is its handler.
-    let (tool, mut next) = (unsafe { probe.tool::<T>() }, Some(probe));
-    while let Some(probe) = next {
-        let access = Access { object, offset: probe.handler.offset as usize, bits: 0, reference: None };
-        tool.noted_access(&probe.here(t, fp), probe.site, probe.handler.note, access);
-        next = probe.follower;
-    }
-}
-
-extern "C" fn on_element<T: Tool>(t: &Thread, probe: ProbeRef, fp: usize) {
-    let target = Target::in_arguments(t);
-    if let Some(array) = target.object(t).filter(|_| !t.is_silent()) {
-        let access = Access::to_element(array, target.number as u32 as usize);
-        // SAFETY: this is its handler.
+/// Tells the tool of an access at `offset`.
+#[inline(always)]
+fn tell<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize, object: Obj, offset: usize) {
+    if !SKIPS_REPEATS || t.probes.repeats.is_new(object.address() + offset, probe.handler.is_write) {
+        let access = Access { object, offset, bits: 0, reference: None };
+        // SAFETY: only the probe's own handler calls this.
         unsafe { probe.tool::<T>() }.noted_access(&probe.here(t, fp), probe.site, probe.handler.note, access);
     }
 }
 
-extern "C" fn on_synchronization<T: Tool>(t: &Thread, probe: ProbeRef, fp: usize) {
+extern "C" fn on_fields<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize) {
+    let Some(object) = Target::with_ints(t, 0).object(t).filter(|_| !t.is_silent()) else { return };
+    for probe in std::iter::successors(Some(probe), |probe| probe.follower) {
+        tell::<T, SKIPS_REPEATS>(t, probe, fp, object, probe.handler.offset as usize);
+    }
+}
+
+extern "C" fn on_element<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize) {
+    let (target, Handler { offset, element_shift, .. }) = (Target::with_ints(t, 1), probe.handler);
+    if let Some(array) = target.object(t).filter(|_| !t.is_silent()) {
+        let offset = offset as usize + (target.number << element_shift);
+        tell::<T, SKIPS_REPEATS>(t, probe, fp, array, offset);
+    }
+}
+
+extern "C" fn on_range<T: Tool>(t: &Thread, probe: ProbeRef, fp: usize) {
+    let target = Target::with_ints(t, 2);
+    let (first, count) = (target.number, target.value as usize);
+    if let Some(array) = target.object(t).filter(|_| !t.is_silent() && count > 0) {
+        // SAFETY: this is its handler.
+        unsafe { probe.tool::<T>() }.range(&probe.here(t, fp), probe.site, array, first..first + count);
+    }
+}
+
+extern "C" fn on_synchronization<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize) {
     if !t.is_silent() {
-        let (target, Handler { offset, event, has_object, .. }) = (Target::in_arguments(t), probe.handler);
-        let offset = if offset == VARYING { probe.offset(target) } else { offset as usize };
+        let (target, Handler { offset, event, has_object, .. }) = (Target::with_ints(t, 0), probe.handler);
+        let offset = if offset == VARYING { probe.offset(Target::in_arguments(t)) } else { offset as usize };
+        if SKIPS_REPEATS && !t.probes.repeats.is_new(target.object.wrapping_add(offset) | RELEASES, true) {
+            return;
+        }
         let edge = Synchronization::at(probe.site, event, target.object(t).filter(|_| has_object), offset);
         // SAFETY: this is its handler.
         unsafe { probe.tool::<T>() }.synchronized(&probe.here(t, fp), edge);

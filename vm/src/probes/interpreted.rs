@@ -61,7 +61,7 @@ impl Stopped {
             Subject::Operand(depth) => (self.operand(depth), 0),
             Subject::Element(depth) => (self.operand(depth), self.operand(depth - 1) as u32 as usize),
             Subject::Mirror(class) => (class.mirror_address() as usize, 0),
-            Subject::Receiver => (self.fp.offset(layout::slot_offset(0)).get(), 0),
+            Subject::Local(slot) => (self.fp.offset(layout::slot_offset(slot.into())).get(), 0),
             Subject::LastLock => (t.locks.entries().last().map_or(0, |entry| entry & !RECURSIVE), 0),
         };
         Target { object, number, value: self.operand(0) as u64 }

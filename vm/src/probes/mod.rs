@@ -11,9 +11,11 @@ mod fire;
 mod first_uses;
 mod handlers;
 mod interpreted;
+mod library_events;
 mod plan;
 mod probe;
 mod range_loops;
+mod repeats;
 pub mod report;
 pub mod sampling;
 mod site;
@@ -21,6 +23,7 @@ mod stacks;
 mod thread;
 mod tool;
 mod unsafe_access;
+pub mod watching;
 mod words;
 
 use std::sync::OnceLock;
@@ -33,16 +36,18 @@ pub use fire::{run_snippet, run_snippet_quietly};
 pub(crate) use handlers::FAMILIES;
 pub use interpreted::clear_byte_distance;
 pub(crate) use interpreted::{after_unlinked, at_instruction, before_unlinked};
-pub(crate) use plan::freezes_receiver;
+pub(crate) use plan::returns_read_receiver;
 pub use plan::{MethodPlan, Operation, Probes, is_covered, may_cover_library, of_call, plan_of};
 pub use probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
 pub use range_loops::range_loop;
 pub use site::{Description, Event, Mode, Site, SyncKind};
+pub(crate) use stacks::forget_code;
 pub use stacks::{Position, Stack};
 pub(crate) use thread::ThreadProbes;
 pub use thread::{PerThread, offsets};
 pub use tool::{Access, Collection, Here, Needs, Synchronization, Tool, Wish};
 pub use unsafe_access::{UnsafeAccess, Verb, fence_of, is_replaced};
+pub use watching::Mask;
 pub use words::{ShadowWord, ToolWord};
 
 use crate::threads::Thread;
@@ -55,6 +60,7 @@ struct Setup {
     tools: Vec<Box<dyn Tool>>,
     keeps_stacks: bool,
     freezes: bool,
+    skips_repeats: bool,
     /// The index of the sampled tool, and its period.
     sampler: Option<(usize, u64)>,
 }
@@ -89,7 +95,8 @@ pub fn install(tools: Vec<Box<dyn Tool>>) -> Result<(), String> {
     if !tools.is_empty() {
         let any = |has: fn(Needs) -> bool| tools.iter().any(|tool| has(tool.needs()));
         let (keeps_stacks, freezes) = (any(|needs| needs.stacks), any(|needs| needs.freezes));
-        SETUP.get_or_init(|| Setup { tools, keeps_stacks, freezes, sampler: sampled.first().copied() });
+        let skips_repeats = any(|needs| needs.skips_repeats);
+        SETUP.get_or_init(|| Setup { tools, keeps_stacks, freezes, skips_repeats, sampler: sampled.first().copied() });
     }
     Ok(())
 }

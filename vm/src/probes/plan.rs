@@ -10,11 +10,12 @@ use derny_classfile::flow::Slot;
 use derny_classfile::{Insn, InvokeKind, Kind, access};
 use hashbrown::HashMap;
 use parking_lot::RwLock;
+use smallvec::SmallVec;
 
 use super::counters::Counter;
 use super::probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
 use super::site::{Description, Event, Mode, Site, SyncKind};
-use super::{Wish, first_uses, needs, needs_of, tools};
+use super::{Wish, first_uses, library_events, needs, needs_of, tools};
 use crate::classes::link::{self, Linked};
 use crate::classes::{ClassRef, FieldRef, MethodRef, Trait};
 use crate::threads::Thread;
@@ -22,17 +23,22 @@ use crate::threads::Thread;
 /// The probes of one operation.
 #[derive(Default)]
 pub struct Probes {
-    pub before: Vec<ProbeRef>,
-    pub after: Vec<ProbeRef>,
+    pub before: SmallVec<[ProbeRef; 2]>,
+    pub after: SmallVec<[ProbeRef; 2]>,
     /// The counters of a branch or switch, by target.
     pub edges: Vec<(u16, Counter)>,
     /// The class that has to be initialized first.
     pub initializes: Option<ClassRef>,
 }
 
-static NO_PROBES: Probes = Probes { before: Vec::new(), after: Vec::new(), edges: Vec::new(), initializes: None };
+static NO_PROBES: Probes =
+    Probes { before: SmallVec::new_const(), after: SmallVec::new_const(), edges: Vec::new(), initializes: None };
 
 impl Probes {
+    fn keep(self) -> &'static Probes {
+        if self.is_empty() && self.initializes.is_none() { &NO_PROBES } else { Box::leak(Box::new(self)) }
+    }
+
     pub fn all(&self) -> impl Iterator<Item = ProbeRef> {
         self.before.iter().chain(&self.after).copied()
     }
@@ -56,8 +62,8 @@ impl Probes {
 struct Instruction {
     bci: u16,
     next_bci: u16,
-    arrival: Vec<ProbeRef>,
-    probes: OnceLock<Probes>,
+    arrival: Box<[ProbeRef]>,
+    probes: OnceLock<&'static Probes>,
 }
 
 pub struct MethodPlan {
@@ -65,7 +71,7 @@ pub struct MethodPlan {
     entry: Vec<ProbeRef>,
     unwinding: Vec<ProbeRef>,
     /// Those that may have probes, in ascending order.
-    instructions: Vec<Instruction>,
+    instructions: Box<[Instruction]>,
 }
 
 /// The plan of a method with bytecode, once probes are on.
@@ -91,7 +97,8 @@ impl MethodPlan {
         // A method handle or reflection gets here without an instruction that uses the class.
         let uses_class = method.is_constructor() || method.is_static() && method.name != "<clinit>";
         let first_use = uses_class.then(|| planner.first_use(method.class(), 0)).flatten();
-        let acquires = first_use.into_iter().chain(own_lock(Event::Acquire));
+        let in_library = planner.library_event(library_events::at_entry(method), 0);
+        let acquires = first_use.into_iter().chain(own_lock(Event::Acquire)).chain(in_library);
         let entry = acquires.chain(planner.at(Event::Enter, 0, Subject::None)).collect();
         let block_starts = Vec::from_iter(planner.blocks());
         let code = &method.body().code;
@@ -102,7 +109,7 @@ impl MethodPlan {
             (!arrival.is_empty() || planner.may_watch(insn)).then(|| Instruction {
                 bci,
                 next_bci,
-                arrival,
+                arrival: arrival.into(),
                 probes: OnceLock::new(),
             })
         });
@@ -132,10 +139,10 @@ impl MethodPlan {
     /// `None` if they depend on what the instruction names, and it cannot be linked without running Java code.
     pub fn at(&self, bci: usize) -> Option<&Probes> {
         let Some(instruction) = self.instruction(bci) else { return Some(&NO_PROBES) };
-        instruction.probes.get().or_else(|| {
+        instruction.probes.get().copied().or_else(|| {
             let insn = self.planner.method.body().code.at(bci).0;
             let linked = if names_member(insn) { Some(link::peek(self.planner.method, bci)?) } else { None };
-            Some(instruction.probes.get_or_init(|| self.planner.instruction(bci, insn, linked)))
+            Some(instruction.probes.get_or_init(|| self.planner.instruction(bci, insn, linked).keep()))
         })
     }
 
@@ -175,22 +182,29 @@ struct Planner {
     /// A bit for each tool that covers it.
     tools: u32,
     synchronizes: bool,
+    has_library_events: bool,
 }
 
 impl Planner {
     fn of(method: MethodRef) -> Self {
         let is_exempt = tools().iter().any(|tool| tool.owns(method.class()));
         let bits = tools().iter().zip(0..).map(|(tool, index)| u32::from(!is_exempt && tool.covers(method)) << index);
-        Self { method, tools: bits.sum(), synchronizes: !is_exempt && needs().of_listeners.synchronization }
+        let synchronizes = !is_exempt && needs().of_listeners.synchronization;
+        let has_library_events = synchronizes && library_events::may_be_inside(method);
+        Self { method, tools: bits.sum(), synchronizes, has_library_events }
     }
 
     fn tool_indices(self) -> impl Iterator<Item = u8> {
         (0..tools().len() as u8).filter(move |index| self.tools >> index & 1 != 0)
     }
 
+    fn sees_blocks(self) -> bool {
+        self.tool_indices().any(|tool| !needs_of(tool).ignores_blocks)
+    }
+
     /// Where the blocks start that control can reach.
     fn blocks(self) -> impl Iterator<Item = usize> {
-        let analysis = (self.tools != 0).then(|| self.method.analysis());
+        let analysis = self.sees_blocks().then(|| self.method.analysis());
         analysis.into_iter().flat_map(|analysis| {
             let blocks = analysis.blocks.iter().enumerate();
             blocks.filter(|(index, _)| analysis.frames.slots_at_block(*index).is_some()).map(|(_, block)| block.start)
@@ -201,6 +215,7 @@ impl Planner {
         use Insn::*;
         let is_covered = self.tools != 0;
         match insn {
+            Invoke(..) | Return(_) if self.has_library_events => true,
             GetField(_) | PutField(_) | GetStatic(_) | PutStatic(_) | New(_) => is_covered || self.synchronizes,
             Invoke(InvokeKind::Static, _) => self.synchronizes && !self.method.class().loader.is_jdk(),
             Invoke(InvokeKind::Special, _) => {
@@ -209,7 +224,7 @@ impl Planner {
             MonitorEnter | MonitorExit => self.synchronizes,
             Return(_) => is_covered || self.synchronizes && self.method.is(access::SYNCHRONIZED),
             ArrayLoad(_) | ArrayStore(_) | NewArray(_) | NewReferenceArray(_) | NewMultiArray(..) => is_covered,
-            IfZero(..) | IfCompare(..) | Switch(_) => is_covered,
+            IfZero(..) | IfCompare(..) | Switch(_) => self.sees_blocks(),
             _ => false,
         }
     }
@@ -254,7 +269,7 @@ impl Planner {
         let site = self.synchronizes.then(|| Site::offer(description, |_| true))??;
         let needs = only.map_or(needs().of_listeners, needs_of);
         let filter = match Filter::of_synchronization(needs, matches!(site.event, Event::Acquire(_))) {
-            Filter::HasWord(_) if subject == Subject::None => Filter::Always,
+            Filter::Acquiring if subject == Subject::None => Filter::Always,
             filter => filter,
         };
         Some(Probe::new(site, Action::Synchronize(only), filter, subject))
@@ -262,6 +277,13 @@ impl Planner {
 
     fn monitor(self, event: fn(SyncKind) -> Event, bci: usize, subject: Subject) -> Option<ProbeRef> {
         self.synchronization(Description::new(event(SyncKind::Monitor), self.method, bci), subject, None)
+    }
+
+    /// These have no filter, as a tool may keep track of what each thread holds or runs.
+    fn library_event(self, found: Option<(Event, Subject)>, bci: usize) -> Option<ProbeRef> {
+        let (event, subject) = found.filter(|_| self.synchronizes)?;
+        let site = Site::offer(Description::new(event, self.method, bci), |_| true)?;
+        Some(Probe::new(site, Action::Synchronize(None), Filter::Always, subject))
     }
 
     fn first_use(self, class: ClassRef, bci: usize) -> Option<ProbeRef> {
@@ -300,7 +322,7 @@ impl Planner {
         };
         self.method.class().fields().iter().filter(is_frozen).flat_map(move |field| {
             let description = Description::new(Event::Freeze, self.method, bci);
-            self.wished(Description { field: Some(field), kind: field.kind, ..description }, Subject::Receiver)
+            self.wished(Description { field: Some(field), kind: field.kind, ..description }, Subject::Local(0))
         })
     }
 
@@ -308,6 +330,9 @@ impl Planner {
         let mut probes =
             Probes { initializes: linked.and_then(|linked| linked.initializes(&insn)), ..Probes::default() };
         probes.before.extend(probes.initializes.and_then(|class| self.first_use(class, bci)));
+        if self.has_library_events {
+            probes.before.extend(self.library_event(library_events::at_instruction(self.method, bci, insn), bci));
+        }
         let described = |is_on_element, is_write, kind| Description {
             kind,
             ..Description::new(Event::access(is_on_element, is_write), self.method, bci)
@@ -317,7 +342,7 @@ impl Planner {
             (_, Some(Linked::Field(field))) if !field.is_static() && field.class().has(Trait::Value) => {}
             (Insn::New(_), Some(Linked::Class(class))) if class.is_value() => {}
             (_, Some(Linked::Call(call))) if self.finishes_value(bci, call.target.method) => {
-                probes.after = self.at(Event::Allocation, bci, Subject::Operand(0))
+                probes.after.extend(self.at(Event::Allocation, bci, Subject::Operand(0)))
             }
             (_, Some(Linked::Field(field))) => {
                 let is_write = matches!(insn, Insn::PutField(_) | Insn::PutStatic(_));
@@ -336,7 +361,7 @@ impl Planner {
                 self.access(&mut probes, described(true, true, kind), Subject::Element(1 + kind.slots() as u8), false)
             }
             (Insn::New(_) | Insn::NewArray(_) | Insn::NewReferenceArray(_) | Insn::NewMultiArray(..), _) => {
-                probes.after = self.at(Event::Allocation, bci, Subject::Operand(0))
+                probes.after.extend(self.at(Event::Allocation, bci, Subject::Operand(0)))
             }
             (Insn::MonitorEnter, _) => probes.after.extend(self.monitor(Event::Acquire, bci, Subject::LastLock)),
             (Insn::MonitorExit, _) => probes.before.extend(self.monitor(Event::Release, bci, Subject::Operand(0))),
@@ -373,7 +398,11 @@ impl Planner {
 }
 
 /// Whether probes at the method's returns may look at `this`.
-pub(crate) fn freezes_receiver(method: MethodRef) -> bool {
+pub(crate) fn returns_read_receiver(method: MethodRef) -> bool {
+    freezes_receiver(method) || super::has_tools() && library_events::takes_shared_lock(method)
+}
+
+fn freezes_receiver(method: MethodRef) -> bool {
     method.is_constructor() && !method.class().has(Trait::Value) && super::setup().is_some_and(|setup| setup.freezes)
 }
 
@@ -425,7 +454,7 @@ pub fn of_call(description: Description, operation: Operation) -> &'static Probe
                 let class = description.field.filter(|field| field.is_static()).map(|field| field.class());
                 probes.before.extend(class.and_then(|class| planner.first_use(class, description.bci.into())))
             }
-            (_, Event::Allocation) => probes.after = planner.wished(description, subject),
+            (_, Event::Allocation) => probes.after.extend(planner.wished(description, subject)),
             (Operation::Single, _) => planner.access(&mut probes, description, subject, false),
             (Operation::ReadModifyWrite, read) => {
                 planner.access(&mut probes, description, subject, true);
@@ -437,6 +466,6 @@ pub fn of_call(description: Description, operation: Operation) -> &'static Probe
                 );
             }
         }
-        Box::leak(Box::new(probes))
+        probes.keep()
     })
 }

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::counters::Counter;
 use super::handlers::Handler;
-use super::site::{Event, Site, SyncKind};
+use super::site::{Event, Mode, Site, SyncKind};
 use super::stacks::Position;
-use super::words::ToolWord;
+use super::watching::Mask;
 use super::{Needs, first_uses, needs, needs_of, tools};
 use crate::classes::{ClassRef, MethodRef};
 use crate::memory::metadata;
@@ -40,8 +40,8 @@ pub enum Filter {
     Sampled,
     /// The same for what the object holds at this offset, unless that is null.
     SampledReferent(u32),
-    /// The word is not zero in the object.
-    HasWord(ToolWord),
+    /// The object passes [`Mask::Acquires`].
+    Acquiring,
     /// The thread reports its releases.
     Releasing,
     /// The thread's byte for the class with this number is not set.
@@ -56,8 +56,8 @@ pub enum Subject {
     /// An array, with the index in the slot above it.
     Element(u8),
     Mirror(ClassRef),
-    /// Local 0.
-    Receiver,
+    /// It may be null.
+    Local(u8),
     /// The object whose monitor was entered last.
     LastLock,
 }
@@ -77,17 +77,27 @@ pub struct Probe {
 
 impl Filter {
     pub fn looks_at_object(self) -> bool {
-        matches!(self, Filter::Sampled | Filter::SampledReferent(_) | Filter::HasWord(_))
+        matches!(self, Filter::Sampled | Filter::SampledReferent(_) | Filter::Acquiring)
+    }
+
+    /// The mask that it tests with, if it looks at the object.
+    pub fn mask(self, is_write: bool) -> Mask {
+        match self {
+            Filter::SampledReferent(_) => Mask::Freezes,
+            Filter::Acquiring => Mask::Acquires,
+            _ if is_write => Mask::Writes,
+            _ => Mask::Reads,
+        }
     }
 
     pub(super) fn passes(self, t: &Thread, object: Option<Obj>) -> bool {
         match self {
             Filter::Always => true,
             Filter::Sampled => t.samples(object),
-            Filter::SampledReferent(offset) => {
-                object.and_then(|object| object.get_ref(offset as usize)).is_some_and(|held| t.samples(Some(held)))
-            }
-            Filter::HasWord(word) => object.is_none_or(|object| object.get::<u32>(word.offset()) != 0),
+            Filter::SampledReferent(offset) => object
+                .and_then(|object| object.get_ref(offset as usize))
+                .is_some_and(|held| t.passes(Mask::Freezes, Some(held))),
+            Filter::Acquiring => object.is_none() || t.passes(Mask::Acquires, object),
             Filter::Releasing => t.probes.reports_releases.get(),
             Filter::Unacquired(number) => !first_uses::has_acquired(t, number),
         }
@@ -95,9 +105,9 @@ impl Filter {
 
     /// For acquires or releases that go to tools with these needs.
     pub(super) fn of_synchronization(needs: Needs, is_acquire: bool) -> Filter {
-        match (is_acquire, needs.acquires_need_word) {
-            (true, Some(word)) => Filter::HasWord(word),
-            (false, _) if needs.releases_on_request => Filter::Releasing,
+        match is_acquire {
+            true if needs.acquires_on_request => Filter::Acquiring,
+            false if needs.releases_on_request => Filter::Releasing,
             _ => Filter::Always,
         }
     }
@@ -107,7 +117,7 @@ impl Probe {
     pub(super) fn new(site: &'static Site, action: Action, filter: Filter, subject: Subject) -> ProbeRef {
         let position = Position::intern(site.method, Some(site.bci), None);
         let probe = Probe { handler: Handler::GENERAL, site, action, filter, subject, position, follower: None };
-        metadata::leak(Probe { handler: Handler::of(&probe), ..probe })
+        metadata::leak(Probe { handler: Handler::of(&probe, false), ..probe })
     }
 
     /// Equal copies are one.
@@ -128,6 +138,23 @@ impl Probe {
     /// Whether it tells a tool in Rust of an access, without the value.
     pub fn is_plain_access(&self) -> bool {
         matches!(self.action, Action::Call(_)) && self.site.event.is_access() && !self.takes_value()
+    }
+
+    /// Whether its tool can do without it where it repeats an earlier one.
+    pub fn is_repeatable(&self) -> bool {
+        self.site.event.is_access() && self.site.mode == Mode::Plain && self.needs().skips_repeats
+    }
+
+    /// A plain access to elements, which takes a first index and a count.
+    pub fn over_range(&self) -> ProbeRef {
+        static COPIES: LazyLock<Mutex<HashMap<u32, ProbeRef>>> = LazyLock::new(Mutex::default);
+        let copy = || metadata::leak(Probe { handler: Handler::of(self, true), ..*self }) as ProbeRef;
+        COPIES.lock().entry(self.address()).or_insert_with(copy)
+    }
+
+    /// The mask that its filter tests with.
+    pub fn mask(&self) -> Mask {
+        self.filter.mask(self.group().any(|probe| probe.site.event.is_write()))
     }
 
     /// This probe and its followers.

@@ -80,10 +80,17 @@ pub enum SyncKind {
     ClassInitialization,
     /// No object: a thread has taken the references that the collector has cleared, and acquires.
     References,
+    /// What a `ReentrantLock`, or a `ReentrantReadWriteLock` and its two views, keep their state in. Only the outermost
+    /// entry and exit are reported, and a `Condition`'s wait. The order comes from the volatile state.
+    Lock,
+    /// The same object, for each entry and exit of a read lock.
+    SharedLock,
+    /// A task: its submitter releases, and the thread that is about to run it acquires.
+    Task,
 }
 
 impl SyncKind {
-    pub const ALL: [SyncKind; 13] = {
+    pub const ALL: [SyncKind; 16] = {
         use SyncKind::*;
         [
             Monitor,
@@ -99,6 +106,9 @@ impl SyncKind {
             Shutdown,
             ClassInitialization,
             References,
+            Lock,
+            SharedLock,
+            Task,
         ]
     };
 }

@@ -4,9 +4,10 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use super::{first_uses, plan, sampling, stacks};
+use super::repeats::Repeats;
+use super::{Stack, first_uses, plan, sampling, watching};
 use crate::threads::Thread;
 
 const MOST_VALUES: usize = 16;
@@ -14,11 +15,14 @@ const MOST_VALUES: usize = 16;
 #[repr(C)]
 #[derive(Default)]
 pub(crate) struct ThreadProbes {
-    /// A sampled probe fires if an object's header has any of these bits.
-    pub sample_mask: AtomicU64,
+    /// A probe fires if an object's header has any bit of its mask.
+    pub(super) masks: watching::Masks,
+    pub(super) repeats: Repeats,
     pub is_sampling: Cell<bool>,
     /// Polls until the thread reports its work.
     pub work_left: i32,
+    /// What `work_left` has started from.
+    pub(super) batch: i32,
     /// No probe fires while either of these two is set. Generated code tests both at once.
     pub is_in_snippet: Cell<bool>,
     pub is_off: bool,
@@ -28,11 +32,15 @@ pub(crate) struct ThreadProbes {
     /// The object and index that an acquire is about, while its instruction runs.
     pub remembered: Cell<(usize, usize)>,
     pub upcall_depth: u32,
+    /// It is in a `wait` without a timeout, and has not been notified.
+    pub waits_untimed: AtomicBool,
+    pub(super) interests: Cell<watching::Interests>,
     /// How many of the reports that the next native call is to make a deoptimized frame has made already.
     pub reported: Cell<usize>,
     pub(super) known_calls: OnceCell<Box<plan::KnownCalls>>,
+    /// While it is `Some`, the thread is in one call of the runtime, whose stack is found only once.
+    pub(super) fixed_stack: Cell<Option<Option<Stack>>>,
     acquired_table: Option<crate::memory::Mapping>,
-    pub(super) stack_caches: OnceCell<Box<stacks::Caches>>,
     values: [OnceCell<Box<dyn Any + Send>>; MOST_VALUES],
 }
 
@@ -40,7 +48,9 @@ impl ThreadProbes {
     pub fn new() -> std::io::Result<Self> {
         let acquired_table = super::has_tools().then(first_uses::new_table).transpose()?;
         let acquired_classes = acquired_table.as_ref().map_or(0, |table| table.range().start);
-        Ok(Self { is_off: true, acquired_classes, acquired_table, ..Self::default() })
+        let repeats = super::setup().is_some_and(|setup| setup.skips_repeats).then(Repeats::new).transpose()?;
+        let (repeats, interests) = (repeats.unwrap_or_default(), watching::first_interests().into());
+        Ok(Self { is_off: true, acquired_classes, acquired_table, repeats, interests, ..Self::default() })
     }
 }
 
@@ -50,7 +60,10 @@ pub mod offsets {
 
     use crate::threads::Thread;
 
-    pub const SAMPLE_MASK: i32 = offset_of!(Thread, probes.sample_mask) as i32;
+    pub const fn mask(mask: crate::probes::Mask) -> i32 {
+        (offset_of!(Thread, probes.masks) + 8 * mask as usize) as i32
+    }
+
     pub const WORK_LEFT: i32 = offset_of!(Thread, probes.work_left) as i32;
     /// One byte. The 16 bits from here are not zero while the thread is silent.
     pub const IN_SNIPPET: i32 = offset_of!(Thread, probes.is_in_snippet) as i32;
@@ -68,13 +81,26 @@ impl Thread {
     pub(crate) fn leave_probes(&mut self) {
         sampling::report_work(self);
         super::tools().iter().for_each(|tool| tool.thread_detaching(self));
-        sampling::recall_excused();
+        watching::recall_excused();
     }
 
     /// Whether the thread fires no probes: no tool is on, or it is running a tool's Java code.
     #[inline]
     pub fn is_silent(&self) -> bool {
         self.probes.is_off || self.probes.is_in_snippet.get()
+    }
+
+    /// Whether it will go on only after another thread's `notify` or `interrupt` that is still to come. The world is stopped.
+    pub fn waits_for_another(&self) -> bool {
+        self.probes.waits_untimed.load(Relaxed) && !self.is_interrupted()
+    }
+
+    /// For the runtime's reports of many events. Any Java code that `body` runs is a tool's.
+    pub(super) fn with_fixed_stack<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+        self.probes.fixed_stack.set(Some(None));
+        let result = body(self);
+        self.probes.fixed_stack.set(None);
+        result
     }
 
     /// Runs Java code on a tool's behalf.
@@ -98,15 +124,10 @@ impl Thread {
         result
     }
 
-    /// See [`super::Needs::releases_on_request`].
+    /// See [`super::Needs::releases_on_request`]. Another thread may call it while the world is stopped.
     #[inline]
-    pub fn report_releases(&self) {
-        self.probes.reports_releases.set(true);
-    }
-
-    /// Takes back [`Self::report_releases`]. Another thread may call it while the world is stopped.
-    pub fn ignore_releases(&self) {
-        self.probes.reports_releases.set(false);
+    pub fn report_releases(&self, is_on: bool) {
+        self.probes.reports_releases.set(is_on);
     }
 }
 

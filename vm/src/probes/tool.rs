@@ -6,7 +6,6 @@ use super::counters::Counter;
 use super::handlers::Handlers;
 use super::site::{Description, Site, SyncKind};
 use super::stacks::{self, Position, Stack};
-use super::words::ToolWord;
 use crate::classes::{ClassRef, MethodRef};
 use crate::frames::Word;
 use crate::heap::roots::Scope;
@@ -19,23 +18,25 @@ use crate::threads::{Handle, Thread};
 pub struct Needs {
     /// It calls [`Here::stack`]. This and `period` are read before the VM is created, the rest after `prepare`.
     pub stacks: bool,
-    /// It has sampled probes, and a period lasts so many polls. Only one tool may.
+    /// It has sampled probes, and a period lasts at most so many polls. Only one tool may.
     pub period: Option<u64>,
     /// It calls [`Thread::sample_locally`], so that no test for sampling may be shared.
     pub samples_locally: bool,
     /// All its probes on accesses are sampled, if it has any.
     pub samples_all_accesses: bool,
-    /// It has no probes on allocations.
+    /// It can do without the allocations that no instruction makes, such as that of `clone`.
     pub ignores_allocations: bool,
+    /// It has no probes on blocks or edges, so the flow of a method need not be analysed for it.
+    pub ignores_blocks: bool,
     /// Its Rust probes on writes look at the new value.
     pub values: bool,
     /// It hears of every acquire and release, in any class.
     pub synchronization: bool,
     /// It hears of them through [`Tool::synchronized_in_java`] as well.
     pub java_on_synchronization: bool,
-    /// It can do without acquires on an object in which this word is zero.
-    pub acquires_need_word: Option<ToolWord>,
-    /// It can do without a thread's releases until it has called [`Thread::report_releases`].
+    /// It can do without the acquires that do not pass [`super::Mask::Acquires`].
+    pub acquires_on_request: bool,
+    /// It can do without a thread's releases unless [`Thread::report_releases`] has switched them on.
     pub releases_on_request: bool,
     /// It answers [`Tool::is_lazy`].
     pub lazy_accesses: bool,
@@ -45,6 +46,7 @@ pub struct Needs {
     /// late, when such an object escapes.
     pub skips_local_objects: bool,
     /// It can do without an access that repeats one since the last synchronization, and does not mind an extra one.
+    /// It calls [`Thread::forget_repeats`] whenever it wants to hear again, of accesses and of releases.
     pub skips_repeats: bool,
     /// It would rather hear of a compare-and-set that fails as a read alone. That takes all tools.
     pub skips_failed_updates: bool,
@@ -216,6 +218,14 @@ pub trait Tool: Handlers + Send + Sync {
     fn samples_next_period(&self, t: &mut Thread) -> bool {
         false
     }
+
+    /// The polls in that period, if they are fewer than [`Needs::period`].
+    fn period_length(&self) -> Option<u64> {
+        None
+    }
+
+    /// All threads have just begun or ceased to sample.
+    fn sampling_changed(&self, world: &mut World, samples: bool) {}
 
     /// Whether the sampled tool can still do without all probes that have a filter: see [`super::dormancy`]. It is
     /// asked at the start, and whenever it has heard of a thread's start.

@@ -160,15 +160,23 @@ impl UnsafeAccess {
     }
 
     fn run(self, t: &mut Thread, base: Option<Handle>, offset: usize, operands: [Value; 2]) -> Result<u64> {
-        if let Some(trial) = self.trial_read().filter(|_| t.probes.reports_releases.get()) {
+        let is_heard = t.probes.reports_releases.get() || t.samples(base.map(|base| base.get(t)));
+        if let Some(trial) = self.trial_read().filter(|_| is_heard) {
             let held = trial.run(t, base, offset, operands)?;
             if self.differs(t, held, operands) {
                 return Ok(if self.verb == Verb::CompareAndSet { 0 } else { held });
             }
         }
         let writes = (self.verb != Verb::Get).then(|| operands[usize::from(self.compares())]);
-        let accessed =
-            Accessed { object: base, offset, kind: self.kind, mode: self.mode, reads: self.verb != Verb::Put, writes };
+        let accessed = Accessed {
+            object: base,
+            offset,
+            kind: self.kind,
+            mode: self.mode,
+            reads: self.verb != Verb::Put,
+            writes,
+            field: None,
+        };
         if self.kind != Kind::Reference {
             return accessed.around(t, |t| {
                 let address = Obj::address_or_null(base.map(|base| base.get(t))).wrapping_add(offset);

@@ -1,10 +1,9 @@
 //! The room that tools get in every object. It is reserved before the VM is created.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::object::Obj;
-use crate::object::layout::{self, WATCHED};
+use crate::object::layout;
 
 /// 32 bits in every object, which start as zero. A clone's are zero too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,22 +42,5 @@ impl ShadowWord {
         if !object.class().is_value() {
             object.set_ref(self.0.into(), shadow);
         }
-    }
-}
-
-impl Obj<'_> {
-    /// Whether sampled probes fire on this object outside sampling periods too.
-    #[inline]
-    pub fn is_watched(self) -> bool {
-        self.state().load(Relaxed) & WATCHED != 0
-    }
-
-    /// Other threads are sure to notice only after the next safepoint.
-    #[inline]
-    pub fn set_watched(self, is_watched: bool) {
-        match is_watched {
-            true => self.state().fetch_or(WATCHED, Relaxed),
-            false => self.state().fetch_and(!WATCHED, Relaxed),
-        };
     }
 }

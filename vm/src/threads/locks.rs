@@ -92,6 +92,12 @@ impl super::Thread {
         self.locks.holds(object)
     }
 
+    /// How many [`Self::locked_objects`] there are.
+    #[inline]
+    pub fn monitor_depth(&self) -> usize {
+        self.locks.height() + self.locks.native.len()
+    }
+
     /// The objects whose monitors this thread has entered, oldest first, once for each entry.
     pub fn locked_objects(&self) -> impl Iterator<Item = Obj<'_>> {
         let entries = self.locks.entries().iter().chain(&self.locks.native);

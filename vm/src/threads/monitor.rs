@@ -216,12 +216,14 @@ pub fn wait(t: &mut Thread, object: Handle, timeout: Option<Duration>) -> Result
     report::release(t, SyncKind::Wait, Some(object), 0);
     let (parker, deadline) = (t.parker, deadline_after(timeout));
     t.set_status(if timeout.is_some() { Status::WaitingTimed } else { Status::Waiting });
+    t.probes.waits_untimed.store(timeout.is_none(), Relaxed);
     enqueue(t, &mut queue_of(t, object.get(t)), object.get(t), true);
     release(t, object.get(t));
     let is_due = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
     while !t.dequeued.load(Acquire) && !t.is_interrupted() && !is_due() {
         t.while_stopped(|| parker.event.take(deadline));
     }
+    t.probes.waits_untimed.store(false, Relaxed);
 
     let mut queue = queue_of(t, object.get(t));
     let this = std::ptr::from_ref(t).addr();
@@ -246,6 +248,7 @@ pub fn notify(t: &mut Thread, object: Handle, count: usize) -> Result<()> {
     let mut queue = queue_of(t, raw);
     for waiter in queue.iter_mut().filter(|waiter| waiter.wants_notification && waiter.is_on(raw)).take(count) {
         waiter.wants_notification = false;
+        waiter.thread().probes.waits_untimed.store(false, Relaxed);
         waiter.thread().set_status(Status::Blocked);
         raw.state().fetch_or(CONTENDED, Relaxed);
     }

@@ -57,7 +57,7 @@ pub(crate) extern "C" fn compare(first: Option<Obj>, second: Option<Obj>) -> usi
 
 /// Gives the value's header the hash of its class and parts, and so for the values that it refers to.
 pub(crate) fn compute_hash(t: &Thread, value: Obj) {
-    let is_due = |object: &Obj| object.class().is_value() && object.state().load(Relaxed) >> HASH_SHIFT == 0;
+    let is_due = |object: &Obj| object.class().is_value() && object.hash_word().load(Relaxed) >> HASH_SHIFT == 0;
     let mut pending = SmallVec::<[Obj; 8]>::from_iter([value]);
     while let Some(&value) = pending.last() {
         let parts = value.class().parts();
@@ -72,7 +72,7 @@ pub(crate) fn compute_hash(t: &Thread, value: Obj) {
         };
         let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let hash = parts.iter().map(word).fold(mix(0, value.class().address().into()), mix);
-        value.state().fetch_or(((hash >> (32 + HASH_SHIFT)) as u32).max(1) << HASH_SHIFT, Relaxed);
+        value.hash_word().fetch_or(((hash >> (32 + HASH_SHIFT)) as u32).max(1) << HASH_SHIFT, Relaxed);
         pending.pop();
     }
 }

@@ -25,5 +25,12 @@ public enum Sync {
     /** The {@code Class}: the end of its initializer releases, and each other thread acquires at its first use. */
     CLASS_INITIALIZATION,
     /** No object: a thread has taken the references that the collector has cleared, and acquires. */
-    REFERENCES
+    REFERENCES,
+    /**
+     * A {@code ReentrantLock} or a write lock, at its outermost entry and exit and around a {@code Condition}'s wait.
+     * The object is the one that keeps the lock's state, so the two views of a read-write lock share it.
+     */
+    LOCK,
+    /** The read lock of a {@code ReentrantReadWriteLock}, at each entry and exit. The object is as for its write lock. */
+    SHARED_LOCK
 }

@@ -6,10 +6,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::arena::Spares;
 use super::clock::{Clock, Epoch, Snapshot, Version};
 use super::slots::Slot;
 use super::sync::SyncClock;
+use super::watch;
 
 const REMEMBERED_MERGES: usize = 32;
 
@@ -37,13 +37,20 @@ pub struct Actor {
     fenced: (Version, Snapshot),
     /// What opaque reads have found since the last acquiring fence, and the version of the latest find.
     pending: Option<(Version, Clock)>,
-    pub(super) spare_shadows: Spares,
-    pub(super) spare_records: Spares,
+    /// Its watch bit, or zero.
+    pub(super) own_bit: u32,
+    /// Spreads its reviews over its accesses.
+    pub(super) reviews: u32,
+    /// All that has been recorded, while the detector rests.
+    recorded: Option<Arc<Clock>>,
+    is_free: bool,
 }
 
 impl Actor {
     pub(super) fn new(slot: Arc<Slot>, last_version: Epoch, unheard: Option<Clock>, started_at: Option<u64>) -> Self {
         let mut seen = Clock::default();
+        // The slot's bit is clear where its earlier actors had no need to look.
+        let own_bit = if unheard.is_none() { watch::bit_of_slot(slot.number) } else { 0 };
         if unheard.is_none() {
             seen.learn(last_version);
         }
@@ -62,8 +69,10 @@ impl Actor {
             started_at: Some(started_at),
             fenced: Default::default(),
             pending: None,
-            spare_shadows: Spares::default(),
-            spare_records: Spares::default(),
+            own_bit,
+            reviews: 0,
+            recorded: None,
+            is_free: false,
         }
     }
 
@@ -71,6 +80,43 @@ impl Actor {
     #[inline]
     pub fn has_news(&self) -> bool {
         self.has_news
+    }
+
+    /// It changes whenever the clock does.
+    #[inline(always)]
+    pub fn version(&self) -> u64 {
+        self.version.0
+    }
+
+    pub fn is_contender(&self) -> bool {
+        self.is_contender
+    }
+
+    /// Whether no actor records anything: see [`super::Detector::rest`].
+    #[inline(always)]
+    pub fn is_resting(&self) -> bool {
+        self.recorded.is_some()
+    }
+
+    /// Whether it is after all that has been recorded, so that it can neither race nor learn anything.
+    #[inline]
+    pub fn is_free(&self) -> bool {
+        self.is_free
+    }
+
+    pub(super) fn set_recorded(&mut self, recorded: Option<Arc<Clock>>) {
+        self.recorded = recorded;
+        self.update_freedom();
+    }
+
+    fn update_freedom(&mut self) {
+        self.is_free = self.recorded.as_ref().is_some_and(|recorded| self.clock.knows_all(recorded.epochs()));
+    }
+
+    /// What `source` holds, unless all that is before the actor.
+    pub(super) fn unheard_of(&self, source: &SyncClock) -> Option<Snapshot> {
+        self.may_learn_from(source).then_some(())?;
+        source.locked(|_, theirs| (!self.clock.knows_all(theirs.epochs())).then(|| theirs.clone()))
     }
 
     /// It equals no record's epoch if the next record needs a new one.
@@ -114,6 +160,7 @@ impl Actor {
     pub(super) fn learn(&mut self, epochs: impl Iterator<Item = Epoch>) {
         if self.clock.learn_all(epochs) {
             (self.snapshot.base, self.version, self.has_news) = (None, self.new_version(), true);
+            self.update_freedom();
         }
     }
 
@@ -129,9 +176,15 @@ impl Actor {
         self.seen.knows(Epoch(version.0)) || self.seen_merges[merge_index(version)] == version
     }
 
+    /// False if acquiring it would change nothing.
+    #[inline]
+    pub fn may_learn_from(&self, source: &SyncClock) -> bool {
+        !self.has_seen(source.version())
+    }
+
     #[inline]
     pub fn acquire(&mut self, source: &SyncClock) {
-        if !self.has_seen(source.version()) {
+        if self.may_learn_from(source) {
             self.merge(source);
         }
     }

@@ -1,142 +1,140 @@
-//! Memory in blocks that 32 bits can name. It is never unmapped, so a stale number is still safe to read through.
+//! The memory of shadows, in blocks that 31 bits can name.
+//!
+//! A thread takes blocks from a run of its own by moving a pointer, and no block is freed singly. As in the heap, what is
+//! still needed is copied while the world is stopped, and then a whole generation's runs are given back.
 
-use std::sync::atomic::AtomicU64;
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use parking_lot::Mutex;
 
 /// Sizes and block numbers count units of so many bytes.
-pub const UNIT: usize = 32;
-/// Blocks of up to so many units have their exact size, and threads keep spares of them.
-const SMALL: usize = 16;
-/// So many blocks move between a thread and the pool at once.
-const BATCH: usize = 128;
-/// Blocks of so many units go back to the system when they are freed.
-const LARGE: usize = 2048;
-/// A run that needs less than one of these gets none.
+pub const UNIT: usize = 16;
+const UNITS_PER_LINE: usize = 4;
+const PREFETCH_DISTANCE: usize = 512;
+/// The units of a thread's first run, and of its later ones. A larger block has a run to itself.
+const FIRST_RUN: usize = 1 << 8;
+const RUN: usize = 1 << 11;
+/// Runs of so many units go back to the system when they are freed.
+const LARGE_RUN: usize = 1 << 16;
+/// A run of the program that needs less than one of these gets none.
 const HUGE_PAGE: usize = 2 << 20;
 const LEAST_ADDRESS_SPACE: usize = 1 << 26;
+
+/// An object's shadow lies in the same one as the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generation {
+    Young,
+    Old,
+}
 
 pub struct Arena {
     memory: MmapRaw,
     pool: Mutex<Pool>,
 }
 
+/// The first unit, and the logarithm of the size.
+type Run = (u32, u32);
+
 struct Pool {
     /// The first unit that has never been used.
     top: usize,
-    small: [Vec<u32>; SMALL],
     /// By the logarithm of their size.
-    others: [Vec<u32>; 33],
+    free: [Vec<u32>; 32],
 }
 
-/// The free small blocks of one thread, by size.
+/// What one thread has allocated in one generation.
 #[derive(Default)]
-pub struct Spares([Vec<u32>; SMALL]);
+pub struct Holdings {
+    next: usize,
+    end: usize,
+    runs: Vec<Run>,
+    /// The entries of the [map](super::map) that it has filled.
+    pub leaves: Vec<u32>,
+    /// The blocks that hold a clock, which has to be dropped.
+    pub clocks: Vec<u32>,
+}
 
 impl Arena {
     pub fn new() -> std::io::Result<Self> {
-        let mut size = UNIT << 32;
+        let mut size = UNIT << 31;
         let memory = loop {
             match MmapOptions::new().len(size).no_reserve_swap().map_anon() {
                 // Under a limit on address space, most of it has to be left to the heap.
-                Ok(_) if size < UNIT << 32 => break MmapOptions::new().len(size / 8).no_reserve_swap().map_anon()?,
+                Ok(_) if size < UNIT << 31 => break MmapOptions::new().len(size / 8).no_reserve_swap().map_anon()?,
                 Err(_) if size > LEAST_ADDRESS_SPACE => size /= 2,
                 outcome => break outcome?,
             }
         };
-        // Blocks are touched at random, and most misses of the TLB were theirs. It is only a hint.
+        // It is only a hint.
         _ = memory.advise_range(Advice::HugePage, HUGE_PAGE, memory.len() - HUGE_PAGE);
-        // No block is numbered zero, and every run of blocks starts at a page.
-        let pool = Pool { top: BATCH, small: Default::default(), others: std::array::from_fn(|_| Vec::new()) };
-        Ok(Self { memory: memory.into(), pool: Mutex::new(pool) })
+        // No block is numbered zero, and every run starts at a page.
+        Ok(Self { memory: memory.into(), pool: Mutex::new(Pool { top: RUN, free: Default::default() }) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at<T>(&self, block: u32) -> *mut T {
         self.memory.as_mut_ptr().wrapping_add(block as usize * UNIT).cast()
     }
 
-    /// For an arena that holds nothing but atomic words. They are none if they would lie outside it.
-    #[inline]
-    pub fn words(&self, block: u32, count: usize) -> &[AtomicU64] {
-        match block as usize * UNIT + count * 8 <= self.memory.len() {
-            // SAFETY: the words lie in the mapping, which lasts as long as the arena.
-            true => unsafe { std::slice::from_raw_parts(self.at(block), count) },
-            false => &[],
+    /// The block may hold anything.
+    #[inline(always)]
+    pub fn allocate(&self, holdings: &mut Holdings, units: usize) -> u32 {
+        let block = holdings.next;
+        if block + units > holdings.end {
+            return self.allocate_in_new_run(holdings, units);
         }
+        holdings.next += units;
+        // A page's lock waits for all earlier stores, and those to a fresh block would miss the cache.
+        // SAFETY: a prefetch of any address is harmless.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(self.at::<i8>(block as u32).wrapping_add(PREFETCH_DISTANCE)) };
+        block as u32
     }
 
-    /// The block holds what it held when it was freed, unless it is large or new: then it is zero.
-    #[inline]
-    pub fn allocate(&self, spares: &mut Spares, units: usize) -> u32 {
-        let spare = spares.0.get_mut(units - 1).and_then(Vec::pop);
-        spare.unwrap_or_else(|| self.allocate_from_pool(spares, units))
-    }
-
-    #[inline]
-    pub fn allocate_zeroed(&self, spares: &mut Spares, units: usize) -> u32 {
-        let block = self.allocate(spares, units);
-        if units <= LARGE / 2 {
-            // SAFETY: the block has that many units, and is the caller's alone.
-            unsafe { self.at::<[u8; UNIT]>(block).write_bytes(0, units) };
-        }
+    #[inline(always)]
+    pub fn allocate_zeroed(&self, holdings: &mut Holdings, units: usize) -> u32 {
+        let block = self.allocate(holdings, units);
+        // SAFETY: the block has that many units, and is the caller's alone.
+        unsafe { self.at::<[u8; UNIT]>(block).write_bytes(0, units) };
         block
     }
 
+    /// A block that shares no cache line, for one thread to write while others use its neighbours.
+    pub fn allocate_apart(&self, holdings: &mut Holdings, units: usize) -> u32 {
+        holdings.next = holdings.next.next_multiple_of(UNITS_PER_LINE);
+        self.allocate(holdings, units.next_multiple_of(UNITS_PER_LINE))
+    }
+
     #[cold]
-    fn allocate_from_pool(&self, spares: &mut Spares, units: usize) -> u32 {
-        let pool = &mut *self.pool.lock();
-        let (free, size, fresh) = match units {
-            ..=SMALL => (&mut pool.small[units - 1], units, BATCH),
-            _ => {
-                let size = units.next_power_of_two();
-                (&mut pool.others[size.ilog2() as usize], size, BATCH.div_ceil(size))
-            }
-        };
-        if free.is_empty() {
-            let start = pool.top;
-            pool.top += size * fresh;
+    fn allocate_in_new_run(&self, holdings: &mut Holdings, units: usize) -> u32 {
+        let least = if holdings.runs.len() < RUN / FIRST_RUN { FIRST_RUN } else { RUN };
+        let (size, pool) = (units.max(least).next_power_of_two(), &mut *self.pool.lock());
+        let start = pool.free[size.ilog2() as usize].pop().unwrap_or_else(|| {
+            pool.top += size;
             if pool.top * UNIT >= self.memory.len() {
                 eprintln!("derny: the race detector is out of address space; lower the rate, or raise ulimit -v");
                 std::process::exit(1);
             }
-            free.extend((start..pool.top).step_by(size).rev().map(|block| block as u32));
+            (pool.top - size) as u32
+        });
+        holdings.runs.push((start, size.ilog2()));
+        if size == least {
+            (holdings.next, holdings.end) = (start as usize + units, start as usize + size);
         }
-        let block = free.pop().expect("the list has been filled");
-        if let Some(spares) = spares.0.get_mut(units - 1) {
-            spares.extend(free.drain(free.len().saturating_sub(BATCH)..));
-        }
-        block
+        start
     }
 
-    #[inline]
-    pub fn free(&self, spares: &mut Spares, block: u32, units: usize) {
-        match spares.0.get_mut(units - 1) {
-            Some(spares) if spares.len() < 2 * BATCH => spares.push(block),
-            _ => self.free_to_pool(spares, block, units),
-        }
-    }
-
-    #[cold]
-    fn free_to_pool(&self, spares: &mut Spares, block: u32, units: usize) {
-        if let Some(spares) = spares.0.get_mut(units - 1) {
-            return self.pool.lock().small[units - 1].extend(spares.drain(BATCH..).chain([block]));
-        }
-        let (size, start) = (units.next_power_of_two(), block as usize * UNIT);
-        // SAFETY: the block is free, so nobody minds that it becomes zero.
-        unsafe {
-            if size >= LARGE
-                && self.memory.unchecked_advise_range(UncheckedAdvice::DontNeed, start, size * UNIT).is_err()
-            {
-                self.at::<[u8; UNIT]>(block).write_bytes(0, size);
+    /// Nothing may lead to the blocks any more.
+    pub fn take_back(&self, holdings: Holdings) {
+        let pool = &mut *self.pool.lock();
+        for (start, size) in holdings.runs {
+            if 1 << size >= LARGE_RUN {
+                let (start, length) = (start as usize * UNIT, UNIT << size);
+                // SAFETY: the run is free, so nobody minds that it becomes zero.
+                _ = unsafe { self.memory.unchecked_advise_range(UncheckedAdvice::DontNeed, start, length) };
             }
+            pool.free[size as usize].push(start);
         }
-        self.pool.lock().others[size.ilog2() as usize].push(block);
-    }
-
-    pub fn take_back(&self, spares: &mut Spares) {
-        self.pool.lock().small.iter_mut().zip(&mut spares.0).for_each(|(free, spares)| free.append(spares));
     }
 
     /// The most that has been in use at once, in bytes.

@@ -79,21 +79,42 @@ impl Clock {
 
 /// A clock that never changes: a shared vector and one later epoch, so that a thread's tick copies nothing.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Snapshot {
-    pub base: Option<Arc<Clock>>,
-    pub latest: Epoch,
+pub struct Snapshot {
+    pub(super) base: Option<Arc<Clock>>,
+    pub(super) latest: Epoch,
 }
 
 impl Snapshot {
-    pub fn of(clock: Clock) -> Self {
+    /// It knows only the epoch and those of its thread before it.
+    pub fn up_to(latest: Epoch) -> Self {
+        Self { base: None, latest }
+    }
+
+    pub fn knows(&self, epoch: Epoch) -> bool {
+        self.knows_all([epoch].into_iter())
+    }
+
+    pub fn join(&mut self, other: &Snapshot) {
+        if !self.covers(other) {
+            let mut both = Clock::default();
+            both.learn_all(self.epochs().chain(other.epochs()));
+            *self = Self::of(both);
+        }
+    }
+
+    pub fn covers(&self, other: &Snapshot) -> bool {
+        self.knows_all(other.epochs())
+    }
+
+    pub(super) fn of(clock: Clock) -> Self {
         Self { base: Some(Arc::new(clock)), latest: Epoch::NONE }
     }
 
-    pub fn epochs(&self) -> impl Iterator<Item = Epoch> {
+    pub(super) fn epochs(&self) -> impl Iterator<Item = Epoch> {
         [self.latest].into_iter().chain(self.base.as_ref().map_or(&[][..], |base| &base.0).iter().copied())
     }
 
-    pub fn knows_all(&self, mut epochs: impl Iterator<Item = Epoch>) -> bool {
+    pub(super) fn knows_all(&self, mut epochs: impl Iterator<Item = Epoch>) -> bool {
         epochs.all(|epoch| {
             epoch.slot() == self.latest.slot() && epoch <= self.latest
                 || self.base.as_ref().map_or(epoch == Epoch::NONE, |base| base.knows(epoch))
@@ -102,7 +123,7 @@ impl Snapshot {
 
     /// It leaves the counts of references alone if the vector is the same.
     #[inline]
-    pub fn assign(&mut self, other: &Snapshot) {
+    pub(super) fn assign(&mut self, other: &Snapshot) {
         if self.base.as_ref().map(Arc::as_ptr) != other.base.as_ref().map(Arc::as_ptr) {
             self.base = other.base.clone();
         }

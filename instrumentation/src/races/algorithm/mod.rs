@@ -1,79 +1,116 @@
 //! FastTrack under Pacer's sampling. Nothing here knows of the VM, so live runs, replays and tests share it.
 //!
-//! A thread is an [`Actor`]. An object's word numbers its `shadow`, which holds its `variable`s and its `sync` clocks.
+//! A thread is an [`Actor`]. The `map` leads from an object to its `shadow`, which has a `page` of `records` for each
+//! 32 variables, and clocks as its `parts`. `watch` says which accesses can be passed over outside sampling.
 //! Every function of [`Detector`] may run on many threads at once, except those that say that the world is stopped.
 
 mod actor;
 mod arena;
 mod clock;
 mod collection;
+mod layers;
+mod map;
+mod page;
+mod parts;
 mod plain;
+mod records;
 mod shadow;
 mod slots;
 mod sync;
-mod variable;
+mod watch;
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub use actor::Actor;
-use arena::Arena;
-pub use clock::Epoch;
+pub use arena::Generation;
+use arena::{Arena, Holdings};
+pub use clock::{Epoch, Snapshot};
 use hashbrown::HashMap;
+use page::PAGE_LENGTH;
 use parking_lot::Mutex;
+pub use parts::{Note, Part};
 pub use plain::PlainObject;
-pub use shadow::Part;
-use shadow::{PAGE_LENGTH, Page, Shadow};
+use records::Record;
+use shadow::Shadow;
 pub use slots::ThreadLabel;
 pub use sync::SyncClock;
-pub use variable::Earlier;
-use variable::Record;
+pub use watch::Interests;
 
 /// Something with variables, such as a Java object.
 pub trait Object {
-    /// It starts as zero, and belongs to the detector.
-    fn word(&self) -> &AtomicU32;
-    /// What [`Detector::sweep`] and [`Detector::forget_ordered`] know it by.
+    /// A multiple of 8 below 32 GB, and at least 16 from that of any other object.
     fn address(&self) -> usize;
+    /// The two generations lie in different pages of memory.
+    fn generation(&self) -> Generation;
     /// How many variables it has.
     fn variables(&self) -> usize;
+    fn is_array(&self) -> bool;
     /// An array's size in bytes, and zero for other objects.
     fn array_size(&self) -> usize;
-    /// While this is off, the detector need not hear of accesses outside sampling.
-    fn set_watched(&self, is_watched: bool);
+    /// 26 bits that start as zero, and belong to the detector: see [`Interests`].
+    fn watch_bits(&self) -> u32;
+    fn change_watch_bits(&self, change: impl Fn(u32) -> u32);
 }
 
 /// What the detector asks of the one who makes an access, and tells it.
 pub trait Accessor {
     /// Any number: it comes back in [`Earlier`].
-    fn stack(&mut self) -> u64;
+    fn stack(&mut self, now: Epoch) -> u64;
     fn thread_name(&mut self) -> String;
     fn raced(&mut self, variable: usize, earlier: Earlier);
 }
 
+/// The first access of a race.
+#[derive(Clone, Copy, Debug)]
+pub struct Earlier {
+    pub is_write: bool,
+    pub epoch: Epoch,
+    pub stack: u64,
+}
+
+/// Atomic accesses race with plain ones, and not with each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Read,
+    AtomicRead,
+    AtomicWrite,
+    Write,
+}
+
+impl Kind {
+    #[inline(always)]
+    pub fn new(is_write: bool, is_atomic: bool) -> Self {
+        [[Kind::Read, Kind::AtomicRead], [Kind::Write, Kind::AtomicWrite]][usize::from(is_write)]
+            [usize::from(is_atomic)]
+    }
+
+    #[inline(always)]
+    pub fn is_write(self) -> bool {
+        matches!(self, Kind::Write | Kind::AtomicWrite)
+    }
+
+    #[inline(always)]
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Kind::AtomicRead | Kind::AtomicWrite)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Operation {
-    pub is_write: bool,
+    pub kind: Kind,
+    /// Whether to record it. It is checked in any case.
     pub is_sampled: bool,
 }
 
-/// An access on its way through an object's pages. Without a record it is only checked.
-struct Checking<'a, O> {
-    shadow: Shadow<'a>,
-    object: &'a O,
-    record: Option<Record>,
-    is_write: bool,
-}
-
 pub struct Detector {
-    /// Shadows and their clocks, which are freed only while the world is stopped.
-    shadows: Arena,
-    /// Variables, which are freed at any time. Whoever looks without a lock may see the block's next contents.
-    records: Arena,
+    arena: Arena,
+    map: map::Map,
+    /// What collections have moved, by generation.
+    relocated: Mutex<[Holdings; 2]>,
     slots: Mutex<slots::Slots>,
     few_slots: usize,
-    generations: Mutex<collection::Generations>,
     /// The clocks of addresses outside any object.
     addresses: Mutex<HashMap<usize, SyncClock>>,
     has_addresses: AtomicBool,
@@ -92,11 +129,11 @@ impl Detector {
     /// With so many slots, unrelated actors begin to share them. That changes no verdict.
     pub fn sharing_slots_from(few_slots: usize) -> std::io::Result<Self> {
         Ok(Self {
-            shadows: Arena::new()?,
-            records: Arena::new()?,
+            map: map::Map::new()?,
+            arena: Arena::new()?,
+            relocated: Mutex::default(),
             slots: Mutex::default(),
             few_slots,
-            generations: Mutex::default(),
             addresses: Mutex::default(),
             has_addresses: false.into(),
             contenders: 0.into(),
@@ -105,9 +142,9 @@ impl Detector {
     }
 
     /// What the only contender does happens before everything that any other will do, so it needs no record.
-    #[inline]
+    #[inline(always)]
     pub fn is_alone(&self, actor: &Actor) -> bool {
-        actor.is_contender && self.contenders.load(Relaxed) == 1
+        self.contenders.load(Relaxed) == 1 && actor.is_contender
     }
 
     /// Whether two actors may race with each other.
@@ -115,83 +152,92 @@ impl Detector {
         self.contenders.load(Relaxed) > 1
     }
 
-    /// Whether [`Self::access`] would do nothing. It takes no lock and writes nothing.
-    #[inline(always)]
-    pub fn is_settled(&self, actor: &Actor, object: &impl Object, variable: usize, operation: Operation) -> bool {
-        let records = operation.is_sampled && !self.is_alone(actor);
-        let Some(shadow) = self.shadow_of(object) else { return !records };
-        let page = Page(shadow.page(variable / PAGE_LENGTH).load(Acquire));
-        if page.occupied() >> (variable % PAGE_LENGTH) & 1 == 0 {
-            return !records;
-        }
-        let variable = self.variable(page, variable % PAGE_LENGTH);
-        match records {
-            true => variable.holds(&self.records, actor.current_epoch(), operation.is_write),
-            false => !operation.is_write && variable.ignores_unsampled_read(&self.records, &actor.clock),
-        }
-    }
-
-    /// Checks and records an access to each of `variables`.
+    /// Checks an access to each of `variables`, and records it if it is sampled.
     #[inline(always)]
     pub fn access(
         &self,
         actor: &mut Actor,
         object: &impl Object,
         variables: Range<usize>,
-        operation: Operation,
+        Operation { kind, is_sampled }: Operation,
         accessor: &mut impl Accessor,
     ) {
-        let record = (operation.is_sampled && !self.is_alone(actor))
-            .then(|| Record { epoch: self.now(actor, accessor), stack: accessor.stack() });
-        let shadow = if record.is_some() { Some(self.shadow(actor, object)) } else { self.shadow_of(object) };
+        let records = is_sampled && !self.is_alone(actor);
+        let shadow = if records { Some(self.shadow(actor, object)) } else { self.shadow_of(object) };
         let Some(shadow) = shadow else { return };
-        let checking = Checking { shadow, object, record, is_write: operation.is_write };
-        let (start, end) = (variables.start, variables.end);
-        if end.wrapping_sub(start) == 1 {
-            let index = start % PAGE_LENGTH;
-            let only = |bits| (bits != 0).then_some(index);
-            return self.access_page(actor, &checking, start / PAGE_LENGTH, 1 << index, only, accessor);
+        let (Range { start: mut first, end }, mut record) = (variables, None);
+        let is_single = end.wrapping_sub(first) == 1;
+        while is_single || first < end {
+            let (number, index) = (first / PAGE_LENGTH, first % PAGE_LENGTH);
+            let count = if is_single { 1 } else { (end - first).min(PAGE_LENGTH - index) };
+            let wanted = u32::MAX >> (PAGE_LENGTH - count) << index;
+            let races = match records {
+                true => self.record_in_page(actor, object, (shadow, number, wanted), kind, &mut record, accessor),
+                false => self.check_in_page(actor, object, (shadow, number, wanted), kind),
+            };
+            if let Some(races) = races {
+                tell_races(accessor, number, races);
+            }
+            if is_single {
+                break;
+            }
+            first += count;
         }
-        for number in start / PAGE_LENGTH..end.div_ceil(PAGE_LENGTH) {
-            let below = |end: usize| (1_u32 << end.saturating_sub(number * PAGE_LENGTH).min(PAGE_LENGTH)) - 1;
-            self.access_page(actor, &checking, number, below(end) & !below(start), shadow::bits, accessor);
+        if record.is_some() {
+            actor.mark(object, kind.is_write());
+        } else if !is_sampled && actor.is_resting() {
+            self.review(actor, object, shadow, kind.is_write());
         }
     }
 
-    /// `wanted` has a bit for each variable of the page that is accessed, and `indices` lists the bits of a part of it.
+    /// The variables are those of a page that have a bit in `wanted`. It makes the `record` if there is none yet.
     #[inline(always)]
-    fn access_page<I: IntoIterator<Item = usize>>(
+    fn record_in_page(
         &self,
         actor: &mut Actor,
-        &Checking { shadow, object, record, is_write }: &Checking<impl Object>,
-        number: usize,
-        wanted: u32,
-        indices: impl FnOnce(u32) -> I,
+        object: &impl Object,
+        (shadow, number, wanted): (Shadow, usize, u32),
+        kind: Kind,
+        record: &mut Option<Record>,
         accessor: &mut impl Accessor,
-    ) {
-        if record.is_none() && Page(shadow.page(number).load(Acquire)).occupied() & wanted == 0 {
-            return;
+    ) -> Option<Vec<(usize, Earlier)>> {
+        let (arena, generation) = (&self.arena, object.generation());
+        let page = shadow.page(number).unwrap_or_else(|| shadow.new_page(actor.holdings(generation), number));
+        let now = actor.current_epoch();
+        if page.holds(arena, wanted, kind, now) {
+            return None;
         }
-        let mut races = Vec::new();
-        self.update_page(
-            shadow,
-            object,
-            number,
-            &mut actor.spare_records,
-            #[inline(always)]
-            |page, spares| {
-                for index in indices(if record.is_some() { wanted } else { wanted & page.occupied() }) {
-                    let variable = self.variable(*page, index);
-                    let raced = |earlier| races.push((number * PAGE_LENGTH + index, earlier));
-                    match is_write {
-                        true => variable.write(&self.records, spares, &actor.clock, record, raced),
-                        false => variable.read(&self.records, spares, &actor.clock, record, raced),
-                    }
-                    page.note(index, variable);
-                }
-            },
-        );
-        races.into_iter().rev().for_each(|(variable, earlier)| accessor.raced(variable, earlier));
+        let layer = page.layer(arena, kind, actor.slot.number);
+        if layer.is_some_and(|layer| layer.get().are_of(arena, wanted, now)) {
+            return None;
+        }
+        let record = match *record {
+            Some(record) => record,
+            None => {
+                let epoch = self.now(actor, accessor);
+                *record.insert(Record { epoch, stack: accessor.stack(epoch) })
+            }
+        };
+        if layer.is_some_and(|layer| page.renew(arena, layer, (wanted, kind), record, &actor.clock)) {
+            return None;
+        }
+        let (holdings, clock) = actor.holdings_and_clock(generation);
+        page.access(&mut shadow.room(holdings, number, object.is_array()), wanted, kind, Some(record), clock)
+    }
+
+    #[inline(never)]
+    fn check_in_page(
+        &self,
+        actor: &mut Actor,
+        object: &impl Object,
+        (shadow, number, wanted): (Shadow, usize, u32),
+        kind: Kind,
+    ) -> Option<Vec<(usize, Earlier)>> {
+        let page = shadow.page(number)?;
+        let rivals = page.rivals(&self.arena, wanted, kind, &actor.clock);
+        (rivals.unknown != 0 || kind == Kind::Write && rivals.held != 0).then_some(())?;
+        let (holdings, clock) = actor.holdings_and_clock(object.generation());
+        page.access(&mut shadow.room(holdings, number, object.is_array()), wanted, kind, None, clock)
     }
 
     #[inline]
@@ -209,11 +255,23 @@ impl Detector {
         }
     }
 
-    /// The end of a constructor. The object stays watched, for whoever reads its final fields to acquire.
+    /// The end of a constructor of an object with final fields. It orders nothing.
     pub fn freeze(&self, actor: &mut Actor, object: &impl Object) {
-        if !self.is_alone(actor) {
+        if actor.has_news() && !self.is_alone(actor) {
             self.release(actor, object, Part::FREEZE);
+            actor.mark(object, true);
         }
+    }
+
+    /// The actor reads a final field. Gives what was before the object's freeze, unless all that is before the actor.
+    #[inline]
+    pub fn unheard_freeze(&self, actor: &mut Actor, object: &impl Object) -> Option<Snapshot> {
+        let shadow = self.shadow_of(object)?;
+        let unheard = shadow.clock(Part::FREEZE).and_then(|freeze| actor.unheard_of(freeze));
+        if unheard.is_none() && actor.is_resting() {
+            self.review(actor, object, shadow, false);
+        }
+        unheard
     }
 
     /// Gives `body` the clock of an address outside any object. Unless it `creates` one, there may be none.
@@ -225,11 +283,11 @@ impl Detector {
             self.addresses.lock().get(&address).map(body);
         }
     }
+}
 
-    #[inline]
-    fn shadow_of(&self, object: &impl Object) -> Option<Shadow<'_>> {
-        Some(object.word().load(Acquire)).filter(|&block| block != 0).map(|block| self.shadow_at(block))
-    }
+#[cold]
+fn tell_races(accessor: &mut impl Accessor, page: usize, races: Vec<(usize, Earlier)>) {
+    races.into_iter().for_each(|(index, earlier)| accessor.raced(page * PAGE_LENGTH + index, earlier));
 }
 
 /// Waits a moment for a spin lock. Its holder may have lost its core.

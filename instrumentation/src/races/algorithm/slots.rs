@@ -6,6 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use hashbrown::HashSet;
+
+use super::arena::Holdings;
 use super::clock::{Clock, Epoch, Snapshot, Version};
 use super::{Accessor, Actor, Detector, SyncClock};
 
@@ -13,6 +16,8 @@ use super::{Accessor, Actor, Detector, SyncClock};
 pub(super) const FEW_SLOTS: usize = 256;
 /// With so many, it does so even if it then follows the dead one's own accesses.
 const MOST_SLOTS_WANTED: usize = 1024;
+/// After so many new labels, those that no record needs are looked for.
+const MANY_LABELS: usize = 4096;
 const STALE: u64 = u64::MAX;
 
 /// What a report says of the thread that made an earlier access.
@@ -30,11 +35,11 @@ pub(super) struct Slot {
     /// The epoch for new records, until somebody else may know of it.
     pub current: AtomicU64,
     latest: AtomicU64,
-    /// The shadows made since the last collection.
-    pub new_shadows: UnsafeCell<Vec<u32>>,
+    /// By generation.
+    pub holdings: UnsafeCell<[Holdings; 2]>,
 }
 
-// SAFETY: only the slot's actor touches the list, or the collector while the world is stopped.
+// SAFETY: only the slot's actor touches the holdings, or the collector while the world is stopped.
 unsafe impl Sync for Slot {}
 
 impl Slot {
@@ -61,10 +66,14 @@ pub(super) struct Slots {
     pub all: Vec<Arc<Slot>>,
     /// For each slot, the first epoch of each actor that has recorded anything.
     histories: Vec<VecDeque<(Epoch, ThreadLabel)>>,
+    /// How many labels have been added since they were last sifted, and how many were left then.
+    label_counts: (usize, usize),
     /// The longest dead come first.
     dead: VecDeque<Dead>,
     /// No record that this clock knows is left.
     pub forgotten: Clock,
+    /// All that has been recorded, while the detector rests.
+    recorded: Option<Arc<Clock>>,
     /// Counts the releases by everybody.
     last_release: Epoch,
 }
@@ -83,8 +92,8 @@ impl Slots {
                 eprintln!("derny: the race detector cannot follow more than {number} threads at once");
                 std::process::exit(1);
             }
-            let new_shadows = UnsafeCell::default();
-            self.all.push(Arc::new(Slot { number, current: STALE.into(), latest: 0.into(), new_shadows }));
+            let holdings = UnsafeCell::default();
+            self.all.push(Arc::new(Slot { number, current: STALE.into(), latest: 0.into(), holdings }));
             self.histories.push(VecDeque::new());
             Dead { number, clock: Clock::default(), last_version: Epoch::NONE }
         })
@@ -96,6 +105,22 @@ impl Slots {
         self.all.iter().for_each(|slot| slot.end_epoch());
         clock.learn_all(self.all.iter().map(|slot| Epoch(slot.latest.load(Relaxed))));
         clock
+    }
+
+    pub fn has_many_labels(&self) -> bool {
+        self.label_counts.0 > MANY_LABELS.max(self.label_counts.1)
+    }
+
+    /// Keeps the labels of these epochs, and each slot's last.
+    pub fn keep_labels_of(&mut self, epochs: impl IntoIterator<Item = Epoch>) {
+        let first_of = |epoch: Epoch| {
+            let history = &self.histories[epoch.slot()];
+            Some(history.get(history.partition_point(|entry| entry.0 <= epoch).checked_sub(1)?)?.0)
+        };
+        let lasts = self.histories.iter().filter_map(|history| Some(history.back()?.0));
+        let needed: HashSet<Epoch> = epochs.into_iter().filter_map(first_of).chain(lasts).collect();
+        self.histories.iter_mut().for_each(|history| history.retain(|entry| needed.contains(&entry.0)));
+        self.label_counts = (0, needed.len());
     }
 
     /// Drops the labels that no record can need.
@@ -134,6 +159,7 @@ impl Detector {
         let mut actor = Actor::new(Arc::clone(&slots.all[number]), last_version, unheard, started_at);
         actor.learn(known.epochs());
         actor.catch_up(&slots.forgotten);
+        actor.set_recorded(slots.recorded.clone());
         actor
     }
 
@@ -155,12 +181,18 @@ impl Detector {
     /// The actor must not be used again.
     pub fn retire(&self, actor: &mut Actor) {
         self.set_contender(actor, false);
-        self.shadows.take_back(&mut actor.spare_shadows);
-        self.records.take_back(&mut actor.spare_records);
         actor.slot.end_epoch();
         let mut clock = std::mem::take(&mut actor.clock);
         actor.unheard.take().inspect(|unheard| _ = clock.learn_all(unheard.epochs()));
         self.slots.lock().dead.push_back(Dead { number: actor.slot.number, last_version: actor.last_version, clock });
+    }
+
+    /// Promises that no access will be sampled until this is called with `false`. The world is stopped, and `actors` are
+    /// all that live.
+    pub fn rest<'a>(&self, is_resting: bool, actors: impl Iterator<Item = &'a mut Actor>) {
+        let slots = &mut *self.slots.lock();
+        slots.recorded = is_resting.then(|| Arc::new(slots.everything()));
+        actors.for_each(|actor| actor.set_recorded(slots.recorded.clone()));
     }
 
     /// Orders `actor` after all that any thread has done.
@@ -177,18 +209,22 @@ impl Detector {
         target.locked(|old_version, snapshot| (*old_version, *snapshot) = (version, Snapshot::of(slots.everything())));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn now(&self, actor: &mut Actor, accessor: &mut impl Accessor) -> Epoch {
-        if actor.current_epoch().0 != STALE {
-            return Epoch(actor.slot.latest.load(Relaxed));
-        }
+        Some(actor.current_epoch()).filter(|now| now.0 != STALE).unwrap_or_else(|| self.begin_epoch(actor, accessor))
+    }
+
+    #[inline(never)]
+    fn begin_epoch(&self, actor: &mut Actor, accessor: &mut impl Accessor) -> Epoch {
         let now = actor.tick();
         if !self.remembers.load(Relaxed) {
             self.remembers.store(true, Relaxed);
         }
         if let Some(started_at) = actor.started_at.take() {
             let label = ThreadLabel { name: accessor.thread_name(), started_at };
-            self.slots.lock().histories[now.slot()].push_back((now, label));
+            let slots = &mut *self.slots.lock();
+            slots.histories[now.slot()].push_back((now, label));
+            slots.label_counts.0 += 1;
         }
         now
     }
@@ -197,6 +233,10 @@ impl Detector {
     pub fn thread_of(&self, epoch: Epoch) -> ThreadLabel {
         let history = &self.slots.lock().histories[epoch.slot()];
         history.iter().rfind(|(first, _)| *first <= epoch).map(|(_, label)| label.clone()).unwrap_or_default()
+    }
+
+    pub fn label_count(&self) -> usize {
+        self.slots.lock().histories.iter().map(VecDeque::len).sum()
     }
 
     /// The length of the longest vector clock.

@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::clock::{Snapshot, Version};
+use super::clock::{Clock, Snapshot, Version};
 
 /// As a version: nobody has seen it, so everybody waits for the lock.
 const LOCKED: u64 = u64::MAX;
@@ -23,6 +23,16 @@ impl SyncClock {
     #[inline]
     pub(super) fn version(&self) -> Version {
         Version(self.version.load(Acquire))
+    }
+
+    pub(super) fn is_known_to(&self, clock: &Clock) -> bool {
+        self.locked(|_, snapshot| clock.knows_all(snapshot.epochs()))
+    }
+
+    /// Leaves `other` empty.
+    pub(super) fn take_over(&self, other: &mut SyncClock) {
+        let SyncClock { version, snapshot } = std::mem::take(other);
+        self.locked(|own_version, own| (*own_version, *own) = (Version(version.into_inner()), snapshot.into_inner()));
     }
 
     #[inline]

@@ -246,7 +246,7 @@ impl<'a> Emitter<'a> {
         let back = self.asm.label();
         let slow = self.defer(move |emitter| {
             emitter.enter_runtime(Entry::Poll, instruction);
-            instruction.result.into_iter().for_each(|answer| emitter.watched(answer, &instruction.inputs[1..], true));
+            instruction.result.into_iter().for_each(|answer| emitter.watch_again(answer, instruction));
             emitter.asm.jump(back);
         });
         self.poll(RSP, slow);

@@ -356,7 +356,9 @@ impl<'a> Emitter<'a> {
             Op::Throw(entry) => self.throw(block, entry, instruction),
             Op::Probe { probe, is_pretested } => self.probe(probe, is_pretested, instruction),
             Op::RuntimeProbe(probe) => self.runtime_probe(probe, instruction),
-            Op::Watched { may_be_null } => self.watched(instruction.output(), &instruction.inputs, may_be_null),
+            Op::Watched { may_be_null, mask } => {
+                self.watched(instruction.output(), &instruction.inputs, may_be_null, mask)
+            }
             Op::Silence => self.silence(instruction.output()),
             Op::SetInSnippet(is_in_snippet) => self.set_in_snippet(is_in_snippet),
             Op::LastLock => self.last_lock(instruction.output()),

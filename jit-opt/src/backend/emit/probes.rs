@@ -1,6 +1,6 @@
 //! Probes and counts. A probe's test is inline, and the rest is out of the way unless it always runs.
 
-use derny_vm::probes::{Filter, ProbeRef, offsets};
+use derny_vm::probes::{Filter, Mask, ProbeRef, offsets};
 use derny_vm::runtime::entries::Entry;
 use derny_vm::threads::offsets as thread;
 use iced_x86::Code::*;
@@ -11,7 +11,7 @@ use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::assembler::{Flag, Label};
 use crate::backend::constraints::{Register, SAMPLE_MASK};
-use crate::ir::Ty;
+use crate::ir::{Op, Ty};
 
 impl<'a> Emitter<'a> {
     /// The object's word at `offset`. The object is in a register, or never moves.
@@ -26,19 +26,19 @@ impl<'a> Emitter<'a> {
     /// Control has come from other code, or the thread may have stopped.
     pub fn load_sample_mask(&mut self) {
         if self.graph.holds_sample_mask {
-            self.mov(true, qword(SAMPLE_MASK), in_thread(offsets::SAMPLE_MASK));
+            self.mov(true, qword(SAMPLE_MASK), in_thread(offsets::mask(Mask::Reads)));
         }
     }
 
     /// Goes to `slow` if the filter passes.
-    fn test_filter(&mut self, filter: Filter, instruction: &'a Instruction, object: Option<Location>, slow: Label) {
-        let (mask, mut passes) = (in_thread(offsets::SAMPLE_MASK), Flag::NOT_EQUAL);
-        match (filter, object) {
-            (Filter::Sampled, Some(object)) if self.graph.holds_sample_mask => {
+    fn test_filter(&mut self, probe: ProbeRef, instruction: &'a Instruction, object: Option<Location>, slow: Label) {
+        let (mask, mut passes) = (in_thread(offsets::mask(probe.mask())), Flag::NOT_EQUAL);
+        match (probe.filter, object) {
+            (Filter::Sampled, Some(object)) if self.graph.holds_sample_mask && probe.mask() == Mask::Reads => {
                 self.next_may_fault(instruction);
                 self.test(true, self.word_of(object, 0), qword(SAMPLE_MASK));
             }
-            (Filter::Sampled, Some(object)) => {
+            (Filter::Sampled | Filter::Acquiring, Some(object)) => {
                 self.next_may_fault(instruction);
                 self.mov(true, qword(SCRATCH), self.word_of(object, 0));
                 self.test(true, mask, qword(SCRATCH));
@@ -50,11 +50,10 @@ impl<'a> Emitter<'a> {
                 self.test(false, dword(SCRATCH), dword(SCRATCH));
                 self.asm.jump_if(Flag::EQUAL, is_null);
                 self.shift_reference(Shl_rm64_imm8, SCRATCH);
-                self.test_filter(Filter::Sampled, instruction, Some(Location::Register(SCRATCH)), slow);
+                self.mov(true, qword(SCRATCH), at(SCRATCH, 0));
+                self.test(true, mask, qword(SCRATCH));
+                self.asm.jump_if(passes, slow);
                 return self.asm.bind(is_null);
-            }
-            (Filter::HasWord(word), Some(object)) => {
-                self.alu(Alu::Cmp, false, self.word_of(object, word.offset()), Immediate(0))
             }
             (Filter::Releasing, _) => {
                 self.asm.emit(Cmp_rm8_imm8, &[in_thread(offsets::REPORTS_RELEASES), Immediate(0)])
@@ -96,14 +95,14 @@ impl<'a> Emitter<'a> {
             let (answer, test_again) = (
                 instruction.register(count),
                 self.defer(move |emitter| {
-                    emitter.test_filter(probe.filter, instruction, object, slow);
+                    emitter.test_filter(probe, instruction, object, slow);
                     emitter.asm.jump(back);
                 }),
             );
             self.test(true, qword(answer), qword(answer));
             self.asm.jump_if(Flag::NOT_EQUAL, test_again);
         } else {
-            self.test_filter(probe.filter, instruction, object, slow);
+            self.test_filter(probe, instruction, object, slow);
         }
         self.asm.bind(back);
     }
@@ -116,12 +115,12 @@ impl<'a> Emitter<'a> {
             emitter.call_runtime(Entry::Probe, &[], instruction);
             emitter.asm.jump(back);
         });
-        self.test_filter(probe.filter, instruction, instruction.inputs.first().copied(), slow);
+        self.test_filter(probe, instruction, instruction.inputs.first().copied(), slow);
         self.asm.bind(back);
     }
 
     /// Leaves in `result` what is not zero if a sampled probe fires on one of `objects`, or without one.
-    pub fn watched(&mut self, result: Register, objects: &[Location], may_be_null: bool) {
+    pub fn watched(&mut self, result: Register, objects: &[Location], may_be_null: bool, mask: Mask) {
         // Every mask but the one for sampling lacks the lowest bit.
         self.mov(false, dword(result), Immediate(1));
         for &object in objects {
@@ -136,7 +135,17 @@ impl<'a> Emitter<'a> {
             self.alu(Alu::Or, true, qword(result), at(register, 0));
             self.asm.bind(next);
         }
-        self.alu(Alu::And, true, qword(result), in_thread(offsets::SAMPLE_MASK));
+        self.alu(Alu::And, true, qword(result), in_thread(offsets::mask(mask)));
+    }
+
+    /// A loop's poll has stopped, and asks what was asked before the loop.
+    pub fn watch_again(&mut self, result: Register, poll: &Instruction) {
+        let first_answer = self.graph[self.graph[poll.node].inputs[0]].inputs.first();
+        let mask = match first_answer.map(|&answer| self.graph[answer].op) {
+            Some(Op::Watched { mask, .. }) => mask,
+            _ => Mask::Writes,
+        };
+        self.watched(result, &poll.inputs[1..], true, mask);
     }
 
     pub fn increment(&mut self, address: u32, instruction: &Instruction) {

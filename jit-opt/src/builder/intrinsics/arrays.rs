@@ -24,6 +24,10 @@ type Pointer = [NodeId; 2];
 impl Builder<'_> {
     pub(super) fn array_intrinsic(&mut self, holder: &str, call: &mut Intrinsic) -> Option<Option<NodeId>> {
         let (name, descriptor) = (call.method.name, call.method.descriptor);
+        let reads_bytes = matches!(name, "equals" | "indexOfChar" | "hasNegatives" | "getChar" | "putChar");
+        if reads_bytes && holder.starts_with("java/lang/String") && self.may_be_probed(call.method) {
+            return None;
+        }
         let result = match (holder, name, call.arguments) {
             ("java/lang/System", "arraycopy", &[source, from, target, to, count]) => {
                 return self.array_copy(call, source, from, target, to, count);
@@ -73,6 +77,7 @@ impl Builder<'_> {
                 let kind = if descriptor == "([BI[CII)V" { Kind::Char } else { Kind::Byte };
                 let source = self.checked_range(call, source, from, count, 0);
                 let target = self.checked_chars(call, target, kind, to, count);
+                self.report_chars(call, true, target[0], to, count);
                 let count = self.widen(count);
                 self.leaf(Leaf::Inflate, Some(kind), &[target, source], &[count]);
                 return Some(None);
@@ -81,6 +86,7 @@ impl Builder<'_> {
                 let kind = if descriptor == "([CI[BII)I" { Kind::Char } else { Kind::Byte };
                 let source = self.checked_chars(call, source, kind, from, count);
                 let (target, wide) = (self.checked_range(call, target, to, count, 0), self.widen(count));
+                self.report_chars(call, false, source[0], from, count);
                 let (copied, zero) =
                     (self.leaf(Leaf::Compress, Some(Kind::Byte), &[target, source], &[wide]), self.s.graph.int(0));
                 // Older releases give zero for a char that does not fit. This method came with the change to its index.
@@ -104,6 +110,15 @@ impl Builder<'_> {
             _ => return None,
         };
         Some(Some(result))
+    }
+
+    /// For a method that copies between a string's bytes and an array, which may be the program's chars.
+    fn report_chars(&mut self, call: &mut Intrinsic, is_write: bool, chars: NodeId, from: NodeId, count: NodeId) {
+        let ranges = self.sampled_ranges(Kind::Char).filter(|_| call.method.descriptor.contains("[C"));
+        match ranges.map(|both| both[usize::from(is_write)]).filter(|probes| !probes.is_empty()) {
+            Some(probes) => self.report_sampled_range(probes, chars, from, count),
+            None => self.fall_back_if_method_is_sampled(call),
+        }
     }
 
     fn array_class(&self, array: NodeId) -> Option<ClassRef> {
@@ -217,7 +232,13 @@ impl Builder<'_> {
             // An array that fits a flat one is flat too.
             self.fall_back_if_has(call, source, Trait::Flat);
         }
-        self.fall_back_if_sampled(call, &[source, target]);
+        match self.sampled_ranges(kind) {
+            Some([reads, writes]) => {
+                self.report_sampled_range(reads, source, from, count);
+                self.report_sampled_range(writes, target, to, count);
+            }
+            None => self.fall_back_if_sampled(call, &[source, target]),
+        }
         self.report_range(reads, source, from, count);
         self.report_range(writes, target, to, count);
         self.copy_elements(kind, end, start, count);
@@ -226,13 +247,19 @@ impl Builder<'_> {
 
     fn clone_object(&mut self, call: &mut Intrinsic, original: NodeId) -> Option<NodeId> {
         if let Some(kind) = self.array_class(original).map(|class| class.element_kind()) {
-            self.fall_back_if_sampled(call, &[original]);
+            let ranges = self.sampled_ranges(kind);
+            if ranges.is_none() {
+                self.fall_back_if_sampled(call, &[original]);
+            }
             self.fall_back_if_has(call, original, Trait::Flat);
             let (class, length, zero) =
                 (self.s.load_class(original), self.s.load_length(original), self.s.graph.int(0));
             let copy = self.allocate_array(class, kind, length);
             let info = self.s.info(original);
             self.s.graph.refine(copy, info);
+            for (probes, array) in ranges.into_iter().flatten().zip([original, copy]) {
+                self.report_sampled_range(probes, array, zero, length);
+            }
             let [target, source] = [copy, original].map(|array| self.pointer(array, zero, 0));
             self.copy_elements(kind, target, source, length);
             return Some(copy);
@@ -293,6 +320,7 @@ impl Builder<'_> {
         let source = self.checked_range(call, chars, from, count, 1);
         let is_short = self.s.compare_with(Question::Less, count, LONGEST_UTF16_COPY);
         self.require(call, is_short);
+        self.report_chars(call, false, chars, from, count);
         let class = self.s.graph.class_constant(derny_vm::classes::Class::primitive_array(Kind::Byte));
         let (size, zero) = (self.s.with_constant(Binary::Shl, count, 1), self.s.graph.int(0));
         let bytes = self.allocate_array(class, Kind::Byte, size);

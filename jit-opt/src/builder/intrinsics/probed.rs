@@ -2,10 +2,10 @@
 //! where nobody would hear of it, or where it makes the same reports.
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::{MethodRef, Trait};
+use derny_vm::classes::{Mark, MethodRef, Trait};
 use derny_vm::object::layout::array_base;
 use derny_vm::probes::{
-    self, Action, Description, Event, Filter, Mode, Operation, ProbeRef, SyncKind, UnsafeAccess, Verb, report,
+    self, Action, Description, Event, Filter, Mask, Mode, Operation, ProbeRef, SyncKind, UnsafeAccess, Verb, report,
 };
 
 use super::Intrinsic;
@@ -22,6 +22,8 @@ const FAILING_SHARE: f32 = 0.05;
 pub(super) struct Reports {
     /// The method itself is called where a sampled probe would fire.
     is_sampled: bool,
+    /// It may be on a static field, whose class is not known. The method itself acquires from the initializer.
+    may_use_class: bool,
     /// Of a static field's class.
     first_use: Option<ProbeRef>,
     /// Unsampled hooks, the field's holder or the element that they are about, and what is written.
@@ -53,12 +55,17 @@ impl Builder<'_> {
             "clone" | "newArray" | "allocateInstance" if needs.sees_allocations => self.is_requested_by_covered_code(),
             "clone" => !needs.samples_all_accesses && self.is_requested_by_covered_code(),
             _ if method.is(access::NATIVE) => false,
-            // What the method calls may be covered although it is not.
-            _ => {
-                (probes::is_covered(method) || probes::may_cover_library())
-                    && !(needs.samples_all_accesses && probes::is_replaced(method))
+            // Those on arrays ask whether they are sampled.
+            _ if needs.samples_all_accesses && (probes::is_replaced(method) || method.descriptor.contains('[')) => {
+                false
             }
+            _ => self.may_be_probed(method),
         }
+    }
+
+    /// What the method calls may be covered although it is not.
+    pub(super) fn may_be_probed(&self, method: MethodRef) -> bool {
+        self.is_probing() && (probes::is_covered(method) || probes::may_cover_library())
     }
 
     fn is_requested_by_covered_code(&self) -> bool {
@@ -74,10 +81,7 @@ impl Builder<'_> {
         if !self.is_probing() || probes::needs().samples_all_accesses {
             return Some([&[]; 2]);
         }
-        let (method, bci) = self.requesting_call()?;
-        let hooks = [Event::ArrayRead, Event::ArrayWrite].map(|event| {
-            &probes::of_call(Description { kind, ..Description::new(event, method, bci) }, Operation::Single).before[..]
-        });
+        let hooks = self.probes_of_range(kind)?;
         let takes_ranges =
             |hook: &ProbeRef| matches!(hook.action, Action::Count(_)) || probes::range_loop(hook).is_some();
         hooks.iter().copied().flatten().all(takes_ranges).then_some(hooks)
@@ -93,11 +97,46 @@ impl Builder<'_> {
 
     /// Calls the method itself where a sampled probe would fire on one of the objects that it works on.
     pub(super) fn fall_back_if_sampled(&mut self, call: &mut Intrinsic, objects: &[NodeId]) {
-        let is_covered = self.is_probing() && self.is_requested_by_covered_code();
-        if is_covered && probes::needs().samples_all_accesses && !self.is_dormant() {
-            let is_sampled = self.is_sampled(objects);
+        if self.is_probing() && self.is_requested_by_covered_code() {
+            self.fall_back_if_passing(call, objects, Mask::Writes);
+        }
+    }
+
+    /// The same where it is the method's own bytecode that has the probes, on any of its arguments.
+    pub(super) fn fall_back_if_method_is_sampled(&mut self, call: &mut Intrinsic) {
+        if self.may_be_probed(call.method) {
+            let objects = call.arguments.iter().copied().filter(|&argument| self.s.graph[argument].ty == Ty::Ref);
+            self.fall_back_if_passing(call, &Vec::from_iter(objects), Mask::Writes);
+        }
+    }
+
+    fn fall_back_if_passing(&mut self, call: &mut Intrinsic, objects: &[NodeId], mask: Mask) {
+        if probes::needs().samples_all_accesses && !self.is_dormant() {
+            let is_sampled = self.is_sampled(objects, mask);
             self.fall_back_unless(call, is_sampled.negated(), SAMPLED_SHARE);
         }
+    }
+
+    /// The sampled probes on the reads and on the writes of a bulk operation, if each can take a whole range.
+    /// `None` if the method has to fire them.
+    pub(super) fn sampled_ranges(&self, kind: Kind) -> Option<[&'static [ProbeRef]; 2]> {
+        if !self.is_probing() || !probes::needs().samples_all_accesses {
+            return Some([&[]; 2]);
+        }
+        // A tool that does not mind an extra event does not mind a deoptimization after one.
+        let takes_ranges = |probe: &ProbeRef| probe.is_plain_access() && probe.is_repeatable();
+        self.probes_of_range(kind).filter(|both| both.iter().copied().flatten().all(takes_ranges))
+    }
+
+    pub(super) fn report_sampled_range(&mut self, probes: &[ProbeRef], array: NodeId, from: NodeId, count: NodeId) {
+        probes.iter().for_each(|probe| self.call_tool(probe.over_range(), &[array, from, count]));
+    }
+
+    fn probes_of_range(&self, kind: Kind) -> Option<[&'static [ProbeRef]; 2]> {
+        let (method, bci) = self.requesting_call()?;
+        Some([Event::ArrayRead, Event::ArrayWrite].map(|event| {
+            &probes::of_call(Description { kind, ..Description::new(event, method, bci) }, Operation::Single).before[..]
+        }))
     }
 
     /// Makes the reports that come before an access or a fence of `Unsafe`. Gives `None`, and has added nothing, if
@@ -119,8 +158,13 @@ impl Builder<'_> {
             self.require_non_null(call, base);
         }
         if reports.is_sampled && !self.is_dormant() {
-            let is_sampled = self.is_sampled(&reports.subject[..1]);
+            let is_write = UnsafeAccess::of(call.method).is_none_or(|access| access.verb != Verb::Get);
+            let is_sampled = self.is_sampled(&reports.subject[..1], Filter::Sampled.mask(is_write));
             self.fall_back_unless(call, is_sampled.negated(), SAMPLED_SHARE);
+        }
+        if reports.may_use_class && !self.is_dormant() {
+            let has_released = self.is_sampled(&reports.subject[..1], Mask::Acquires);
+            self.fall_back_unless(call, has_released.negated(), SAMPLED_SHARE);
         }
         reports.first_use.iter().for_each(|probe| self.call_tool(probe, &[]));
         reports.hooks.iter().for_each(|hook| self.fire_for_callee(hook, &reports.place, reports.written));
@@ -146,7 +190,7 @@ impl Builder<'_> {
     fn synchronization(&self, happens: bool, event: Event, kind: Kind) -> Vec<ProbeRef> {
         let (method, bci) = self.requesting_call().unwrap_or((self.method(), self.cursor.bci));
         let description = Description { kind, ..Description::new(event, method, bci) };
-        if happens { probes::of_call(description, Operation::Synchronization).before.clone() } else { Vec::new() }
+        if happens { probes::of_call(description, Operation::Synchronization).before.to_vec() } else { Vec::new() }
     }
 
     fn reports_of_access(&mut self, access: UnsafeAccess, arguments: &[NodeId]) -> Option<Reports> {
@@ -169,7 +213,7 @@ impl Builder<'_> {
                 probes.before.iter().copied().partition(|probe| probe.is_synchronization());
             let first_use = probes::of_call(description, Operation::FirstUse).before.first().copied();
             let first_use = first_use.filter(|probe| !probe.is_idle());
-            let acquires = probes.after.clone();
+            let acquires = probes.after.to_vec();
             let reports = Reports { first_use, subject, releases, acquires, ..Reports::default() };
             if hooks.iter().all(|hook| hook.filter == Filter::Sampled) {
                 return Some(Reports { is_sampled: !hooks.is_empty(), ..reports });
@@ -187,12 +231,16 @@ impl Builder<'_> {
         let (needs, is_covered) = (probes::needs(), self.is_requested_by_covered_code());
         let may_be_lazy =
             needs.has_lazy_accesses && (kind, mode) == (Kind::Reference, Mode::Plain) && !self.is_dormant();
+        let is_for_statics = self.method().has(Mark::LambdaForm) || self.method().class().name().contains("Static");
+        let may_use_class =
+            needs.of_listeners.acquires_on_request && is_for_statics && report::is_plumbing(self.method());
         let sync_kind = mode.sync_kind(reads && writes);
         let edge = |happens, event: fn(SyncKind) -> Event| {
             sync_kind.map_or(Vec::new(), |sync_kind| self.synchronization(happens, event(sync_kind), kind))
         };
         (!is_covered || needs.samples_all_accesses && !may_be_lazy).then(|| Reports {
             is_sampled: is_covered,
+            may_use_class,
             subject,
             releases: edge(writes, Event::Release),
             acquires: edge(reads, Event::Acquire),

@@ -3,7 +3,7 @@
 use derny_classfile::{Kind, access};
 use derny_vm::classes::class::offsets as class;
 use derny_vm::classes::{Mark, known};
-use derny_vm::object::layout::{HASH_SHIFT, STATE_OFFSET};
+use derny_vm::object::layout::{HASH_SHIFT, hash_offset};
 use derny_vm::options::flags;
 use derny_vm::runtime::leaves::Leaf;
 use derny_vm::tiering::Reason;
@@ -26,7 +26,7 @@ impl Builder<'_> {
     pub(super) fn identity_hash(&mut self, call: &mut Intrinsic, object: NodeId) -> NodeId {
         let state = self
             .s
-            .load(Access { is_unchecked: true, ..Access::new(Place::Anywhere, Kind::Int, STATE_OFFSET) }, &[object]);
+            .load(Access { is_unchecked: true, ..Access::new(Place::Anywhere, Kind::Int, hash_offset()) }, &[object]);
         let hash = self.s.with_constant(Binary::Ushr, state, HASH_SHIFT.into());
         let is_missing = self.s.compare_with(Question::Equal, hash, 0);
         self.fall_back_unless(call, is_missing.negated(), SLOW_PROBABILITY);

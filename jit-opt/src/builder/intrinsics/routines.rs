@@ -103,6 +103,7 @@ impl Builder<'_> {
     pub(super) fn routine_intrinsic(&mut self, call: &mut Intrinsic) -> Option<Option<NodeId>> {
         let routine = routine_for(call.method).filter(|found| is_allowed(found.leaf) && found.leaf.has_its_fields())?;
         let arguments = call.arguments;
+        self.fall_back_if_method_is_sampled(call);
         if routine.leaf == Leaf::Multiply {
             return Some(Some(self.multiply_magnitudes(call, routine)));
         }

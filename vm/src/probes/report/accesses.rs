@@ -7,7 +7,7 @@ use crate::classes::{FieldRef, Shape, Trait};
 use crate::frames::java_frames;
 use crate::object::{Obj, layout, references};
 use crate::probes::plan::{self, Operation, Probes};
-use crate::probes::{Description, Event, Filter, Mode, SyncKind, first_uses, needs};
+use crate::probes::{Description, Event, Filter, Mask, Mode, SyncKind, first_uses, needs};
 use crate::runtime::calls::Value;
 use crate::runtime::errors::Result;
 use crate::threads::{Handle, Thread};
@@ -37,12 +37,22 @@ pub struct Accessed {
     pub mode: Mode,
     pub reads: bool,
     pub writes: Option<Value>,
+    /// It is looked for if it is not given.
+    pub field: Option<FieldRef>,
 }
 
 impl Accessed {
     pub fn field(object: Handle, field: FieldRef, writes: Option<Value>) -> Self {
         let mode = if field.is(access::VOLATILE) { Mode::Volatile } else { Mode::Plain };
-        Self { object: Some(object), offset: field.offset(), kind: field.kind, mode, reads: writes.is_none(), writes }
+        Self {
+            object: Some(object),
+            offset: field.offset(),
+            kind: field.kind,
+            mode,
+            reads: writes.is_none(),
+            writes,
+            field: Some(field),
+        }
     }
 
     pub fn element(t: &Thread, array: Handle, index: usize, writes: Option<Value>) -> Self {
@@ -54,6 +64,7 @@ impl Accessed {
             mode: Mode::Plain,
             reads,
             writes,
+            field: None,
         }
     }
 
@@ -64,8 +75,14 @@ impl Accessed {
     /// Whether some tool may want more than the synchronization, which takes a site to find out.
     pub(super) fn needs_site(&self, t: &Thread, object: Obj) -> bool {
         let passes = |is_acquire| Filter::of_synchronization(needs().of_listeners, is_acquire).passes(t, Some(object));
+        // The field may be a final one.
+        let is_freezing = || match self.writes {
+            Some(Value::Reference(Some(held))) => t.passes(Mask::Freezes, Some(held.get(t))),
+            _ => false,
+        };
         !needs().samples_all_accesses
-            || t.samples(Some(object))
+            || t.passes(Filter::Sampled.mask(self.writes.is_some()), Some(object))
+            || is_freezing()
             || needs().has_lazy_accesses
                 && self.kind == Kind::Reference
                 && self.mode == Mode::Plain
@@ -74,7 +91,7 @@ impl Accessed {
 
     pub(super) fn probes(&self, t: &Thread, object: Obj, requester: &Requester) -> Option<&'static Probes> {
         let (is_array, end) = (object.class().is_array(), self.offset + self.kind.size());
-        let field = (!is_array).then(|| field_at(object, self.offset)).flatten();
+        let field = self.field.or_else(|| (!is_array).then(|| field_at(object, self.offset))?);
         let elements = || layout::array_base()..=layout::array_base() + object.length() * object.class().index_scale();
         (field.is_some() || is_array && elements().contains(&self.offset) && elements().contains(&end)).then_some(())?;
         (!is_array || !object.class().has(Trait::Flat) || !stands_in_for_instruction(t)).then_some(())?;
@@ -111,7 +128,16 @@ impl Accessed {
         if t.is_silent() || self.object.is_some_and(|object| object.class(t).is_value()) {
             return Ok(carry_out(t));
         }
-        let probes = self.before(t)?;
+        self.around_for(t, &Requester::taking_over(t), carry_out)
+    }
+
+    pub(super) fn around_for<R>(
+        self,
+        t: &mut Thread,
+        requester: &Requester,
+        carry_out: impl FnOnce(&mut Thread) -> R,
+    ) -> Result<R> {
+        let probes = self.before(t, requester)?;
         let result = carry_out(t);
         self.after(t, probes);
         Ok(result)
@@ -126,11 +152,10 @@ impl Accessed {
         }
     }
 
-    fn before(&self, t: &mut Thread) -> Result<Option<&'static Probes>> {
-        let requester = Requester::taking_over(t);
+    fn before(&self, t: &mut Thread, requester: &Requester) -> Result<Option<&'static Probes>> {
         self.use_class(t);
         let object = self.object.filter(|object| self.needs_site(t, object.get(t)));
-        let probes = object.and_then(|object| self.probes(t, object.get(t), &requester));
+        let probes = object.and_then(|object| self.probes(t, object.get(t), requester));
         let Some((object, probes)) = object.zip(probes) else {
             self.sync_kind()
                 .filter(|_| self.writes.is_some())

@@ -90,8 +90,13 @@ pub(crate) fn cloning(t: &mut Thread, original: Handle, copy: Handle) -> Result<
     }
     let fields = class.ancestry().flat_map(|class| class.fields());
     let is_reported = |field: &FieldRef| is_watched || field.is(access::VOLATILE);
-    fields.filter(|field| is_reported(field) && !field.is_static() && !field.is_injected()).try_for_each(|field| {
-        let value = Accessed::field(original, field, None).load(t)?;
-        Accessed::field(copy, field, Some(value)).around(t, |_| ())
+    let requester = &Requester::default();
+    let mut fields = fields.filter(|field| is_reported(field) && !field.is_static() && !field.is_injected());
+    t.with_fixed_stack(|t| {
+        fields.try_for_each(|field| {
+            let load = |t: &mut Thread| read(t, original, field.offset(), field.kind);
+            let value = Accessed::field(original, field, None).around_for(t, requester, load)??;
+            Accessed::field(copy, field, Some(value)).around_for(t, requester, |_| ())
+        })
     })
 }

@@ -7,6 +7,7 @@ use crate::probes::fire::tell_listeners;
 use crate::probes::plan::{self, Operation};
 use crate::probes::{Event, Filter, Site, SyncKind, Synchronization, dormancy, first_uses, needs};
 use crate::threads::locks::RECURSIVE;
+use crate::threads::safepoint::stop_the_world;
 use crate::threads::{Handle, Thread};
 
 impl<Object> Synchronization<Object> {
@@ -27,6 +28,10 @@ fn synchronize(t: &mut Thread, kind: SyncKind, is_acquire: bool, object: Option<
     let filter = Filter::of_synchronization(needs().of_listeners, is_acquire);
     if !is_frequent || filter.passes(t, object.map(|object| object.get(t))) {
         tell_listeners(t, Synchronization::new(kind, is_acquire, object, offset), None);
+    }
+    if kind == SyncKind::ThreadAttach {
+        // Running code may rely on a tool's having had no use for its accesses.
+        stop_the_world(t, |world| world.threads().for_each(|thread| thread.forget_repeats()));
     }
     if !is_frequent {
         dormancy::end_if_tool_is_busy(t);

@@ -1,12 +1,14 @@
 //! A trace in the `std` format of the RAPID framework, which knows only accesses, locks, forks and joins.
 //!
 //! Any other edge passes through a *channel*: a variable under a lock of its own, which a release writes and an
-//! acquire reads. That also orders two acquirers, so it may hide a race, but it never makes one up.
+//! acquire reads. That also orders two acquirers, so it may hide a race, but it never makes one up. For
+//! the same reason nothing is gained by leaving out quiet edges, and they stay.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use derny_instrumentation::races::model::{self, Clocks, Edge, Part};
 use derny_instrumentation::trace::{Event, Place, What};
 use derny_vm::probes::{Mode, SyncKind};
 
@@ -178,52 +180,109 @@ impl<W: Write> Converter<W> {
         Ok(depth.min(times))
     }
 
-    fn acquired(&mut self, id: u32, kind: SyncKind, name @ (object, _): ChannelName) -> io::Result<()> {
-        use SyncKind::*;
-        let LiveThread { number: thread, depth_before_wait, .. } = *self.state(id);
-        match kind {
-            Monitor => self.enter(thread, object, 1),
-            Wait => self.enter(thread, object, depth_before_wait),
-            Volatile | Atomic | Opaque | Lazy | ClassInitialization => self.acquire(thread, name),
-            ThreadAttach => self.publish_all().and_then(|publishers| self.acquire_from_all(id, &publishers)),
-            References => self.acquire_from_all(id, &self.collected.clone()),
-            Shutdown => {
-                // The main thread comes back to life for the shutdown hooks.
-                self.state(id).has_ended = false;
-                self.join_all_ended(id)
-            }
-            Fence | ThreadStart | ThreadEnd => Ok(()),
-        }
-    }
-
-    fn releasing(&mut self, id: u32, kind: SyncKind, name @ (object, _): ChannelName) -> io::Result<()> {
-        use SyncKind::*;
-        let LiveThread { number: thread, has_fenced, has_ended, .. } = *self.state(id);
-        match kind {
-            Monitor => _ = self.exit(thread, object, 1)?,
-            Wait => self.state(id).depth_before_wait = self.exit(thread, object, u32::MAX)?,
-            Volatile if has_ended => _ = self.channels.insert(name, Channel::ShowsEnd(thread)),
-            Opaque if !has_fenced => {}
-            Volatile | Atomic | Opaque | Lazy | ClassInitialization => self.release(thread, name)?,
-            Fence => self.state(id).has_fenced = true,
-            ThreadStart => {
-                let child = self.new_number();
-                self.forked.insert(object, child);
-                self.line(thread, "fork", format_args!("T{child}"))?;
-            }
-            ThreadEnd => {
-                self.state(id).has_ended = true;
-                self.ended.push(thread);
-            }
-            ThreadAttach | Shutdown | References => {}
-        }
-        Ok(())
-    }
-
     fn forget(&mut self, object: u32) {
         while let Some((&name, _)) = self.channels.range((object, 0)..=(object, u64::MAX)).next() {
             self.channels.remove(&name);
         }
+    }
+}
+
+/// One thread's acquire or release.
+struct OfThread<'a, W> {
+    converter: &'a mut Converter<W>,
+    id: u32,
+    thread: Number,
+    kind: SyncKind,
+    outcome: io::Result<()>,
+}
+
+fn name_of(channel: model::Channel<u32>) -> ChannelName {
+    match channel {
+        model::Channel::Of(object, part) => (object, part.offset().unwrap_or(0) as u64),
+        model::Channel::Address(address) => (0, address as u64),
+    }
+}
+
+impl<W: Write> OfThread<'_, W> {
+    fn print(&mut self, body: impl FnOnce(&mut Converter<W>, u32, Number) -> io::Result<()>) {
+        if self.outcome.is_ok() {
+            self.outcome = body(self.converter, self.id, self.thread);
+        }
+    }
+}
+
+impl<W: Write> Clocks<u32> for OfThread<'_, W> {
+    fn is_quiet(&mut self) -> bool {
+        false
+    }
+
+    /// No release is quiet, so no twin has anything.
+    fn may_tell(&self, _: model::Channel<u32>) -> bool {
+        false
+    }
+
+    fn acquire(&mut self, channel: model::Channel<u32>) {
+        let times = if self.kind == SyncKind::Wait { self.converter.state(self.id).depth_before_wait } else { 1 };
+        self.print(|all, _, thread| match channel {
+            model::Channel::Of(monitor, Part::MONITOR) => all.enter(thread, monitor, times),
+            _ => all.acquire(thread, name_of(channel)),
+        });
+    }
+
+    fn release(&mut self, channel: model::Channel<u32>) {
+        let kind = self.kind;
+        self.print(|all, id, thread| match (channel, kind) {
+            (model::Channel::Of(monitor, _), SyncKind::Monitor) => all.exit(thread, monitor, 1).map(drop),
+            (model::Channel::Of(monitor, _), SyncKind::Wait) => {
+                all.exit(thread, monitor, u32::MAX).map(|depth| all.state(id).depth_before_wait = depth)
+            }
+            (_, SyncKind::Volatile) if all.state(id).has_ended => {
+                all.channels.insert(name_of(channel), Channel::ShowsEnd(thread));
+                Ok(())
+            }
+            _ => all.release(thread, name_of(channel)),
+        });
+    }
+
+    fn read_opaque(&mut self, channel: model::Channel<u32>) {
+        self.acquire(channel);
+    }
+
+    fn write_opaque(&mut self, channel: model::Channel<u32>) {
+        if self.converter.state(self.id).has_fenced {
+            self.release(channel);
+        }
+    }
+
+    fn acquire_fence(&mut self) {}
+
+    fn release_fence(&mut self) {
+        self.converter.state(self.id).has_fenced = true;
+    }
+
+    fn start(&mut self, object: u32, _: bool) {
+        let child = self.converter.new_number();
+        self.converter.forked.insert(object, child);
+        self.print(|all, _, thread| all.line(thread, "fork", format_args!("T{child}")));
+    }
+
+    fn end(&mut self, _: bool) {
+        self.converter.state(self.id).has_ended = true;
+        self.converter.ended.push(self.thread);
+    }
+
+    /// The main thread comes back to life for the shutdown hooks.
+    fn begin_shutdown(&mut self) {
+        self.converter.state(self.id).has_ended = false;
+        self.print(|all, id, _| all.join_all_ended(id));
+    }
+
+    fn follow_everything(&mut self) {
+        self.print(|all, id, _| all.publish_all().and_then(|publishers| all.acquire_from_all(id, &publishers)));
+    }
+
+    fn follow_collection(&mut self) {
+        self.print(|all, id, _| all.acquire_from_all(id, &all.collected.clone()));
     }
 }
 
@@ -236,6 +295,7 @@ impl<W: Write> Printer for Converter<W> {
                 let (thread, operation) = (self.meet(event), if is_write { "w" } else { "r" });
                 match place {
                     _ if event.site.is_some_and(|site| site.mode != Mode::Plain) => {}
+                    _ if event.site.is_some_and(|site| site.is_exempt) => {}
                     Place::Field(field) if field.is_final() => {}
                     Place::Field(field) => {
                         self.line(thread, operation, format_args!("V{}.{}", object.id, field.offset))?
@@ -245,10 +305,11 @@ impl<W: Write> Printer for Converter<W> {
                         .try_for_each(|index| self.line(thread, operation, format_args!("V{}[{index}]", object.id)))?,
                 }
             }
-            What::Synchronization { kind, is_acquire, object, offset } => {
-                self.meet(event);
-                let name = (object.map_or(0, |(object, _)| object.id), offset);
-                if is_acquire { self.acquired(id, kind, name)? } else { self.releasing(id, kind, name)? }
+            What::Synchronization { kind, is_acquire, object, offset, .. } => {
+                let edge = Edge { kind, is_acquire, object: object.map(|object| object.0.id), offset: offset as usize };
+                let mut clocks = OfThread { thread: self.meet(event), id, kind, converter: self, outcome: Ok(()) };
+                model::synchronize(&mut clocks, edge);
+                clocks.outcome?;
             }
             What::Collection { has_pending_references: true, .. } => self.collected = self.publish_all()?,
             What::Death { object } => self.forget(object),

@@ -60,7 +60,7 @@ fn cells<'a>(event: &'a Event) -> Option<Cells<'a>> {
         What::Allocation { object, class, length, size } => {
             Cells { size: Some(size), length, ..about("allocation", object, &class.name) }
         }
-        What::Synchronization { kind, is_acquire, object, offset } => {
+        What::Synchronization { kind, is_acquire, object, offset, .. } => {
             let name = if is_acquire { "acquire" } else { "release" };
             let subject = object.map_or(of_kind(name), |(object, class)| about(name, object, &class.name));
             let address = subject.address.unwrap_or(0).wrapping_add(offset);

@@ -1,0 +1,97 @@
+//! An object's watch bits say who has to tell the detector of accesses to it outside sampling.
+//!
+//! A thread that is after all of an object's records cannot race with them. The first few slots have a bit each, which a
+//! write sets for all the others, and which its thread clears once it has found that it need not look. So data that is
+//! private, handed over or only read costs nothing, though its records stay for whoever has not heard of them.
+
+use super::clock::Clock;
+use super::page::Census;
+use super::parts::Part;
+use super::shadow::Shadow;
+use super::{Actor, Detector, Kind, Object};
+
+/// For the threads without a bit of their own: it may have a write or a freeze.
+const WRITTEN: u32 = 1;
+/// It may have a read that is not before some thread whose bit is clear. Only writes look at this.
+const READ: u32 = 2;
+pub(super) const HAS_CLOCKS: u32 = 4;
+const FIRST_OWN_BIT: usize = 3;
+const BITS: usize = 26;
+const EVERYBODY: u32 = WRITTEN | ((1 << BITS) - (1 << FIRST_OWN_BIT));
+
+/// Outside sampling, the detector has to hear of an operation only if the object has one of these bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Interests {
+    pub reads: u32,
+    pub writes: u32,
+    /// Of what the final field holds.
+    pub freezes: u32,
+    pub acquires: u32,
+}
+
+/// Zero if the slot has none.
+pub(super) fn bit_of_slot(slot: usize) -> u32 {
+    if slot < BITS - FIRST_OWN_BIT { 1 << (FIRST_OWN_BIT + slot) } else { 0 }
+}
+
+impl Actor {
+    /// They only shrink until sampling next begins, except that `freezes` follows [`Self::has_news`].
+    pub fn interests(&self) -> Interests {
+        let (reads, freezes) =
+            (if self.own_bit == 0 { WRITTEN } else { self.own_bit }, WRITTEN * u32::from(self.has_news()));
+        match self.is_free() {
+            true => Interests { freezes, ..Interests::default() },
+            false => Interests { reads, writes: reads | READ, freezes, acquires: HAS_CLOCKS },
+        }
+    }
+
+    /// The actor has recorded an access to `object`.
+    #[inline(always)]
+    pub(super) fn mark(&self, object: &impl Object, is_write: bool) {
+        let (others, bits) = (EVERYBODY & !self.own_bit, object.watch_bits());
+        if bits & others != others && (is_write || bits & READ == 0) {
+            object.change_watch_bits(|bits| bits | if is_write { others } else { READ });
+        }
+    }
+}
+
+fn census(shadow: Shadow, clock: &Clock, is_write: bool) -> Census {
+    let of_pages =
+        shadow.pages().map(|page| page.census(shadow.arena, !0, clock, |kind: Kind| kind.is_write() == is_write));
+    let freeze = shadow.clock(Part::FREEZE).filter(|_| is_write);
+    let of_freeze = freeze.map(|freeze| Census { held: 1, unknown: (!freeze.is_known_to(clock)).into() });
+    let both = |a: Census, b: Census| Census { held: a.held | b.held, unknown: a.unknown | b.unknown };
+    of_pages.chain(of_freeze).fold(Census::default(), both)
+}
+
+/// The bits of an object that has just lost records, and now has this shadow.
+pub(super) fn after_forgetting(bits: u32, shadow: Option<Shadow>) -> u32 {
+    let Some(shadow) = shadow else { return 0 };
+    let is_held = |is_write| census(shadow, &Clock::default(), is_write).held != 0;
+    let of_records = if is_held(true) { bits & !HAS_CLOCKS } else { READ * u32::from(is_held(false)) };
+    of_records | if shadow.has_parts() { bits & HAS_CLOCKS } else { 0 }
+}
+
+impl Detector {
+    /// Clears what bits the actor can. Nobody records meanwhile, so what it finds stays true.
+    #[inline(never)]
+    pub(super) fn review(&self, actor: &mut Actor, object: &impl Object, shadow: Shadow, is_write: bool) {
+        // That makes the look at a large array cost one page for each access.
+        actor.reviews = actor.reviews.wrapping_add(0x9e37_79b9);
+        if (actor.reviews as u64 * shadow.page_count() as u64) >> 32 != 0 {
+            return;
+        }
+        let (writes, own) = (census(shadow, &actor.clock, true), actor.own_bit);
+        if writes.unknown != 0 {
+            return;
+        }
+        let reads = census(shadow, &actor.clock, false);
+        object.change_watch_bits(|bits| match (writes.held != 0, reads.held != 0) {
+            (false, false) => bits & HAS_CLOCKS,
+            _ if own != 0 && reads.unknown == 0 && is_write && bits & READ != 0 => bits & HAS_CLOCKS | EVERYBODY & !own,
+            (true, _) if reads.unknown == 0 => bits & !own,
+            (true, _) => bits & !own | READ,
+            (false, true) => bits & HAS_CLOCKS | READ,
+        });
+    }
+}

@@ -1,0 +1,120 @@
+//! The periods of a live run: which of them sample, and what the detector does between those.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use derny_vm::object::Obj;
+use derny_vm::options::flags;
+use derny_vm::probes::sampling;
+use derny_vm::threads::Thread;
+use derny_vm::threads::safepoint::{World, stop_the_world};
+use parking_lot::Mutex;
+
+use super::flags::{PolicyChoice, Settings};
+use super::heap_object::{HeapObject, VariableCounts};
+use super::local::Local;
+use super::local_sampling;
+use super::policy::{Decides, Period, PeriodPolicy, Policy};
+use super::schedule::Schedule;
+use super::tool::RaceDetector;
+
+/// For so much work after a sampling period, every freeze is seen. From then on only those are whose field holds an
+/// object with a write, or one that has been frozen.
+const FREEZES_SEEN_FOR: u64 = 100_000;
+
+pub struct Periods {
+    state: Mutex<State>,
+    pub sees_all_freezes: AtomicBool,
+}
+
+struct State {
+    policy: Option<Box<dyn PeriodPolicy>>,
+    begun: u64,
+    current: Period,
+    /// The work at the end of the last sampling period.
+    sampled_until: u64,
+    forgetting: Schedule,
+}
+
+impl Periods {
+    pub fn new(settings: &Settings) -> Self {
+        let policy = match settings.policy {
+            PolicyChoice::BuiltIn(Policy { decides: Decides::Periods(new), .. }) => Some(new(settings.request)),
+            _ => None,
+        };
+        let current = Period { is_sampled: false, length: settings.request.longest_period };
+        let state = State { policy, begun: 0, current, sampled_until: 0, forgetting: Schedule::default() };
+        Self { state: state.into(), sees_all_freezes: false.into() }
+    }
+
+    pub fn length(&self) -> u64 {
+        self.state.lock().current.length
+    }
+}
+
+impl RaceDetector {
+    /// Says whether it samples.
+    pub(super) fn begin_period(&self, t: &mut Thread) -> bool {
+        // Calls do not overlap, so nobody waits for this lock.
+        let State { policy, begun, current, sampled_until, forgetting } = &mut *self.periods.state.lock();
+        let (number, work) = (std::mem::replace(begun, *begun + 1), sampling::statistics().work);
+        if number == 0 {
+            stop_the_world(t, |world| self.greet_threads(world));
+        }
+        match (policy, self.java_policy.get()) {
+            (Some(policy), _) => *current = policy.next_period(work),
+            (None, Some(policy)) => current.is_sampled = policy.samples_period(t, number),
+            (None, None) => {}
+        }
+        if current.is_sampled {
+            *sampled_until = work + current.length;
+            forgetting.note_sampling(*sampled_until, current.length);
+        } else if self.edges.detector.remembers() && flags().forget_ordered_accesses {
+            forgetting.run(work, |all_or_none| stop_the_world(t, |world| self.forget_ordered(world, all_or_none)));
+        }
+        let is_recent = work < *sampled_until + FREEZES_SEEN_FOR || local_sampling::is_enabled();
+        self.periods.sees_all_freezes.store(is_recent, Relaxed);
+        current.is_sampled
+    }
+
+    /// Threads that were there before the program may race with it, and so have to count from its start.
+    fn greet_threads(&self, world: &mut World) {
+        // SAFETY: the world is stopped, and no probe stops.
+        world.threads().filter(|thread| thread.object().is_some()).for_each(|thread| _ = unsafe { self.local(thread) });
+        self.change_mode(world, false);
+    }
+
+    pub(super) fn change_mode(&self, world: &mut World, samples: bool) {
+        let is_resting = !samples && !local_sampling::is_enabled();
+        self.with_all_locals(world, |locals| {
+            self.edges.detector.rest(is_resting, locals.map(|(_, local)| &mut local.actor))
+        });
+    }
+
+    /// Gives a measure of the time that was spent in vain.
+    fn forget_ordered(&self, world: &mut World, all_or_none: bool) -> usize {
+        let (detector, has_finalizers) = (&self.edges.detector, self.has_finalizers.load(Relaxed));
+        self.with_all_locals(world, |locals| {
+            // A thread that has ended may still be about to wake those that have joined it.
+            let counts = |thread: Option<&Thread>, local: &Local| {
+                let may_run = local.actor.is_contender() || local.is_finalizer && has_finalizers;
+                may_run && !thread.is_some_and(Thread::waits_for_another) || local.is_ending
+            };
+            let mut actors = Vec::from_iter(
+                locals
+                    .map(|(thread, local)| (counts(thread, local), &mut local.actor))
+                    .map(|(counts, actor)| (actor, counts)),
+            );
+            if all_or_none && !detector.can_forget_everything(&actors) {
+                return actors.len() * detector.slot_count();
+            }
+            let variable_counts = &VariableCounts::default();
+            // SAFETY: the world is stopped, and `sweep` has kept the addresses up to date.
+            unsafe {
+                let object_at = |address| Obj::from_address(address).expect("a shadow has an object");
+                detector
+                    .forget_ordered(&mut actors, |address| HeapObject { object: object_at(address), variable_counts })
+            }
+        })
+    }
+}
