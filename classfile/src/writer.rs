@@ -38,11 +38,26 @@ impl ClassWriter {
 
     /// `slots` is the room for locals, and for operands too.
     pub fn add_method(&mut self, access: u16, name: &str, descriptor: &str, slots: u16, code: &[u8]) {
+        self.add_catching_method(access, name, descriptor, slots, code, &[]);
+    }
+
+    /// The last byte of `code` is the handler for instances of the classes that are `caught`, in all the rest.
+    pub fn add_catching_method(
+        &mut self,
+        access: u16,
+        name: &str,
+        descriptor: &str,
+        slots: u16,
+        code: &[u8],
+        caught: &[&str],
+    ) {
         let [name, descriptor, attribute] = [name, descriptor, "Code"].map(|text| self.text(text));
         let length = code.len() as u16;
-        let start = bytes_of(&[access, name, descriptor, 1, attribute, 0, 12 + length, slots, slots, 0, length]);
-        let no_handlers_or_attributes = bytes_of(&[0, 0]);
-        self.methods.push([&start, code, &no_handlers_or_attributes].concat());
+        let handlers = Vec::from_iter(caught.iter().flat_map(|class| [0, length - 1, length - 1, self.class(class)]));
+        let size = 12 + length + 2 * handlers.len() as u16;
+        let start = bytes_of(&[access, name, descriptor, 1, attribute, 0, size, slots, slots, 0, length]);
+        let end = bytes_of(&[&[caught.len() as u16], &handlers[..], &[0]].concat());
+        self.methods.push([&start, code, &end].concat());
     }
 
     pub fn finish(mut self, access: u16, name: &str, superclass: &str) -> Box<[u8]> {

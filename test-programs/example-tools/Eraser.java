@@ -7,7 +7,7 @@ import java.util.Map;
 /**
  * A lockset race detector, after Eraser (Savage and others, 1997): derny --probes=Eraser.java programs/Bank.java
  *
- * It reports a variable that threads share and write without one monitor that they always hold. Like the original, it
+ * It reports a variable that threads share and write without one lock that they always hold. Like the original, it
  * knows no other synchronization, so data that is handed over by a queue or a join can draw a false report.
  */
 public final class Eraser {
@@ -17,7 +17,7 @@ public final class Eraser {
         Access last;
         /** The last access by a thread other than that of the last. */
         Access lastByOther;
-        /** The ids of the monitors that every access has held. Null until a second thread comes. */
+        /** The ids of the locks that every access has held. Null until a second thread comes. */
         List<Long> candidates;
         boolean isWrittenWhileShared;
         boolean isReported;
@@ -28,27 +28,34 @@ public final class Eraser {
         final Map<Object, Variable> byKey = new HashMap<>();
     }
 
-    /** A thread's state. A monitor is listed as often as it has been entered. */
+    /** A thread's state. A lock is listed as often as it has been taken. A read lock protects only reads. */
     private static final class Held {
-        final List<Long> monitors = new ArrayList<>();
+        final List<Long> forReads = new ArrayList<>();
+        final List<Long> forWrites = new ArrayList<>();
     }
 
-    private static List<Long> heldMonitors() {
+    private static Held held() {
         if (Vm.threadState() == null) {
             Vm.setThreadState(new Held());
         }
-        return ((Held) Vm.threadState()).monitors;
+        return (Held) Vm.threadState();
     }
 
     @OnAcquire static void acquired(Sync kind, Object object, long offset, int site) {
-        if (kind == Sync.MONITOR) {
-            heldMonitors().add(Vm.id(object));
+        if (kind == Sync.MONITOR || kind == Sync.LOCK || kind == Sync.SHARED_LOCK) {
+            held().forReads.add(Vm.id(object));
+        }
+        if (kind == Sync.MONITOR || kind == Sync.LOCK) {
+            held().forWrites.add(Vm.id(object));
         }
     }
 
     @OnRelease static void releasing(Sync kind, Object object, long offset, int site) {
-        if (kind == Sync.MONITOR) {
-            heldMonitors().remove(Long.valueOf(Vm.id(object)));
+        if (kind == Sync.MONITOR || kind == Sync.LOCK || kind == Sync.SHARED_LOCK) {
+            held().forReads.remove(Long.valueOf(Vm.id(object)));
+        }
+        if (kind == Sync.MONITOR || kind == Sync.LOCK) {
+            held().forWrites.remove(Long.valueOf(Vm.id(object)));
         }
     }
 
@@ -77,10 +84,11 @@ public final class Eraser {
         if (variable.lastByOther == null || variable.isReported) {
             return;
         }
+        List<Long> locks = isWrite ? held().forWrites : held().forReads;
         if (variable.candidates == null) {
-            variable.candidates = new ArrayList<>(heldMonitors());
+            variable.candidates = new ArrayList<>(locks);
         }
-        variable.candidates.retainAll(heldMonitors());
+        variable.candidates.retainAll(locks);
         variable.isWrittenWhileShared |= isWrite;
         if (variable.isWrittenWhileShared && variable.candidates.isEmpty()) {
             variable.isReported = true;

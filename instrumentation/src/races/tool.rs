@@ -2,8 +2,8 @@
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use derny_vm::classes::{ClassRef, MethodRef, Shape, Trait};
@@ -44,6 +44,9 @@ known_members! {
     }
 }
 
+/// A `Thread` keeps its clock until it is collected, and takes much less of the heap than that does outside it.
+const MOST_LEFT_BY_THREADS: usize = 1 << 20;
+
 pub struct RaceDetector {
     pub(super) edges: Edges,
     locals: PerThread<UnsafeCell<Local>>,
@@ -60,6 +63,8 @@ pub struct RaceDetector {
     with_excuses: Mutex<HashSet<usize>>,
     /// The addresses of the classes whose initializers have released anything.
     initialized: Mutex<HashSet<u32>>,
+    /// The entries of the clocks of the threads that have been started since the last collection.
+    left_by_threads: AtomicUsize,
     /// Whether the finalizer's thread may run the application's code.
     pub(super) has_finalizers: AtomicBool,
 }
@@ -88,6 +93,7 @@ impl RaceDetector {
             starting: Mutex::default(),
             with_excuses: Mutex::default(),
             initialized: Mutex::default(),
+            left_by_threads: 0.into(),
             has_finalizers: false.into(),
         })
     }
@@ -459,11 +465,16 @@ impl Tool for RaceDetector {
         self.change_mode(world, samples);
     }
 
+    fn wants_collection(&self) -> bool {
+        self.left_by_threads.fetch_add(self.edges.detector.slot_count(), Relaxed) > MOST_LEFT_BY_THREADS
+    }
+
     fn is_idle(&self) -> bool {
         flags().forget_ordered_accesses && !self.edges.detector.has_rivals()
     }
 
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {
+        self.left_by_threads.store(0, Relaxed);
         for &thread in self.with_excuses.lock().iter() {
             // SAFETY: the collector has stopped the world, and a thread takes itself off the list before it leaves.
             unsafe { self.local(&*(thread as *const Thread)) }.notes.excuses.sweep(survivor);

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use derny_vm::classes::{Mark, MethodRef};
+use derny_vm::classes::{FieldRef, Mark, MethodRef};
 use derny_vm::frames::JavaFrame;
 use derny_vm::known_members;
 use derny_vm::object::{new_array, new_instance, strings};
@@ -49,15 +49,17 @@ fn sync_name(kind: SyncKind) -> Option<&'static str> {
 pub fn prepare(t: &mut Thread) -> Result<()> {
     SITE.initialized(t)?;
     let class = SYNC.initialized(t)?;
-    let constant = |kind| {
-        let field = class.declared_field(sync_name(kind)?, "Lderny/probe/Sync;").expect("`Sync` has every kind");
-        class.mirror(t).get_ref(field.offset()).map(Global::new)
-    };
+    let constant = |kind| class.mirror(t).get_ref(sync_field(kind)?.offset()).map(Global::new);
     SYNC_CONSTANTS.get_or_init(|| SyncKind::ALL.map(constant));
     Ok(())
 }
 
-/// `None` for a kind that only the race detector hears of.
+/// The enum's constant. `None` for a kind that only the race detector hears of.
+pub fn sync_field(kind: SyncKind) -> Option<FieldRef> {
+    Some(SYNC.loaded()?.declared_field(sync_name(kind)?, "Lderny/probe/Sync;").expect("`Sync` has every kind"))
+}
+
+/// Its value.
 pub fn sync_constant(kind: SyncKind) -> Option<Handle> {
     SYNC_CONSTANTS.get()?[kind as usize].as_ref().map(Global::handle)
 }

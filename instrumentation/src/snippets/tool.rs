@@ -6,7 +6,10 @@ use std::sync::{Arc, OnceLock};
 use derny_vm::classes::{ClassRef, LoaderRef, MethodRef, known};
 use derny_vm::frames::java_frames;
 use derny_vm::object::{new_array, strings};
-use derny_vm::probes::{Event, Needs, PerThread, ShadowWord, Site, Synchronization, Tool, Wish, run_snippet_quietly};
+use derny_vm::probes::{
+    EdgeSnippet, Event, Needs, PerThread, ShadowWord, Site, Synchronization, Tool, Wish, run_snippet_quietly,
+    wrap_edge_snippet,
+};
 use derny_vm::runtime::calls::{Value, call};
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Global, Handle, Thread};
@@ -28,6 +31,8 @@ pub struct JavaTool {
     pub shadow: Option<ShadowWord>,
     pub thread_state: PerThread<RefCell<Option<Global>>>,
     loaded: OnceLock<Loaded>,
+    /// For acquires and for releases, the form in which optimized code calls the snippet, if there is only one.
+    wrapped: OnceLock<[Option<MethodRef>; 2]>,
 }
 
 struct Loaded {
@@ -76,6 +81,7 @@ impl JavaTool {
             shadow: (may_call("shadow") || may_call("setShadow")).then(ShadowWord::reserve),
             thread_state: PerThread::reserve().ok_or("too many tools are on")?,
             loaded: OnceLock::new(),
+            wrapped: OnceLock::new(),
         })
     }
 
@@ -102,6 +108,12 @@ impl JavaTool {
     fn start(&self, t: &mut Thread) -> Result<()> {
         descriptions::prepare(t)?;
         self.hooks().try_for_each(|hook| hook.method.class().initialize(t))?;
+        let mut wrap = |trigger| match Vec::from_iter(self.hooks_for(trigger))[..] {
+            [hook] if !hook.is_sampled => wrap_edge_snippet(t, hook.method),
+            _ => Ok(None),
+        };
+        let wrapped = [wrap(Trigger::Acquire)?, wrap(Trigger::Release)?];
+        self.wrapped.get_or_init(|| wrapped);
         for hook in self.hooks_for(Trigger::Start) {
             let class = known::STRING.get(t)?.array(t)?;
             let options = new_array(t, class, self.request.options.len() as i32)?;
@@ -186,6 +198,18 @@ impl Tool for &'static JavaTool {
                 run_snippet_quietly(t, hook.method, &arguments);
             }
         }
+    }
+
+    fn edge_snippet(&self, site: &Site) -> Option<EdgeSnippet> {
+        let (trigger, kind, index) = match site.event {
+            Event::Acquire(kind) => (Trigger::Acquire, kind, 0),
+            Event::Release(kind) => (Trigger::Release, kind, 1),
+            _ => return None,
+        };
+        let Some(kind) = descriptions::sync_field(kind).filter(|_| self.has(trigger)) else {
+            return Some(EdgeSnippet::Nothing);
+        };
+        Some(EdgeSnippet::Call(self.wrapped.get()?[index]?, kind))
     }
 
     fn thread_detaching(&self, t: &Thread) {

@@ -6,14 +6,15 @@
 use derny_classfile::{Insn, Kind};
 use derny_vm::classes::MethodRef;
 use derny_vm::probes::{
-    self, Action, Filter, Mask, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter, dormancy,
+    self, Action, EdgeSnippet, Filter, Mask, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter,
+    dormancy,
 };
 use derny_vm::tiering::Reason;
 use smallvec::SmallVec;
 
 use super::{Builder, Cursor, Flow};
 use crate::ir::{Assumption, Binary, BlockId, ENTRY, Inputs, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Unary};
-use crate::simplify::Condition;
+use crate::simplify::{Condition, field_access};
 
 /// The share of sampled probes that is assumed to fire.
 pub const SAMPLED_SHARE: f32 = 0.01;
@@ -232,13 +233,36 @@ impl Builder<'_> {
                 self.pass_probe();
                 Some(())
             }
-            (_, [_, _, _]) => {
+            (Action::Snippet(_), [_, _, _]) => {
                 self.call_snippet(probe, probes::range_loop(probe).expect("the caller has asked"), inputs, None)
             }
             _ => self.fire_on(probe, inputs.into(), value.filter(|_| probe.takes_value())),
         };
         self.s.graph.origins_mut().enter_probe(None);
         self.frame.depth = depth;
+        self.go_on_after(outcome);
+    }
+
+    /// Fires a snippet after the work of an intrinsic. If the code deoptimizes, the call has returned `result`.
+    pub(super) fn fire_after_callee(&mut self, probe: ProbeRef, inputs: &[NodeId], result: Option<NodeId>) {
+        if self.s.is_dead {
+            return;
+        }
+        let (cursor, kind) = (self.cursor, result.map(|result| self.s.graph[result].ty.kind()));
+        result.zip(kind).inspect(|&(result, kind)| self.frame.push(kind, result));
+        // The next instruction has no leading probe left to run.
+        let progress = Progress { started: i16::MAX as u16, ..Progress::LEADING };
+        self.cursor = Cursor { bci: cursor.next_bci, depth: self.frame.depth, state: None, progress, ..cursor };
+        self.s.graph.origins_mut().enter_probe(Some(probe));
+        let outcome = self.fire_on(probe, inputs.into(), None);
+        self.s.graph.origins_mut().enter_probe(None);
+        kind.map(|kind| self.frame.pop(kind));
+        self.cursor = cursor;
+        self.go_on_after(outcome);
+    }
+
+    /// The caller needs a block to go on in, even if control never gets there.
+    fn go_on_after(&mut self, outcome: Option<()>) {
         if outcome.is_none() {
             let unreachable = self.s.graph.add_block(0.0);
             self.s.enter(unreachable);
@@ -249,6 +273,17 @@ impl Builder<'_> {
     fn fire_on(&mut self, probe: ProbeRef, mut inputs: Inputs, value: Option<NodeId>) -> Option<()> {
         if let Action::Snippet(snippet) = probe.action {
             return self.call_snippet(probe, snippet, &inputs, value);
+        }
+        if let Some(snippet) = probe.edge_snippet().filter(|_| !inputs.is_empty()) {
+            let offset = probe.fixed_offset().map(|offset| self.s.graph.long(offset as i64));
+            let EdgeSnippet::Call(method, kind) = snippet else {
+                self.pass_probe();
+                return Some(());
+            };
+            let holder = self.s.mirror_constant(kind.class());
+            let arguments =
+                [self.s.load(field_access(kind), &[holder]), inputs[0], offset.unwrap_or_else(|| inputs[1])];
+            return self.call_snippet(probe, method, &arguments, None);
         }
         if let Some(value) = value {
             inputs.resize(2, self.s.graph.int(0));

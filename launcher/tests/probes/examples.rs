@@ -52,3 +52,9 @@ pub fn eraser() -> Result<(), Failed> {
     let is_recorded = std::fs::read_to_string(file)?.contains(r#""Bank.deposits""#);
     run.check(is_recorded, "--races-report lacks the race").map(drop)
 }
+
+pub fn eraser_knows_concurrent_locks() -> Result<(), Failed> {
+    run(ANY_MODE, "--probes=Eraser.jar Ledger")?.ends_with(0, "2000 2000\n")?;
+    let careless = run(ANY_MODE, "--probes=Eraser.jar Ledger careless")?.mentions(&["Ledger.entries"])?;
+    careless.omits("Ledger.balance").map(drop)
+}

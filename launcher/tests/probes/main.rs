@@ -63,6 +63,7 @@ fn main() -> ExitCode {
         examples::allocation_profiler,
         examples::cache_simulator,
         examples::eraser,
+        examples::eraser_knows_concurrent_locks,
     ];
     let modes = oracle::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
     let mut trials = Vec::from_iter(once.iter().map(|&(name, test)| Trial::test(name, test)));

@@ -151,9 +151,17 @@ pub(super) fn collect_and_claim(t: &mut Thread, size: usize, failed_epoch: usize
 
 /// `-XX:+ScavengeALot`.
 pub(super) fn collect_for_stress(t: &mut Thread) {
+    collect_early(t, Cause::Stress);
+}
+
+pub(crate) fn collect_for_tool(t: &mut Thread) {
+    collect_early(t, Cause::Allocation);
+}
+
+fn collect_early(t: &mut Thread, cause: Cause) {
     if t.tlab.critical_depth == 0 {
         let turn = wait_for_turn(t);
-        pause(t, turn, Cause::Stress, |pause| {
+        pause(t, turn, cause, |pause| {
             // A collection empties eden, so in a full heap this one would keep the allocation from ever failing.
             if !sizing::has_room_for(0) {
                 return;

@@ -27,7 +27,7 @@ mod workers;
 
 pub(crate) use allocation::{Tlab, allocate, allocate_pinned, retire_tlab};
 pub use collection::collect;
-pub(crate) use collection::collect_for_classes;
+pub(crate) use collection::{collect_for_classes, collect_for_tool};
 pub use critical::{enter_critical, exit_critical};
 pub use slots::for_each_referent;
 pub use spaces::{contains, is_young};

@@ -71,11 +71,6 @@ impl Target {
 }
 
 impl Probe {
-    /// The offset in the object, unless that depends on the target.
-    pub(super) fn fixed_offset(&self) -> Option<usize> {
-        self.site.field.map(|field| field.offset()).or((self.site.kind == Kind::Void).then_some(0))
-    }
-
     #[inline]
     pub(super) fn offset(&self, target: Target) -> usize {
         self.fixed_offset().unwrap_or_else(|| match self.subject {

@@ -6,6 +6,7 @@
 
 pub mod counters;
 pub mod dormancy;
+mod edge_snippets;
 mod emit;
 mod fire;
 mod first_uses;
@@ -30,6 +31,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use edge_snippets::{EdgeSnippet, wrap_edge_snippet};
 pub(crate) use emit::probe_stub;
 pub(crate) use fire::{check_escaping, from_runtime_call};
 pub use fire::{run_snippet, run_snippet_quietly};

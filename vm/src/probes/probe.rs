@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
+use derny_classfile::Kind;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
@@ -189,6 +190,11 @@ impl Probe {
     /// Whether it is called through [`crate::runtime::entries::Entry::Probe`], as it may collect. It never throws.
     pub fn needs_runtime(&self) -> bool {
         self.is_synchronization() && self.needs().java_on_synchronization
+    }
+
+    /// The offset in the object, unless that depends on the target.
+    pub fn fixed_offset(&self) -> Option<usize> {
+        self.site.field.map(|field| field.offset()).or((self.site.kind == Kind::Void).then_some(0))
     }
 
     /// Whether it is given the value that a write stores, which is the top operand.

@@ -5,7 +5,7 @@ use derny_classfile::{ClassWriter, access};
 use parking_lot::RwLock;
 
 use super::probe::{Action, Filter, ProbeRef};
-use crate::classes::{Definition, MethodRef, define};
+use crate::classes::{ClassRef, Definition, MethodRef, define};
 use crate::runtime::errors::Result;
 use crate::threads::Thread;
 
@@ -32,23 +32,33 @@ pub fn range_loop(probe: ProbeRef) -> Option<MethodRef> {
 pub(super) fn around(t: &mut Thread, probe: ProbeRef) -> Result<Option<MethodRef>> {
     let known = range_loop(probe);
     let Some(snippet) = plain_snippet(probe).filter(|_| known.is_none()) else { return Ok(known) };
-    let holder = snippet.class();
-    if holder.is_interface() {
-        return Ok(None);
-    }
-    let name = format!("{}$Range", holder.name());
-    let plain = Definition::new(holder.loader, Some(&name), "a tool's snippet");
-    let definition = Definition { hidden: true, strong: true, nest_mate: Some(holder), ..plain };
-    let class = t.silently(|t| {
-        let class = define(t, class_file(&name, snippet), &definition)?;
-        class.initialize(t).map(|()| class)
-    })?;
+    let Some(class) = define_beside(t, snippet, "Range", loop_class(snippet))? else { return Ok(None) };
     let method = class.declared_method(NAME, DESCRIPTOR).expect("the class has been written with it");
     LOOPS.write().push((snippet, method));
     Ok(Some(method))
 }
 
-fn class_file(name: &str, snippet: MethodRef) -> Box<[u8]> {
+/// Defines a class that may call the snippet. `None` if one of version 49 cannot.
+pub(super) fn define_beside(
+    t: &mut Thread,
+    snippet: MethodRef,
+    suffix: &str,
+    class: ClassWriter,
+) -> Result<Option<ClassRef>> {
+    let holder = snippet.class();
+    if holder.is_interface() {
+        return Ok(None);
+    }
+    let name = format!("{}${suffix}", holder.name());
+    let plain = Definition::new(holder.loader, Some(&name), "a tool's snippet");
+    let definition = Definition { hidden: true, strong: true, nest_mate: Some(holder), ..plain };
+    t.silently(|t| {
+        let class = define(t, class.finish(access::FINAL, &name, "java/lang/Object"), &definition)?;
+        class.initialize(t).map(|()| Some(class))
+    })
+}
+
+fn loop_class(snippet: MethodRef) -> ClassWriter {
     use derny_classfile::opcode::{ALOAD_0, GOTO, IF_ICMPGE, IINC, ILOAD_1, ILOAD_2, ILOAD_3, INVOKESTATIC, RETURN};
     let mut class = ClassWriter::default();
     let [high, low] = class.method_operand(snippet.class().name(), snippet.name, snippet.descriptor);
@@ -61,5 +71,5 @@ fn class_file(name: &str, snippet: MethodRef) -> Box<[u8]> {
         RETURN,
     ];
     class.add_method(access::STATIC, NAME, DESCRIPTOR, 4, &code);
-    class.finish(access::FINAL, name, "java/lang/Object")
+    class
 }

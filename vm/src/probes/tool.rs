@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::counters::Counter;
+use super::edge_snippets::EdgeSnippet;
 use super::handlers::Handlers;
 use super::site::{Description, Site, SyncKind};
 use super::stacks::{self, Position, Stack};
@@ -213,6 +214,17 @@ pub trait Tool: Handlers + Send + Sync {
 
     /// It calls its snippets through [`super::run_snippet_quietly`].
     fn synchronized_in_java(&self, t: &mut Thread, edge: Synchronization<Handle>) {}
+
+    /// What optimized code may do in place of those two at a site, if no other tool listens.
+    fn edge_snippet(&self, site: &Site) -> Option<EdgeSnippet> {
+        None
+    }
+
+    /// Whether it holds so much for objects that may be dead that the nursery should be collected. It is asked when
+    /// it has heard of a thread's start.
+    fn wants_collection(&self) -> bool {
+        false
+    }
 
     /// Says whether the period that starts now is a sampling period. Calls do not overlap.
     fn samples_next_period(&self, t: &mut Thread) -> bool {

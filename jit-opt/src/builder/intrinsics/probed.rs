@@ -152,7 +152,11 @@ impl Builder<'_> {
             },
         };
         let mut edges = reports.releases.iter().chain(&reports.acquires);
-        (!edges.clone().chain(&reports.first_use).any(|probe| probe.needs_runtime())).then_some(())?;
+        // The method knows how to leave out a release that has been told, if nothing else can come before it.
+        let is_inlined =
+            |probe: &ProbeRef| probe.edge_snippet().is_some() && !reports.subject.is_empty() && !reports.is_sampled;
+        (edges.clone().chain(&reports.first_use).all(|probe| !probe.needs_runtime() || is_inlined(probe)))
+            .then_some(())?;
         self.leave_values_to_method(call);
         if let Some(&base) = reports.subject.first().filter(|_| edges.next().is_some() || !reports.hooks.is_empty()) {
             self.require_non_null(call, base);
@@ -172,7 +176,12 @@ impl Builder<'_> {
             reports.failure = self.split_off_failing_update(call);
         }
         self.checkpoint();
-        reports.releases.iter().for_each(|probe| self.call_tool(probe, &reports.subject));
+        for probe in &reports.releases {
+            match probe.needs_runtime() {
+                true => self.fire_for_callee(probe, &reports.subject, None),
+                false => self.call_tool(probe, &reports.subject),
+            }
+        }
         Some(reports)
     }
 
@@ -183,8 +192,13 @@ impl Builder<'_> {
         Some((self.split_off_failure(is_expected, FAILING_SHARE)?, held))
     }
 
-    pub(super) fn report_after(&mut self, reports: &Reports) {
-        reports.acquires.iter().for_each(|probe| self.call_tool(probe, &reports.subject));
+    pub(super) fn report_after(&mut self, reports: &Reports, result: Option<NodeId>) {
+        for probe in &reports.acquires {
+            match probe.needs_runtime() {
+                true => self.fire_after_callee(probe, &reports.subject, result),
+                false => self.call_tool(probe, &reports.subject),
+            }
+        }
     }
 
     fn synchronization(&self, happens: bool, event: Event, kind: Kind) -> Vec<ProbeRef> {
@@ -223,8 +237,7 @@ impl Builder<'_> {
                 Some(field) => !field.class().has(Trait::Value),
                 None => info.class.is_some_and(|array| array.element_kind().size() == kind.size()),
             };
-            let may_collect = reports.releases.iter().chain(&reports.acquires).any(|probe| probe.needs_runtime());
-            (is_one_place && !may_collect && probes.before.starts_with(&hooks)).then_some(())?;
+            (is_one_place && probes.before.starts_with(&hooks)).then_some(())?;
             let place = [base].into_iter().chain(is_element.then(|| self.index_at(offset, kind))).collect();
             return Some(Reports { hooks, place, written: arguments[2..].last().copied(), ..reports });
         }

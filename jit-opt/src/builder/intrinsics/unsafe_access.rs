@@ -62,11 +62,11 @@ impl Builder<'_> {
         if let Some((releases, acquires)) = fence {
             self.s.add(Node::new(Op::Fence { is_full: releases && acquires }, Ty::Void, &[]));
         }
-        self.report_after(&reports);
+        self.report_after(&reports, result);
         let Some((failed, held)) = reports.failure else { return Some(result) };
         call.exits.extend(self.exit_with(result));
         self.s.enter(failed);
-        self.report_after(&reports);
+        self.report_after(&reports, None);
         Some(Some(if access?.verb == Verb::CompareAndSet { self.s.graph.constant(Ty::Int, 0) } else { held }))
     }
 

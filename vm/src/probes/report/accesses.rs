@@ -158,7 +158,7 @@ impl Accessed {
         let probes = object.and_then(|object| self.probes(t, object.get(t), requester));
         let Some((object, probes)) = object.zip(probes) else {
             self.sync_kind()
-                .filter(|_| self.writes.is_some())
+                .filter(|_| self.writes.is_some() && requester.reported.get() == 0)
                 .inspect(|&kind| release(t, kind, self.object, self.offset));
             return Ok(None);
         };
