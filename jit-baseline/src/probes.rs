@@ -78,8 +78,9 @@ impl Compiler {
             compiler.masm.skip_if_silent(skip);
             asm!(compiler.masm
                 ; mov r10, QWORD is_clear as i64
-                ; cmp BYTE [r10], 0
-                ; jne =>skip
+                ; mov r10b, [r10]
+                ; cmp r10b, [r15 + probes::offsets::LEAST_CLEAR]
+                ; jae =>skip
                 ; lea r10, [rbp + layout::slot_offset(top)]
             );
             compiler.call_runtime(entry, &[Operand::Register(R10)]);

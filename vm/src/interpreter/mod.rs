@@ -185,7 +185,8 @@ fn emit_probe_pieces(m: &mut Masm) -> [usize; 2] {
     let (prelude, clear) = (m.position() as usize, m.label());
     m.start_piece("probes");
     m.skip_if_silent(clear);
-    asm!(m; mov rcx, QWORD probes::clear_byte_distance() as i64; cmp BYTE [r13 + rcx], 0; jne =>clear; push rax);
+    asm!(m; mov rcx, QWORD probes::clear_byte_distance() as i64; mov cl, [r13 + rcx]);
+    asm!(m; cmp cl, [r15 + probes::offsets::LEAST_CLEAR]; jae =>clear; push rax);
     m.call_from_template(Entry::InterpreterProbes, &[Operand::Register(RSP)]);
     asm!(m; pop rax; =>clear);
     m.run_template();

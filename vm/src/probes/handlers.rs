@@ -99,6 +99,10 @@ impl Handler {
         family: Family::General,
     };
 
+    pub(super) fn is_on_range(&self) -> bool {
+        matches!(self.family, Family::Range)
+    }
+
     pub(super) fn of(probe: &Probe, is_range: bool) -> Self {
         let site = probe.site;
         // A tool that samples some calls and not others hears nothing of most accesses.

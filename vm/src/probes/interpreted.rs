@@ -11,7 +11,7 @@ use derny_classfile::{Condition, Insn, Kind};
 
 use super::fire::Target;
 use super::plan::{MethodPlan, Probes, plan_of};
-use super::probe::{ProbeRef, Progress, Subject};
+use super::probe::{Filter, ProbeRef, Progress, Subject};
 use crate::classes::MethodRef;
 use crate::frames::{FrameKind, Word, layout};
 use crate::interpreter::link_instruction;
@@ -27,6 +27,14 @@ use crate::values::identity::are_same;
 static CLEAR: LazyLock<Mapping> = LazyLock::new(|| {
     Mapping::anywhere(METADATA.len()).unwrap_or_else(|error| fatal(&format!("no room for probes: {error}")))
 });
+
+/// When an instruction has nothing to do with probes. Its byte is zero until that is known.
+#[derive(Clone, Copy)]
+pub(super) enum Clear {
+    /// For a thread whose sampled probes on accesses fire on no object.
+    WithoutInterest = 1,
+    Always,
+}
 
 /// What to add to the address of an opcode, for the byte that is set once its instruction is known to be clear.
 pub fn clear_byte_distance() -> usize {
@@ -161,14 +169,19 @@ impl Stopped {
 
     /// Spares later visits the call, if the instruction is known by now to have nothing to do with probes.
     fn clear_if_idle(self) {
-        let is_idle = |probes: &Probes| probes.edges.is_empty() && probes.all().all(|probe| probe.is_idle());
+        let clearness = |probes: &Probes| {
+            let is_quiet_after = probes.edges.is_empty() && probes.after.iter().all(|probe| probe.is_idle());
+            let mut busy = probes.before.iter().filter(|probe| !probe.is_idle()).peekable();
+            let clear = if busy.peek().is_none() { Clear::Always } else { Clear::WithoutInterest };
+            (is_quiet_after && busy.all(|probe| probe.filter == Filter::Sampled)).then_some(clear)
+        };
         if self.plan.leading(self.bci).is_some_and(<[_]>::is_empty)
             && self.plan.arrival(self.bci).is_empty()
-            && self.plan.at(self.bci).is_some_and(is_idle)
+            && let Some(clear) = self.plan.at(self.bci).and_then(clearness)
         {
             let address = self.method.body().opcode_address(self.bci) as usize + clear_byte_distance();
             // SAFETY: the mapping has a byte for each of the metadata range, where all opcodes lie.
-            unsafe { AtomicU8::from_ptr(address as *mut u8) }.store(1, Relaxed);
+            unsafe { AtomicU8::from_ptr(address as *mut u8) }.store(clear as u8, Relaxed);
         }
     }
 }

@@ -11,6 +11,7 @@ mod emit;
 mod fire;
 mod first_uses;
 mod handlers;
+mod interned;
 mod interpreted;
 mod library_events;
 mod plan;

@@ -2,14 +2,12 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::LazyLock;
 
 use derny_classfile::Kind;
-use hashbrown::HashMap;
-use parking_lot::Mutex;
 
 use super::counters::Counter;
 use super::handlers::Handler;
+use super::interned::Interned;
 use super::site::{Event, Mode, Site, SyncKind};
 use super::stacks::Position;
 use super::watching::Mask;
@@ -123,9 +121,12 @@ impl Probe {
 
     /// Equal copies are one.
     fn copy_with(&self, position: &'static Position, follower: Option<ProbeRef>) -> ProbeRef {
-        static COPIES: LazyLock<Mutex<HashMap<[u32; 3], ProbeRef>>> = LazyLock::new(Mutex::default);
-        let key = [self.address(), position.address(), follower.map_or(0, Probe::address)];
-        COPIES.lock().entry(key).or_insert_with(|| metadata::leak(Probe { position, follower, ..*self }))
+        static COPIES: Interned<Probe> = Interned::new();
+        let key = |it: &Probe| {
+            let addresses = [it.site.id, it.position.address(), it.follower.map_or(0, Probe::address)];
+            (addresses, it.action, it.handler.is_on_range())
+        };
+        COPIES.intern(Probe { position, follower, ..*self }, key)
     }
 
     /// The same probe, in a copy of its method that is inlined at `caller`.
@@ -148,9 +149,7 @@ impl Probe {
 
     /// A plain access to elements, which takes a first index and a count.
     pub fn over_range(&self) -> ProbeRef {
-        static COPIES: LazyLock<Mutex<HashMap<u32, ProbeRef>>> = LazyLock::new(Mutex::default);
-        let copy = || metadata::leak(Probe { handler: Handler::of(self, true), ..*self }) as ProbeRef;
-        COPIES.lock().entry(self.address()).or_insert_with(copy)
+        Probe { handler: Handler::of(self, true), ..*self }.copy_with(self.position, None)
     }
 
     /// The mask that its filter tests with.

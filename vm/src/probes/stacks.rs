@@ -8,10 +8,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use hashbrown::{HashMap, HashTable};
+use hashbrown::HashTable;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::interned::Interned;
 use crate::classes::MethodRef;
 use crate::frames::layout::CALLERS;
 use crate::frames::{Frame, FrameKind, JavaFrame, Word};
@@ -42,10 +43,8 @@ pub struct Position {
 impl Position {
     /// Equal positions are one.
     pub fn intern(method: MethodRef, bci: Option<u16>, caller: Option<&'static Position>) -> &'static Position {
-        type Key = (MethodRef, Option<u16>, u32);
-        static POSITIONS: LazyLock<Mutex<HashMap<Key, &'static Position>>> = LazyLock::new(Mutex::default);
-        let key = (method, bci, caller.map_or(0, Position::address));
-        POSITIONS.lock().entry(key).or_insert_with(|| metadata::leak(Position { method, bci, caller }))
+        static POSITIONS: Interned<Position> = Interned::new();
+        POSITIONS.intern(Position { method, bci, caller }, |it| (it.method, it.bci, it.caller.map(Position::address)))
     }
 
     pub(super) fn address(&self) -> u32 {

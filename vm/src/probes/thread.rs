@@ -4,8 +4,9 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
+use super::interpreted::Clear;
 use super::repeats::Repeats;
 use super::{Stack, first_uses, plan, sampling, watching};
 use crate::threads::Thread;
@@ -27,6 +28,8 @@ pub(crate) struct ThreadProbes {
     pub is_in_snippet: Cell<bool>,
     pub is_off: bool,
     pub reports_releases: Cell<bool>,
+    /// The interpreter passes an instruction that is at least so [`Clear`].
+    pub(super) least_clear: AtomicU8,
     /// The address of a byte for each class that [`first_uses`] has numbered, set once the thread has acquired it.
     pub acquired_classes: usize,
     /// The object and index that an acquire is about, while its instruction runs.
@@ -50,7 +53,8 @@ impl ThreadProbes {
         let acquired_classes = acquired_table.as_ref().map_or(0, |table| table.range().start);
         let repeats = super::setup().is_some_and(|setup| setup.skips_repeats).then(Repeats::new).transpose()?;
         let (repeats, interests) = (repeats.unwrap_or_default(), watching::first_interests().into());
-        Ok(Self { is_off: true, acquired_classes, acquired_table, repeats, interests, ..Self::default() })
+        let least_clear = AtomicU8::new(Clear::Always as u8);
+        Ok(Self { is_off: true, least_clear, acquired_classes, acquired_table, repeats, interests, ..Self::default() })
     }
 }
 
@@ -68,6 +72,7 @@ pub mod offsets {
     /// One byte. The 16 bits from here are not zero while the thread is silent.
     pub const IN_SNIPPET: i32 = offset_of!(Thread, probes.is_in_snippet) as i32;
     pub const REPORTS_RELEASES: i32 = offset_of!(Thread, probes.reports_releases) as i32;
+    pub const LEAST_CLEAR: i32 = offset_of!(Thread, probes.least_clear) as i32;
     pub const ACQUIRED_CLASSES: i32 = offset_of!(Thread, probes.acquired_classes) as i32;
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use super::interpreted::Clear;
 use crate::object::Obj;
 use crate::object::layout::{self, STATE_OFFSET, WATCH_SHIFT};
 use crate::threads::Thread;
@@ -66,12 +67,17 @@ impl Thread {
 
     fn pass_everything(&self) {
         self.probes.masks[..Mask::Acquires as usize].iter().for_each(|mask| mask.store(EVERYTHING, Relaxed));
+        self.probes.least_clear.store(Clear::Always as u8, Relaxed);
     }
 
     #[inline]
     fn pass_interests(&self) {
         let masks = self.probes.masks.iter().zip(self.probes.interests.get());
         masks.for_each(|(mask, interest)| mask.store(mask_of(interest), Relaxed));
+        let is_interested = self.probes.interests.get()[Mask::Writes as usize] != 0;
+        self.probes
+            .least_clear
+            .store(if is_interested { Clear::Always } else { Clear::WithoutInterest } as u8, Relaxed);
     }
 
     /// Compiled code may go on with the earlier ones until its next safepoint, so new bits take a stopped world.

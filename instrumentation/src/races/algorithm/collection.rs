@@ -29,20 +29,23 @@ impl Detector {
         for holdings in holders {
             vacated.extend(generations.iter().map(|&generation| std::mem::take(&mut holdings[generation as usize])));
         }
-        // An object may move to where another has been, so the map is emptied first.
-        let mut survivors = Vec::new();
-        for &stretch in vacated.iter().flat_map(|holdings| &holdings.leaves) {
-            self.map.drain(arena, stretch, |address, block| survivors.extend(survivor(address).map(|to| (to, block))));
-        }
-        for ((address, generation), block) in survivors {
-            let holdings = &mut own[generation as usize];
-            let shadow = Shadow { arena, block };
+        let mut settle = |((address, generation), block): ((usize, Generation), u32)| {
+            let (shadow, holdings) = (Shadow { arena, block }, &mut own[generation as usize]);
             // Only forgetting and reviews clear watch bits, and both find an object by its shadow.
             let empty = |holdings| forgotten.is_none().then(|| Shadow::new(arena, holdings, shadow.variables()));
             let copy = shadow.relocated(holdings, forgotten).or_else(|| empty(holdings));
             copy.inspect(|copy| _ = self.map.insert(arena, holdings, address, copy.block));
             moved(address, copy);
+        };
+        // In a collection an object may move to a stretch that is still to be emptied, and so has to wait.
+        let (mut survivors, may_move) = (Vec::new(), forgotten.is_none());
+        for &stretch in vacated.iter().flat_map(|holdings| &holdings.leaves) {
+            self.map.drain(arena, stretch, |address, block| survivors.extend(survivor(address).map(|to| (to, block))));
+            if !may_move {
+                survivors.drain(..).for_each(&mut settle);
+            }
         }
+        survivors.into_iter().for_each(settle);
         for holdings in vacated {
             // SAFETY: nothing leads to these clocks any more, and each is listed once.
             holdings.clocks.iter().for_each(|&block| unsafe { parts::clock_in(arena, block).drop_in_place() });
