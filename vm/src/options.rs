@@ -172,6 +172,7 @@ flags! {
     merge_probes: bool = true, "MergeProbes", "Drop probes that repeat an earlier one, if the tool allows, and merge counts.";
     dormant_probes: bool = true, "DormantProbes", "Compile without the race detector's probes until a thread starts.";
     sample_mask_in_register: bool = true, "SampleMaskInRegister", "Keep what sampled probes test in a register.";
+    bare_twins: bool = true, "BareTwins", "Give optimized code a copy without the tests of its sampled probes.";
     hoist_probe_tests: bool = true, "HoistProbeTests", "Test before a loop whether its sampled probes can fire.";
     use_value_classes: bool = true, "UseValueClasses", "Make values of the classes that @derny.Value or -XX:ValueClasses names.";
     flatten_values: bool = true, "FlattenValues", "Store values inside their fields and arrays, where they fit.";

@@ -304,6 +304,7 @@ impl Tool for RaceDetector {
             ignores_blocks: true,
             synchronization: true,
             acquires_on_request: true,
+            loses_interest: self.settings.request.rate < 1.0 && !local_sampling::is_enabled(),
             releases_on_request: true,
             lazy_accesses: true,
             freezes: true,

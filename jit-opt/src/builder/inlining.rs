@@ -33,9 +33,10 @@ fn is_forced(method: MethodRef) -> bool {
     method.has(Mark::ForceInline) || method.has(Mark::LambdaForm) || is_directed(method, Directive::Inline)
 }
 
-/// Probes about double a method's code, with slow paths that should not change what is inlined.
+/// Probes about double a method's code, and a bare twin adds as much again. That should not change what is inlined.
 fn largest_inlined_code() -> usize {
-    flags().inline_small_code << u8::from(probes::have_started())
+    let has_twins = || flags().bare_twins && probes::needs().of_listeners.loses_interest;
+    flags().inline_small_code * if probes::have_started() { 2 + usize::from(has_twins()) } else { 1 }
 }
 
 /// The bytes that count toward the limits. Of a method that hardly does more than test its arguments, the ways that have

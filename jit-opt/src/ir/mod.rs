@@ -30,6 +30,7 @@ use derny_vm::tiering::Reason;
 pub use editor::{Arrival, Editor, RegionCopy, Substitution};
 use hashbrown::HashMap;
 pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Test, Ty, Unary};
+pub use properties::FAULTING_RANGE;
 pub use properties::{Motion, Writes};
 pub use ranges::{full_range, kind_range};
 use smallvec::SmallVec;

@@ -1,9 +1,13 @@
 //! What each operation may do, as one row of a table. The table has no default, so a new operation does not compile
 //! until it has said where it may move, what it writes and whether it can stop.
 
+use derny_vm::probes::Filter;
 use derny_vm::runtime::leaves::Leaf;
 
-use super::{Access, Binary, Lanes, Op, Place, Question};
+use super::{Access, Binary, Graph, Lanes, NodeId, Op, Place, Question};
+
+/// Accesses this far past null are sure to fault.
+pub const FAULTING_RANGE: i32 = 1 << 20;
 
 /// Why a node is in the graph.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -211,5 +215,23 @@ impl Op {
     #[inline]
     pub fn may_collect(&self) -> bool {
         matches!(self.row().3, Stop::Collects | Stop::Waits)
+    }
+}
+
+impl Graph {
+    /// Whether the first thing that `node` does is to touch the start of `object`.
+    pub fn faults_on(&self, node: NodeId, object: NodeId) -> bool {
+        match (self[node].op, &self[node].inputs[..]) {
+            (Op::Load(access), &[base]) | (Op::Store(access), &[_, base]) => {
+                base == object && (0..FAULTING_RANGE).contains(&access.offset)
+            }
+            (Op::Probe { probe, is_pretested: false }, &[subject, ..]) => {
+                subject == object && probe.filter == Filter::Sampled
+            }
+            (Op::Guard(test, _), &[tested]) => {
+                tested == object && matches!(test.question, Question::Instance { on_null: None, .. })
+            }
+            _ => false,
+        }
     }
 }

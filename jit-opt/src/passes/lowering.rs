@@ -2,14 +2,13 @@
 //! faulting, and drops the barriers of stores into fresh objects.
 
 use derny_classfile::Kind;
-use derny_vm::probes::Filter;
 use smallvec::SmallVec;
 
-use crate::ir::{Access, Binary, BlockId, Editor, Graph, Motion, Node, NodeId, Op, Place, Question, Ty};
+use crate::ir::{
+    Access, Binary, BlockId, Editor, FAULTING_RANGE, Graph, Motion, Node, NodeId, Op, Place, Question, Ty,
+};
 use crate::simplify::dead_code;
 
-/// Accesses this far past null are sure to fault.
-const FAULTING_RANGE: i32 = 1 << 20;
 /// How many nodes a null check may move down to find an access.
 const NULL_CHECK_REACH: usize = 12;
 
@@ -73,22 +72,6 @@ fn select_instruction(graph: &mut Editor, uses: &[u32], node: NodeId) {
     }
 }
 
-/// Whether the first thing that `node` does is to touch the start of `object`.
-fn faults_on(graph: &Graph, node: NodeId, object: NodeId) -> bool {
-    match (graph[node].op, &graph[node].inputs[..]) {
-        (Op::Load(access), &[base]) | (Op::Store(access), &[_, base]) => {
-            base == object && (0..FAULTING_RANGE).contains(&access.offset)
-        }
-        (Op::Probe { probe, is_pretested: false }, &[subject, ..]) => {
-            subject == object && probe.filter == Filter::Sampled
-        }
-        (Op::Guard(test, _), &[tested]) => {
-            tested == object && matches!(test.question, Question::Instance { on_null: None, .. })
-        }
-        _ => false,
-    }
-}
-
 fn make_null_checks_implicit(graph: &mut Editor, block: BlockId) {
     let mut position = 0;
     while let Some(&guard) = graph[block].nodes.get(position) {
@@ -105,7 +88,7 @@ fn make_null_checks_implicit(graph: &mut Editor, block: BlockId) {
         let can_pass = |node: NodeId| graph[node].op.is_pure() && graph[node].op.motion() == Motion::Free;
         let next = graph[block].nodes[position..].iter().take(NULL_CHECK_REACH).copied().find(|&node| !can_pass(node));
         if let Some(access) = next.filter(|&node| {
-            faults_on(graph, node, object) && graph[node].state.is_none_or(|state| Some(state) == graph[guard].state)
+            graph.faults_on(node, object) && graph[node].state.is_none_or(|state| Some(state) == graph[guard].state)
         }) {
             graph.check_null_by_fault(access, guard);
             position -= 1;

@@ -73,6 +73,8 @@ pub mod offsets {
     pub const IN_SNIPPET: i32 = offset_of!(Thread, probes.is_in_snippet) as i32;
     pub const REPORTS_RELEASES: i32 = offset_of!(Thread, probes.reports_releases) as i32;
     pub const LEAST_CLEAR: i32 = offset_of!(Thread, probes.least_clear) as i32;
+    /// What the byte at [`LEAST_CLEAR`] is while no probe that tests an access or an acquire can fire.
+    pub const WITHOUT_INTEREST: i32 = super::Clear::WithoutInterest as i32;
     pub const ACQUIRED_CLASSES: i32 = offset_of!(Thread, probes.acquired_classes) as i32;
 }
 

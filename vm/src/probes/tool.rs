@@ -37,6 +37,8 @@ pub struct Needs {
     pub java_on_synchronization: bool,
     /// It can do without the acquires that do not pass [`super::Mask::Acquires`].
     pub acquires_on_request: bool,
+    /// Threads are often left without any [interest](Thread::set_interests), and gain one only while they are stopped.
+    pub loses_interest: bool,
     /// It can do without a thread's releases unless [`Thread::report_releases`] has switched them on.
     pub releases_on_request: bool,
     /// It answers [`Tool::is_lazy`].

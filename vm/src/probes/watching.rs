@@ -74,7 +74,8 @@ impl Thread {
     fn pass_interests(&self) {
         let masks = self.probes.masks.iter().zip(self.probes.interests.get());
         masks.for_each(|(mask, interest)| mask.store(mask_of(interest), Relaxed));
-        let is_interested = self.probes.interests.get()[Mask::Writes as usize] != 0;
+        let is_interested =
+            [Mask::Writes, Mask::Acquires].iter().any(|&mask| self.probes.interests.get()[mask as usize] != 0);
         self.probes
             .least_clear
             .store(if is_interested { Clear::Always } else { Clear::WithoutInterest } as u8, Relaxed);

@@ -84,7 +84,7 @@ impl<'a> Emitter<'a> {
             }
         };
         self.add_call_site(return_address, block, instruction);
-        self.load_sample_mask();
+        self.resume_probing(false);
         signature.and_then(|signature| signature.result).into_iter().for_each(|class| self.complete_result(class));
     }
 
@@ -126,7 +126,7 @@ impl<'a> Emitter<'a> {
         let return_address = self.asm.call(stubs().runtime(entry));
         self.add_site(return_address, SiteKind::Runtime, instruction, &[]);
         self.add_to_owed(instruction, -1);
-        self.load_sample_mask();
+        self.resume_probing(true);
     }
 
     pub fn call_leaf(&mut self, leaf: Leaf, instruction: &Instruction) {

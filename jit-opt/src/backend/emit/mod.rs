@@ -13,6 +13,7 @@ mod operands;
 mod opto;
 mod probes;
 mod sites;
+mod twins;
 mod values;
 mod vectors;
 
@@ -52,6 +53,9 @@ pub struct Emitter<'a> {
     inherited_words: u32,
     frame_size: u32,
     block_labels: Vec<Label>,
+    /// What listings call the first block.
+    first_block_number: u32,
+    twins: twins::Twins<'a>,
     /// Slow paths, which come after the blocks.
     deferred: Vec<(Label, Deferred<'a>)>,
     /// Constants that are read from memory, after the code.
@@ -105,6 +109,8 @@ pub fn emit(
         inherited_words,
         frame_size: 8 * words,
         block_labels,
+        first_block_number: 0,
+        twins: twins::Twins::default(),
         deferred: Vec::new(),
         pool: Vec::new(),
         jump_tables: Vec::new(),
@@ -117,9 +123,12 @@ pub fn emit(
         || flags().deoptimize_a_lot;
     let value_entries = graph.convention.map(|convention| emitter.value_entries(request, convention));
     let entry = emitter.emit_entry(request, must_poll);
-    emitter.load_sample_mask();
-    emitter.emit_blocks(cfg);
-    emitter.emit_out_of_line();
+    if twins::are_worth_it(graph, cfg) {
+        emitter.emit_twins(cfg);
+    } else {
+        emitter.emit_body(cfg);
+    }
+    emitter.emit_data();
     let (mut code, offsets) = emitter.asm.finish();
     let (tables, objects) = emitter.tables.finish(graph, &offsets)?;
     code.notes = emitter.notes.finish(request, offsets.of(entry), &offsets, &tables);
@@ -224,6 +233,12 @@ impl<'a> Emitter<'a> {
         self.block_labels[self.destination(block).index()]
     }
 
+    fn emit_body(&mut self, cfg: &Cfg) {
+        self.resume_probing(false);
+        self.emit_blocks(cfg);
+        self.emit_slow_paths();
+    }
+
     fn emit_blocks(&mut self, cfg: &Cfg) {
         let mut layout = super::layout::lay_out(self.graph, cfg);
         layout.aligned.iter_mut().for_each(|block| *block = self.destination(*block));
@@ -248,6 +263,9 @@ impl<'a> Emitter<'a> {
         let (graph, code) = (self.graph, &self.allocation.blocks[block.index()]);
         graph[block].phis.iter().for_each(|&phi| self.spill_if_early(phi, code.entry.register_of(phi)));
         for step in &code.steps {
+            if self.leaves_out(step) {
+                continue;
+            }
             self.note_step(block, step);
             match step {
                 Step::Move(found) if self.is_needless(found) => {}
@@ -323,7 +341,7 @@ impl<'a> Emitter<'a> {
                 self.load_word(node.ty, instruction.output(), at(RBP, layout::slot_offset(slot.into())))
             }
             Op::Parameter(_) | Op::ResultPart(_) | Op::KeepAlive | Op::Fence { is_full: false } => {}
-            Op::Exception { .. } => self.load_sample_mask(),
+            Op::Exception { .. } => self.resume_probing(false),
             Op::Binary(operation) => self.binary(operation, instruction),
             Op::Unary(operation) => self.unary(operation, instruction),
             Op::FusedMultiplyAdd => self.fused_multiply_add(instruction),
@@ -367,7 +385,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn emit_out_of_line(&mut self) {
+    fn emit_slow_paths(&mut self) {
         while !self.deferred.is_empty() {
             for (label, emit) in std::mem::take(&mut self.deferred) {
                 self.asm.bind(label);
@@ -375,6 +393,9 @@ impl<'a> Emitter<'a> {
                 emit(self);
             }
         }
+    }
+
+    fn emit_data(&mut self) {
         if !self.pool.is_empty() || !self.jump_tables.is_empty() {
             self.asm.align(16);
         }

@@ -144,10 +144,17 @@ impl Emitter<'_> {
         if matches!(graph[graph[block].nodes[0]].op, Op::Exception { .. }) {
             self.note(Note::Section(Section::ExceptionHandler));
         }
-        let mut successors = Vec::from_iter(graph[block].successors.iter().map(|&next| self.destination(next).0));
+        let mut successors = Vec::from_iter(
+            graph[block].successors.iter().map(|&next| self.destination(next).0 + self.first_block_number),
+        );
         successors.dedup();
         let frequency = Some(graph[block].frequency.into());
-        self.note(Note::Block(Block { number: block.0, successors, predecessors: Vec::new(), frequency }));
+        self.note(Note::Block(Block {
+            number: block.0 + self.first_block_number,
+            successors,
+            predecessors: Vec::new(),
+            frequency,
+        }));
         graph.origins.sunk_counts(block).iter().for_each(|&position| self.note(Note::SunkCount(position)));
         graph[block].phis.iter().for_each(|&phi| self.note_ir(phi));
         // What comes before the block's first instruction has nothing to do with the block above.

@@ -99,7 +99,11 @@ impl Emitter<'_> {
     }
 
     fn block_name(&self, label: Label) -> String {
-        format!("B{}", self.block_labels.iter().position(|&other| other == label).unwrap_or_default())
+        format!(
+            "B{}",
+            self.block_labels.iter().position(|&other| other == label).unwrap_or_default() as u32
+                + self.first_block_number
+        )
     }
 
     pub(super) fn jump_line(&self, target: Label) -> String {

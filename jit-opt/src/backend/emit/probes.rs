@@ -23,13 +23,6 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Control has come from other code, or the thread may have stopped.
-    pub fn load_sample_mask(&mut self) {
-        if self.graph.holds_sample_mask {
-            self.mov(true, qword(SAMPLE_MASK), in_thread(offsets::mask(Mask::Reads)));
-        }
-    }
-
     /// Goes to `slow` if the filter passes.
     fn test_filter(&mut self, probe: ProbeRef, instruction: &'a Instruction, object: Option<Location>, slow: Label) {
         let (mask, mut passes) = (in_thread(offsets::mask(probe.mask())), Flag::NOT_EQUAL);
@@ -121,6 +114,9 @@ impl<'a> Emitter<'a> {
 
     /// Leaves in `result` what is not zero if a sampled probe fires on one of `objects`, or without one.
     pub fn watched(&mut self, result: Register, objects: &[Location], may_be_null: bool, mask: Mask) {
+        if self.twins.is_bare {
+            return self.mov(false, dword(result), Immediate(0));
+        }
         // Every mask but the one for sampling lacks the lowest bit.
         self.mov(false, dword(result), Immediate(1));
         for &object in objects {

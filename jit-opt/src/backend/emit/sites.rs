@@ -134,15 +134,21 @@ impl Recorder {
 impl<'a> Emitter<'a> {
     /// Gives the label of code that deoptimizes with the instruction's state.
     pub fn trap(&mut self, instruction: &'a Instruction, reason: Reason) -> Label {
-        self.defer(move |emitter| {
+        if let Some(&trap) = self.twins.traps.get(&(instruction.node, reason)) {
+            return trap;
+        }
+        let trap = self.defer(move |emitter| {
             emitter.add_to_owed(instruction, 1);
             let return_address = emitter.asm.call(stubs().runtime(Entry::Deoptimize));
             emitter.add_site(return_address, SiteKind::Trap(reason), instruction, &[]);
-        })
+        });
+        self.twins.traps.extend(self.twins.is_bare.then_some(((instruction.node, reason), trap)));
+        trap
     }
 
     /// If the instruction stands in for a null check, the next machine instruction is the one that faults.
     pub fn next_may_fault(&mut self, instruction: &'a Instruction) {
+        let instruction = self.twins.unchecked.take().unwrap_or(instruction);
         if let Some(reason) = self.graph[instruction.node].checks_null {
             let trap = self.trap(instruction, reason);
             self.tables.null_checks.push((self.asm.here(), trap));
