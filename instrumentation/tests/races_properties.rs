@@ -101,7 +101,10 @@ impl Execution {
     fn new(seed: u64) -> Self {
         let detector = if seed.is_multiple_of(2) { Detector::new() } else { Detector::sharing_slots_from(1) }.unwrap();
         // Late slots have no watch bit of their own.
-        (0..if seed.is_multiple_of(5) { 21 } else { 0 }).for_each(|_| drop(detector.new_actor()));
+        (0..if seed.is_multiple_of(5) { 20 } else { 0 }).for_each(|_| {
+            let mut idle = detector.new_actor();
+            [true, false].into_iter().for_each(|is_contender| detector.set_contender(&mut idle, is_contender));
+        });
         let mut actor = detector.new_actor();
         detector.set_contender(&mut actor, true);
         let objects = SIZES.iter().enumerate();
@@ -136,7 +139,9 @@ impl Execution {
                 4..6 => execution.end(thread),
                 6..10 => execution.forget(),
                 // SAFETY: there is one real thread.
-                10..12 => unsafe { execution.detector.sweep(operation % 2 == 0, |at| Some((at, Generation::Young))) },
+                10..12 => {
+                    _ = unsafe { execution.detector.sweep(operation % 2 == 0, |at| Some((at, Generation::Young))) }
+                }
                 12..15 => execution.threads[thread].is_waiting = execution.running().count() > 1,
                 15..100 => execution.synchronize(thread),
                 _ => execution.access(thread, operation),
@@ -415,6 +420,7 @@ fn real_threads_that_share_pages_and_clocks_find_no_race() {
 fn outside_sampling_only_those_look_who_have_not_heard() {
     let (detector, object) = (Detector::new().unwrap(), &PlainObject::new(0, 2, 0));
     let [mut writer, mut reader, mut stranger] = [(); 3].map(|()| detector.new_actor());
+    [&mut writer, &mut reader, &mut stranger].into_iter().for_each(|actor| detector.set_contender(actor, true));
     let looks = |actor: &Actor| actor.interests().reads & object.watch_bits() != 0;
     touch(&detector, &mut writer, object, 0, SAMPLED_WRITE);
     detector.release(&mut writer, &object, Part::MONITOR);

@@ -19,6 +19,7 @@ pub mod model;
 mod ownership;
 mod periods;
 pub mod policy;
+mod pressure;
 mod quiet;
 pub mod replay;
 pub mod report_file;

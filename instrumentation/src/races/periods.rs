@@ -71,6 +71,7 @@ impl RaceDetector {
             forgetting.note_sampling(*sampled_until, current.length);
         } else if self.edges.detector.remembers() && flags().forget_ordered_accesses {
             forgetting.run(work, |all_or_none| stop_the_world(t, |world| self.forget_ordered(world, all_or_none)));
+            self.pressure.note_size(self.edges.detector.size());
         }
         let is_recent = work < *sampled_until + FREEZES_SEEN_FOR || local_sampling::is_enabled();
         self.periods.sees_all_freezes.store(is_recent, Relaxed);

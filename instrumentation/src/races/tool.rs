@@ -2,8 +2,8 @@
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use derny_vm::classes::{ClassRef, MethodRef, Shape, Trait};
@@ -33,6 +33,7 @@ use super::local_sampling;
 use super::model::Edge;
 use super::periods::Periods;
 use super::policy::{Decides, Policy};
+use super::pressure::Pressure;
 use super::quiet::Quiet;
 use super::sites::{Check, Sites, Task};
 use crate::selection::Selection;
@@ -43,9 +44,6 @@ known_members! {
         field THREAD_ID = "tid" "J";
     }
 }
-
-/// A `Thread` keeps its clock until it is collected, and takes much less of the heap than that does outside it.
-const MOST_LEFT_BY_THREADS: usize = 1 << 20;
 
 pub struct RaceDetector {
     pub(super) edges: Edges,
@@ -63,8 +61,7 @@ pub struct RaceDetector {
     with_excuses: Mutex<HashSet<usize>>,
     /// The addresses of the classes whose initializers have released anything.
     initialized: Mutex<HashSet<u32>>,
-    /// The entries of the clocks of the threads that have been started since the last collection.
-    left_by_threads: AtomicUsize,
+    pub(super) pressure: Pressure,
     /// Whether the finalizer's thread may run the application's code.
     pub(super) has_finalizers: AtomicBool,
 }
@@ -93,7 +90,7 @@ impl RaceDetector {
             starting: Mutex::default(),
             with_excuses: Mutex::default(),
             initialized: Mutex::default(),
-            left_by_threads: 0.into(),
+            pressure: Pressure::default(),
             has_finalizers: false.into(),
         })
     }
@@ -238,6 +235,7 @@ impl RaceDetector {
 
     #[cold]
     fn welcome(&self, actor: Actor, thread: Option<Obj>, started_at: Option<u64>) {
+        self.pressure.note_thread(self.edges.detector.slot_count());
         let local = self.new_local(actor, thread, started_at);
         self.starting.lock().extend(thread.map(|thread| (thread.get(THREAD_ID.offset()), local)));
     }
@@ -467,7 +465,7 @@ impl Tool for RaceDetector {
     }
 
     fn wants_collection(&self) -> bool {
-        self.left_by_threads.fetch_add(self.edges.detector.slot_count(), Relaxed) > MOST_LEFT_BY_THREADS
+        self.pressure.is_high(self.edges.detector.size())
     }
 
     fn is_idle(&self) -> bool {
@@ -475,14 +473,14 @@ impl Tool for RaceDetector {
     }
 
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {
-        self.left_by_threads.store(0, Relaxed);
         for &thread in self.with_excuses.lock().iter() {
             // SAFETY: the collector has stopped the world, and a thread takes itself off the list before it leaves.
             unsafe { self.local(&*(thread as *const Thread)) }.notes.excuses.sweep(survivor);
         }
         let survivor = |address| survivor(address).map(|address| (address, generation_at(address)));
         // SAFETY: the collector has stopped the world.
-        unsafe { self.edges.detector.sweep(scope == Scope::Everything, survivor) };
+        let survived = unsafe { self.edges.detector.sweep(scope == Scope::Everything, survivor) };
+        self.pressure.note_collection(self.edges.detector.size(), survived);
     }
 
     fn collected(&self, _: &mut World, collection: Collection) {

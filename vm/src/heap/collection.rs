@@ -79,7 +79,7 @@ impl Pause<'_, '_> {
         self.run(Scope::Young, |pause, start| {
             let soft_policy = pause.soft_policy();
             let survival = scavenge::collect_nursery(pause.world, pause.sizing.tenuring_age(), soft_policy);
-            if pause.cause != Cause::Stress {
+            if !matches!(pause.cause, Cause::Stress | Cause::Tool) {
                 pause.sizing.adapt_nursery(start.elapsed().saturating_sub(roots::time_in_tools()), &survival);
             }
             pause.sizing.apply(0);
@@ -151,16 +151,20 @@ pub(super) fn collect_and_claim(t: &mut Thread, size: usize, failed_epoch: usize
 
 /// `-XX:+ScavengeALot`.
 pub(super) fn collect_for_stress(t: &mut Thread) {
-    collect_early(t, Cause::Stress);
+    collect_early(t, Cause::Stress, || true);
 }
 
-pub(crate) fn collect_for_tool(t: &mut Thread) {
-    collect_early(t, Cause::Allocation);
+/// `is_needed` is asked once other threads' collections have ended.
+pub(crate) fn collect_for_tool(t: &mut Thread, is_needed: impl FnOnce() -> bool) {
+    collect_early(t, Cause::Tool, is_needed);
 }
 
-fn collect_early(t: &mut Thread, cause: Cause) {
+fn collect_early(t: &mut Thread, cause: Cause, is_needed: impl FnOnce() -> bool) {
     if t.tlab.critical_depth == 0 {
         let turn = wait_for_turn(t);
+        if !is_needed() {
+            return;
+        }
         pause(t, turn, cause, |pause| {
             // A collection empties eden, so in a full heap this one would keep the allocation from ever failing.
             if !sizing::has_room_for(0) {

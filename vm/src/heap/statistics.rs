@@ -46,6 +46,8 @@ pub(super) enum Cause {
     /// Many classes that could be unloaded have been defined.
     Metadata,
     Stress,
+    /// A tool holds much for objects that may be dead.
+    Tool,
 }
 
 /// Its usages are not kept up to date.
@@ -94,6 +96,7 @@ pub(super) fn record(scope: Scope, cause: Cause, used_before: usize, pause: Dura
             Cause::Requested => "System.gc()",
             Cause::Metadata => "Metadata GC Threshold",
             Cause::Stress => "ScavengeALot",
+            Cause::Tool => "Tool Memory",
         };
         let [before, after, committed] = [used_before, spaces::used(), usage().committed].map(|bytes| bytes / MB);
         let (now, pause) = (crate::uptime().as_secs_f64(), pause.as_secs_f64() * 1e3);

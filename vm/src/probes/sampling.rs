@@ -76,6 +76,12 @@ pub(crate) fn report_work(t: &mut Thread) {
     }
 }
 
+pub(crate) fn collect_if_wanted(t: &mut Thread) {
+    if let Some((tool, _)) = sampler().filter(|(tool, _)| !t.is_silent() && tool.wants_collection()) {
+        crate::heap::collect_for_tool(t, || tool.wants_collection());
+    }
+}
+
 pub(super) fn start_period_if_due(t: &mut Thread) {
     static TURN: Mutex<()> = Mutex::new(());
     let Some((tool, longest)) = sampler() else { return };

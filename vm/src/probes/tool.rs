@@ -222,8 +222,8 @@ pub trait Tool: Handlers + Send + Sync {
         None
     }
 
-    /// Whether it holds so much for objects that may be dead that the nursery should be collected. It is asked when
-    /// it has heard of a thread's start.
+    /// Whether it holds so much for objects that may be dead that the nursery should be collected. The sampled tool is
+    /// asked after each batch of polls, and when it has heard of a thread's start.
     fn wants_collection(&self) -> bool {
         false
     }

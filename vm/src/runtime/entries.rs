@@ -247,6 +247,7 @@ fn poll(t: &mut Thread) {
     }
     if t.probes.work_left <= 0 {
         probes::sampling::report_work(t);
+        probes::sampling::collect_if_wanted(t);
     }
 }
 

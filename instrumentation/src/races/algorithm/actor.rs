@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::clock::{Clock, Epoch, Snapshot, Version};
 use super::slots::Slot;
 use super::sync::SyncClock;
-use super::watch;
 
 const REMEMBERED_MERGES: usize = 32;
 
@@ -49,8 +48,6 @@ pub struct Actor {
 impl Actor {
     pub(super) fn new(slot: Arc<Slot>, last_version: Epoch, unheard: Option<Clock>, started_at: Option<u64>) -> Self {
         let mut seen = Clock::default();
-        // The slot's bit is clear where its earlier actors had no need to look.
-        let own_bit = if unheard.is_none() { watch::bit_of_slot(slot.number) } else { 0 };
         if unheard.is_none() {
             seen.learn(last_version);
         }
@@ -69,7 +66,7 @@ impl Actor {
             started_at: Some(started_at),
             fenced: Default::default(),
             pending: None,
-            own_bit,
+            own_bit: 0,
             reviews: 0,
             recorded: None,
             is_free: false,

@@ -4,6 +4,8 @@
 //! still needed is copied while the world is stopped, and then a whole generation's runs are given back.
 
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use parking_lot::Mutex;
@@ -31,6 +33,8 @@ pub enum Generation {
 pub struct Arena {
     memory: MmapRaw,
     pool: Mutex<Pool>,
+    /// The bytes of the runs that are in use.
+    held: AtomicUsize,
 }
 
 /// The first unit, and the logarithm of the size.
@@ -69,7 +73,11 @@ impl Arena {
         // It is only a hint.
         _ = memory.advise_range(Advice::HugePage, HUGE_PAGE, memory.len() - HUGE_PAGE);
         // No block is numbered zero, and every run starts at a page.
-        Ok(Self { memory: memory.into(), pool: Mutex::new(Pool { top: RUN, free: Default::default() }) })
+        Ok(Self {
+            memory: memory.into(),
+            pool: Mutex::new(Pool { top: RUN, free: Default::default() }),
+            held: 0.into(),
+        })
     }
 
     #[inline(always)]
@@ -118,6 +126,7 @@ impl Arena {
             (pool.top - size) as u32
         });
         holdings.runs.push((start, size.ilog2()));
+        self.held.fetch_add(size * UNIT, Relaxed);
         if size == least {
             (holdings.next, holdings.end) = (start as usize + units, start as usize + size);
         }
@@ -134,7 +143,12 @@ impl Arena {
                 _ = unsafe { self.memory.unchecked_advise_range(UncheckedAdvice::DontNeed, start, length) };
             }
             pool.free[size as usize].push(start);
+            self.held.fetch_sub(UNIT << size, Relaxed);
         }
+    }
+
+    pub fn held(&self) -> usize {
+        self.held.load(Relaxed)
     }
 
     /// The most that has been in use at once, in bytes.

@@ -11,7 +11,8 @@ use super::{Actor, Detector, Object, parts, watch};
 
 impl Detector {
     /// Moves the shadows of these generations to new blocks. `survivor` gives an object's address and generation from now
-    /// on, or `None` if it has died. `moved` is told of the address and of what is left there.
+    /// on, or `None` if it has died. `moved` is told of the address and of what is left there. Gives the
+    /// bytes that it has copied.
     ///
     /// # Safety
     /// As for [`Self::sweep`].
@@ -21,7 +22,7 @@ impl Detector {
         forgotten: Option<&Clock>,
         mut survivor: impl FnMut(usize) -> Option<(usize, Generation)>,
         mut moved: impl FnMut(usize, Option<Shadow>),
-    ) {
+    ) -> usize {
         let (arena, own, slots) = (&self.arena, &mut *self.relocated.lock(), self.slots.lock());
         // SAFETY: the caller's promise.
         let holders = slots.all.iter().map(|slot| unsafe { &mut *slot.holdings.get() }).chain([&mut *own]);
@@ -29,6 +30,7 @@ impl Detector {
         for holdings in holders {
             vacated.extend(generations.iter().map(|&generation| std::mem::take(&mut holdings[generation as usize])));
         }
+        let before = arena.held();
         let mut settle = |((address, generation), block): ((usize, Generation), u32)| {
             let (shadow, holdings) = (Shadow { arena, block }, &mut own[generation as usize]);
             // Only forgetting and reviews clear watch bits, and both find an object by its shadow.
@@ -46,31 +48,35 @@ impl Detector {
             }
         }
         survivors.into_iter().for_each(settle);
+        let copied = arena.held() - before;
         for holdings in vacated {
             // SAFETY: nothing leads to these clocks any more, and each is listed once.
             holdings.clocks.iter().for_each(|&block| unsafe { parts::clock_in(arena, block).drop_in_place() });
             arena.take_back(holdings);
         }
+        copied
     }
 
     /// Follows a collection. `survivor` gives an object's new address and generation, or `None` if it died.
-    /// Unless the collection `is_full`, it is seldom asked about old objects.
+    /// Unless the collection `is_full`, it is seldom asked about old objects. Gives the bytes of the young
+    /// shadows that have survived, if it has looked at no others.
     ///
     /// # Safety
     /// The world is stopped: no other thread is in the detector, and nobody holds on to a clock of an object.
-    pub unsafe fn sweep(&self, is_full: bool, survivor: impl FnMut(usize) -> Option<(usize, Generation)>) {
+    pub unsafe fn sweep(&self, is_full: bool, survivor: impl FnMut(usize) -> Option<(usize, Generation)>) -> usize {
         let (mut in_use, is_crowded) = (HashSet::new(), self.slots.lock().has_many_labels());
         let moved = |_, shadow: Option<Shadow>| {
             let pages = shadow.filter(|_| is_crowded).into_iter().flat_map(Shadow::pages);
             pages.for_each(|page| page.for_each_epoch(&self.arena, |epoch| _ = in_use.insert(epoch)));
         };
         // SAFETY: the caller's promise.
-        unsafe {
+        let copied = unsafe {
             self.relocate(if is_full || is_crowded { BOTH } else { &[Generation::Young] }, None, survivor, moved)
         };
         if is_crowded {
             self.slots.lock().keep_labels_of(in_use);
         }
+        if is_full || is_crowded { 0 } else { copied }
     }
 
     /// Whether [`Self::forget_ordered`] could find anything.
@@ -117,6 +123,11 @@ impl Detector {
         // SAFETY: the caller's promise.
         unsafe { self.relocate(BOTH, Some(&horizon), |at| Some((at, object_at(at).generation())), moved) };
         kept
+    }
+
+    /// The bytes that shadows take now.
+    pub fn size(&self) -> usize {
+        self.arena.held()
     }
 
     /// The most memory that shadows have taken at once, in bytes.

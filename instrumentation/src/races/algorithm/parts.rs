@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::arena::{Arena, Holdings, UNIT};
 use super::clock::Clock;
 use super::shadow::Shadow;
-use super::{Actor, Detector, Object, SyncClock, watch};
+use super::{Actor, Detector, Object, SyncClock};
 
 /// Which of an object's clocks is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -193,8 +193,12 @@ impl Detector {
         self.shadow_of(object)?.clock(part)
     }
 
+    /// For a release.
     #[inline(always)]
     pub fn clock(&self, actor: &mut Actor, object: &impl Object, part: Part) -> &SyncClock {
+        if part != Part::FREEZE {
+            actor.mark_clocks(object);
+        }
         self.clock_of(object, part).unwrap_or_else(|| self.new_clock(actor, object, part))
     }
 
@@ -203,9 +207,6 @@ impl Detector {
         let (shadow, holdings) = (self.shadow(actor, object), actor.holdings(object.generation()));
         if part.offset().is_some() && object.array_size() > 0 {
             shadow.make_lists(holdings, object.array_size().div_ceil(BYTES_PER_LIST));
-        }
-        if part != Part::FREEZE {
-            object.change_watch_bits(|bits| bits | watch::HAS_CLOCKS);
         }
         // SAFETY: a part's tag is a clock's.
         unsafe { shadow.find_or_add(holdings, shadow.list_of(part), part.tag()) }

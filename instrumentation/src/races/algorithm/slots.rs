@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::arena::Holdings;
 use super::clock::{Clock, Epoch, Snapshot, Version};
-use super::{Accessor, Actor, Detector, SyncClock};
+use super::{Accessor, Actor, Detector, SyncClock, watch};
 
 /// With so many slots, a new actor takes a dead one's without knowing all that it knew, which makes its edges dearer.
 pub(super) const FEW_SLOTS: usize = 256;
@@ -68,6 +68,8 @@ pub(super) struct Slots {
     histories: Vec<VecDeque<(Epoch, ThreadLabel)>>,
     /// How many labels have been added since they were last sifted, and how many were left then.
     label_counts: (usize, usize),
+    /// The watch bits of the slots that have had a contender.
+    own_bits: HashMap<usize, u32>,
     /// The longest dead come first.
     dead: VecDeque<Dead>,
     /// No record that this clock knows is left.
@@ -167,7 +169,15 @@ impl Detector {
     /// An actor that becomes one has to be new, or to acquire what it has missed.
     pub fn set_contender(&self, actor: &mut Actor, is_contender: bool) {
         match (std::mem::replace(&mut actor.is_contender, is_contender), is_contender) {
-            (false, true) => self.add_contender(),
+            (false, true) => {
+                self.add_contender();
+                // The slot's bit is clear where its earlier actors had no need to look.
+                if actor.unheard.is_none() {
+                    let own_bits = &mut self.slots.lock().own_bits;
+                    let next = watch::nth_own_bit(own_bits.len());
+                    actor.own_bit = *own_bits.entry(actor.slot.number).or_insert(next);
+                }
+            }
             (true, false) => _ = self.contenders.fetch_sub(1, Relaxed),
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! An object's watch bits say who has to tell the detector of accesses to it outside sampling.
 //!
-//! A thread that is after all of an object's records cannot race with them. The first few slots have a bit each, which a
+//! A thread that is after all of an object's records cannot race with them. The first slots with a contender have a bit each, which a
 //! write sets for all the others, and which its thread clears once it has found that it need not look. So data that is
 //! private, handed over or only read costs nothing, though its records stay for whoever has not heard of them.
 
@@ -14,10 +14,14 @@ use super::{Actor, Detector, Kind, Object};
 const WRITTEN: u32 = 1;
 /// It may have a read that is not before some thread whose bit is clear. Only writes look at this.
 const READ: u32 = 2;
-pub(super) const HAS_CLOCKS: u32 = 4;
-const FIRST_OWN_BIT: usize = 3;
+/// Every acquire has to look.
+const SHARED_CLOCKS: u32 = 4;
+/// It has clocks. Unless they are shared, only one thread has released to them, and all other threads' bits are set.
+const CLOCKS: u32 = 8;
+const FIRST_OWN_BIT: usize = 4;
 const BITS: usize = 26;
-const EVERYBODY: u32 = WRITTEN | ((1 << BITS) - (1 << FIRST_OWN_BIT));
+const OWN_BITS: u32 = (1 << BITS) - (1 << FIRST_OWN_BIT);
+const EVERYBODY: u32 = WRITTEN | OWN_BITS;
 
 /// Outside sampling, the detector has to hear of an operation only if the object has one of these bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,9 +33,9 @@ pub struct Interests {
     pub acquires: u32,
 }
 
-/// Zero if the slot has none.
-pub(super) fn bit_of_slot(slot: usize) -> u32 {
-    if slot < BITS - FIRST_OWN_BIT { 1 << (FIRST_OWN_BIT + slot) } else { 0 }
+/// The bit for the slot that asks after so many others. Zero if none is left.
+pub(super) fn nth_own_bit(count: usize) -> u32 {
+    if count < BITS - FIRST_OWN_BIT { 1 << (FIRST_OWN_BIT + count) } else { 0 }
 }
 
 impl Actor {
@@ -39,9 +43,35 @@ impl Actor {
     pub fn interests(&self) -> Interests {
         let (reads, freezes) =
             (if self.own_bit == 0 { WRITTEN } else { self.own_bit }, WRITTEN * u32::from(self.has_news()));
+        let acquires = if self.own_bit == 0 { CLOCKS } else { SHARED_CLOCKS | self.own_bit };
         match self.is_free() {
             true => Interests { freezes, ..Interests::default() },
-            false => Interests { reads, writes: reads | READ, freezes, acquires: HAS_CLOCKS },
+            false => Interests { reads, writes: reads | READ, freezes, acquires },
+        }
+    }
+
+    fn has_clocks_alone(&self, bits: u32) -> bool {
+        self.own_bit != 0 && bits & (CLOCKS | SHARED_CLOCKS | self.own_bit) == CLOCKS
+    }
+
+    /// The actor is about to release to one of the object's clocks.
+    #[inline(always)]
+    pub(super) fn mark_clocks(&self, object: &impl Object) {
+        let bits = object.watch_bits();
+        if bits & SHARED_CLOCKS == 0 && !self.has_clocks_alone(bits) {
+            object.change_watch_bits(|bits| match bits & CLOCKS == 0 && self.own_bit != 0 {
+                true => bits | CLOCKS | OWN_BITS & !self.own_bit,
+                false => bits | CLOCKS | SHARED_CLOCKS,
+            });
+        }
+    }
+
+    /// `new`, which is all that the records need, and what the clocks need of the `old` bits.
+    fn keep_clock_bits(&self, old: u32, new: u32) -> u32 {
+        match old & CLOCKS {
+            0 => new,
+            _ if self.has_clocks_alone(old) => new | old & (CLOCKS | OWN_BITS),
+            _ => new | CLOCKS | SHARED_CLOCKS,
         }
     }
 
@@ -68,8 +98,9 @@ fn census(shadow: Shadow, clock: &Clock, is_write: bool) -> Census {
 pub(super) fn after_forgetting(bits: u32, shadow: Option<Shadow>) -> u32 {
     let Some(shadow) = shadow else { return 0 };
     let is_held = |is_write| census(shadow, &Clock::default(), is_write).held != 0;
-    let of_records = if is_held(true) { bits & !HAS_CLOCKS } else { READ * u32::from(is_held(false)) };
-    of_records | if shadow.has_parts() { bits & HAS_CLOCKS } else { 0 }
+    let of_records = if is_held(true) { bits & (EVERYBODY | READ) } else { READ * u32::from(is_held(false)) };
+    let of_clocks = if bits & SHARED_CLOCKS == 0 { CLOCKS | OWN_BITS } else { CLOCKS | SHARED_CLOCKS };
+    of_records | if shadow.has_parts() && bits & CLOCKS != 0 { bits & of_clocks } else { 0 }
 }
 
 impl Detector {
@@ -86,12 +117,13 @@ impl Detector {
             return;
         }
         let reads = census(shadow, &actor.clock, false);
-        object.change_watch_bits(|bits| match (writes.held != 0, reads.held != 0) {
-            (false, false) => bits & HAS_CLOCKS,
-            _ if own != 0 && reads.unknown == 0 && is_write && bits & READ != 0 => bits & HAS_CLOCKS | EVERYBODY & !own,
+        let for_records = |bits: u32| match (writes.held != 0, reads.held != 0) {
+            (false, false) => 0,
+            _ if own != 0 && reads.unknown == 0 && is_write && bits & READ != 0 => EVERYBODY & !own,
             (true, _) if reads.unknown == 0 => bits & !own,
             (true, _) => bits & !own | READ,
-            (false, true) => bits & HAS_CLOCKS | READ,
-        });
+            (false, true) => READ,
+        };
+        object.change_watch_bits(|bits| actor.keep_clock_bits(bits, for_records(bits)));
     }
 }

@@ -5,7 +5,7 @@ use crate::classes::ClassRef;
 use crate::object::Obj;
 use crate::probes::fire::tell_listeners;
 use crate::probes::plan::{self, Operation};
-use crate::probes::{Event, Filter, Site, SyncKind, Synchronization, dormancy, first_uses, needs, tools};
+use crate::probes::{Event, Filter, Site, SyncKind, Synchronization, dormancy, first_uses, needs, sampling};
 use crate::threads::locks::RECURSIVE;
 use crate::threads::safepoint::stop_the_world;
 use crate::threads::{Handle, Thread};
@@ -33,8 +33,8 @@ fn synchronize(t: &mut Thread, kind: SyncKind, is_acquire: bool, object: Option<
         // Running code may rely on a tool's having had no use for its accesses.
         stop_the_world(t, |world| world.threads().for_each(|thread| thread.forget_repeats()));
     }
-    if kind == SyncKind::ThreadStart && !is_acquire && tools().iter().any(|tool| tool.wants_collection()) {
-        crate::heap::collect_for_tool(t);
+    if kind == SyncKind::ThreadStart && !is_acquire {
+        sampling::collect_if_wanted(t);
     }
     if !is_frequent {
         dormancy::end_if_tool_is_busy(t);
