@@ -220,10 +220,7 @@ impl Execution {
                 let found = self.detector.clock_of(object, part).filter(|_| is_heard);
                 (_ = found.map(|found| actor.read_opaque(found)), merge(pending, shared))
             }
-            _ => {
-                let target = actor.has_fenced_news().then(|| self.detector.clock(actor, object, part));
-                (_ = target.map(|target| actor.write_opaque(target)), merge(shared, fenced))
-            }
+            _ => (self.detector.write_opaque(actor, object, part), merge(shared, fenced)),
         };
         if !actor.is_resting() && matches!(choice, 4..9) {
             repeats.clear();

@@ -2,12 +2,10 @@
 //!
 //! A record has one word for all of that. Equal circumstances have one number, which fits beside the stack's bits.
 
-use std::hash::BuildHasher;
-
 use derny_vm::classes::{ClassRef, Shape};
 use derny_vm::probes::Stack;
 use derny_vm::threads::Thread;
-use hashbrown::{DefaultHashBuilder, HashMap};
+use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::algorithm::Epoch;
@@ -27,6 +25,17 @@ pub enum Lock {
     ClassMonitor(ClassRef),
     /// The class is the one that keeps the lock's state.
     Concurrent { class: ClassRef, is_shared: bool },
+}
+
+impl Lock {
+    fn bits(self) -> u64 {
+        let (class, kind) = match self {
+            Lock::Monitor(class) => (class, 0),
+            Lock::ClassMonitor(class) => (class, 1),
+            Lock::Concurrent { class, is_shared } => (class, 2 + u64::from(is_shared)),
+        };
+        u64::from(class.address()) << 2 | kind
+    }
 }
 
 impl std::fmt::Display for Lock {
@@ -73,7 +82,6 @@ pub struct Table {
     all: Mutex<Numbering<Circumstances>>,
     /// Stacks whose circumstances have too large a number.
     outsized: Mutex<Numbering<(Stack, u64)>>,
-    hasher: DefaultHashBuilder,
 }
 
 /// What one thread is doing.
@@ -135,7 +143,7 @@ impl Table {
     pub fn new() -> Self {
         let (all, outsized) = (Circumstances::default(), (Stack::EMPTY, 0));
         let (all, outsized) = (Numbering::starting_with(all).into(), Numbering::starting_with(outsized).into());
-        Self { all, outsized, hasher: DefaultHashBuilder::default() }
+        Self { all, outsized }
     }
 
     /// The word for a record of the epoch `now`.
@@ -153,8 +161,8 @@ impl Table {
     #[inline(never)]
     fn update(&self, t: &Thread, current: &mut Current, now: Epoch) {
         current.checked_at = (now, t.monitor_depth());
-        let mix = |hash: u64, lock: Lock| self.hasher.hash_one((hash, lock));
-        let hash = current.locks(t).fold(current.task.map_or(0, |task| self.hasher.hash_one(task)), mix);
+        let mix = |hash: u64, word: u64| ((hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)).rotate_left(29);
+        let hash = current.task.map(Stack::to_bits).into_iter().chain(current.locks(t).map(Lock::bits)).fold(0, mix);
         let line = hash as usize % current.known.len();
         if hash != 0 && current.known[line].0 != hash {
             current.known[line] = (hash, self.all.lock().number(current.get(t)).unwrap_or(0));

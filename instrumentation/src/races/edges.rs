@@ -45,22 +45,6 @@ impl Edges {
     }
 }
 
-impl<Q> OfActor<'_, Q> {
-    /// Gives `body` the channel's clock. Unless it `creates` one, there may be none.
-    #[inline(always)]
-    fn with_clock(&mut self, channel: Channel<impl Object>, creates: bool, body: impl FnOnce(&mut Actor, &SyncClock)) {
-        let (detector, actor) = (&self.edges.detector, &mut *self.actor);
-        let clock = match channel {
-            Channel::Of(object, part) if creates => Some(detector.clock(actor, &object, part)),
-            Channel::Of(object, part) => detector.clock_of(&object, part),
-            Channel::Address(address) => return detector.with_address(address, creates, |clock| body(actor, clock)),
-        };
-        if let Some(clock) = clock {
-            body(actor, clock);
-        }
-    }
-}
-
 impl<O: Object, Q: FnMut() -> bool> Clocks<O> for OfActor<'_, Q> {
     #[inline(always)]
     fn is_quiet(&mut self) -> bool {
@@ -80,23 +64,39 @@ impl<O: Object, Q: FnMut() -> bool> Clocks<O> for OfActor<'_, Q> {
 
     #[inline(always)]
     fn acquire(&mut self, channel: Channel<O>) {
-        self.with_clock(channel, false, Actor::acquire);
+        let (detector, actor) = (&self.edges.detector, &mut *self.actor);
+        match channel {
+            Channel::Of(object, part) => detector.acquire(actor, &object, part),
+            Channel::Address(address) => detector.with_address(address, false, |clock| actor.acquire(clock)),
+        }
     }
 
     #[inline(always)]
     fn release(&mut self, channel: Channel<O>) {
-        if self.actor.has_news() {
-            self.with_clock(channel, true, Actor::release);
+        let (detector, actor) = (&self.edges.detector, &mut *self.actor);
+        match channel {
+            Channel::Of(object, part) => detector.release(actor, &object, part),
+            Channel::Address(address) => {
+                detector.with_address(address, actor.has_news(), |clock| _ = actor.release(clock))
+            }
         }
     }
 
     fn read_opaque(&mut self, channel: Channel<O>) {
-        self.with_clock(channel, false, Actor::read_opaque);
+        let (detector, actor) = (&self.edges.detector, &mut *self.actor);
+        match channel {
+            Channel::Of(object, part) => _ = detector.clock_of(&object, part).inspect(|clock| actor.read_opaque(clock)),
+            Channel::Address(address) => detector.with_address(address, false, |clock| actor.read_opaque(clock)),
+        }
     }
 
     fn write_opaque(&mut self, channel: Channel<O>) {
-        if self.actor.has_fenced_news() {
-            self.with_clock(channel, true, Actor::write_opaque);
+        let (detector, actor) = (&self.edges.detector, &mut *self.actor);
+        match channel {
+            Channel::Of(object, part) => detector.write_opaque(actor, &object, part),
+            Channel::Address(address) => {
+                detector.with_address(address, actor.has_fenced_news(), |clock| _ = actor.write_opaque(clock));
+            }
         }
     }
 

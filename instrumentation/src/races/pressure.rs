@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Memory may always grow by so many bytes between collections.
-const LEAST_GROWTH: usize = 8 << 20;
+const LEAST_GROWTH: usize = 5 << 20;
 /// And by so many times what the last one has had to copy.
 const GROWTH_PER_SURVIVOR: usize = 6;
 

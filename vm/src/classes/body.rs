@@ -66,7 +66,9 @@ impl Method {
         let may_lock = code.bytecode.contains(&opcode::MONITORENTER) || code.bytecode.contains(&opcode::MONITOREXIT);
         let locks = |(_, insn)| matches!(insn, Insn::MonitorEnter | Insn::MonitorExit);
         let uses_locks = self.is(access::SYNCHRONIZED) || may_lock && code.instructions().any(locks);
-        let quickened = MetaSlice::from_fn(code.bytecode.len(), |bci| AtomicU8::new(code.bytecode[bci]));
+        // Probes keep a byte at a fixed distance from each opcode, which takes fewer pages if those lie together.
+        let allocate = if probes::has_tools() { MetaSlice::packed } else { MetaSlice::from_fn };
+        let quickened = allocate(code.bytecode.len(), |bci| AtomicU8::new(code.bytecode[bci]));
         if uses_locks || self.is_object_constructor() {
             let quick = if uses_locks { quick::RETURN_UNLOCKING } else { quick::RETURN_REGISTERING };
             for (bci, _) in code.instructions().filter(|(_, insn)| matches!(insn, Insn::Return(_))) {

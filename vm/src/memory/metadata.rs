@@ -1,6 +1,6 @@
 //! Allocation in the metadata range, for the plain data that generated code reads.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 
 use parking_lot::Mutex;
@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::{FreeList, METADATA};
 
 const ALIGNMENT: usize = 16;
+const PACKED_STRETCH: usize = 64 << 10;
 
 struct Allocator {
     top: usize,
@@ -15,6 +16,9 @@ struct Allocator {
 }
 
 static ALLOCATOR: Mutex<Allocator> = Mutex::new(Allocator { top: METADATA.start, free: FreeList::new() });
+
+/// What is left of the stretch for [`MetaSlice::packed`].
+static PACKED: Mutex<Range<usize>> = Mutex::new(0..0);
 
 fn block_size(size: usize) -> usize {
     size.max(1).next_multiple_of(ALIGNMENT)
@@ -35,6 +39,17 @@ pub(crate) fn allocate(size: usize) -> usize {
     }
     allocator.top += size;
     block
+}
+
+fn allocate_packed(size: usize) -> usize {
+    let size = block_size(size);
+    let rest = &mut *PACKED.lock();
+    if rest.len() < size {
+        let start = allocate(size.max(PACKED_STRETCH));
+        *rest = start..start + size.max(PACKED_STRETCH);
+    }
+    rest.start += size;
+    rest.start - size
 }
 
 /// Whether so little is left that no further class should be defined: the rest is for those that exist.
@@ -68,7 +83,16 @@ unsafe impl<T: Send> Send for MetaSlice<T> {}
 unsafe impl<T: Sync> Sync for MetaSlice<T> {}
 
 impl<T> MetaSlice<T> {
-    pub fn from_fn(length: usize, mut element: impl FnMut(usize) -> T) -> Self {
+    pub fn from_fn(length: usize, element: impl FnMut(usize) -> T) -> Self {
+        Self::allocated_by(allocate, length, element)
+    }
+
+    /// The same, beside the others that were made this way.
+    pub(crate) fn packed(length: usize, element: impl FnMut(usize) -> T) -> Self {
+        Self::allocated_by(allocate_packed, length, element)
+    }
+
+    fn allocated_by(allocate: fn(usize) -> usize, length: usize, mut element: impl FnMut(usize) -> T) -> Self {
         const { assert!(align_of::<T>() <= ALIGNMENT) };
         let start = allocate(length * size_of::<T>()) as *mut T;
         for index in 0..length {

@@ -40,6 +40,7 @@ pub struct Actor {
     pub(super) own_bit: u32,
     /// Spreads its reviews over its accesses.
     pub(super) reviews: u32,
+    pub(super) acquires: u32,
     /// All that has been recorded, while the detector rests.
     recorded: Option<Arc<Clock>>,
     is_free: bool,
@@ -68,6 +69,7 @@ impl Actor {
             pending: None,
             own_bit: 0,
             reviews: 0,
+            acquires: 0,
             recorded: None,
             is_free: false,
         }
@@ -108,6 +110,10 @@ impl Actor {
 
     fn update_freedom(&mut self) {
         self.is_free = self.recorded.as_ref().is_some_and(|recorded| self.clock.knows_all(recorded.epochs()));
+    }
+
+    pub(super) fn knows_all_of(&self, source: &SyncClock) -> bool {
+        !self.may_learn_from(source) || source.is_known_to(&self.clock)
     }
 
     /// What `source` holds, unless all that is before the actor.
@@ -200,15 +206,19 @@ impl Actor {
         });
     }
 
+    /// Says whether `target` may have changed.
     #[inline]
-    pub fn release(&mut self, target: &SyncClock) {
-        if self.has_news {
-            self.slot.end_epoch();
-            let version = target.version();
-            if version != self.version && (self.version, version) != self.covered {
-                self.publish(target);
-            }
+    pub fn release(&mut self, target: &SyncClock) -> bool {
+        if !self.has_news {
+            return false;
         }
+        self.slot.end_epoch();
+        let version = target.version();
+        let is_news = version != self.version && (self.version, version) != self.covered;
+        if is_news {
+            self.publish(target);
+        }
+        is_news
     }
 
     fn update_snapshot(&mut self) {
@@ -263,11 +273,14 @@ impl Actor {
         self.has_news && self.fenced.0 != Version::default()
     }
 
-    pub fn write_opaque(&mut self, target: &SyncClock) {
+    /// Says whether `target` may have changed.
+    pub fn write_opaque(&mut self, target: &SyncClock) -> bool {
         let (ours, theirs) = (self.fenced.0, target.version());
-        if self.has_fenced_news() && theirs != ours && (ours, theirs) != self.covered {
+        let is_news = self.has_fenced_news() && theirs != ours && (ours, theirs) != self.covered;
+        if is_news {
             target.locked(|version, theirs| self.add_to(version, theirs, self.fenced.clone()));
         }
+        is_news
     }
 
     pub fn read_opaque(&mut self, source: &SyncClock) {

@@ -240,25 +240,38 @@ impl Detector {
         page.access(&mut shadow.room(holdings, number, object.is_array()), wanted, kind, None, clock)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn acquire(&self, actor: &mut Actor, object: &impl Object, part: Part) {
         if let Some(clock) = self.clock_of(object, part) {
             actor.acquire(clock);
         }
+        self.after_acquire(actor, object);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&self, actor: &mut Actor, object: &impl Object, part: Part) {
         if actor.has_news() {
             let clock = self.clock(actor, object, part);
-            actor.release(clock);
+            if actor.release(clock) {
+                actor.mark_clocks(object);
+            }
+        }
+    }
+
+    pub fn write_opaque(&self, actor: &mut Actor, object: &impl Object, part: Part) {
+        if actor.has_fenced_news() {
+            let clock = self.clock(actor, object, part);
+            if actor.write_opaque(clock) {
+                actor.mark_clocks(object);
+            }
         }
     }
 
     /// The end of a constructor of an object with final fields. It orders nothing.
     pub fn freeze(&self, actor: &mut Actor, object: &impl Object) {
         if actor.has_news() && !self.is_alone(actor) {
-            self.release(actor, object, Part::FREEZE);
+            let clock = self.clock(actor, object, Part::FREEZE);
+            actor.release(clock);
             actor.mark(object, true);
         }
     }

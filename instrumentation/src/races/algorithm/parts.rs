@@ -147,6 +147,13 @@ impl<'d> Shadow<'d> {
         unsafe { self.find(self.list_of(part).load(Acquire), part.tag()) }
     }
 
+    pub fn clocks(self) -> impl Iterator<Item = &'d SyncClock> {
+        let nodes =
+            [&self.head().parts].into_iter().chain(self.lists()).flat_map(move |list| self.nodes(list.load(Acquire)));
+        // SAFETY: the tag says that the node holds a clock.
+        nodes.filter(|node| node.1 >= FIRST_CLOCK_TAG).map(move |node| unsafe { &*clock_in(self.arena, node.0) })
+    }
+
     /// Whether there may be a clock.
     pub fn has_parts(self) -> bool {
         self.head().parts.load(Relaxed) != 0 || !self.lists().is_empty()
@@ -193,12 +200,9 @@ impl Detector {
         self.shadow_of(object)?.clock(part)
     }
 
-    /// For a release.
+    /// Whoever changes it calls [`Actor::mark_clocks`].
     #[inline(always)]
     pub fn clock(&self, actor: &mut Actor, object: &impl Object, part: Part) -> &SyncClock {
-        if part != Part::FREEZE {
-            actor.mark_clocks(object);
-        }
         self.clock_of(object, part).unwrap_or_else(|| self.new_clock(actor, object, part))
     }
 

@@ -1,8 +1,12 @@
-//! An object's watch bits say who has to tell the detector of accesses to it outside sampling.
+//! An object's watch bits say who has to tell the detector of accesses to it and acquires on it, outside sampling.
 //!
-//! A thread that is after all of an object's records cannot race with them. The first slots with a contender have a bit each, which a
-//! write sets for all the others, and which its thread clears once it has found that it need not look. So data that is
-//! private, handed over or only read costs nothing, though its records stay for whoever has not heard of them.
+//! A thread that is after all of an object's records and clocks can neither race there nor learn anything. The first
+//! slots with a contender have a bit each, which a write or a release sets for all the others, and which its thread
+//! clears once it has found that it need not look. So data that is private, handed over or only read costs nothing,
+//! though its records stay for whoever has not heard of them.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 
 use super::clock::Clock;
 use super::page::Census;
@@ -14,11 +18,10 @@ use super::{Actor, Detector, Kind, Object};
 const WRITTEN: u32 = 1;
 /// It may have a read that is not before some thread whose bit is clear. Only writes look at this.
 const READ: u32 = 2;
-/// Every acquire has to look.
-const SHARED_CLOCKS: u32 = 4;
-/// It has clocks. Unless they are shared, only one thread has released to them, and all other threads' bits are set.
-const CLOCKS: u32 = 8;
-const FIRST_OWN_BIT: usize = 4;
+/// It may have a clock. The acquires of threads without a bit of their own look at this.
+const CLOCKS: u32 = 4;
+const FIRST_OWN_BIT: usize = 3;
+const ACQUIRES_PER_REVIEW: u32 = 7;
 const BITS: usize = 26;
 const OWN_BITS: u32 = (1 << BITS) - (1 << FIRST_OWN_BIT);
 const EVERYBODY: u32 = WRITTEN | OWN_BITS;
@@ -43,36 +46,18 @@ impl Actor {
     pub fn interests(&self) -> Interests {
         let (reads, freezes) =
             (if self.own_bit == 0 { WRITTEN } else { self.own_bit }, WRITTEN * u32::from(self.has_news()));
-        let acquires = if self.own_bit == 0 { CLOCKS } else { SHARED_CLOCKS | self.own_bit };
+        let acquires = if self.own_bit == 0 { CLOCKS } else { self.own_bit };
         match self.is_free() {
             true => Interests { freezes, ..Interests::default() },
             false => Interests { reads, writes: reads | READ, freezes, acquires },
         }
     }
 
-    fn has_clocks_alone(&self, bits: u32) -> bool {
-        self.own_bit != 0 && bits & (CLOCKS | SHARED_CLOCKS | self.own_bit) == CLOCKS
-    }
-
-    /// The actor is about to release to one of the object's clocks.
-    #[inline(always)]
-    pub(super) fn mark_clocks(&self, object: &impl Object) {
-        let bits = object.watch_bits();
-        if bits & SHARED_CLOCKS == 0 && !self.has_clocks_alone(bits) {
-            object.change_watch_bits(|bits| match bits & CLOCKS == 0 && self.own_bit != 0 {
-                true => bits | CLOCKS | OWN_BITS & !self.own_bit,
-                false => bits | CLOCKS | SHARED_CLOCKS,
-            });
-        }
-    }
-
-    /// `new`, which is all that the records need, and what the clocks need of the `old` bits.
-    fn keep_clock_bits(&self, old: u32, new: u32) -> u32 {
-        match old & CLOCKS {
-            0 => new,
-            _ if self.has_clocks_alone(old) => new | old & (CLOCKS | OWN_BITS),
-            _ => new | CLOCKS | SHARED_CLOCKS,
-        }
+    /// The actor has changed one of the object's clocks.
+    #[inline]
+    pub fn mark_clocks(&self, object: &impl Object) {
+        fence(SeqCst);
+        object.change_watch_bits(|bits| bits | CLOCKS | OWN_BITS & !self.own_bit);
     }
 
     /// The actor has recorded an access to `object`.
@@ -99,12 +84,11 @@ pub(super) fn after_forgetting(bits: u32, shadow: Option<Shadow>) -> u32 {
     let Some(shadow) = shadow else { return 0 };
     let is_held = |is_write| census(shadow, &Clock::default(), is_write).held != 0;
     let of_records = if is_held(true) { bits & (EVERYBODY | READ) } else { READ * u32::from(is_held(false)) };
-    let of_clocks = if bits & SHARED_CLOCKS == 0 { CLOCKS | OWN_BITS } else { CLOCKS | SHARED_CLOCKS };
-    of_records | if shadow.has_parts() && bits & CLOCKS != 0 { bits & of_clocks } else { 0 }
+    of_records | if shadow.has_parts() && bits & CLOCKS != 0 { bits & (CLOCKS | OWN_BITS) } else { 0 }
 }
 
 impl Detector {
-    /// Clears what bits the actor can. Nobody records meanwhile, so what it finds stays true.
+    /// Clears what bits the actor can. Nobody records meanwhile, so what it finds of the records stays true.
     #[inline(never)]
     pub(super) fn review(&self, actor: &mut Actor, object: &impl Object, shadow: Shadow, is_write: bool) {
         // That makes the look at a large array cost one page for each access.
@@ -113,7 +97,8 @@ impl Detector {
             return;
         }
         let (writes, own) = (census(shadow, &actor.clock, true), actor.own_bit);
-        if writes.unknown != 0 {
+        let knows_clocks = || shadow.clocks().all(|clock| actor.knows_all_of(clock));
+        if writes.unknown != 0 || object.watch_bits() & CLOCKS != 0 && !knows_clocks() {
             return;
         }
         let reads = census(shadow, &actor.clock, false);
@@ -124,6 +109,23 @@ impl Detector {
             (true, _) => bits & !own | READ,
             (false, true) => READ,
         };
-        object.change_watch_bits(|bits| actor.keep_clock_bits(bits, for_records(bits)));
+        let for_clocks = |bits: u32| if bits & CLOCKS == 0 { 0 } else { bits & (CLOCKS | OWN_BITS) & !own };
+        object.change_watch_bits(|bits| for_records(bits) | for_clocks(bits));
+        // A release that has come in between may have found the bit still set.
+        if object.watch_bits() & CLOCKS != 0 && !knows_clocks() {
+            object.change_watch_bits(|bits| bits | own);
+        }
+    }
+
+    /// The actor has acquired from the object. Most objects are acquired too seldom to be worth a look.
+    #[inline(always)]
+    pub fn after_acquire(&self, actor: &mut Actor, object: &impl Object) {
+        actor.acquires = actor.acquires.wrapping_add(1);
+        if actor.acquires.is_multiple_of(ACQUIRES_PER_REVIEW)
+            && actor.is_resting()
+            && object.watch_bits() & actor.own_bit != 0
+        {
+            self.shadow_of(object).inspect(|&shadow| self.review(actor, object, shadow, false));
+        }
     }
 }
