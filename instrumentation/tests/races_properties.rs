@@ -138,16 +138,18 @@ impl Execution {
                 ..4 => execution.start(thread),
                 4..6 => execution.end(thread),
                 6..10 => execution.forget(),
-                // SAFETY: there is one real thread.
-                10..12 => {
-                    _ = unsafe { execution.detector.sweep(operation % 2 == 0, |at| Some((at, Generation::Young))) }
-                }
+                10..12 => execution.sweep(operation % 2 == 0),
                 12..15 => execution.threads[thread].is_waiting = execution.running().count() > 1,
                 15..100 => execution.synchronize(thread),
                 _ => execution.access(thread, operation),
             }
         }
         execution
+    }
+
+    fn sweep(&self, is_full: bool) {
+        // SAFETY: there is one real thread.
+        unsafe { self.detector.sweep(is_full, |at| Some((at, Generation::Young))) };
     }
 
     fn running(&self) -> impl Iterator<Item = usize> {

@@ -184,11 +184,10 @@ impl Table {
     /// `word` comes from [`Self::pack`].
     pub unsafe fn unpack(&self, word: u64) -> (Stack, u64) {
         let (number, bits) = (word >> Stack::PACKED_BITS, word & ((1 << Stack::PACKED_BITS) - 1));
-        // SAFETY: the caller's promise.
-        if number == OUTSIZED {
-            self.outsized.lock().0[bits as usize]
-        } else {
-            (unsafe { Stack::unpack(bits) }, number)
+        match number {
+            OUTSIZED => self.outsized.lock().0[bits as usize],
+            // SAFETY: the caller's promise.
+            _ => (unsafe { Stack::unpack(bits) }, number),
         }
     }
 

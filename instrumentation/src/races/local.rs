@@ -51,9 +51,10 @@ impl Local {
 
     /// Tells the VM which of the thread's probes are to fire.
     #[inline(never)]
-    pub fn tell(&mut self, t: &Thread, sees_all_freezes: bool) {
-        let Interests { reads, writes, freezes, acquires } = self.actor.interests();
-        t.set_interests([reads, writes, if sees_all_freezes && freezes != 0 { ANY_OBJECT } else { freezes }, acquires]);
+    pub fn tell(&mut self, t: &Thread) {
+        let Interests { reads, writes, acquires } = self.actor.interests();
+        // Any object may lead to one that has been written.
+        t.set_interests([reads, writes, if self.actor.has_news() { ANY_OBJECT } else { 0 }, acquires]);
         t.report_releases(self.actor.has_news());
         self.told = Some((self.actor.has_news(), self.actor.is_free()));
     }

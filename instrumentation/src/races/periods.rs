@@ -1,6 +1,5 @@
 //! The periods of a live run: which of them sample, and what the detector does between those.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_vm::object::Obj;
@@ -18,21 +17,14 @@ use super::policy::{Decides, Period, PeriodPolicy, Policy};
 use super::schedule::Schedule;
 use super::tool::RaceDetector;
 
-/// For so much work after a sampling period, every freeze is seen. From then on only those are whose field holds an
-/// object with a write, or one that has been frozen.
-const FREEZES_SEEN_FOR: u64 = 100_000;
-
 pub struct Periods {
     state: Mutex<State>,
-    pub sees_all_freezes: AtomicBool,
 }
 
 struct State {
     policy: Option<Box<dyn PeriodPolicy>>,
     begun: u64,
     current: Period,
-    /// The work at the end of the last sampling period.
-    sampled_until: u64,
     forgetting: Schedule,
 }
 
@@ -43,8 +35,8 @@ impl Periods {
             _ => None,
         };
         let current = Period { is_sampled: false, length: settings.request.longest_period };
-        let state = State { policy, begun: 0, current, sampled_until: 0, forgetting: Schedule::default() };
-        Self { state: state.into(), sees_all_freezes: false.into() }
+        let state = State { policy, begun: 0, current, forgetting: Schedule::default() };
+        Self { state: state.into() }
     }
 
     pub fn length(&self) -> u64 {
@@ -56,7 +48,7 @@ impl RaceDetector {
     /// Says whether it samples.
     pub(super) fn begin_period(&self, t: &mut Thread) -> bool {
         // Calls do not overlap, so nobody waits for this lock.
-        let State { policy, begun, current, sampled_until, forgetting } = &mut *self.periods.state.lock();
+        let State { policy, begun, current, forgetting } = &mut *self.periods.state.lock();
         let (number, work) = (std::mem::replace(begun, *begun + 1), sampling::statistics().work);
         if number == 0 {
             stop_the_world(t, |world| self.greet_threads(world));
@@ -67,14 +59,11 @@ impl RaceDetector {
             (None, None) => {}
         }
         if current.is_sampled {
-            *sampled_until = work + current.length;
-            forgetting.note_sampling(*sampled_until, current.length);
+            forgetting.note_sampling(work + current.length, current.length);
         } else if self.edges.detector.remembers() && flags().forget_ordered_accesses {
             forgetting.run(work, |all_or_none| stop_the_world(t, |world| self.forget_ordered(world, all_or_none)));
             self.pressure.note_size(self.edges.detector.size());
         }
-        let is_recent = work < *sampled_until + FREEZES_SEEN_FOR || local_sampling::is_enabled();
-        self.periods.sees_all_freezes.store(is_recent, Relaxed);
         current.is_sampled
     }
 

@@ -109,7 +109,7 @@ impl RaceDetector {
     fn first_local<'t>(&self, t: &'t Thread) -> &'t UnsafeCell<Local> {
         let started = t.object().and_then(|thread| self.starting.lock().remove(&thread.get::<i64>(THREAD_ID.offset())));
         let mut local = started.unwrap_or_else(|| self.new_local(self.edges.detector.new_actor(), t.object(), None));
-        local.tell(t, self.periods.sees_all_freezes.load(Relaxed));
+        local.tell(t);
         self.locals.get_or_init(t, || UnsafeCell::new(local))
     }
 
@@ -133,14 +133,14 @@ impl RaceDetector {
         let result = body(
             &mut running().map(|(t, local)| (Some(t), local)).chain(starting.values_mut().map(|local| (None, local))),
         );
-        running().for_each(|(t, local)| local.tell(t, self.periods.sees_all_freezes.load(Relaxed)));
+        running().for_each(|(t, local)| local.tell(t));
         result
     }
 
     #[inline(always)]
     fn keep_told(&self, t: &Thread, local: &mut Local) {
         if local.has_changed() {
-            local.tell(t, self.periods.sees_all_freezes.load(Relaxed));
+            local.tell(t);
         }
     }
 
@@ -258,10 +258,9 @@ impl RaceDetector {
             }
             // A forked task is part of the one that was submitted. There may be so many that each must cost little.
             (SyncKind::Task, false, Some(task)) if is_in(FORKING) => {
-                if actor.has_news() || at.thread.is_sampling() {
-                    let stack = notes.circumstances.task().unwrap_or_else(|| at.stack());
-                    detector.set_note(actor, &task, Note::Submission, stack.to_bits());
-                }
+                let is_heard = actor.has_news() || at.thread.is_sampling();
+                let stack = is_heard.then(|| notes.circumstances.task().unwrap_or_else(|| at.stack()));
+                stack.inspect(|stack| detector.set_note(actor, &task, Note::Submission, stack.to_bits()));
             }
             (SyncKind::Task, false, Some(task)) => {
                 // Of one that is submitted from several places, it is not known which submission a run is for.
@@ -425,14 +424,10 @@ impl Tool for RaceDetector {
     }
 
     fn frozen(&self, at: &Here, site: &'static Site, object: Obj) {
-        let (t, sees_all) = (at.thread, self.periods.sees_all_freezes.load(Relaxed));
         let Some(referent) = site.field.and_then(|field| object.get_ref(field.offset())) else { return };
         let leads_on = || referent.class().shape != Shape::PrimitiveArray && !is_leaf(referent.class().name());
-        if referent.watch_bits() != 0 || sees_all && leads_on() {
-            self.freeze(t, object);
-        } else if !sees_all {
-            // SAFETY: probes run on their own thread, one at a time.
-            unsafe { self.local(t) }.tell(t, false);
+        if referent.watch_bits() != 0 || leads_on() {
+            self.freeze(at.thread, object);
         }
     }
 

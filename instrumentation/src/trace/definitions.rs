@@ -40,8 +40,7 @@ fn calls_out(method: MethodRef, bytecodes: std::ops::Range<usize>, depth: usize)
         let member = class.pool().member(index);
         let own = (member.class != 0 && class.pool().class_name(member.class) == class.name()).then_some(class);
         let callee = own.and_then(|class| class.declared_method(member.name, member.descriptor)).filter(is_fixed);
-        callee
-            .is_none_or(|callee| depth == DEEPEST_CALL || calls_out(callee, 0..callee.code_size() as usize, depth + 1))
+        callee.is_none_or(|callee| depth == DEEPEST_CALL || calls_out(callee, 0..callee.code_size(), depth + 1))
     };
     method.code_size() == 0 || method.body().code.instructions_between(bytecodes.start, bytecodes.end).any(leaves)
 }
@@ -56,7 +55,7 @@ fn section_calls_out(site: &Site) -> bool {
     let (insn, next) = code.at(bci);
     let handlers = code.handlers.iter().filter(|it| insn == Insn::MonitorEnter && usize::from(it.start) == next);
     let end = handlers.filter(|it| it.catch_type == 0).map(|it| usize::from(it.target)).max().filter(|&end| end > next);
-    calls_out(method, end.map_or(0..method.code_size() as usize, |end| next..end), 0)
+    calls_out(method, end.map_or(0..method.code_size(), |end| next..end), 0)
 }
 
 impl Definitions {

@@ -7,6 +7,7 @@ mod newest_jdk;
 #[path = "../oracle/mod.rs"]
 mod oracle;
 
+mod apps;
 mod labelled;
 mod replays;
 mod reports;
@@ -22,6 +23,7 @@ type Test = fn() -> Result<(), Failed>;
 
 fn main() -> ExitCode {
     let tests: &[(&str, Test)] = &named![
+        apps::only_real_races_are_reported,
         reports::name_both_accesses,
         reports::status_and_file_survive_each_ending,
         reports::halt_stops_at_the_first,

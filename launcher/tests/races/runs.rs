@@ -35,6 +35,13 @@ pub fn classes(folder: &str) -> Result<String, Failed> {
     Ok(built.to_string_lossy().into_owned())
 }
 
+/// The locations in a file of verdicts, whose lines each start with one.
+pub fn known_races(path: &str) -> Result<Vec<String>, Failed> {
+    let list = fs::read_to_string(source(path))?;
+    let verdicts = list.lines().filter(|line| !line.starts_with('#'));
+    Ok(verdicts.filter_map(|line| line.split_whitespace().next()).map(String::from).collect())
+}
+
 pub struct Run {
     pub outcome: Outcome,
     pub report: Report,

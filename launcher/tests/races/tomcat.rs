@@ -11,7 +11,7 @@ use derny_instrumentation::races::report_file::Race;
 use libtest_mimic::Failed;
 
 use crate::oracle::{self, Invocation};
-use crate::runs::{Run, source};
+use crate::runs::{Run, known_races, source};
 
 const HOME: &str = "/usr/share/tomcat10";
 const PLANTED: &str = "org.apache.jsp.visit_jsp.unguardedVisits";
@@ -42,10 +42,9 @@ fn problems_of(run: &Run) -> Result<Vec<String>, Failed> {
     if !run.report.races.iter().any(|race| race.location == PLANTED && is_between_workers(race)) {
         problems.push(format!("missed {PLANTED} between two workers"));
     }
-    let list = fs::read_to_string(source("tomcat/known.txt"))?;
-    let known = list.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_whitespace().next());
-    let real = Vec::from_iter(known.chain([PLANTED]));
-    let others = run.locations().into_iter().filter(|location| !real.contains(location));
+    let known = known_races("tomcat/known.txt")?;
+    let others =
+        run.locations().into_iter().filter(|&location| location != PLANTED && !known.iter().any(|it| it == location));
     problems.extend(others.map(|location| format!("a report on {location}, which is false or missing from known.txt")));
     Ok(problems)
 }

@@ -31,8 +31,6 @@ const EVERYBODY: u32 = WRITTEN | OWN_BITS;
 pub struct Interests {
     pub reads: u32,
     pub writes: u32,
-    /// Of what the final field holds.
-    pub freezes: u32,
     pub acquires: u32,
 }
 
@@ -42,14 +40,12 @@ pub(super) fn nth_own_bit(count: usize) -> u32 {
 }
 
 impl Actor {
-    /// They only shrink until sampling next begins, except that `freezes` follows [`Self::has_news`].
+    /// They only shrink until sampling next begins.
     pub fn interests(&self) -> Interests {
-        let (reads, freezes) =
-            (if self.own_bit == 0 { WRITTEN } else { self.own_bit }, WRITTEN * u32::from(self.has_news()));
-        let acquires = if self.own_bit == 0 { CLOCKS } else { self.own_bit };
+        let (reads, acquires) = if self.own_bit == 0 { (WRITTEN, CLOCKS) } else { (self.own_bit, self.own_bit) };
         match self.is_free() {
-            true => Interests { freezes, ..Interests::default() },
-            false => Interests { reads, writes: reads | READ, freezes, acquires },
+            true => Interests::default(),
+            false => Interests { reads, writes: reads | READ, acquires },
         }
     }
 

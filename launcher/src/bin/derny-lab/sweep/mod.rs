@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use derny_instrumentation::races::policy::Policy;
 use derny_instrumentation::sampling::parse_rate;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Deserialize, Serialize};
@@ -50,11 +51,11 @@ pub struct Arguments {
     java_arguments: Vec<String>,
 }
 
-fn parse_policy(text: &str) -> Result<String, &'static str> {
+fn parse_policy(text: &str) -> Result<String, String> {
     match text.trim() {
-        name @ ("pacer" | "literace") => Ok(name.into()),
+        name if Policy::named(name).is_some() => Ok(name.into()),
         file if file.ends_with(".java") && std::path::Path::new(file).is_file() => Ok(file.into()),
-        _ => Err("a policy is pacer, literace, or a .java file that exists"),
+        _ => Err(format!("a policy is {}, or a .java file that exists", Policy::names())),
     }
 }
 
