@@ -354,7 +354,7 @@ impl Tool for RaceDetector {
             (Task::Cross { is_call: true, .. }, Event::Enter, Some(&JavaPolicy::Local(method))) => {
                 Wish::Snippet { method, is_sampled: false }
             }
-            _ => Wish::Call { is_sampled: !matches!(task, Task::Cross { .. } | Task::SetFinal) },
+            _ => Wish::Call { is_sampled: !matches!(task, Task::Cross { .. } | Task::SetFinal | Task::NoteAllocation) },
         };
         wishes.push(wish);
     }
@@ -400,7 +400,7 @@ impl Tool for RaceDetector {
         // SAFETY: probes run on their own thread, one at a time.
         let Local { actor, variable_counts, .. } = unsafe { self.local(at.thread) };
         let object = HeapObject { object, variable_counts };
-        if !self.edges.detector.is_alone(actor) && object.variables() > 0 {
+        if object.variables() > 0 {
             self.edges.detector.set_note(actor, &object, Note::Allocation, at.stack().to_bits());
         }
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::probe::{Filter, Probe};
 use super::sampling::sampler;
+use super::site::Event;
 use crate::options::flags;
 use crate::threads::Thread;
 
@@ -26,7 +27,8 @@ pub fn is_dormant() -> bool {
 
 impl Probe {
     pub fn sleeps_when_dormant(&self) -> bool {
-        !matches!(self.filter, Filter::Always | Filter::Unacquired(_))
+        let is_optional = self.site.event == Event::Allocation && self.needs().ignores_allocations;
+        is_optional || !matches!(self.filter, Filter::Always | Filter::Unacquired(_))
     }
 }
 

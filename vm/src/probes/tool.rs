@@ -25,7 +25,7 @@ pub struct Needs {
     pub samples_locally: bool,
     /// All its probes on accesses are sampled, if it has any.
     pub samples_all_accesses: bool,
-    /// It can do without the allocations that no instruction makes, such as that of `clone`.
+    /// It can do without any allocation. It may still hear of those that instructions make.
     pub ignores_allocations: bool,
     /// It has no probes on blocks or edges, so the flow of a method need not be analysed for it.
     pub ignores_blocks: bool,
