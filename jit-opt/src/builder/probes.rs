@@ -248,16 +248,16 @@ impl Builder<'_> {
         if self.s.is_dead {
             return;
         }
-        let (cursor, kind) = (self.cursor, result.map(|result| self.s.graph[result].ty.kind()));
-        result.zip(kind).inspect(|&(result, kind)| self.frame.push(kind, result));
+        // The result takes the place of the arguments, which the intrinsic's other ways still need.
+        let (cursor, frame) = (self.cursor, self.frame.clone());
+        result.inspect(|&result| self.frame.push(self.s.graph[result].ty.kind(), result));
         // The next instruction has no leading probe left to run.
         let progress = Progress { started: i16::MAX as u16, ..Progress::LEADING };
         self.cursor = Cursor { bci: cursor.next_bci, depth: self.frame.depth, state: None, progress, ..cursor };
         self.s.graph.origins_mut().enter_probe(Some(probe));
         let outcome = self.fire_on(probe, inputs.into(), None);
         self.s.graph.origins_mut().enter_probe(None);
-        kind.map(|kind| self.frame.pop(kind));
-        self.cursor = cursor;
+        (self.cursor, self.frame) = (cursor, frame);
         self.go_on_after(outcome);
     }
 

@@ -106,10 +106,10 @@ fn other_files_are_refused_with_the_reason() {
     let (folder, bytes) = (Folder::new(), std::fs::read(sample("trace-1.trace")).unwrap());
     folder.write("text", "thread\tkind\n");
     folder.write("empty", "");
-    folder.write("newer", [&bytes[..12], &[2], &bytes[13..]].concat());
+    folder.write("newer", [&bytes[..12], &[3], &bytes[13..]].concat());
     folder.write("zeroed", [&bytes[..bytes.len() - 4], &[0; 64]].concat());
     let damage = format!("damaged at byte {}", bytes.len() - 4);
-    let cases = [("text", "not a trace"), ("empty", "cut short"), ("newer", "format 2"), ("zeroed", &damage)];
+    let cases = [("text", "not a trace"), ("empty", "cut short"), ("newer", "format 3"), ("zeroed", &damage)];
     for (name, reason) in cases.into_iter().chain([("missing", "No such file")]) {
         assert_in_order(&ending_with(1, folder.lab(&["trace", name])).stderr, &["cannot read", name, reason]);
     }

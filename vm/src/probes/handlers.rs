@@ -10,7 +10,7 @@ use super::repeats::{RELEASES, Rest};
 use super::{Access, Event, Here, Synchronization, Tool, listeners, needs, tools};
 use crate::code::stubs;
 use crate::frames::Word;
-use crate::object::{Obj, layout};
+use crate::object::layout;
 use crate::threads::Thread;
 
 /// It takes the frame pointer of the probe's site.
@@ -172,11 +172,10 @@ impl Probe {
     }
 }
 
-/// Tells the tool of an access at `offset`.
+/// Tells the tool of an access. `key` is what the stub adds to the object's address to look for a repeat.
 #[inline(always)]
-fn tell<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize, object: Obj, offset: usize) {
-    if !SKIPS_REPEATS || t.probes.repeats.is_new(object.address() + offset, probe.handler.is_write) {
-        let access = Access { object, offset, bits: 0, reference: None };
+fn tell<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize, access: Access, key: usize) {
+    if !SKIPS_REPEATS || t.probes.repeats.is_new(access.object.address() + key, probe.handler.is_write) {
         // SAFETY: only the probe's own handler calls this.
         unsafe { probe.tool::<T>() }.noted_access(&probe.here(t, fp), probe.site, probe.handler.note, access);
     }
@@ -185,15 +184,16 @@ fn tell<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usi
 extern "C" fn on_fields<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize) {
     let Some(object) = Target::with_ints(t, 0).object(t).filter(|_| !t.is_silent()) else { return };
     for probe in std::iter::successors(Some(probe), |probe| probe.follower) {
-        tell::<T, SKIPS_REPEATS>(t, probe, fp, object, probe.handler.offset as usize);
+        let offset = probe.handler.offset as usize;
+        tell::<T, SKIPS_REPEATS>(t, probe, fp, Access { object, offset, bits: 0, reference: None }, offset);
     }
 }
 
 extern "C" fn on_element<T: Tool, const SKIPS_REPEATS: bool>(t: &Thread, probe: ProbeRef, fp: usize) {
     let (target, Handler { offset, element_shift, .. }) = (Target::with_ints(t, 1), probe.handler);
     if let Some(array) = target.object(t).filter(|_| !t.is_silent()) {
-        let offset = offset as usize + (target.number << element_shift);
-        tell::<T, SKIPS_REPEATS>(t, probe, fp, array, offset);
+        let key = offset as usize + (target.number << element_shift);
+        tell::<T, SKIPS_REPEATS>(t, probe, fp, Access::to_element(array, target.number), key);
     }
 }
 

@@ -78,6 +78,8 @@ pub struct AllNeeds {
     pub sees_allocations: bool,
     pub has_lazy_accesses: bool,
     pub skips_failed_updates: bool,
+    /// No tool counts on hearing of each access.
+    pub skips_repeats: bool,
 }
 
 static SETUP: OnceLock<Setup> = OnceLock::new();
@@ -145,6 +147,11 @@ fn needs_of(tool: u8) -> Needs {
     needs().of_each[usize::from(tool)]
 }
 
+/// Whether a tool hears of each release of a monitor. The unwinder can report that only for one that is really held.
+pub fn hears_every_monitor() -> bool {
+    have_started() && needs().of_listeners.synchronization && !needs().of_listeners.skips_repeats
+}
+
 /// The tool with the index `only`, or else those that hear of all synchronization.
 #[inline]
 fn listeners(only: Option<u8>) -> impl Iterator<Item = &'static dyn Tool> {
@@ -167,6 +174,7 @@ impl AllNeeds {
             samples_locally: of_each.iter().any(|needs| needs.samples_locally),
             sees_allocations: !of_each.iter().all(|needs| needs.ignores_allocations),
             skips_failed_updates: of_each.iter().all(|needs| needs.skips_failed_updates),
+            skips_repeats: of_each.iter().all(|needs| needs.skips_repeats),
             has_lazy_accesses: of_each.iter().any(|needs| needs.lazy_accesses),
             of_each,
         }

@@ -48,8 +48,12 @@ pub(super) fn sampler() -> Option<(&'static dyn Tool, u64)> {
 
 /// Counts the polls that the thread has passed, and gives it its next batch of them.
 fn take_work(t: &mut Thread) {
+    static BATCHES: AtomicU64 = AtomicU64::new(0);
     // At least two, as a poll at a method's entry is made again after it has failed.
-    let batch = (PERIOD_LENGTH.load(Relaxed) / BATCHES_PER_PERIOD).clamp(2, LARGEST_BATCH) as i32;
+    let shortest = (PERIOD_LENGTH.load(Relaxed) / BATCHES_PER_PERIOD / 2).clamp(2, LARGEST_BATCH / 2) as i32;
+    // A batch that ends in a snippet is not counted. That leaves out the snippets' share of the polls, unless the
+    // batches keep step with a loop.
+    let batch = fastrand::Rng::with_seed(BATCHES.fetch_add(1, Relaxed)).i32(shortest..3 * shortest);
     let probes = &mut t.probes;
     let work = (std::mem::replace(&mut probes.batch, batch) - std::mem::replace(&mut probes.work_left, batch)) as u64;
     if !t.is_silent() && PERIODS.load(Relaxed) > 0 {

@@ -55,10 +55,9 @@ impl Builder<'_> {
             "clone" | "newArray" | "allocateInstance" if needs.sees_allocations => self.is_requested_by_covered_code(),
             "clone" => !needs.samples_all_accesses && self.is_requested_by_covered_code(),
             _ if method.is(access::NATIVE) => false,
+            _ if needs.samples_all_accesses && probes::is_replaced(method) => false,
             // Those on arrays ask whether they are sampled.
-            _ if needs.samples_all_accesses && (probes::is_replaced(method) || method.descriptor.contains('[')) => {
-                false
-            }
+            _ if needs.samples_all_accesses && needs.skips_repeats && method.descriptor.contains('[') => false,
             _ => self.may_be_probed(method),
         }
     }

@@ -66,8 +66,9 @@ impl Builder<'_> {
         let Some((failed, held)) = reports.failure else { return Some(result) };
         call.exits.extend(self.exit_with(result));
         self.s.enter(failed);
-        self.report_after(&reports, None);
-        Some(Some(if access?.verb == Verb::CompareAndSet { self.s.graph.constant(Ty::Int, 0) } else { held }))
+        let result = Some(if access?.verb == Verb::CompareAndSet { self.s.graph.constant(Ty::Int, 0) } else { held });
+        self.report_after(&reports, result);
+        Some(result)
     }
 
     /// Flat storage holds no reference, and values are compared by their parts.

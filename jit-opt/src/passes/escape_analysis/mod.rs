@@ -12,6 +12,7 @@ use derny_classfile::Kind;
 use derny_vm::classes::{ClassRef, Shape, Trait};
 use derny_vm::object::layout::array_base;
 use derny_vm::options::flags;
+use derny_vm::probes::hears_every_monitor;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
@@ -278,7 +279,7 @@ impl Analysis<'_> {
             (Op::Load(access), 1) => return self.load(flow, node, object, access, kept),
             (Op::KeepAlive, _) => return Some(()),
             (Op::Store(access), 2) => self.is_whole_field(object, access).then_some(())?,
-            (Op::Lock | Op::Unlock, _) => flags().eliminate_locks.then_some(())?,
+            (Op::Lock | Op::Unlock, _) => (flags().eliminate_locks && !hears_every_monitor()).then_some(())?,
             _ => return None,
         }
         flow.checkpoint = None;
