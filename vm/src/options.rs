@@ -107,8 +107,22 @@ impl<'a> From<&'a mut f64> for FlagValue<'a> {
 }
 
 flags! {
-    max_heap: usize = 0, "MaxHeapSize", "The largest heap, as -Xmx; 0 is a quarter of the machine's memory.";
+    max_heap: usize = 0, "MaxHeapSize", "The largest heap, as -Xmx; 0 is a share of the machine's memory.";
     initial_heap: usize = 0, "InitialHeapSize", "The heap does not shrink below this, as -Xms.";
+    max_ram: usize = 0, "MaxRAM", "The memory that the heap's shares are taken of; 0 is the machine's or the container's.";
+    max_ram_percentage: f64 = 25.0, "MaxRAMPercentage", "The largest heap's share of that memory.";
+    min_ram_percentage: f64 = 50.0, "MinRAMPercentage", "Its share where that gives less than 125 MB.";
+    initial_ram_percentage: f64 = 0.0, "InitialRAMPercentage", "The share that stands for -Xms.";
+    use_container_support: bool = true, "UseContainerSupport", "Keep to the control group's limits on memory and processors.";
+    active_processor_count: usize = 0, "ActiveProcessorCount", "The number of processors to assume; 0 counts them.";
+    object_alignment: usize = 0, "ObjectAlignmentInBytes", "What every object's size is a multiple of; 0 is the least that reaches the whole heap.";
+    max_metaspace: usize = 0, "MaxMetaspaceSize", "The most class metadata; 0 is all the room that there is.";
+    enable_contended: bool = true, "EnableContended", "Pad the fields and classes that have @Contended.";
+    restrict_contended: bool = true, "RestrictContended", "Do that only in the JDK's classes.";
+    contended_padding: usize = 128, "ContendedPaddingWidth", "The bytes of such padding.";
+    restrict_reserved_stack: bool = true, "RestrictReservedStack", "Honour @ReservedStackAccess only in the JDK's classes.";
+    reduce_signal_usage: bool = false, "ReduceSignalUsage", "Leave SIGINT, SIGTERM, SIGHUP and SIGQUIT alone, as -Xrs.";
+    check_jni: bool = false, "CheckJNICalls", "Check how native code uses JNI, as -Xcheck:jni.";
     code_cache_size: usize = 240 << 20, "ReservedCodeCacheSize", "The room for generated code.";
     print_compilation: bool = false, "PrintCompilation", "Print a line for each compilation and invalidation.";
     print_inlining: bool = false, "PrintInlining", "Print what each optimizing compilation inlines, and why.";

@@ -12,6 +12,7 @@ mod compact;
 mod critical;
 mod eden_size;
 mod live_map;
+mod log;
 mod mark;
 pub(crate) mod pinned;
 pub mod references;

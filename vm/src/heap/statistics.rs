@@ -1,14 +1,12 @@
-//! What the heap reports: its usage, the counts and times of collections, and the lines of `-verbose:gc`.
+//! What the heap reports: its usage, and the counts and times of collections.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::MB;
 use super::roots::Scope;
 use super::spaces::{self, EDEN, OLD, SURVIVOR_RATIO};
-use crate::options::flags;
 
 /// In bytes. `used` includes the whole of each thread's allocation buffer, and no pinned object.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,6 +48,20 @@ pub(super) enum Cause {
     Tool,
 }
 
+impl Cause {
+    /// HotSpot's word for it, where it has one.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allocation => "Allocation Failure",
+            Self::LastResort => "Last Resort",
+            Self::Requested => "System.gc()",
+            Self::Metadata => "Metadata GC Threshold",
+            Self::Stress => "ScavengeALot",
+            Self::Tool => "Tool Memory",
+        }
+    }
+}
+
 /// Its usages are not kept up to date.
 static RECORDED: LazyLock<Mutex<Statistics>> = LazyLock::new(Mutex::default);
 
@@ -79,30 +91,15 @@ pub(super) fn record(scope: Scope, cause: Cause, used_before: usize, pause: Dura
     let mut recorded = RECORDED.lock();
     let number = recorded.young_collections.count + recorded.full_collections.count;
     recorded.stress_collections += u64::from(cause == Cause::Stress);
-    let (kind, collections) = match scope {
-        Scope::Young => ("Young", &mut recorded.young_collections),
+    let collections = match scope {
+        Scope::Young => &mut recorded.young_collections,
         Scope::Everything => {
             recorded.last_full_collection = Some(Instant::now());
-            ("Full", &mut recorded.full_collections)
+            &mut recorded.full_collections
         }
     };
     collections.count += 1;
     collections.time += pause;
-
-    if flags().print_gc {
-        let cause = match cause {
-            Cause::Allocation => "Allocation Failure",
-            Cause::LastResort => "Last Resort",
-            Cause::Requested => "System.gc()",
-            Cause::Metadata => "Metadata GC Threshold",
-            Cause::Stress => "ScavengeALot",
-            Cause::Tool => "Tool Memory",
-        };
-        let [before, after, committed] = [used_before, spaces::used(), usage().committed].map(|bytes| bytes / MB);
-        let (now, pause) = (crate::uptime().as_secs_f64(), pause.as_secs_f64() * 1e3);
-        // The form is HotSpot's, so that tools for its logs can read it.
-        crate::print_line(format_args!(
-            "[{now:.3}s][info][gc] GC({number}) Pause {kind} ({cause}) {before}M->{after}M({committed}M) {pause:.3}ms"
-        ));
-    }
+    drop(recorded);
+    super::log::collection_ended(number, scope, cause, used_before, pause);
 }
