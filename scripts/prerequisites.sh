@@ -41,19 +41,33 @@ need_jdk() {
     [[ -n ${JAVA_HOME:-} ]] || command -v javac >/dev/null || need_packages openjdk-17-jdk-headless
 }
 
-# The tests run on JDK 25 too. launcher/tests/programs/newest_jdk.rs looks in the same places.
-need_jdk_25() {
-    local home prefix=$root/target/jdk25
-    [[ -z ${DERNY_JDK25:-} ]] || return 0
-    for home in /usr/lib/jvm/* "$prefix/lib/jvm"; do
-        [[ -x $home/bin/javac ]] && grep -qs '^JAVA_VERSION="25' "$home/release" && return 0
-    done
-    local advice=("The tests need a JDK 25 beside the usual one. Install one and set DERNY_JDK25 to its folder,"
-        "or install micromamba, with which this script gets one from conda-forge.")
+# Installs the JDK with a version such as 21 or 21.0.2 in the folder $2. Further arguments go to micromamba.
+fetch_jdk() {
+    local advice=("The tests need JDK $1 beside the usual one, and this script gets it from conda-forge with micromamba."
+        "See that micromamba is installed and reaches conda-forge, then try again.")
     command -v micromamba >/dev/null || fail "${advice[@]}"
-    echo "Installing JDK 25 from conda-forge in $prefix" >&2
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge openjdk=25 \
+    echo "Installing JDK $1 from conda-forge in $2" >&2
+    micromamba create --yes --quiet --prefix "$2" --override-channels --channel conda-forge "${@:3}" "openjdk=$1" \
         >&2 </dev/null || fail "${advice[@]}"
+}
+
+# Any update of the release $1. launcher/tests/oracle/releases.rs looks in the same places.
+need_jdk_release() {
+    local home variable=DERNY_JDK$1 prefix=$root/target/jdk$1
+    [[ -z ${!variable:-} ]] || return 0
+    for home in /usr/lib/jvm/* "$prefix/lib/jvm"; do
+        [[ -x $home/bin/javac ]] && grep -qs "^JAVA_VERSION=\"$1" "$home/release" && return 0
+    done
+    fetch_jdk "$1" "$prefix"
+}
+
+# What these JDKs depend on is only for graphics.
+need_jdk_updates() {
+    local version prefix
+    while read -r version; do
+        prefix=$root/target/jdk-updates/$version
+        [[ -x $prefix/lib/jvm/bin/javac ]] || fetch_jdk "$version" "$prefix" --no-deps
+    done < <(grep -v '^#' "$root/launcher/tests/oracle/updates.txt")
 }
 
 # The test programs name their packages in their headers, so there is no second list to keep.
@@ -70,5 +84,7 @@ need_test_packages() {
         command -v perf >/dev/null || echo linux-perf
     } | sort -u)
     need_packages "${packages[@]}"
-    need_jdk_25
+    need_jdk_release 21
+    need_jdk_release 25
+    need_jdk_updates
 }

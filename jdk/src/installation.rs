@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use derny_classfile::version::JAVA_17;
+
+use crate::loading::Image;
 use crate::release::{ADVICE, Release};
 
 pub struct Installation {
     pub home: PathBuf,
-    /// Such as `17.0.15`.
+    /// Such as `17.0.15`, or just `17` if the JDK has no `release` file.
     pub version: String,
     pub(crate) release: &'static Release,
 }
@@ -27,14 +30,26 @@ impl Installation {
 
     fn at(home: &Path) -> Result<Self, String> {
         let home = home.canonicalize().map_err(|error| format!("cannot be opened: {error}"))?;
-        let facts = fs::read_to_string(home.join("release"))
-            .map_err(|error| format!("is not a JDK, as its release file cannot be read: {error}"))?;
-        let version = facts.lines().find_map(|line| line.strip_prefix("JAVA_VERSION="));
-        let version = version.ok_or("is not a JDK, as its release file names no JAVA_VERSION")?.trim_matches('"');
+        let version = declared_version(&home).map_or_else(|| version_of_classes(&home), Ok)?;
         let release =
-            Release::with_version(version).ok_or_else(|| format!("is JDK {version}, which is not supported"))?;
-        Ok(Self { home, version: version.into(), release })
+            Release::with_version(&version).ok_or_else(|| format!("is JDK {version}, which is not supported"))?;
+        Ok(Self { home, version, release })
     }
+}
+
+fn declared_version(home: &Path) -> Option<String> {
+    let facts = fs::read_to_string(home.join("release")).ok()?;
+    Some(facts.lines().find_map(|line| line.strip_prefix("JAVA_VERSION="))?.trim_matches('"').to_owned())
+}
+
+/// Some packages leave the `release` file out. A JDK's own classes have the newest format that it knows.
+fn version_of_classes(home: &Path) -> Result<String, String> {
+    let object = Image::open(&home.join("lib/modules"))
+        .and_then(|image| image.read_class("java.base", "java/lang/Object"))
+        .map_err(|error| format!("is not a JDK, as it has no release file and lib/modules cannot be read: {error}"))?;
+    let major = object.and_then(|bytes| Some(u16::from_be_bytes(*bytes.get(6..)?.first_chunk()?)));
+    let major = major.ok_or("is not a JDK, as its lib/modules lacks java.lang.Object")?;
+    Ok(major.saturating_sub(JAVA_17 - 17).to_string())
 }
 
 fn home_of_java_on_path() -> Option<PathBuf> {

@@ -1,3 +1,4 @@
+// also: xint baseline xcomp early jdk21 jdk25
 import java.io.*;
 import java.util.*;
 import java.util.concurrent.*;

@@ -13,4 +13,5 @@ mod modules;
 
 pub use boot_class_path::BootClassPath;
 pub use classes::define;
+pub use image::Image;
 pub use marked_values::is_marked_value;

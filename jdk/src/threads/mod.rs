@@ -9,10 +9,11 @@ pub mod snapshot;
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
-use derny_vm::classes::known::ThreadField;
+use derny_vm::classes::known::{self, ThreadField};
 use derny_vm::frames::{JavaFrame, java_frames};
 use derny_vm::known_members;
 use derny_vm::object::{Obj, strings};
+use derny_vm::probes::{SyncKind, report};
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::parker::Parker;
 use derny_vm::threads::safepoint::stop_the_world;
@@ -159,6 +160,13 @@ jvm_exports! {
 
     fn JVM_StartThread(t, thread: Handle) -> Result<()> {
         lifecycle::start(t, thread)
+    }
+
+    /// The first updates of 17 ask this. Later ones read `eetop` themselves.
+    fn JVM_IsThreadAlive(t, thread: Handle) -> bool {
+        let is_alive = Parker::of(thread.get(t)).is_some();
+        report::acquire(t, SyncKind::Volatile, Some(thread), known::THREAD_EETOP.offset());
+        is_alive
     }
 
     fn JVM_Sleep(t, _class: usize, milliseconds: i64) -> Result<()> {

@@ -6,6 +6,7 @@
 pub mod cache;
 pub mod jdk;
 mod process;
+pub mod releases;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

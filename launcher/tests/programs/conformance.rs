@@ -1,18 +1,18 @@
-//! Each program of `test-programs/conformance`, in each mode.
-//!
-//! A program whose first line has `since: 21` or `since: 25` needs a newer library, and runs on JDK 25 in all modes.
+//! Each program of `test-programs/conformance`, in each mode. Its README says what a program's first line may ask for.
 
 use std::collections::BTreeSet;
 use std::error::Error;
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
+use std::{fs, io};
 
 use libtest_mimic::{Failed, Trial};
 
-use crate::oracle::{self, Invocation, Mode, cache, jdk};
+use crate::oracle::{self, Invocation, Mode, cache, jdk, releases};
 use crate::{java_sources, newest_jdk, test_programs};
+
+const JDK_21: &str = "jdk21";
 
 const MODES: &[Mode] = &[
     Mode { name: "default", flags: &[] },
@@ -20,67 +20,110 @@ const MODES: &[Mode] = &[
     Mode { name: "baseline", flags: &["-XX:TieredStopAtLevel=1"] },
     Mode { name: "xcomp", flags: &["-Xcomp"] },
     Mode { name: "early", flags: &["-XX:CompileThresholdScaling=0.01"] },
-    Mode { name: "scavenge", flags: &["-XX:+ScavengeALot"] },
+    Mode { name: "scavenge", flags: &["-XX:+ScavengeALot", "-XX:StressInterval=10000"] },
     Mode { name: "deoptimize", flags: &["-XX:+DeoptimizeALot"] },
+    Mode { name: JDK_21, flags: &[] },
     Mode { name: newest_jdk::NAME, flags: &[] },
 ];
 
 pub fn trials() -> Result<Vec<Trial>, Box<dyn Error>> {
     let modes = oracle::selected_modes(MODES)?;
     let mut trials = Vec::new();
-    for program in java_sources(&test_programs().join("conformance"))? {
-        let needs_newest = !header(&fs::read_to_string(path_of(&program))?, "since").is_empty();
-        for &mode in modes.iter().filter(|mode| runs_in(&program, mode) && !(needs_newest && mode.name == "default")) {
+    for name in java_sources(&test_programs().join("conformance"))? {
+        let program = Program::read(&name)?;
+        for &mode in modes.iter().filter(|mode| program.runs_in(mode.name)) {
             let program = program.clone();
-            let trial = Trial::test(format!("{program}::{}", mode.name), move || {
-                match needs_newest || mode.name == newest_jdk::NAME {
-                    true => newest_jdk::run(|| check(&program, mode)),
-                    false => check(&program, mode),
-                }
-            });
-            trials.push(trial);
+            trials.push(Trial::test(format!("{name}::{}", mode.name), move || program.check_in(mode)));
         }
     }
     Ok(trials)
 }
 
-/// Guava's suite takes HotSpot half a minute, where the others take a second.
-fn is_long(program: &str) -> bool {
-    program.starts_with("guava_")
+#[derive(Clone)]
+pub struct Program {
+    name: String,
+    path: PathBuf,
+    source: String,
 }
 
-fn runs_in(program: &str, mode: &Mode) -> bool {
-    match mode.name {
-        "default" => true,
-        "scavenge" | "deoptimize" => program.starts_with("jit_"),
-        _ => !is_long(program),
+impl Program {
+    pub fn read(name: &str) -> io::Result<Self> {
+        let path = test_programs().join(format!("conformance/{name}.java"));
+        Ok(Self { name: name.to_owned(), source: fs::read_to_string(&path)?, path })
     }
-}
 
-fn path_of(program: &str) -> PathBuf {
-    test_programs().join(format!("conformance/{program}.java"))
-}
-
-fn check(program: &str, mode: Mode) -> Result<(), Failed> {
-    let path = path_of(program);
-    let source = fs::read_to_string(&path)?;
-    let status = header(&source, "exit").first().map_or(Ok(0), |status| status.parse())?;
-    let jars = jars_of(&header(&source, "jars"))?;
-    let class_path = |classes: &str| jars.iter().fold(classes.to_owned(), |path, jar| format!("{path}:{jar}"));
-    let classes = cache::folder(program, (&source, &jars), |folder| {
-        jdk::compile(folder, ["-cp", &class_path("."), "-d", ".", &path.to_string_lossy()])
-    })?;
-
-    let invocation = Invocation::new(["-cp", &class_path(&classes.to_string_lossy()), program])
-        .with_flags(&header(&source, "flags"));
-    let expected = cache::java_output(&invocation, status)?;
-    if expected.is_empty() {
-        return Err("the program prints nothing to compare".into());
+    /// The oldest release that has what it uses, unless that is 17.
+    fn since(&self) -> Option<&str> {
+        header(&self.source, "since").first().copied()
     }
-    let invocation = invocation.with_flags(mode.flags);
-    let limit = oracle::time_limit(Duration::from_secs(if is_long(program) { 600 } else { 120 }))?;
-    let got = invocation.run(&oracle::vm_under_test(), limit)?;
-    oracle::verdict(oracle::differences(&got, status, &expected), &invocation, &got)
+
+    /// Guava's suite takes HotSpot half a minute, where most others take a second.
+    fn is_long(&self) -> bool {
+        self.name.starts_with("guava_")
+    }
+
+    /// Whether it starts its own executable again, which takes seconds and leaves little to any one tier.
+    fn starts_vms(&self) -> bool {
+        self.source.contains("info().command()")
+    }
+
+    fn runs_in(&self, mode: &str) -> bool {
+        let plain_mode = if self.since().is_some() { newest_jdk::NAME } else { "default" };
+        match mode {
+            _ if mode == plain_mode || header(&self.source, "also").contains(&mode) => true,
+            _ if self.is_long() || self.starts_vms() => false,
+            "default" => false,
+            "deoptimize" => self.name.starts_with("jit_"),
+            JDK_21 => self.since().is_none_or(|release| release == "21"),
+            _ => true,
+        }
+    }
+
+    fn check_in(&self, mode: Mode) -> Result<(), Failed> {
+        match mode.name {
+            JDK_21 => self.check_on(releases::home_of(21)?),
+            name if name == newest_jdk::NAME || self.since().is_some() => {
+                newest_jdk::run(|| self.compare(&self.compile()?, mode.flags))
+            }
+            _ => self.compare(&self.compile()?, mode.flags),
+        }
+    }
+
+    /// Compiling takes longer than running, so the classes of the usual JDK serve if every release can load them.
+    pub fn check_on(&self, home: PathBuf) -> Result<(), Failed> {
+        let class_path = match self.since().is_none() && releases::is_release(&jdk::home()?, 17) {
+            true => self.compile()?,
+            false => jdk::with_home(home.clone(), || self.compile())?,
+        };
+        jdk::with_home(home, || self.compare(&class_path, &[]))
+    }
+
+    /// Gives the class path.
+    fn compile(&self) -> Result<String, Failed> {
+        let jars = jars_of(&header(&self.source, "jars"))?;
+        let class_path = |classes: &str| jars.iter().fold(classes.to_owned(), |path, jar| format!("{path}:{jar}"));
+        let classes = cache::folder(&self.name, (&self.source, &jars), |folder| {
+            jdk::compile(folder, ["-cp", &class_path("."), "-d", ".", &self.path.to_string_lossy()])
+        })?;
+        Ok(class_path(&classes.to_string_lossy()))
+    }
+
+    fn compare(&self, class_path: &str, flags: &[&str]) -> Result<(), Failed> {
+        let status = header(&self.source, "exit").first().map_or(Ok(0), |status| status.parse())?;
+        let mut invocation =
+            Invocation::new(["-cp", class_path, &self.name]).with_flags(&header(&self.source, "flags"));
+        let expected = cache::java_output(&invocation, status)?;
+        if expected.is_empty() {
+            return Err("the program prints nothing to compare".into());
+        }
+        match self.starts_vms() && !flags.is_empty() {
+            true => invocation.variables.push(("DERNY_OPTIONS", flags.join(" ").leak())),
+            false => invocation = invocation.with_flags(flags),
+        }
+        let limit = oracle::time_limit(Duration::from_secs(if self.is_long() { 600 } else { 120 }))?;
+        let got = invocation.run(&oracle::vm_under_test(), limit)?;
+        oracle::verdict(oracle::differences(&got, status, &expected), &invocation, &got)
+    }
 }
 
 /// The words after `key:` in a first line such as `// flags: -Xmx64m; exit: 1`.

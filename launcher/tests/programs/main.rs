@@ -1,10 +1,12 @@
 //! Runs the Java programs of `test-programs/` under Derny and compares each with `java`.
 //!
-//! Tests are named `PROGRAM::MODE`, `launcher::CASE`, `agent::CASE` and `benchmark::WORKLOAD`. See `docs/testing.md`.
+//! Tests are named `PROGRAM::MODE`, `update::VERSION::CHECK`, `launcher::CASE`, `agent::CASE` and
+//! `benchmark::WORKLOAD`. See `docs/testing.md`.
 
 mod agents;
 mod benchmarks;
 mod conformance;
+mod jdk_updates;
 mod launcher_cases;
 mod launcher_files;
 mod newest_jdk;
@@ -29,7 +31,7 @@ fn main() -> ExitCode {
 }
 
 fn trials() -> Result<Vec<Trial>, Box<dyn Error>> {
-    let groups = [conformance::trials()?, launcher_cases::trials(), agents::trials(), benchmarks::trials()?];
+    let groups = [conformance::trials()?, jdk_updates::trials(), launcher_cases::trials(), agents::trials(), benchmarks::trials()?];
     Ok(groups.into_iter().flatten().collect())
 }
 
