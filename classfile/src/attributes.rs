@@ -82,7 +82,24 @@ impl Attributes {
         types_in(pool, self.find(pool, "RuntimeVisibleAnnotations").unwrap_or(&[]))
     }
 
-    /// The same for those that reflection does not show.
+    /// If there is a visible annotation with this descriptor: its first element if that is a string, else the empty one.
+    pub fn annotation_text<'a>(&self, pool: &'a ConstantPool, descriptor: &str) -> Option<&'a str> {
+        let table = self.find(pool, "RuntimeVisibleAnnotations")?;
+        let mut reader = Reader::new(table);
+        reader.u16().ok()?;
+        for _ in 0..types_in(pool, table).position(|found| found == descriptor)? {
+            skip_annotation(&mut reader, 0)?;
+        }
+        // Its type, its number of elements, and the first one's name, tag and value.
+        Some(match reader.take(9) {
+            Ok(&[_, _, high, low, _, _, b's', first, second]) if [high, low] != [0, 0] => {
+                pool.utf8(u16::from_be_bytes([first, second]))
+            }
+            _ => "",
+        })
+    }
+
+    /// The same as [`Self::annotation_types`] for those that reflection does not show.
     pub fn invisible_annotation_types<'a>(&self, pool: &'a ConstantPool) -> impl Iterator<Item = &'a str> + use<'a> {
         types_in(pool, self.find(pool, "RuntimeInvisibleAnnotations").unwrap_or(&[]))
     }

@@ -17,6 +17,7 @@ mod loading;
 mod management;
 mod marshal;
 mod natives;
+mod nesting;
 mod null_message;
 mod objects;
 mod reflection;

@@ -9,6 +9,7 @@ pub mod code;
 pub mod frames;
 pub mod heap;
 pub mod interpreter;
+pub mod machine;
 pub mod memory;
 pub mod object;
 pub mod options;
@@ -88,11 +89,13 @@ pub fn create(
     compilers: tiering::Compilers,
 ) -> Result<&'static mut Thread, String> {
     LazyLock::force(&START);
+    machine::check_processor()?;
     options::install(options);
     LIBRARY.get_or_init(|| library);
     runtime::faults::install_handlers();
     memory::initialize()?;
     heap::initialize()?;
+    code::cache::reserve()?;
     code::initialize();
     tiering::initialize(compilers);
     let t = threads::attach().map_err(|error| format!("cannot set up the main thread: {error}"))?;

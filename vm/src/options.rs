@@ -122,6 +122,7 @@ flags! {
     contended_padding: usize = 128, "ContendedPaddingWidth", "The bytes of such padding.";
     restrict_reserved_stack: bool = true, "RestrictReservedStack", "Honour @ReservedStackAccess only in the JDK's classes.";
     reduce_signal_usage: bool = false, "ReduceSignalUsage", "Leave SIGINT, SIGTERM, SIGHUP and SIGQUIT alone, as -Xrs.";
+    max_file_limit: bool = true, "MaxFDLimit", "Raise the limit on open files as far as the system allows.";
     check_jni: bool = false, "CheckJNICalls", "Check how native code uses JNI, as -Xcheck:jni.";
     code_cache_size: usize = 240 << 20, "ReservedCodeCacheSize", "The room for generated code.";
     print_compilation: bool = false, "PrintCompilation", "Print a line for each compilation and invalidation.";

@@ -251,6 +251,9 @@ impl Tool for Tracer {
     }
 
     fn prepare(&self, t: &mut Thread) -> Result<(), String> {
+        if derny_vm::heap::end() > 1 << (32 + format::ADDRESS_SHIFT) {
+            return Err("--trace needs a heap of at most 30 GB, as a trace holds addresses in 32 bits".into());
+        }
         self.quiet.prepare(t);
         // Finding the field takes a lock, which an event may not wait for.
         THREAD_NAME.offset();

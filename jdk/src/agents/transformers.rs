@@ -1,6 +1,5 @@
 //! Offers the bytes of each class to the agents that have transformers, just before it is defined.
 
-use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use derny_classfile::{ClassFile, Kind, ParseOptions};
@@ -13,6 +12,7 @@ use derny_vm::threads::{Global, Handle, Thread};
 use parking_lot::Mutex;
 
 use crate::marshal::byte_array;
+use crate::nesting::Nesting;
 
 known_members! {
     INSTRUMENTATION = "sun/instrument/InstrumentationImpl" {
@@ -36,7 +36,7 @@ static IS_WANTED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The agents whose transformers this thread is running. They are not offered the classes that they load.
-    static BUSY: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    static BUSY: Nesting<usize> = const { Nesting::new() };
 }
 
 pub(super) fn enroll(t: &Thread, instrumentation: Handle) {
@@ -59,9 +59,10 @@ pub fn transform(t: &mut Thread, mut bytes: Box<[u8]>, definition: &Definition) 
     let agents: Vec<Option<Handle>> =
         AGENTS.lock().iter().map(|agent| agent.has_transformers.then(|| agent.instrumentation.handle())).collect();
     for (index, agent) in agents.into_iter().enumerate() {
-        let Some(agent) = agent.filter(|_| !BUSY.with_borrow(|busy| busy.contains(&index))) else { continue };
-        BUSY.with_borrow_mut(|busy| busy.push(index));
-        t.scope(|t| match offer(t, agent, &bytes, definition) {
+        let Some(agent) = agent.filter(|_| !BUSY.with(|busy| busy.inspect(|busy| busy.contains(&index)))) else {
+            continue;
+        };
+        let mut transform = |t: &mut Thread| match offer(t, agent, &bytes, definition) {
             Ok(Some(changed)) => bytes = changed,
             Ok(None) => {}
             // The library swallows what a transformer throws, so the stack or the heap has run out on the way there.
@@ -69,8 +70,8 @@ pub fn transform(t: &mut Thread, mut bytes: Box<[u8]>, definition: &Definition) 
                 let (class, error) = (definition.name.unwrap_or("a class"), t.catch(thrown).class(t));
                 eprintln!("derny: an agent could not transform {class}: {error}");
             }
-        });
-        BUSY.with_borrow_mut(Vec::pop);
+        };
+        BUSY.with(|busy| busy.with_entry(index, |_| t.scope(&mut transform)));
     }
     bytes
 }

@@ -84,6 +84,9 @@ pub fn class_path() -> &'static BootClassPath {
 
 /// Runs a VM and ends the process with it. Returns only the reason why the VM could not start.
 pub fn run(mut settings: Settings, options: Options, compilers: Compilers) -> Result<Infallible, String> {
+    if options.flags.max_file_limit {
+        crate::system::raise_open_file_limit();
+    }
     let installation = Installation::find(settings.jdk.as_deref())?;
     // Being last, it overrides a `-D` of the same name.
     let command = settings.program.as_ref().map(|program| program.command(installation.release));

@@ -5,7 +5,7 @@
 //! places, and pass through one piece of assembly that loads or stores all argument registers.
 
 mod downcalls;
-mod storage;
+pub mod storage;
 mod upcalls;
 
 use derny_vm::threads::Thread;

@@ -48,7 +48,7 @@ macro_rules! each_register {
         concat!($($move, " qword ptr [", $base, " + ", $offset, "], ", $register, ";"),*)
     };
 }
-pub(super) use each_register;
+pub(crate) use each_register;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {

@@ -1,10 +1,10 @@
 //! Calls from C to Java. C gets the address of a *thunk*, which puts that address in `r10` and jumps to code that all
 //! thunks share.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ffi::c_void;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use derny_classfile::Kind;
 use derny_vm::classes::dynamic::member_method;
@@ -149,23 +149,25 @@ impl Upcall {
 }
 
 /// Takes a thread that C started out of the VM when it ends.
-struct Attachment;
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        // SAFETY: the pointer is null or this thread's own, and the thread has left all Java frames.
-        if let Some(t) = unsafe { threads::current().as_mut() } {
-            t.resume();
-            crate::threads::exit_current(t);
-            threads::detach(t);
-        }
+extern "C" fn detach_at_end(_: *mut c_void) {
+    // SAFETY: the pointer is null or this thread's own, and the thread has left all Java frames.
+    if let Some(t) = unsafe { threads::current().as_mut() }.filter(|_| !threads::has_ended()) {
+        t.resume();
+        crate::threads::exit_current(t);
+        threads::detach(t);
     }
 }
 
 fn attach_if_foreign() {
-    thread_local! {
-        static ATTACHMENT: Cell<Option<Attachment>> = const { Cell::new(None) };
-    }
+    // Unlike Rust's own, a key's destructor runs again if another destructor makes an upcall after it.
+    static KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: the pointer is valid for the call.
+        if unsafe { libc::pthread_key_create(&raw mut key, Some(detach_at_end)) } != 0 {
+            fatal("native code has used up the keys for thread-specific data");
+        }
+        key
+    });
     if !threads::current().is_null() {
         return;
     }
@@ -174,5 +176,6 @@ fn attach_if_foreign() {
         fatal(&format!("cannot attach a thread for an upcall: {}", t.catch(thrown).class(t)));
     }
     t.stop();
-    std::mem::forget(ATTACHMENT.replace(Some(Attachment)));
+    // SAFETY: the key exists. Any value but null has its destructor run.
+    unsafe { libc::pthread_setspecific(*KEY, std::ptr::dangling()) };
 }

@@ -2,11 +2,13 @@
 
 use derny_classfile::{Kind, descriptor};
 use derny_vm::classes::{ClassRef, MethodRef};
+use derny_vm::options::flags;
 use derny_vm::runtime::calls::{Value, call, call_virtual};
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, HandleMark, Thread};
 use smallvec::SmallVec;
 
+use super::checking;
 use crate::exports::{Argument, FunctionPointer, RawAnswer};
 use crate::variadic::{VaList, variadic};
 
@@ -96,6 +98,15 @@ fn invoke(
     };
     let mut arguments: SmallVec<[Value; 8]> = receiver.into_iter().map(Value::from).collect();
     arguments.extend(descriptor::parameters(method.descriptor).map(|parameter| source.next(Kind::of(parameter))));
+    if flags().check_jni {
+        for argument in &arguments {
+            if let Value::Reference(reference) = *argument
+                && let Err(problem) = checking::check_reference(t, reference)
+            {
+                checking::fail(t, &format!("{method} was given {problem}"));
+            }
+        }
+    }
     match mode {
         Mode::Virtual => call_virtual(t, method, &arguments),
         Mode::Nonvirtual | Mode::Static => call(t, method, &arguments),
@@ -117,6 +128,8 @@ fn call_from_native(
         let mark = t.mark_handles();
         let method = MethodRef::from_raw(t, id);
         let result = super::exceptions::keeping_pending(t, |t| invoke(t, mode, subject, method, source));
+        // A constructor tells its failure by its result.
+        t.owes_exception_check = !matches!(mode, Mode::Construct);
         Returned::of(t, result.unwrap_or(Value::Void), mark)
     })
 }

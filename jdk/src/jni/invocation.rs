@@ -75,7 +75,7 @@ extern "C" fn attach<const DAEMON: bool>(
     if !env.is_null() {
         return JNI_OK;
     }
-    let Ok(t) = threads::attach() else { return JNI_ENOMEM };
+    let Ok(t) = threads::attach() else { return if threads::has_ended() { JNI_ERR } else { JNI_ENOMEM } };
     let arguments = arguments.filter(|arguments| JVM_IsSupportedJNIVersion(arguments.version));
     let adopted = t.scope(|t| {
         report::acquire(t, SyncKind::ThreadAttach, None, 0);
@@ -98,6 +98,10 @@ extern "C" fn attach<const DAEMON: bool>(
 extern "C" fn detach() -> i32 {
     // SAFETY: the pointer is null or this thread's own.
     let Some(t) = (unsafe { threads::current().as_mut() }) else { return JNI_OK };
+    // An exit handler may be waiting for this thread.
+    if threads::has_ended() {
+        return JNI_ERR;
+    }
     t.resume();
     if java_frames(t).next().is_some() {
         t.stop();

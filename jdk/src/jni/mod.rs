@@ -5,6 +5,7 @@
 
 mod arrays;
 mod calls;
+mod checking;
 mod classes;
 mod direct_buffers;
 mod exceptions;
@@ -14,12 +15,13 @@ mod references;
 mod strings;
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 pub(crate) use calls::primitive_value;
 use derny_classfile::Kind;
 use derny_vm::memory::bulk;
 use derny_vm::object::Scalar;
+use derny_vm::options::flags;
 use derny_vm::runtime::calls::Value;
 use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
 use derny_vm::threads::{Handle, Thread};
@@ -188,8 +190,13 @@ fn table() -> Vec<FunctionPointer> {
     parts.concat()
 }
 
+fn unchecked() -> &'static [FunctionPointer] {
+    static TABLE: LazyLock<Vec<FunctionPointer>> = LazyLock::new(table);
+    &TABLE
+}
+
 /// What a `JNIEnv` points to.
 pub fn functions() -> *const c_void {
-    static TABLE: OnceLock<usize> = OnceLock::new();
-    *TABLE.get_or_init(|| table().leak().as_ptr().addr()) as *const c_void
+    static CHECKED: LazyLock<Vec<FunctionPointer>> = LazyLock::new(checking::table);
+    if flags().check_jni { &CHECKED } else { unchecked() }.as_ptr().cast()
 }

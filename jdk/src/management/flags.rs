@@ -15,11 +15,10 @@ const ORIGIN_COMMAND_LINE: i32 = 2;
 const VISIBLE_TO_ALL: u32 = 2;
 
 /// Facts about the layout of objects, which libraries ask for by the names of HotSpot's flags.
-const LAYOUT: [(&str, i32, u64); 4] = [
+const LAYOUT: [(&str, i32, u64); 3] = [
     ("UseCompressedOops", TYPE_BOOLEAN, 1),
     ("UseCompressedClassPointers", TYPE_BOOLEAN, 1),
     ("CompactStrings", TYPE_BOOLEAN, 1),
-    ("ObjectAlignmentInBytes", TYPE_LONG, layout::OBJECT_ALIGNMENT as u64),
 ];
 
 /// `jmmVMGlobal`.
@@ -39,6 +38,7 @@ pub fn names() -> Vec<&'static str> {
 
 /// A flag's type and bits.
 fn value(mut flags: Flags, name: &str) -> Option<(i32, u64)> {
+    flags.object_alignment = layout::object_alignment();
     match flags.by_name(name) {
         Some(FlagValue::Switch(value)) => Some((TYPE_BOOLEAN, (*value).into())),
         Some(FlagValue::Number(value)) => Some((TYPE_LONG, *value as u64)),

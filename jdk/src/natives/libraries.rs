@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use derny_vm::runtime::errors::UNSATISFIED_LINK;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Thread, float_mode};
 
 use crate::exports::{enter_current, to_c_string};
 
@@ -16,6 +16,7 @@ fn open(path: &CStr) -> Result<*mut c_void, String> {
     // SAFETY: running a library's initializers is what was asked for. After a failure `dlerror` has a message.
     unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY);
+        float_mode::reset();
         if library.is_null() {
             Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
         } else {

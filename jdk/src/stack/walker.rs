@@ -1,6 +1,5 @@
 //! `StackWalker`. The VM fills a first batch of frames and calls back into the library, which may then ask for more.
 
-use std::cell::RefCell;
 use std::vec;
 
 use derny_vm::classes::{ClassRef, Mark};
@@ -11,6 +10,7 @@ use derny_vm::runtime::errors::{INTERNAL, Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::{Handle, Thread};
 
 use super::frame_info;
+use crate::nesting::Nesting;
 use crate::release::release;
 
 known_members! {
@@ -27,7 +27,7 @@ const LIVE_FRAMES: i32 = 0x100;
 
 thread_local! {
     /// The frames left in each of this thread's open walks, which nest. A walk's anchor is its position from one.
-    static WALKS: RefCell<Vec<vec::IntoIter<JavaFrame>>> = const { RefCell::new(Vec::new()) };
+    static WALKS: Nesting<vec::IntoIter<JavaFrame>> = const { Nesting::new() };
 }
 
 fn is_walker(class: ClassRef) -> bool {
@@ -39,8 +39,9 @@ fn is_walker(class: ClassRef) -> bool {
 fn fill_batch(t: &mut Thread, mode: i32, anchor: i64, size: i32, start: i32, buffer: Handle) -> Result<i32> {
     let end = if release().stack_walk_counts_frames { size } else { start.saturating_add(size) };
     let places = start as usize..buffer.get(t).length().min(end as usize);
-    let batch: Option<Vec<(usize, JavaFrame)>> =
-        WALKS.with_borrow_mut(|walks| Some(places.zip(walks.get_mut((anchor as usize).wrapping_sub(1))?).collect()));
+    let batch: Option<Vec<(usize, JavaFrame)>> = WALKS.with(|walks| {
+        walks.inspect(|walks| Some(places.zip(walks.get_mut((anchor as usize).wrapping_sub(1))?).collect()))
+    });
     let Some(batch) = batch else { return INTERNAL.throw(t, "a stack walk was given a wrong anchor") };
     if let Some((_, JavaFrame { method, .. })) = batch.first()
         && mode & FOR_CALLER_CLASS != 0
@@ -69,16 +70,13 @@ pub(super) fn begin(
     let shows_hidden = mode & (SHOW_HIDDEN | FOR_CALLER_CLASS) == SHOW_HIDDEN;
     let frames = java_frames(t).skip_while(|frame| is_walker(frame.method.class())).skip(skipped as usize);
     let frames: Vec<JavaFrame> = frames.filter(|frame| shows_hidden || !frame.method.has(Mark::Hidden)).collect();
-    let anchor = WALKS.with_borrow_mut(|walks| {
-        walks.push(frames.into_iter());
-        walks.len() as i64
-    });
-    let result = fill_batch(t, mode, anchor, size, start, buffer).and_then(|count| {
+    let walk = |index: usize| {
+        let anchor = index as i64 + 1;
+        let count = fill_batch(t, mode, anchor, size, start, buffer)?;
         let (told, end) = (if release().stack_walk_counts_frames { count } else { size }, start + count);
         call(t, consume, &[traversal.into(), anchor.into(), skipped.into(), told.into(), start.into(), end.into()])
-    });
-    WALKS.with_borrow_mut(Vec::pop);
-    Ok(result?.reference())
+    };
+    Ok(WALKS.with(|walks| walks.with_entry(frames.into_iter(), walk))?.reference())
 }
 
 /// The form since 21. No thread has a continuation, so the walk is always of the whole stack.

@@ -26,16 +26,24 @@ pub fn wall_clock() -> Duration {
     read_clock(libc::CLOCK_REALTIME)
 }
 
-/// Ends the process. C's exit handlers do not run, since other threads may be using what they would destroy.
+/// Ends the process. No Java code runs once C's exit handlers may destroy what it would use.
 pub fn exit(status: i32) -> ! {
     let status = derny_vm::program::finish(status);
     let status = if derny_vm::report_at_exit() || status != 0 { status } else { 1 };
     crate::boot::settings().temporary_files.iter().for_each(|file| _ = std::fs::remove_file(file));
     _ = std::io::stdout().flush();
-    // SAFETY: null asks for all streams to be flushed.
+    derny_vm::threads::stop_for_good(|| std::process::exit(status))
+}
+
+/// As `java` does. Few programs could do with the usual soft limit of 1,024.
+pub fn raise_open_file_limit() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is valid for both calls.
     unsafe {
-        libc::fflush(std::ptr::null_mut());
-        libc::_exit(status)
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
+        }
     }
 }
 
@@ -72,17 +80,14 @@ extern "C" fn JVM_GetNanoTimeAdjustment(_env: usize, _class: usize, origin: i64)
     }
 }
 
-/// Respects the affinity mask and a control group's quota.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    // The answer takes several reads under /proc, and some libraries ask for it all the time.
-    static COUNT: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
-    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, |count| count.get() as i32))
+    derny_vm::machine::processors().min(i32::MAX as usize) as i32
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsUseContainerSupport() -> bool {
-    true
+    derny_vm::options::flags().use_container_support
 }
 
 /// A container shows its control group read-only, or has limits at the root of what it shows.

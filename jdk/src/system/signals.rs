@@ -8,6 +8,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use derny_vm::known_members;
+use derny_vm::options::flags;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::parker::futex;
@@ -95,6 +96,11 @@ fn exchange_handler(signal: c_int, handler: Option<usize>) -> Option<usize> {
     }
 }
 
+/// `-Xrs`.
+fn is_left_alone(signal: c_int) -> bool {
+    flags().reduce_signal_usage && SHUTDOWN_SIGNALS.contains(&signal)
+}
+
 fn stays_ignored(signal: c_int) -> bool {
     SHUTDOWN_SIGNALS.contains(&signal) && exchange_handler(signal, None) == Some(libc::SIG_IGN)
 }
@@ -102,7 +108,7 @@ fn stays_ignored(signal: c_int) -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn JVM_RegisterSignal(signal: c_int, handler: usize) -> usize {
     static DISPATCHER: Once = Once::new();
-    if KEPT_BY_THE_VM.contains(&signal) {
+    if KEPT_BY_THE_VM.contains(&signal) || is_left_alone(signal) {
         return REFUSED;
     }
     if stays_ignored(signal) {
@@ -114,7 +120,9 @@ extern "C" fn JVM_RegisterSignal(signal: c_int, handler: usize) -> usize {
             if let Err(error) = threads::spawn("Signal Dispatcher", 0, run_dispatcher) {
                 eprintln!("derny: cannot start the thread that handles signals: {error}");
             }
-            exchange_handler(libc::SIGQUIT, Some(ours));
+            if !flags().reduce_signal_usage {
+                exchange_handler(libc::SIGQUIT, Some(ours));
+            }
         });
     }
     match exchange_handler(signal, Some(if handler == JAVA_HANDLER { ours } else { handler })) {
@@ -126,7 +134,7 @@ extern "C" fn JVM_RegisterSignal(signal: c_int, handler: usize) -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn JVM_RaiseSignal(signal: c_int) -> bool {
     // SAFETY: the call has no preconditions.
-    !stays_ignored(signal) && unsafe { libc::raise(signal) } == 0
+    !is_left_alone(signal) && !stays_ignored(signal) && unsafe { libc::raise(signal) } == 0
 }
 
 /// The number of the signal with `name`, which lacks the prefix `SIG`, or -1.

@@ -20,7 +20,7 @@ const STATES: [(Status, &str); 7] = [
     (Status::Blocked, "BLOCKED (on object monitor)"),
 ];
 
-fn describe_frame(JavaFrame { method, bci }: JavaFrame) -> String {
+pub fn describe_frame(JavaFrame { method, bci }: JavaFrame) -> String {
     let file = method.class().file().and_then(|file| file.source_file()).unwrap_or("Unknown Source");
     let place = match bci.map(|bci| method.line(bci)) {
         Some(Some(line)) => format!("{file}:{line}"),

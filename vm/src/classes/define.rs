@@ -135,6 +135,7 @@ fn marks_of<'a>(annotations: impl Iterator<Item = &'a str>) -> u8 {
                 "Ljdk/internal/reflect/CallerSensitive;" => Mark::CallerSensitive as u8,
                 "Ljava/lang/invoke/LambdaForm$Compiled;" => Mark::LambdaForm as u8,
                 "Ljdk/internal/misc/ScopedMemoryAccess$Scoped;" => Mark::Scoped as u8,
+                "Ljdk/internal/vm/annotation/ReservedStackAccess;" => Mark::ReservedStack as u8,
                 _ => 0,
             }
     })
@@ -220,8 +221,9 @@ fn build(
     let mut methods = MetaSlice::from_fn(file.methods.len(), |index| {
         let info = &file.methods[index];
         let mut method = Method::new(0, index as u16, info.access, pool.utf8(info.name), pool.utf8(info.descriptor));
-        if trusted && info.has_annotations {
-            method.marks = marks_of(info.attributes.annotation_types(pool));
+        if (trusted || !options().flags.restrict_reserved_stack) && info.has_annotations {
+            let allowed = if trusted { u8::MAX } else { Mark::ReservedStack as u8 };
+            method.marks = marks_of(info.attributes.annotation_types(pool)) & allowed;
         }
         method.marks |= if definition.hidden { Mark::Hidden as u8 } else { 0 };
         method

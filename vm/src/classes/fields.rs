@@ -5,8 +5,12 @@ use smallvec::SmallVec;
 
 use super::known::{self, INJECTED};
 use super::{ClassRef, Field, LoaderRef};
-use crate::object::layout::{HEADER_SIZE, OBJECT_ALIGNMENT, tool_references, tool_words};
+use crate::object::layout::{HEADER_SIZE, align, tool_references, tool_words};
+use crate::options::flags;
 use crate::values::{self, flat::Flat};
+
+const CONTENDED: &str = "Ljdk/internal/vm/annotation/Contended;";
+const LARGEST_PADDING: usize = 8192;
 
 /// The room between and after the fields placed so far.
 #[derive(Clone, Default)]
@@ -46,8 +50,14 @@ impl FreeSpace {
         self.end - size
     }
 
+    /// Keeps later fields off the cache lines of those so far.
+    fn pad(&mut self) {
+        self.gaps.clear();
+        self.end += flags().contended_padding.min(LARGEST_PADDING) as u32;
+    }
+
     fn size(&self) -> u32 {
-        self.end.next_multiple_of(OBJECT_ALIGNMENT as u32)
+        align(self.end as usize) as u32
     }
 }
 
@@ -91,6 +101,21 @@ fn erased_descriptor(kind: Kind) -> &'static str {
     primitives.into_iter().find(|&descriptor| Kind::of(descriptor) == kind).unwrap_or("Ljava/lang/Object;")
 }
 
+/// Numbers the groups of instance fields that `@Contended` sets apart, from one, and gives each declared field's.
+fn contended_groups(file: &ClassFile) -> Vec<usize> {
+    let mut names = Vec::new();
+    let group_of = |info: &derny_classfile::FieldInfo| {
+        let is_candidate = info.has_annotations && info.access & access::STATIC == 0;
+        let name = is_candidate.then(|| info.attributes.annotation_text(&file.pool, CONTENDED))??;
+        // A field without a name is a group by itself.
+        Some(names.iter().position(|&known| known == name && !name.is_empty()).unwrap_or_else(|| {
+            names.push(name);
+            names.len() - 1
+        }))
+    };
+    file.fields.iter().map(group_of).map(|group| group.map_or(0, |group| group + 1)).collect()
+}
+
 /// `trusted` says whether the class's annotations count.
 pub(super) fn lay_out(
     class: u32,
@@ -126,21 +151,40 @@ pub(super) fn lay_out(
         superclass.map_or_else(|| tool_references().collect(), |superclass| superclass.reference_offsets.to_vec());
     let mut static_references = 0;
     let holds_referent = is_boot && name == known::REFERENCE.name;
-    for field in fields.iter_mut().filter(|field| field.kind == Kind::Reference && field.flat.is_none()) {
-        if field.is_static() {
-            field.offset = statics.place(4);
-            static_references += 1;
-        } else {
-            field.offset = instance.place(4);
-            if !(holds_referent && field.name == known::REFERENCE_REFERENT.name) {
-                reference_offsets.push(field.offset);
+    let pads = flags().enable_contended && (trusted || !flags().restrict_contended) && !is_value;
+    let groups =
+        if pads && file.fields.iter().any(|info| info.has_annotations) { contended_groups(file) } else { Vec::new() };
+    let (is_padded, last_group) =
+        (pads && file.attributes.annotation_text(pool, CONTENDED).is_some(), groups.iter().copied().max().unwrap_or(0));
+    for group in 0..=last_group {
+        if is_padded || group > 0 {
+            instance.pad();
+        }
+        let is_member = |field: &Field| groups.get(usize::from(field.index)).copied().unwrap_or(0) == group;
+        for field in
+            fields.iter_mut().filter(|field| field.kind == Kind::Reference && field.flat.is_none() && is_member(field))
+        {
+            if field.is_static() {
+                field.offset = statics.place(4);
+                static_references += 1;
+            } else {
+                field.offset = instance.place(4);
+                if !(holds_referent && field.name == known::REFERENCE_REFERENT.name) {
+                    reference_offsets.push(field.offset);
+                }
+            }
+        }
+        for size in [8, 4, 2, 1] {
+            for field in fields
+                .iter_mut()
+                .filter(|field| field.kind != Kind::Reference && field.kind.size() == size && is_member(field))
+            {
+                field.offset = if field.is_static() { &mut statics } else { &mut instance }.place(size as u32);
             }
         }
     }
-    for size in [8, 4, 2, 1] {
-        for field in fields.iter_mut().filter(|field| field.kind != Kind::Reference && field.kind.size() == size) {
-            field.offset = if field.is_static() { &mut statics } else { &mut instance }.place(size as u32);
-        }
+    if is_padded || last_group > 0 {
+        instance.pad();
     }
     for index in 0..fields.len() {
         fields[index].offset = fields[fields[index].flat.map_or(index, |flat| flat.first.into())].offset;

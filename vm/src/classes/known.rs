@@ -230,6 +230,7 @@ known_members! {
         field THREAD_VM_TIMES_WAITED = "vmTimesWaited" "J";
         field THREAD_VM_SCOPED_VALUE_CACHE = "vmScopedValueCache" "Ljava/lang/Object;";
         // Since 21.
+        field THREAD_SCOPED_VALUE_BINDINGS = "scopedValueBindings" "Ljava/lang/Object;";
         field THREAD_HOLDER = "holder" "Ljava/lang/Thread$FieldHolder;";
     }
     THREAD_FIELD_HOLDER = "java/lang/Thread$FieldHolder" {}

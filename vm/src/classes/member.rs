@@ -117,6 +117,8 @@ pub enum Mark {
     LambdaForm = 16,
     /// Touches memory that another thread may close, which waits until no such method is running.
     Scoped = 32,
+    /// Once it has been entered, a stack overflow must not cut it short.
+    ReservedStack = 64,
 }
 
 /// The primitives beneath method handles. Each takes any descriptor, and leaves no frame.
@@ -263,6 +265,11 @@ impl Method {
 
     pub fn is_constructor(&self) -> bool {
         self.name == "<init>"
+    }
+
+    /// If such a method fails for want of memory or stack, a part of the library is broken for the rest of the run.
+    pub(crate) fn initializes_library(&self) -> bool {
+        self.name == "<clinit>" && self.class().loader.is_boot()
     }
 
     /// `Object.<init>`, whose return makes an object finalizable (JLS 12.6.1).

@@ -12,7 +12,7 @@ use super::notes::Notes;
 use super::observers;
 use super::optimized::OptimizedCode;
 use crate::classes::MethodRef;
-use crate::memory::{CODE, FreeList, Mapping};
+use crate::memory::{self, CODE, FreeList, Frontier, HUGE_PAGE};
 use crate::options::flags;
 use crate::runtime::crash::fatal;
 
@@ -74,6 +74,7 @@ impl Blob {
 /// Optimized code has a region of its own, so that what is hot lies close together.
 struct Region {
     unused: Range<usize>,
+    committed: Frontier,
     free: FreeList,
 }
 
@@ -84,7 +85,14 @@ impl Region {
             return Some(rest.end);
         }
         let block = self.unused.start;
-        (size + reserve <= self.unused.len()).then(|| self.unused.start += size).map(|()| block)
+        (size + reserve <= self.unused.len()).then_some(())?;
+        let commit = |part: Range<usize>| {
+            let entries = owners(&part).as_ptr_range();
+            memory::commit(entries.start.addr()..entries.end.addr()).and_then(|()| memory::commit(part))
+        };
+        self.committed.advance(block + size, commit).ok()?;
+        self.unused.start += size;
+        Some(block)
     }
 }
 
@@ -99,8 +107,8 @@ const MIDDLE: usize = CODE.start + (CODE.end - CODE.start) / 2;
 
 static CACHE: Mutex<Cache> = Mutex::new(Cache {
     regions: [
-        Region { unused: CODE.start..MIDDLE, free: FreeList::new() },
-        Region { unused: MIDDLE..CODE.end, free: FreeList::new() },
+        Region { unused: CODE.start..MIDDLE, committed: Frontier::at(CODE.start), free: FreeList::new() },
+        Region { unused: MIDDLE..CODE.end, committed: Frontier::at(MIDDLE), free: FreeList::new() },
     ],
     used: 0,
     of_methods: Vec::new(),
@@ -109,13 +117,18 @@ static CACHE: Mutex<Cache> = Mutex::new(Cache {
 /// The blob of each granule. It is read without a lock, by signal handlers too.
 static OWNERS: OnceLock<&[AtomicPtr<Blob>]> = OnceLock::new();
 
-pub(super) fn initialize() {
+pub(crate) fn reserve() -> Result<(), String> {
+    for region in &mut CACHE.lock().regions {
+        region.unused = memory::affordable(region.unused.clone());
+        memory::reserve(region.unused.clone(), "the code cache")?;
+        // Small programs stay small: only what lies past their needs gets huge pages.
+        memory::prefer_huge_pages(region.unused.start.max(CODE.start + HUGE_PAGE)..region.unused.end);
+    }
     let granules = CODE.len() / GRANULE;
-    let mapping =
-        Mapping::anywhere(8 * granules).unwrap_or_else(|error| fatal(&format!("no room for the code map: {error}")));
-    let start = std::mem::ManuallyDrop::new(mapping).range().start;
-    // SAFETY: the mapping is zeroed, has this size and is never unmapped.
+    let start = memory::reserve_anywhere(8 * granules, "the code map")?;
+    // SAFETY: the mapping is zeroed, has this size and is never unmapped. Entries are committed with their code.
     OWNERS.get_or_init(|| unsafe { std::slice::from_raw_parts(start as *const _, granules) });
+    Ok(())
 }
 
 fn owners(range: &Range<usize>) -> &'static [AtomicPtr<Blob>] {

@@ -213,7 +213,7 @@ impl Masm {
             Address::Based(base, offset) => asm!(self
                 ; lea r11, [Rq(base) + offset]
                 ; shr r11, CARD_SHIFT as i8
-                ; mov BYTE [r11 + CARD_TABLE.start as i32], DIRTY_CARD as i8
+                ; mov BYTE [r11 + CARD_TABLE as i32], DIRTY_CARD as i8
             ),
         }
         position
@@ -284,8 +284,8 @@ impl Masm {
         asm!(self
             ; mov r11d, Rd(length)
             ; shl r11, element.size().ilog2() as i8
-            ; add r11, BYTE layout::array_base() as i8 + 7
-            ; and r11, BYTE -8
+            ; add r11, (layout::array_base() + layout::object_alignment() - 1) as i32
+            ; and r11, BYTE -(layout::object_alignment() as i8)
         );
         self.allocate(result, class, slow);
         asm!(self; mov [Rq(result) + LENGTH_OFFSET as i32], Rd(length));

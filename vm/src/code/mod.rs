@@ -20,7 +20,6 @@ pub(crate) use native::bind_at_first_call;
 pub use stubs::{Stubs, stubs};
 
 pub(crate) fn initialize() {
-    cache::initialize();
     crate::runtime::leaves::fill_table();
     stubs::generate();
     crate::interpreter::generate();

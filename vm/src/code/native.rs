@@ -38,9 +38,9 @@ pub(crate) fn bind_at_first_call(t: &mut Thread, method: MethodRef) -> Result<()
     Ok(())
 }
 
-/// Replaces the reference in `rax` by a handle in the slot at `r10`; null stays null.
+/// Replaces the reference in `rax` by a handle in the slot at `r10`. Null takes none: a zero starts a frame of handles.
 fn make_handle(m: &mut Masm) {
-    asm!(m; mov [r10], rax; test rax, rax; cmovnz rax, r10; add r10, BYTE 8);
+    asm!(m; test rax, rax; jz BYTE >null; mov [r10], rax; mov rax, r10; add r10, BYTE 8; null:);
 }
 
 /// Moves the arguments from Java's places to C's, where the receiver or class is the second.
@@ -85,6 +85,13 @@ fn return_from_foreign_code(m: &mut Masm, result: Kind) {
     asm!(m; mov rax, [rbp + RESULT]; movq xmm0, rax; running:);
 }
 
+/// Each native method answers for its own calls only.
+fn forgive_exception_check(m: &mut Masm) {
+    if crate::options::flags().check_jni {
+        asm!(m; mov BYTE [r15 + thread::OWES_EXCEPTION_CHECK], 0);
+    }
+}
+
 fn report_monitor(m: &mut Masm, is_acquire: bool) {
     if crate::probes::has_tools() {
         let skip = m.label();
@@ -111,7 +118,9 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
     m.notes.name_constant(function, || Constant::External(format!("native {method}")));
     asm!(m; mov [r15 + thread::EXIT_FRAME], rbp; mov Rq(RAX), QWORD function as i64);
     if let Native::Foreign(_) = native {
+        forgive_exception_check(m);
         asm!(m; mov DWORD [r15 + thread::STATE], STOPPED as i32; call rax);
+        forgive_exception_check(m);
         return_from_foreign_code(m, result);
     } else {
         asm!(m; call rax);

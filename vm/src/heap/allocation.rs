@@ -6,6 +6,7 @@ use super::slots::object_at;
 use super::spaces::{self, EDEN, OLD};
 use super::{KB, cards, collection, pinned, sizing};
 use crate::classes::{ClassRef, Shape};
+use crate::frames::java_frames;
 use crate::object::{Obj, layout};
 use crate::options::flags;
 use crate::threads::{Handle, Thread};
@@ -27,7 +28,7 @@ pub(crate) struct Tlab {
     /// Doubles with each buffer and shrinks with each collection, so that threads that allocate little hold little.
     buffer_size: usize,
     /// How many JNI critical regions the thread is in.
-    pub(super) critical_depth: u32,
+    pub(crate) critical_depth: u32,
 }
 
 impl Tlab {
@@ -43,7 +44,7 @@ impl Tlab {
             if size > self.buffer_size / 8 {
                 return claim_zeroed(size, Placement::Eden);
             }
-            let buffer = EDEN.claim_up_to(size, self.buffer_size & !7)?;
+            let buffer = EDEN.claim_up_to(size, layout::align_down(self.buffer_size))?;
             (self.top, self.end, self.limit) = (buffer.start, buffer.start, buffer.end);
         }
         let start = self.top;
@@ -100,9 +101,18 @@ unsafe fn zero(start: usize, size: usize) {
     unsafe { space.zero(start..start + size) };
 }
 
-/// Takes old memory beyond the point at which a collection is due, as long as the heap stays within `heap_limit`.
-fn overdraw(size: usize, heap_limit: usize) -> Option<usize> {
+/// Takes old memory beyond the point at which a collection is due, and up to `reserve` beyond the heap's maximum.
+fn overdraw(size: usize, reserve: usize) -> Option<usize> {
+    let heap_limit = spaces::max_heap() + reserve;
     OLD.claim_within(size, heap_limit.saturating_sub(EDEN.capacity() + spaces::occupied_survivor().used()))
+}
+
+/// How far the thread may exceed the heap's maximum now, if at all.
+fn reserve_for(t: &Thread) -> Option<usize> {
+    match t.throw_depth {
+        0 => java_frames(t).any(|frame| frame.method.initializes_library()).then_some(sizing::INITIALIZERS_RESERVE),
+        _ => Some(sizing::INITIALIZERS_RESERVE + sizing::EMERGENCY_RESERVE),
+    }
 }
 
 /// Zeroed memory, from whichever place needs no collection.
@@ -117,28 +127,24 @@ fn find_memory_at_once(t: &mut Thread, size: usize) -> Option<usize> {
 
 /// Zeroed memory, at the price of collections if need be.
 fn find_memory(t: &mut Thread, size: usize) -> Option<usize> {
-    let reserve = if t.throw_depth > 0 { sizing::EMERGENCY_RESERVE } else { 0 };
-    let heap_limit = spaces::max_heap() + reserve;
     let start = loop {
         let epoch = collection::epoch();
         if let Some(start) = find_memory_at_once(t, size) {
             return Some(start);
         }
         if t.tlab.critical_depth > 0 {
-            break overdraw(size, heap_limit)?;
+            break overdraw(size, reserve_for(t).unwrap_or(0))?;
         }
         // The collections that led to an `OutOfMemoryError` would not do better for the error itself.
-        if reserve > 0
-            && collection::is_exhausted()
-            && let Some(start) = overdraw(size, heap_limit)
+        if collection::is_exhausted()
+            && let Some(start) = reserve_for(t).and_then(|reserve| overdraw(size, reserve))
         {
             break start;
         }
         match collection::collect_and_claim(t, size, epoch) {
             collection::Outcome::Claimed(start) => break start,
             collection::Outcome::CollectedByAnother => {}
-            collection::Outcome::OutOfMemory if reserve > 0 => break overdraw(size, heap_limit)?,
-            collection::Outcome::OutOfMemory => return None,
+            collection::Outcome::OutOfMemory => break overdraw(size, reserve_for(t)?)?,
         }
     };
     // SAFETY: the memory was claimed above, and the thread has not stopped since.

@@ -17,11 +17,15 @@ const STRIPE_SIZE: usize = 64 * CARD_SIZE;
 /// The class word of a gap, whose state word is its size.
 const FILLER: u32 = 2;
 
-/// Addresses divided by 8.
+/// How many words before the card each starts.
 static COVERING_OBJECT: SideTable<AtomicU32> = SideTable::new();
 
 pub(super) fn initialize(heap_end: usize) -> Result<(), String> {
     COVERING_OBJECT.reserve(heap_end)
+}
+
+pub(super) fn commit(part: &Range<usize>) -> std::io::Result<()> {
+    COVERING_OBJECT.commit(part)
 }
 
 /// Notes an object or filler in the old or the pinned space.
@@ -29,14 +33,14 @@ pub(super) fn initialize(heap_end: usize) -> Result<(), String> {
 pub(super) fn record_object(start: usize, size: usize) {
     let mut card_start = (start + CARD_SIZE - 1) & !(CARD_SIZE - 1);
     while card_start < start + size {
-        COVERING_OBJECT.at(card_start).store((start >> 3) as u32, Relaxed);
+        COVERING_OBJECT.at(card_start).store(((card_start - start) >> 3) as u32, Relaxed);
         card_start += CARD_SIZE;
     }
 }
 
 /// The object or filler that covers the first byte of the card that holds `address`.
 pub(super) fn covering_object(address: usize) -> usize {
-    (COVERING_OBJECT.at(address).load(Relaxed) as usize) << 3
+    (address & !(CARD_SIZE - 1)) - ((COVERING_OBJECT.at(address).load(Relaxed) as usize) << 3)
 }
 
 /// # Safety

@@ -13,7 +13,6 @@ use super::roots::{self, Scope};
 use super::slots::{self, ANYWHERE, object_at};
 use super::spaces::{self, EDEN, OLD, PINNED};
 use super::{KB, MB, cards, collection, live_map, pinned, verify, workers};
-use crate::memory::HEAP_START;
 use crate::object::{Obj, layout};
 use crate::threads::safepoint::World;
 
@@ -55,7 +54,7 @@ impl Compaction {
     /// Assigns every live object its destination.
     fn plan() -> Self {
         let mut regions = Vec::new();
-        let mut destination = HEAP_START;
+        let mut destination = OLD.start();
         for space in spaces::movable() {
             let Range { mut start, end } = space.occupied();
             let space_destination_end = live_map::assign_destinations(start..end, destination);
@@ -81,7 +80,7 @@ impl Compaction {
     }
 
     fn new_top(&self) -> usize {
-        self.regions.last().map_or(HEAP_START, |region| region.destination.end)
+        self.regions.last().map_or(OLD.start(), |region| region.destination.end)
     }
 
     fn new_address(&self, address: usize) -> usize {
@@ -151,7 +150,8 @@ impl Compaction {
 /// Compacts the heap that has just been marked. Afterwards the nursery is empty and all cards are clean.
 pub(super) fn compact_heap(world: &mut World) {
     let compaction = Arc::new(Compaction::plan());
-    if compaction.new_top() - HEAP_START < LEAST_TO_SHARE {
+    OLD.commit(compaction.new_top()).unwrap_or_else(|_| crate::memory::refused("the heap"));
+    if compaction.new_top() - OLD.start() < LEAST_TO_SHARE {
         compaction.work_off_regions();
     } else {
         let for_workers = Arc::clone(&compaction);

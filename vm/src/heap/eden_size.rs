@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{MB, spaces};
-use crate::options::flags;
 
 /// Small enough to stay in the processor's last cache, and enough for a short program never to collect.
 const INITIAL_SIZE: usize = 8 * MB;
@@ -31,7 +30,7 @@ pub(super) struct EdenSize {
 }
 
 fn clamp(size: usize) -> usize {
-    size.max(INITIAL_SIZE).max(flags().initial_heap / 4).min(spaces::largest_eden())
+    size.max(INITIAL_SIZE).max(spaces::initial_size() / 4).min(spaces::largest_eden())
 }
 
 impl EdenSize {

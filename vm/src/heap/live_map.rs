@@ -7,17 +7,22 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::cards::CARD_SIZE;
 use super::spaces::SideTable;
+use crate::object::layout;
 
 const WORD: usize = 8;
 
 /// All zero outside a full collection.
 static LIVE_WORDS: SideTable<AtomicU64> = SideTable::new();
-/// Addresses divided by 8.
+/// Compressed references.
 static DESTINATIONS: SideTable<AtomicU32> = SideTable::new();
 
 pub(super) fn initialize(heap_end: usize) -> Result<(), String> {
     LIVE_WORDS.reserve(heap_end)?;
     DESTINATIONS.reserve(heap_end)
+}
+
+pub(super) fn commit(part: &Range<usize>) -> std::io::Result<()> {
+    LIVE_WORDS.commit(part).and_then(|()| DESTINATIONS.commit(part))
 }
 
 #[inline(always)]
@@ -109,7 +114,7 @@ pub(super) fn for_each_live_run(range: Range<usize>, mut visit: impl FnMut(Range
 /// Assigns the live words of `space` to consecutive addresses from `destination`, and gives the next free address.
 pub(super) fn assign_destinations(space: Range<usize>, mut destination: usize) -> usize {
     for card_start in space.step_by(CARD_SIZE) {
-        DESTINATIONS.at(card_start).store((destination / WORD) as u32, Relaxed);
+        DESTINATIONS.at(card_start).store(layout::compress(destination), Relaxed);
         destination += count_bits(LIVE_WORDS.at(card_start).load(Relaxed)) * WORD;
     }
     destination
@@ -119,7 +124,7 @@ pub(super) fn assign_destinations(space: Range<usize>, mut destination: usize) -
 #[inline(always)]
 pub(super) fn destination_of(address: usize) -> usize {
     let live_before = LIVE_WORDS.at(address).load(Relaxed) & !(u64::MAX << bit_of(address));
-    (DESTINATIONS.at(address).load(Relaxed) as usize + count_bits(live_before)) * WORD
+    layout::decompress(DESTINATIONS.at(address).load(Relaxed)) + count_bits(live_before) * WORD
 }
 
 pub(super) fn clear(space: Range<usize>) {

@@ -11,6 +11,7 @@ mod collection;
 mod compact;
 mod critical;
 mod eden_size;
+mod geometry;
 mod live_map;
 mod log;
 mod mark;
@@ -31,20 +32,24 @@ pub use collection::collect;
 pub(crate) use collection::{collect_for_classes, collect_for_tool};
 pub use critical::{enter_critical, exit_critical};
 pub use slots::for_each_referent;
-pub use spaces::{contains, is_young};
+pub use spaces::{contains, end, initial_size, is_young};
 pub use statistics::{Collections, Statistics, Usage, statistics, usage};
 
+use crate::machine;
 use crate::memory::{self, CARD_TABLE};
+use crate::object::layout;
 
 const KB: usize = 1 << 10;
 const MB: usize = 1 << 20;
+const GB: usize = 1 << 30;
 
 pub(crate) fn initialize() -> Result<(), String> {
-    memory::reserve(CARD_TABLE, "the card table")?;
-    let end = spaces::reserve(sizing::choose_max_heap()?)?;
-    crate::object::layout::set_heap_end(end);
-    cards::initialize(end)?;
-    live_map::initialize(end)?;
+    let plan = geometry::Geometry::new(crate::options::flags(), machine::memory(), machine::address_space())?;
+    layout::set_encoding(plan.alignment, plan.is_shifted);
+    memory::map_table(CARD_TABLE..layout::card_of(plan.end()).addr() + memory::PAGE, "the card table")?;
+    cards::initialize(plan.end())?;
+    live_map::initialize(plan.end())?;
+    spaces::reserve(&plan)?;
     sizing::initialize();
     Ok(())
 }

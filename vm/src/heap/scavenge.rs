@@ -56,7 +56,8 @@ impl Buffer {
 
 /// Takes `size` bytes of the old space, whatever its current capacity.
 fn claim_old(size: usize) -> usize {
-    OLD.claim_within(size, EDEN.start() - OLD.start()).expect("the old space is reserved with room for the nursery")
+    // It is reserved with room for the nursery, so only committing can fail.
+    OLD.claim_within(size, EDEN.start() - OLD.start()).unwrap_or_else(|| crate::memory::refused("the heap"))
 }
 
 /// Disposes of memory that was claimed in the old space and never written to.

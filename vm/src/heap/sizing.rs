@@ -1,20 +1,18 @@
 //! The policy: how large the spaces are, when objects are promoted, and when a full collection is due.
 
-use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::eden_size::EdenSize;
 use super::scavenge::Survival;
-use super::spaces::{self, EDEN, LARGEST_HEAP, OLD, SURVIVOR_RATIO};
+use super::spaces::{self, EDEN, OLD, SURVIVOR_RATIO};
 use super::{KB, MB};
-use crate::memory::PAGE;
-use crate::options::flags;
 use crate::uptime;
 
-const SMALLEST_HEAP: usize = 2 * MB;
-/// How far the heap may exceed its maximum while the VM builds an exception.
+/// How far the heap may exceed its maximum while a class of the library is initialized.
+pub(super) const INITIALIZERS_RESERVE: usize = 3 * MB;
+/// How much further, while the VM builds an exception.
 pub(super) const EMERGENCY_RESERVE: usize = MB;
 /// The old space may grow by this much between full collections, however little is live.
 const SMALLEST_HEADROOM: usize = 24 * MB;
@@ -60,40 +58,6 @@ pub(super) fn initialize() {
     SIZING.lock().insert(sizing).apply(0);
 }
 
-/// The tightest memory limit on this process's control group and those above it.
-fn control_group_limit() -> Option<usize> {
-    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
-    let limit_in = |line: &str| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-        let (root, file) = match controllers {
-            "" => ("/sys/fs/cgroup", "memory.max"),
-            "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
-            _ => return None,
-        };
-        let read = |group: &Path| std::fs::read_to_string(Path::new(root).join(group).join(file)).ok();
-        Path::new(group.trim_start_matches('/')).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
-    };
-    groups.lines().filter_map(limit_in).min()
-}
-
-pub(super) fn choose_max_heap() -> Result<usize, String> {
-    let (max, initial) = (flags().max_heap, flags().initial_heap);
-    if max.max(initial) > LARGEST_HEAP {
-        return Err(format!("the heap can be at most {} GB", LARGEST_HEAP >> 30));
-    }
-    match max {
-        0 => {
-            // SAFETY: the call only reads a setting.
-            let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }.max(0) as usize * PAGE;
-            let memory = physical.min(control_group_limit().unwrap_or(usize::MAX));
-            Ok((memory / 4).max(initial).clamp(8 * MB, LARGEST_HEAP).next_multiple_of(MB))
-        }
-        1..SMALLEST_HEAP => Err(format!("the maximum heap size must be at least {} MB", SMALLEST_HEAP / MB)),
-        _ if initial > max => Err("the initial heap size is larger than the maximum".to_string()),
-        _ => Ok(max.next_multiple_of(MB)),
-    }
-}
-
 /// Whether `size` more bytes leave enough free for the program to do more than collect.
 pub(super) fn has_room_for(size: usize) -> bool {
     let least_free = (spaces::max_heap() / 64).clamp(128 * KB, 32 * MB);
@@ -103,7 +67,7 @@ pub(super) fn has_room_for(size: usize) -> bool {
 /// Leaves part of the free memory to the nursery, and honours `-Xms`.
 fn old_limit_for(live: usize, headroom: usize) -> usize {
     let free = spaces::max_heap().saturating_sub(live);
-    let to_initial_size = (flags().initial_heap / 8 * 5).saturating_sub(live);
+    let to_initial_size = (spaces::initial_size() / 8 * 5).saturating_sub(live);
     live + headroom.max(to_initial_size).min(free / 4 * 3)
 }
 

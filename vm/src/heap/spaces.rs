@@ -2,20 +2,18 @@
 //!
 //! The young spaces come last, so one comparison tells a young reference from null and from an old one.
 
+use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use super::MB;
-use crate::memory::{self, HEAP_START, Mapping};
-use crate::object::layout::CARD_SHIFT;
+use super::geometry::Geometry;
+use super::{cards, live_map};
+use crate::memory::{self, Frontier, HUGE_PAGE};
+use crate::object::layout::{self, CARD_SHIFT};
 
-const HUGE_PAGE: usize = 2 * MB;
 /// Eden is this many times the size of a survivor space.
 pub(super) const SURVIVOR_RATIO: usize = 4;
-/// The largest heap that leaves room for a nursery within the reach of 32-bit references.
-pub(super) const LARGEST_HEAP: usize = 30 << 30;
-const LARGEST_EDEN: usize = 2 << 30;
 
 /// A range that is filled from its start. Each has a cache line of its own, since all threads bump `top`.
 #[repr(align(64))]
@@ -26,6 +24,7 @@ pub(super) struct Space {
     end: AtomicUsize,
     /// Memory above both this and `top` is zero and costs nothing.
     touched: AtomicUsize,
+    committed: Frontier,
 }
 
 pub(super) static PINNED: Space = Space::new();
@@ -34,6 +33,7 @@ pub(super) static EDEN: Space = Space::new();
 static SURVIVORS: [Space; 2] = [const { Space::new() }; 2];
 static OCCUPIED_SURVIVOR: AtomicUsize = AtomicUsize::new(0);
 static MAX_HEAP: AtomicUsize = AtomicUsize::new(0);
+static INITIAL_HEAP: AtomicUsize = AtomicUsize::new(0);
 static HEAP_END: AtomicUsize = AtomicUsize::new(0);
 
 impl Space {
@@ -43,6 +43,7 @@ impl Space {
             top: AtomicUsize::new(0),
             end: AtomicUsize::new(0),
             touched: AtomicUsize::new(0),
+            committed: Frontier::at(0),
         }
     }
 
@@ -51,6 +52,7 @@ impl Space {
         for bound in [&self.start, &self.top, &self.end, &self.touched] {
             bound.store(range.start, Relaxed);
         }
+        self.committed.start_at(range.start);
         memory::prefer_huge_pages(range.start + small_pages..range.end);
     }
 
@@ -76,7 +78,7 @@ impl Space {
     }
 
     pub fn set_capacity(&self, capacity: usize) {
-        self.end.store(self.start() + (capacity & !7), Relaxed);
+        self.end.store(self.start() + layout::align_down(capacity), Relaxed);
     }
 
     /// Moves the top after a collection.
@@ -99,13 +101,25 @@ impl Space {
 
     /// Like [`Self::claim`], as if the space had this `capacity`.
     pub fn claim_within(&self, size: usize, capacity: usize) -> Option<usize> {
-        self.claim_below(size, size, self.start() + capacity).map(|claimed| claimed.start)
+        self.claim_below(size, size, self.start() + layout::align_down(capacity)).map(|claimed| claimed.start)
     }
 
     fn claim_below(&self, needed: usize, wanted: usize, end: usize) -> Option<Range<usize>> {
-        let advance = |top: usize| (top + needed <= end).then(|| end.min(top + wanted));
+        let advance = |top: usize| {
+            (top + needed <= end).then(|| end.min(top + wanted)).filter(|&new_top| self.commit(new_top).is_ok())
+        };
         let start = self.top.fetch_update(Relaxed, Relaxed, advance).ok()?;
         Some(start..end.min(start + wanted))
+    }
+
+    /// Makes the space writable up to `end`, and its part of the side tables too.
+    #[inline]
+    pub fn commit(&self, end: usize) -> io::Result<()> {
+        self.committed.advance(end, |part| {
+            cards::commit(&part)?;
+            live_map::commit(&part)?;
+            memory::commit(part)
+        })
     }
 
     /// Undoes a claim that was never written to, which works only if no other has followed it.
@@ -143,38 +157,33 @@ unsafe fn discard(pages: Range<usize>) -> bool {
     unsafe { libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_DONTNEED) == 0 }
 }
 
-/// Reserves all spaces and gives the address at which they end.
-pub(super) fn reserve(max_heap: usize) -> Result<usize, String> {
-    // A heap that can do without shifted references does, even if its nursery is a little smaller for it.
-    let reach: usize = if max_heap <= 2304 * MB { 1 << 32 } else { 32 << 30 };
-    let spare = reach - HEAP_START - max_heap - 32 * MB;
-    let survivor = ((max_heap / 4).min(spare / 8 * 5).min(LARGEST_EDEN) / SURVIVOR_RATIO).next_multiple_of(HUGE_PAGE);
-    let eden = survivor * SURVIVOR_RATIO;
-    // Old and young objects together never exceed `max_heap` by more than the emergency reserve. The rest of the margin
-    // is for the gaps between promotion buffers, so promotion cannot fail.
-    let old = (max_heap + eden / 16 + 8 * MB).next_multiple_of(HUGE_PAGE);
-
-    let end = HEAP_START + old + eden + 2 * survivor;
-    memory::reserve(memory::PINNED, "class mirrors")?;
-    memory::reserve(HEAP_START..end, "the heap")?;
-    PINNED.place(memory::PINNED, HUGE_PAGE);
-    PINNED.set_capacity(memory::PINNED.len());
-    let mut start = HEAP_START;
-    let [first, second] = &SURVIVORS;
-    for (space, size, small_pages) in
-        [(&OLD, old, HUGE_PAGE), (&EDEN, eden, 0), (first, survivor, HUGE_PAGE), (second, survivor, HUGE_PAGE)]
+pub(super) fn reserve(plan: &Geometry) -> Result<(), String> {
+    let pinned = memory::affordable(memory::PINNED);
+    memory::reserve(pinned.clone(), "class mirrors")?;
+    memory::reserve(plan.start..plan.end(), "the heap")?;
+    PINNED.place(pinned.clone(), HUGE_PAGE);
+    PINNED.set_capacity(pinned.len());
+    let (mut start, [first, second]) = (plan.start, &SURVIVORS);
+    let survivors = [first, second].map(|space| (space, plan.survivor, HUGE_PAGE));
+    for (space, size, small_pages) in [(&OLD, plan.old, HUGE_PAGE), (&EDEN, plan.eden, 0)].into_iter().chain(survivors)
     {
         space.place(start..start + size, small_pages);
         start += size;
     }
-    MAX_HEAP.store(max_heap, Relaxed);
-    HEAP_END.store(end, Relaxed);
-    Ok(end)
+    MAX_HEAP.store(plan.max_heap, Relaxed);
+    INITIAL_HEAP.store(plan.initial_heap, Relaxed);
+    HEAP_END.store(plan.end(), Relaxed);
+    Ok(())
 }
 
 /// `-Xmx`.
 pub(super) fn max_heap() -> usize {
     MAX_HEAP.load(Relaxed)
+}
+
+/// `-Xms`, or zero.
+pub fn initial_size() -> usize {
+    INITIAL_HEAP.load(Relaxed)
 }
 
 pub(super) fn largest_eden() -> usize {
@@ -213,7 +222,12 @@ pub fn is_young(address: usize) -> bool {
 
 /// Whether `address` lies in the range reserved for objects, pinned ones included.
 pub fn contains(address: usize) -> bool {
-    (memory::PINNED.start..HEAP_END.load(Relaxed)).contains(&address)
+    memory::PINNED.contains(&address) || (OLD.start()..end()).contains(&address)
+}
+
+/// All objects lie below this.
+pub fn end() -> usize {
+    HEAP_END.load(Relaxed)
 }
 
 /// An array with an entry, at first zero, for each card of the heap.
@@ -226,11 +240,15 @@ impl<T> SideTable<T> {
 
     pub fn reserve(&self, heap_end: usize) -> Result<(), String> {
         // One more entry lets a loop look at the card that starts at the end.
-        let mapping = Mapping::anywhere(((heap_end >> CARD_SHIFT) + 1) * size_of::<T>())
-            .map_err(|error| format!("cannot reserve address space for the collector's tables: {error}"))?;
-        self.0.store(mapping.range().start as *mut T, Relaxed);
-        std::mem::forget(mapping);
+        let size = ((heap_end >> CARD_SHIFT) + 1) * size_of::<T>();
+        self.0.store(memory::reserve_anywhere(size, "the collector's tables")? as *mut T, Relaxed);
         Ok(())
+    }
+
+    /// Makes the entries for a part of the heap writable.
+    pub fn commit(&self, part: &Range<usize>) -> io::Result<()> {
+        let [start, end] = [part.start, part.end].map(|address| std::ptr::from_ref(self.at(address)).addr());
+        memory::commit(start..end)
     }
 
     /// The entry for the card that holds the heap address `address`.

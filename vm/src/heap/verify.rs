@@ -9,7 +9,7 @@ use super::slots::{self, ANYWHERE, object_at};
 use super::spaces::{self, EDEN, OLD, PINNED};
 use crate::memory::METADATA;
 use crate::object::Obj;
-use crate::object::layout::OBJECT_ALIGNMENT;
+use crate::object::layout::object_alignment;
 use crate::options::flags;
 use crate::runtime::crash::fatal;
 use crate::threads::safepoint::World;
@@ -43,7 +43,7 @@ struct Verifier {
 impl Verifier {
     fn new(moment: &'static str) -> Self {
         let [old, eden, survivors] = spaces::movable().map(|space| space.occupied());
-        let seen_young = vec![false; (eden.len() + survivors.len()) / OBJECT_ALIGNMENT];
+        let seen_young = vec![false; (eden.len() + survivors.len()) / object_alignment()];
         Self { moment, pinned: PINNED.occupied(), old, eden, survivors, seen_young, unchecked_young: Vec::new() }
     }
 
@@ -60,11 +60,11 @@ impl Verifier {
         let is_in_use = young_offset.is_some() || self.old.contains(&target) || self.pinned.contains(&target);
         // SAFETY: the class word is read only at an aligned address in a space.
         let class = || unsafe { *(target as *const u32) } as usize;
-        if !is_in_use || !target.is_multiple_of(OBJECT_ALIGNMENT) || !METADATA.contains(&class()) {
+        if !is_in_use || !target.is_multiple_of(object_alignment()) || !METADATA.contains(&class()) {
             self.fail(&format!("{} refers to {target:#x}, where there is no object", holder()));
         }
         if let Some(offset) = young_offset
-            && !std::mem::replace(&mut self.seen_young[offset / OBJECT_ALIGNMENT], true)
+            && !std::mem::replace(&mut self.seen_young[offset / object_alignment()], true)
         {
             self.unchecked_young.push(target);
         }

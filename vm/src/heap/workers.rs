@@ -24,7 +24,7 @@ static OFFERED: Condvar = Condvar::new();
 /// How many workers there can be, besides the collecting thread.
 pub(super) fn count() -> usize {
     static COUNT: LazyLock<usize> = LazyLock::new(|| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = crate::machine::processors();
         // Tracing is bound by memory, so cores past the eighth add less.
         (cores.min(8) + cores.saturating_sub(8) / 2 - 1).min(MOST_WORKERS)
     });

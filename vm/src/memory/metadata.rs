@@ -5,20 +5,32 @@ use std::ptr::NonNull;
 
 use parking_lot::Mutex;
 
-use super::{FreeList, METADATA};
+use super::{FreeList, Frontier, METADATA};
+use crate::options::flags;
 
 const ALIGNMENT: usize = 16;
 const PACKED_STRETCH: usize = 64 << 10;
 
 struct Allocator {
     top: usize,
+    end: usize,
     free: FreeList,
 }
 
-static ALLOCATOR: Mutex<Allocator> = Mutex::new(Allocator { top: METADATA.start, free: FreeList::new() });
+static ALLOCATOR: Mutex<Allocator> = Mutex::new(Allocator { top: METADATA.start, end: 0, free: FreeList::new() });
+static COMMITTED: Frontier = Frontier::at(METADATA.start);
 
 /// What is left of the stretch for [`MetaSlice::packed`].
 static PACKED: Mutex<Range<usize>> = Mutex::new(0..0);
+
+pub(super) fn initialize() -> Result<(), String> {
+    let range = super::affordable(METADATA);
+    super::reserve(range.clone(), "class metadata")?;
+    // Small programs stay small: only what lies past their needs gets huge pages.
+    super::prefer_huge_pages(range.start + (4 << 20)..range.end);
+    ALLOCATOR.lock().end = range.end;
+    Ok(())
+}
 
 fn block_size(size: usize) -> usize {
     size.max(1).next_multiple_of(ALIGNMENT)
@@ -34,9 +46,10 @@ pub(crate) fn allocate(size: usize) -> usize {
         return block;
     }
     let block = allocator.top;
-    if block + size > METADATA.end {
+    if block + size > allocator.end {
         crate::runtime::crash::fatal("the space for class metadata is full");
     }
+    COMMITTED.advance(block + size, super::commit).unwrap_or_else(|_| super::refused("class metadata"));
     allocator.top += size;
     block
 }
@@ -54,7 +67,13 @@ fn allocate_packed(size: usize) -> usize {
 
 /// Whether so little is left that no further class should be defined: the rest is for those that exist.
 pub(crate) fn is_nearly_full() -> bool {
-    in_use() > METADATA.len() / 8 * 7
+    in_use() > limit()
+}
+
+/// The bytes in use beyond which no further class is defined.
+pub fn limit() -> usize {
+    let room = (ALLOCATOR.lock().end - METADATA.start) / 8 * 7;
+    if flags().max_metaspace == 0 { room } else { room.min(flags().max_metaspace) }
 }
 
 /// # Safety

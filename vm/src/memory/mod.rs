@@ -2,18 +2,21 @@
 //! 32-bit immediate or displacement.
 //!
 //! It owns the ranges and the allocator of [`metadata`], and knows nothing of what they hold. Of the rest of the VM it
-//! uses only the crash log.
+//! uses only the flags, the machine's limits and the crash log.
 
 pub mod bulk;
 mod free_list;
 pub mod metadata;
+mod reservation;
 
 use std::io;
 use std::ops::Range;
 
 pub(crate) use free_list::FreeList;
+pub(crate) use reservation::{Frontier, commit, refused, reserve, reserve_anywhere};
 
 pub const PAGE: usize = 4096;
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// The small tables that generated code reads. The addresses of the leaves come first.
 pub const TABLES: Range<usize> = 0x0100_0000..0x0102_0000;
@@ -27,14 +30,15 @@ pub(crate) const DISPATCH_TABLE: usize = TABLES.start + 0x800;
 pub(crate) const TEMPLATE_TABLE: usize = TABLES.start + 0x1000;
 /// More zero bytes than any value has.
 pub const ZEROS: usize = TABLES.start + 0x4000;
-/// One byte for each card of the first 32 GB.
-pub const CARD_TABLE: Range<usize> = 0x0400_0000..0x0800_0000;
 pub const METADATA: Range<usize> = 0x0800_0000..0x3000_0000;
 pub const CODE: Range<usize> = 0x3000_0000..0x4000_0000;
 /// The part of the heap whose objects never move: class mirrors, with their statics, and resolved constants.
 pub const PINNED: Range<usize> = 0x4000_0000..0x4800_0000;
-/// The rest of the heap starts here and ends below 32 GB.
-pub(crate) const HEAP_START: usize = PINNED.end;
+/// One byte for each card below the heap's end.
+pub const CARD_TABLE: usize = PINNED.end;
+/// Where the rest of the heap may start. The later the better: what lies below is all that `MAP_32BIT` can give to
+/// native code.
+pub(crate) const HEAP_STARTS: Range<usize> = 0x5800_0000..0x8000_0000;
 
 /// A range of pages that cost memory only once they are touched.
 pub struct Mapping(Range<usize>);
@@ -66,13 +70,16 @@ impl Drop for Mapping {
     }
 }
 
-/// Maps `range` for the life of the process.
-pub fn reserve(range: Range<usize>, what: &str) -> Result<(), String> {
-    let executable = if range.start == CODE.start { libc::PROT_EXEC } else { 0 };
-    let protection = libc::PROT_READ | libc::PROT_WRITE | executable;
-    Mapping::map(range.start, range.len(), protection, libc::MAP_FIXED_NOREPLACE)
-        .map(std::mem::forget)
-        .map_err(|error| format!("cannot reserve {} MB of address space for {what}: {error}", range.len() >> 20))
+/// Reserves and commits `range`, for the life of the process.
+pub(crate) fn map_table(range: Range<usize>, what: &str) -> Result<(), String> {
+    reserve(range.clone(), what)?;
+    commit(range).map_err(|error| format!("cannot get memory for {what}: {error}"))
+}
+
+/// All of `range`, or in proportion less of it where `ulimit -v` is below 4 GB.
+pub(crate) fn affordable(range: Range<usize>) -> Range<usize> {
+    let most = (crate::machine::address_space() / 4096).saturating_mul(range.len() >> 20);
+    range.start..range.start + range.len().min(most).next_multiple_of(HUGE_PAGE)
 }
 
 /// Asks for huge pages in `range`. Only speed depends on the answer.
@@ -82,11 +89,6 @@ pub(crate) fn prefer_huge_pages(range: Range<usize>) {
 }
 
 pub(crate) fn initialize() -> Result<(), String> {
-    reserve(TABLES, "the runtime's tables")?;
-    reserve(METADATA, "class metadata")?;
-    reserve(CODE, "the code cache")?;
-    // Small programs stay small: only what lies past their needs gets huge pages.
-    prefer_huge_pages(METADATA.start + (4 << 20)..METADATA.end);
-    prefer_huge_pages(CODE.start + (2 << 20)..CODE.end);
-    Ok(())
+    map_table(TABLES, "the runtime's tables")?;
+    metadata::initialize()
 }

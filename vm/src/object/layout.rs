@@ -9,7 +9,6 @@ pub const CLASS_OFFSET: usize = 0;
 /// The 32-bit state word, whose bits follow.
 pub const STATE_OFFSET: usize = 4;
 pub const LENGTH_OFFSET: usize = 8;
-pub const OBJECT_ALIGNMENT: usize = 8;
 
 pub const LOCKED: u32 = 1;
 /// Some thread is parked on the lock, so unlocking has to wake it.
@@ -80,19 +79,37 @@ pub fn array_base() -> usize {
 }
 
 pub fn array_size(element_shift: u32, length: usize) -> usize {
-    (array_base() + (length << element_shift)).next_multiple_of(OBJECT_ALIGNMENT)
+    align(array_base() + (length << element_shift))
 }
 
+static ALIGNMENT: AtomicU32 = AtomicU32::new(8);
 static REFERENCE_SHIFT: AtomicU32 = AtomicU32::new(0);
 
-/// How far a reference in the heap is shifted: 0 when the heap ends below 4 GB, else 3.
+/// What each object's address and size are multiples of: 8, or more where 32 bits have to reach a large heap.
+#[inline]
+pub fn object_alignment() -> usize {
+    ALIGNMENT.load(Relaxed) as usize
+}
+
+#[inline]
+pub fn align(size: usize) -> usize {
+    let slack = object_alignment() - 1;
+    (size + slack) & !slack
+}
+
+pub(crate) fn align_down(size: usize) -> usize {
+    size & !(object_alignment() - 1)
+}
+
+/// How far a reference in the heap is shifted: not at all, or by the bits that the alignment leaves zero.
 #[inline]
 pub fn reference_shift() -> u32 {
     REFERENCE_SHIFT.load(Relaxed)
 }
 
-pub(crate) fn set_heap_end(end: usize) {
-    REFERENCE_SHIFT.store(if end <= 1 << 32 { 0 } else { 3 }, Relaxed);
+pub(crate) fn set_encoding(alignment: usize, is_shifted: bool) {
+    ALIGNMENT.store(alignment as u32, Relaxed);
+    REFERENCE_SHIFT.store(if is_shifted { alignment.ilog2() } else { 0 }, Relaxed);
 }
 
 #[inline]
@@ -108,5 +125,5 @@ pub fn decompress(reference: u32) -> usize {
 /// The card that covers `address`. The write barrier dirties the card of the very slot that it stores to.
 #[inline]
 pub fn card_of(address: usize) -> *mut u8 {
-    (CARD_TABLE.start + (address >> CARD_SHIFT)) as *mut u8
+    (CARD_TABLE + (address >> CARD_SHIFT)) as *mut u8
 }

@@ -21,9 +21,9 @@ const ENTRIES: usize = 1 << 13;
 /// The bits of an address that choose its entry.
 const INDEX_MASK: usize = (ENTRIES - 1) << 2;
 /// A release counts as a write of its address plus this, which no object has.
-pub(super) const RELEASES: usize = 1 << 35;
+pub(super) const RELEASES: usize = 1 << 38;
 /// An entry is an address, a zero bit, and a time of so many bits.
-const TIME_BITS: u32 = 27;
+const TIME_BITS: u32 = 24;
 
 #[repr(C)]
 #[derive(Default)]

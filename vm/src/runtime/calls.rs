@@ -8,7 +8,7 @@ use crate::classes::{CallTarget, MethodRef};
 use crate::code::convention::{FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, Location, locations};
 use crate::code::stubs;
 use crate::object::Obj;
-use crate::threads::{Handle, Thread};
+use crate::threads::{Handle, Thread, float_mode};
 
 /// An argument or a result. Booleans, bytes, chars and shorts are ints.
 #[derive(Clone, Copy, Debug)]
@@ -123,10 +123,11 @@ pub(crate) fn call_in_registers(t: &mut Thread, method: MethodRef, arguments: &[
 fn enter(t: &mut Thread, method: MethodRef, registers: &mut CallRegisters, stack: &[u64]) -> Result<()> {
     type CallStub = unsafe extern "C" fn(&mut Thread, u32, &mut CallRegisters, *const u64, usize);
     // SAFETY: the stub was generated with this signature, and the arguments fit the method's descriptor.
-    unsafe {
+    let call = |t: &mut Thread| unsafe {
         let stub = std::mem::transmute::<usize, CallStub>(stubs().call_java);
         stub(t, method.address(), registers, stack.as_ptr(), stack.len());
-    }
+    };
+    float_mode::in_standard(|| t.with_fresh_handles(call));
     t.check_exception()
 }
 

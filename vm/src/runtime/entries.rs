@@ -254,7 +254,7 @@ fn poll(t: &mut Thread) {
 fn entry_poll(t: &mut Thread) -> Result<()> {
     poll(t);
     if registers(t).integer(RAX).get() <= t.stack_limit {
-        Err(errors::throw_stack_overflow(t))
+        super::overflow::at_entry(t, registers(t))
     } else {
         bus_errors::throw_if_due(t)
     }

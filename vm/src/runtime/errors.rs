@@ -166,7 +166,7 @@ impl Thread {
 
     /// Throws `StackOverflowError` where recursion in Rust has used up the stack that Java frames may use.
     pub(crate) fn check_native_stack(&mut self) -> Result<()> {
-        if self.stack_left() == 0 && self.throw_depth == 0 { Err(throw_stack_overflow(self)) } else { Ok(()) }
+        if self.stack_left() == 0 && self.throw_depth == 0 { Err(super::overflow::throw(self)) } else { Ok(()) }
     }
 
     /// Clears the pending exception and gives it.
@@ -208,14 +208,6 @@ pub fn preallocate(t: &mut Thread) -> Result<()> {
 
 pub(crate) fn throw_out_of_memory(t: &mut Thread) -> Thrown {
     let Some(last_resort) = LAST_RESORT.get() else { super::crash::fatal("the heap is too small to start the VM") };
+    super::overflow::forget_scoped_values(t);
     if t.throw_depth > 0 { t.throw(last_resort.handle()) } else { OUT_OF_MEMORY.with(HEAP_SPACE).raise(t) }
-}
-
-/// Builds the error on stack that Java code may not otherwise use.
-pub(crate) fn throw_stack_overflow(t: &mut Thread) -> Thrown {
-    let limit = t.stack_limit;
-    t.set_stack_limit(limit - (limit - t.stack.start) / 3);
-    let thrown = STACK_OVERFLOW.plain().raise(t);
-    t.set_stack_limit(limit);
-    thrown
 }

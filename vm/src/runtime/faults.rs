@@ -1,44 +1,41 @@
-//! The signal handler for faults. Null checks and bus errors in `Unsafe` accesses become exceptions, the faults of
-//! threads that are not attached go to the earlier handler, and the rest end in a crash log.
+//! The signal handler for faults. Null checks and bus errors in `Unsafe` accesses become exceptions. Other faults go to
+//! a native library's handler if there is one, and else end in a crash log.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 
-use super::bus_errors;
 use super::crash::crash;
 use super::entries::Entry;
+use super::{bus_errors, chaining};
 use crate::code::cache::{self, Content};
 use crate::code::{baseline, stubs};
 use crate::frames::Word;
+use crate::interpreter;
 use crate::memory::TABLES;
-use crate::{interpreter, threads};
+use crate::options::flags;
 
 const FAULTS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
 
-/// The handlers that were there before, in the order of [`FAULTS`].
-static EARLIER: OnceLock<[libc::sigaction; 4]> = OnceLock::new();
+/// The library expects errors from `write` instead. A handler, unlike `SIG_IGN`, is not passed on to child processes.
+const SURVIVED: [i32; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+const FROM_OPERATOR: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM, libc::SIGQUIT];
 
 /// The registers at a fault, indexed by `libc::REG_*`.
 pub(super) type Context = [i64; 23];
 
 pub(crate) fn install_handlers() {
-    // SAFETY: the actions are plain data, and the handler has the signature that SA_SIGINFO asks for.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = on_fault as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART;
-        EARLIER.get_or_init(|| {
-            FAULTS.map(|signal| {
-                let mut earlier = std::mem::zeroed();
-                libc::sigaction(signal, &raw const action, &raw mut earlier);
-                earlier
-            })
-        });
-        // The library expects these as errors from `write`.
-        libc::signal(libc::SIGPIPE, libc::SIG_IGN);
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-    }
+    chaining::install(&[&FAULTS[..], &SURVIVED].concat(), on_signal);
     std::panic::set_hook(Box::new(|panic| crash(&format!("Internal error: {panic}"), None)));
+}
+
+/// The process's parent, or the native code that has started this thread, may have blocked them.
+pub(crate) fn unblock_signals() {
+    let from_operator = FROM_OPERATOR.into_iter().filter(|_| !flags().reduce_signal_usage);
+    // SAFETY: zero is the empty set.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        FAULTS.into_iter().chain(from_operator).for_each(|signal| _ = libc::sigaddset(&raw mut set, signal));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const set, std::ptr::null_mut());
+    }
 }
 
 /// Sends a fault on null in generated code to where it throws. `None` if it was no null check.
@@ -64,7 +61,7 @@ fn redirect_null_check(context: &mut Context) -> Option<()> {
     Some(())
 }
 
-unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, raw_context: *mut c_void) {
+unsafe extern "C" fn on_signal(signal: i32, info: *mut libc::siginfo_t, raw_context: *mut c_void) {
     // SAFETY: the kernel passes both for the length of the handler.
     let (address, context) =
         unsafe { ((*info).si_addr().addr(), &mut (*raw_context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
@@ -76,13 +73,9 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, raw_conte
     if is_past_end_of_file && !crate::heap::contains(address) && bus_errors::recover(context).is_some() {
         return;
     }
-    let earlier = EARLIER.get().and_then(|earlier| earlier.get(FAULTS.iter().position(|&fault| fault == signal)?));
-    if let Some(earlier) =
-        earlier.filter(|earlier| threads::current().is_null() && earlier.sa_flags & libc::SA_SIGINFO != 0)
-    {
-        type Handler = unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut c_void);
-        // SAFETY: the handler was installed with SA_SIGINFO, so it has this signature.
-        return unsafe { std::mem::transmute::<usize, Handler>(earlier.sa_sigaction)(signal, info, raw_context) };
+    // SAFETY: these are the handler's own arguments.
+    if unsafe { chaining::pass_on(signal, info, raw_context) } || SURVIVED.contains(&signal) {
+        return;
     }
     let name = ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"][FAULTS.iter().position(|&fault| fault == signal).unwrap_or(0)];
     crash(&format!("{name} at pc={:#018x}, address {address:#x}", context[libc::REG_RIP as usize]), Some(context))

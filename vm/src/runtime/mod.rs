@@ -6,6 +6,7 @@
 pub mod boxes;
 pub mod bus_errors;
 pub mod calls;
+mod chaining;
 pub mod crash;
 mod crash_code;
 pub(crate) mod deoptimize;
@@ -13,5 +14,6 @@ pub mod entries;
 pub mod errors;
 pub(crate) mod faults;
 pub mod leaves;
+pub(crate) mod overflow;
 pub(crate) mod transfer;
 mod unwind;

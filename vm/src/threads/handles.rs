@@ -4,6 +4,7 @@
 use std::ptr::NonNull;
 
 use super::Thread;
+use super::handle_area::HandleArea;
 use crate::classes::ClassRef;
 use crate::object::Obj;
 
@@ -70,11 +71,7 @@ impl Thread {
 
     #[inline]
     fn push_slot(&self, content: usize) -> Handle {
-        let slot = self.handle_top.get();
-        // Native wrappers add their arguments without a check, so some room is always left.
-        if slot + crate::memory::PAGE > self.handle_area.range().end {
-            crate::runtime::crash::fatal("a thread holds too many local references");
-        }
+        let slot = self.next_slot();
         self.handle_top.set(slot + 8);
         // SAFETY: the slot lies in this thread's area, which starts above zero.
         unsafe {
@@ -105,22 +102,63 @@ impl Thread {
         let address = kept.and_then(|kept| kept.get_weak(self)).map(Obj::address);
         self.release_handles(mark);
         let address = address?;
-        while let Some(slot) = self.deleted_handles.pop() {
-            let slot = NonNull::new(slot as *mut usize)?;
+        if let Some(slot) = self.take_deleted_slot() {
             // SAFETY: deleted slots lie in this thread's area.
-            unsafe {
-                if slot.addr().get() < mark.0 && slot.read() == VACANT {
-                    slot.write(address);
-                    return Some(Handle(slot));
-                }
-            }
+            unsafe { slot.write(address) };
+            return Some(Handle(slot));
         }
         // SAFETY: the address was read above, and the thread has not stopped since.
         unsafe { Obj::from_address(address) }.map(|object| self.handle(object))
     }
 
+    /// One of the innermost frame. An outer frame's would keep its new content for as long as that frame lasts.
+    fn take_deleted_slot(&mut self) -> Option<NonNull<usize>> {
+        while let Some(&slot) = self.deleted_handles.last() {
+            if self.slot_holds(slot, VACANT) {
+                // SAFETY: both lie in this thread's area.
+                let is_after = |start: HandleMark| unsafe { HandleArea::height(slot) > HandleArea::height(start.0) };
+                self.handle_frame_start().is_none_or(is_after).then_some(())?;
+                return NonNull::new(self.deleted_handles.pop()? as *mut usize);
+            }
+            self.deleted_handles.pop();
+        }
+        None
+    }
+
+    /// Whether a slot that was once this thread's is in use, with this content.
+    fn slot_holds(&self, slot: usize, content: usize) -> bool {
+        // SAFETY: no block is freed before its thread.
+        unsafe { HandleArea::is_below(slot, self.handle_top.get()) && *(slot as *const usize) == content }
+    }
+
+    #[inline]
+    fn next_slot(&self) -> usize {
+        // SAFETY: the top lies in the area.
+        unsafe { self.handle_area.with_room(self.handle_top.get()) }
+    }
+
+    /// Runs Java code. The native methods that it calls find room for their arguments, and no deleted slot.
+    #[inline]
+    pub(crate) fn with_fresh_handles(&mut self, call: impl FnOnce(&mut Thread)) {
+        let mark = HandleMark(self.handle_top.replace(self.next_slot()));
+        let deleted = (!self.deleted_handles.is_empty()).then(|| std::mem::take(&mut self.deleted_handles));
+        call(self);
+        self.release_handles(mark);
+        if let Some(deleted) = deleted {
+            self.deleted_handles = deleted;
+        }
+    }
+
+    #[inline]
     pub fn is_local(&self, handle: Handle) -> bool {
-        self.handle_area.range().contains(&handle.0.addr().get())
+        self.handle_area.contains(handle.0.addr().get(), self.handle_top.get())
+    }
+
+    /// Whether it is a local handle that has been neither deleted nor freed.
+    pub fn is_live_local(&self, handle: Handle) -> bool {
+        // SAFETY: the slot lies in this thread's area.
+        self.is_local(handle)
+            && unsafe { HandleArea::is_below(handle.0.addr().get(), self.handle_top.get()) && handle.0.read() > VACANT }
     }
 
     /// JNI's `DeleteLocalRef`.
@@ -135,24 +173,32 @@ impl Thread {
     /// JNI's `PushLocalFrame`. The boundary is a slot of its own, so a frame that native code leaves open goes away
     /// with the call's other handles.
     pub fn open_handle_frame(&mut self) {
-        self.push_slot(FRAME_BOUNDARY);
+        // That forgets the frames that have ended.
+        self.handle_frame_start();
+        let boundary = self.push_slot(FRAME_BOUNDARY);
+        self.handle_frames.push(boundary.0.addr().get());
     }
 
     /// Where the innermost open frame starts.
-    pub fn handle_frame_start(&self) -> Option<HandleMark> {
-        let mut slots = (self.handle_area.range().start / 8..self.handle_top.get() / 8).rev().map(|word| word * 8);
-        // SAFETY: the slots below the top are in use.
-        slots.find(|&slot| unsafe { *(slot as *const usize) } == FRAME_BOUNDARY).map(HandleMark)
+    pub fn handle_frame_start(&mut self) -> Option<HandleMark> {
+        while !self.slot_holds(*self.handle_frames.last()?, FRAME_BOUNDARY) {
+            self.handle_frames.pop();
+        }
+        self.handle_frames.last().copied().map(HandleMark)
+    }
+
+    fn slots(&self) -> impl Iterator<Item = usize> {
+        // SAFETY: the top lies in the area.
+        unsafe { self.handle_area.slots(self.handle_top.get()) }
     }
 
     /// The local handles that are in use.
     pub(crate) fn handles(&self) -> impl Iterator<Item = Obj<'_>> {
-        let slots = (self.handle_area.range().start..self.handle_top.get()).step_by(8);
-        slots.filter_map(|slot| Handle(NonNull::new(slot as *mut usize)?).get_weak(self))
+        self.slots().filter_map(|slot| Handle(NonNull::new(slot as *mut usize)?).get_weak(self))
     }
 
     pub(super) fn visit_handles(&mut self, visit: &mut dyn FnMut(&mut usize)) {
-        for slot in (self.handle_area.range().start..self.handle_top.get()).step_by(8) {
+        for slot in self.slots() {
             // SAFETY: the slots below the top are in use, and their thread is stopped or is the caller.
             let slot = unsafe { &mut *(slot as *mut usize) };
             if *slot > VACANT {

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::{fs, io, ptr};
 
+use super::handle_area::HandleArea;
 use super::parker::Parker;
-use super::{Thread, locks, safepoint};
+use super::{Thread, float_mode, locks, safepoint};
 use crate::heap;
 use crate::memory::Mapping;
 use crate::options::flags;
@@ -15,7 +16,6 @@ use crate::options::flags;
 /// The part of each stack that Java frames leave free, for Rust, native code and building a `StackOverflowError`.
 const STACK_RESERVE: usize = 256 << 10;
 const SMALLEST_JAVA_STACK: usize = 128 << 10;
-const HANDLE_AREA: usize = 32 << 20;
 const SIGNAL_STACK: usize = 128 << 10;
 
 thread_local! {
@@ -48,9 +48,13 @@ fn set_signal_stack(stack: Range<usize>, flags: i32) {
 /// Makes the calling thread known to the VM. It is running on return, and must [`detach`] before it ends.
 pub fn attach() -> io::Result<&'static mut Thread> {
     static STARTED: AtomicU32 = AtomicU32::new(1);
+    if has_ended() {
+        return Err(io::Error::other("the VM has ended"));
+    }
+    crate::runtime::faults::unblock_signals();
     let stack = stack_of_current_thread();
     let stack_limit = stack.start + STACK_RESERVE.min(stack.len() / 4 * 3);
-    let (handle_area, signal_stack) = (Mapping::anywhere(HANDLE_AREA)?, Mapping::anywhere(SIGNAL_STACK)?);
+    let (handle_area, signal_stack) = (HandleArea::new(), Mapping::anywhere(SIGNAL_STACK)?);
     set_signal_stack(signal_stack.range(), 0);
     let thread = Box::leak(Box::new(Thread {
         jni_functions: crate::library().jni_functions(),
@@ -63,14 +67,16 @@ pub fn attach() -> io::Result<&'static mut Thread> {
         poll_countdown: flags().stress_interval.min(i32::MAX as usize) as i32,
         exit_frame: 0,
         arguments: [0; 3],
-        handle_top: Cell::new(handle_area.range().start),
+        handle_top: Cell::new(handle_area.first_slot()),
         probes: crate::probes::ThreadProbes::new()?,
         transfer: Default::default(),
         value_scratch: [0; crate::values::buffering::SCRATCH_WORDS],
         stack_limit,
+        uses_reserved_stack: false,
         stack,
         handle_area,
         deleted_handles: Vec::new(),
+        handle_frames: Vec::new(),
         hash_state: Cell::new(STARTED.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9) | 1),
         parker: Parker::take(),
         queued_on: Cell::new(0),
@@ -79,6 +85,7 @@ pub fn attach() -> io::Result<&'static mut Thread> {
         redirected: Default::default(),
         throw_depth: 0,
         has_bus_error: false.into(),
+        owes_exception_check: false,
         signal_stack,
         _shared: std::marker::PhantomPinned,
     }));
@@ -103,6 +110,27 @@ pub fn detach(t: &'static mut Thread) {
     drop(unsafe { Box::from_raw(t) });
 }
 
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// Whether [`stop_for_good`] has been called. No thread can run in the VM any more.
+pub fn has_ended() -> bool {
+    HAS_ENDED.load(Relaxed)
+}
+
+/// Stops all threads, and runs `end` as if the calling one were not attached. It need not be running, or even attached.
+pub fn stop_for_good(end: impl FnOnce() -> std::convert::Infallible) -> ! {
+    let end = || {
+        HAS_ENDED.store(true, Relaxed);
+        CURRENT.set(ptr::null_mut());
+        end()
+    };
+    // SAFETY: the pointer is null or this thread's own, and its other borrows end with the process.
+    match unsafe { current().as_mut() } {
+        Some(t) => match safepoint::stop_the_world(t, |_| end()) {},
+        None => match end() {},
+    }
+}
+
 /// A thread's share of the mappings that Linux allows a process. Running out of them would be fatal wherever it
 /// happened, even inside `malloc`, so threads are refused while some are left.
 struct MappingShare;
@@ -110,7 +138,7 @@ struct MappingShare;
 static SHARES_TAKEN: AtomicUsize = AtomicUsize::new(0);
 
 impl MappingShare {
-    /// The stack and Rust's signal stack with their guards, the handle area and our own signal stack.
+    /// The stack and Rust's signal stack with their guards, our own signal stack, and one for a tool.
     const MAPPINGS: usize = 6;
     const KEPT_FOR_THE_REST: usize = 4096;
     /// So few fit under any limit, which spares most programs the look at it.
@@ -145,6 +173,7 @@ pub fn spawn<R: Send + 'static>(
     let share = MappingShare::take()?;
     std::thread::Builder::new().name(name.replace('\0', " ")).stack_size(size).spawn(move || {
         let _share = share;
+        float_mode::reset();
         body()
     })
 }

@@ -6,7 +6,9 @@
 //! It owns [`Thread`], in which the heap, the runtime and the probes each keep a part of their own. It runs Java code
 //! only to make an exception or for a tool.
 
+pub mod float_mode;
 mod globals;
+mod handle_area;
 mod handles;
 mod lifecycle;
 pub mod locks;
@@ -24,7 +26,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 pub use globals::{Global, Strength};
 pub(crate) use globals::{Table, visit_globals};
 pub use handles::{Handle, HandleMark};
-pub use lifecycle::{attach, current, detach, spawn};
+pub use lifecycle::{attach, current, detach, has_ended, spawn, stop_for_good};
 
 use crate::classes::{LoaderRef, known};
 use crate::heap::Tlab;
@@ -72,9 +74,13 @@ pub struct Thread {
     pub(crate) value_scratch: [usize; crate::values::buffering::SCRATCH_WORDS],
 
     pub(crate) stack_limit: usize,
+    /// The limit has been lowered for a method that must not be cut short.
+    pub(crate) uses_reserved_stack: bool,
     pub(crate) stack: Range<usize>,
-    handle_area: Mapping,
+    handle_area: handle_area::HandleArea,
+    /// The slots that native code has deleted, and those at which it has opened frames. Some may have been freed since.
     deleted_handles: Vec<usize>,
+    handle_frames: Vec<usize>,
     hash_state: Cell<u32>,
     pub(crate) parker: &'static parker::Parker,
     /// The object whose monitor this thread is queued on, or zero.
@@ -88,6 +94,8 @@ pub struct Thread {
     pub(crate) throw_depth: u32,
     /// Optimized code has skipped an access, and an `InternalError` is due.
     pub(crate) has_bus_error: AtomicBool,
+    /// For `-Xcheck:jni`: native code has called a Java method, and has yet to ask whether that threw.
+    pub owes_exception_check: bool,
     signal_stack: Mapping,
     /// Other threads use the atomic fields, and the collector changes the rest while this thread is stopped. The
     /// marker keeps Rust from assuming that `&mut Thread` excludes them.
@@ -114,6 +122,7 @@ pub mod offsets {
     pub const ARGUMENTS: i32 = offset_of!(Thread, arguments) as i32;
     pub(crate) const TRANSFER: i32 = offset_of!(Thread, transfer) as i32;
     pub(crate) const VALUE_SCRATCH: i32 = offset_of!(Thread, value_scratch) as i32;
+    pub(crate) const OWES_EXCEPTION_CHECK: i32 = offset_of!(Thread, owes_exception_check) as i32;
     pub(crate) const HANDLE_TOP: i32 = offset_of!(Thread, handle_top) as i32;
 }
 
@@ -144,6 +153,10 @@ impl Thread {
             object.set(offset, object.get::<i64>(offset) + 1);
         }
         known::THREAD_STATUS.set(object, status as i32);
+    }
+
+    pub fn is_in_critical_region(&self) -> bool {
+        self.tlab.critical_depth > 0
     }
 
     /// The object whose monitor this thread is waiting for, or waiting on.

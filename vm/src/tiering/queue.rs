@@ -95,7 +95,7 @@ fn enqueue(task: Task) -> bool {
     let mut queue = QUEUE.lock();
     // A further thread starts only when the others have fallen well behind.
     if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads {
-        let most = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2).min(8));
+        let most = crate::machine::processors().div_ceil(2).min(8);
         if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, serve).is_ok() {
             queue.threads += 1;
         }

@@ -9,7 +9,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use super::arena::{Arena, Holdings, UNIT};
 
 /// All objects lie below this.
-pub const ADDRESS_LIMIT: usize = 1 << 35;
+pub const ADDRESS_LIMIT: usize = 1 << 38;
 /// No object is smaller, and each is aligned to half of it.
 pub const SMALLEST_OBJECT: usize = 16;
 const LEAF_LENGTH: usize = 32;

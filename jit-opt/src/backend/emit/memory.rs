@@ -62,7 +62,7 @@ impl<'a> Emitter<'a> {
             _ => {
                 self.lea(true, SCRATCH, address);
                 self.asm.emit(Shr_rm64_imm8, &[qword(SCRATCH), Immediate(CARD_SHIFT as i32)]);
-                at(SCRATCH, CARD_TABLE.start as i32)
+                at(SCRATCH, CARD_TABLE as i32)
             }
         };
         let (dirty, done) = ([card, Immediate(DIRTY_CARD.into())], self.asm.label());
@@ -215,10 +215,10 @@ impl<'a> Emitter<'a> {
                     indexed(
                         Some(result),
                         Some((instruction.register(0), shift as u8)),
-                        layout::array_base() as i32 + 7,
+                        (layout::array_base() + layout::object_alignment() - 1) as i32,
                     ),
                 );
-                self.alu(Alu::And, true, qword(SCRATCH), Immediate(-8));
+                self.alu(Alu::And, true, qword(SCRATCH), Immediate(-(layout::object_alignment() as i32)));
             }
         }
         self.claim(result, class, slow);
