@@ -168,7 +168,7 @@ fn sizes_have_units_and_limits() {
     assert_refused("-Xmx12q Main", "-Xmx12q: expected a whole number");
     assert_refused("-Xmx Main", "-Xmx: expected a whole number");
     assert_refused("-Xmx99999999999999t Main", "too large");
-    assert_refused("-XX:MaxHeapSize=30g Main", "smaller than 30g");
+    assert_refused("-XX:MaxHeapSize=253g Main", "at most 252g");
     assert_refused("-Xmx512 Main", "at least 2m");
     assert_refused("-Xms2g -Xmx1g Main", "larger than the maximum");
     assert_refused("-Xss1k Main", "136k");

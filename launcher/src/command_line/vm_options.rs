@@ -13,7 +13,7 @@ use super::{Command, UsageError, hotspot_flags};
 
 const SMALLEST_HEAP: usize = 2 << 20;
 /// References are 32 bits shifted by 3, and the heap does not start at address 0.
-const HEAP_LIMIT: usize = 30 << 30;
+const HEAP_LIMIT: usize = 252 << 30;
 
 /// Fills in the command from its `vm_arguments`. Where two disagree, the later one wins.
 pub fn apply_all(command: &mut Command) -> Result<(), UsageError> {
@@ -68,8 +68,8 @@ fn apply(command: &mut Command, option: &str) -> Result<(), UsageError> {
     }
     // Checked after every option, so that the error names the one at fault, however it is spelled.
     let flags = &command.options.flags;
-    if flags.max_heap.max(flags.initial_heap) >= HEAP_LIMIT {
-        return Err(invalid("the heap must be smaller than 30g"));
+    if flags.max_heap.max(flags.initial_heap) > HEAP_LIMIT {
+        return Err(invalid("the heap can be at most 252g"));
     }
     if (1..SMALLEST_HEAP).contains(&flags.max_heap) {
         return Err(invalid("the heap must be at least 2m"));

@@ -106,3 +106,22 @@ fn an_access_past_the_end_of_a_mapped_file_is_an_internal_error() -> Result<(), 
     let expected = results.map(|(access, result)| format!("{access}: InternalError, InternalError, gave {result}\n"));
     check(&["TruncatedFile"], &[&["-Xint"], &["-XX:TieredStopAtLevel=1"], &["-Xbatch"]], &expected.concat())
 }
+
+#[test]
+fn heaps_of_every_size_give_the_same_result() -> Result<(), Failed> {
+    let heaps = ["-Xmx2g", "-Xmx30g", "-Xmx31g", "-Xmx64g", "-Xmx200g"].map(|heap| [heap, "-XX:+VerifyHeap"]);
+    let others: [&[&str]; 2] = [&["-Xmx64g", "-Xint"], &["-Xmx64g", "--races"]];
+    check_against_java(&["LargeHeap"], &Vec::from_iter(heaps.iter().map(|flags| &flags[..]).chain(others)))
+}
+
+/// HotSpot is no oracle here: it throws after a lock has been taken.
+#[test]
+fn a_stack_overflow_leaves_no_lock_held_and_no_class_broken() -> Result<(), Failed> {
+    let modes: [&[&str]; 4] = [&[], &["-Xint"], &["-Xcomp"], &["-XX:+DeoptimizeALot", "-XX:+ScavengeALot"]];
+    check(&["-Xss256k", "OverflowInLocks"], &modes, "held: false 0 false\n10\n")
+}
+
+#[test]
+fn max_metaspace_size_bounds_the_classes() -> Result<(), Failed> {
+    check(&["-XX:MaxMetaspaceSize=16m", "FullMetaspace"], &[&[]], "Metaspace\ntrue\n")
+}

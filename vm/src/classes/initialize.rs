@@ -81,7 +81,7 @@ impl Class {
             _ => {}
         }
         let result = match self.is_in_jdk() {
-            true => t.upcall(|t| self.run_initializers(t)),
+            true => t.upcall(|t| crate::runtime::overflow::with_reserve_if_near(t, |t| self.run_initializers(t))),
             false => self.run_initializers(t),
         };
         report::class_initialized(t, self);

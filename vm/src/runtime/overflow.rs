@@ -21,7 +21,7 @@ fn unlocks(method: MethodRef) -> bool {
 }
 
 fn must_finish(method: MethodRef) -> bool {
-    method.has(Mark::ReservedStack) || method.initializes_library() || unlocks(method)
+    method.has(Mark::ReservedStack) || unlocks(method)
 }
 
 /// `registers` hold the method that is about to be entered, and its arguments.
@@ -45,12 +45,22 @@ pub(super) fn at_entry(t: &mut Thread, registers: Registers) -> Result<()> {
     };
     let arguments: Vec<Value> = locations(method.argument_kinds()).map(argument).collect();
     // Making the call here is what lets the limit go back up as soon as it returns.
-    t.uses_reserved_stack = true;
-    let result = with_lower_limit(t, |t| call(t, method, &arguments));
-    t.uses_reserved_stack = false;
+    let result = with_reserve(t, |t| call(t, method, &arguments));
     let (result, frame) = (result?.to_bits(t) as usize, registers.0);
     t.transfer_to(frame.offset(8).get(), frame.get(), frame.0 + 16, result);
     Ok(())
+}
+
+/// For the library's initializers.
+pub(crate) fn with_reserve_if_near<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+    if t.stack_left() < 2 * SEARCHED && !t.uses_reserved_stack { with_reserve(t, body) } else { body(t) }
+}
+
+fn with_reserve<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+    t.uses_reserved_stack = true;
+    let result = with_lower_limit(t, body);
+    t.uses_reserved_stack = false;
+    result
 }
 
 fn with_lower_limit<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
