@@ -80,6 +80,7 @@ need_test_packages() {
         printf '%s\n' tomcat10-{common,user}
         command -v python3 >/dev/null || echo python3
         command -v "${CHROMIUM:-chromium}" >/dev/null || echo chromium
+        command -v qemu-x86_64 >/dev/null || echo qemu-user
         command -v gdb >/dev/null || echo gdb
         command -v perf >/dev/null || echo linux-perf
     } | sort -u)

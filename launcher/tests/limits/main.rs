@@ -4,6 +4,7 @@
 mod oracle;
 
 use std::fs;
+use std::process::Command;
 
 use libtest_mimic::Failed;
 use oracle::{Invocation, Outcome, cache, jdk};
@@ -124,4 +125,15 @@ fn a_stack_overflow_leaves_no_lock_held_and_no_class_broken() -> Result<(), Fail
 #[test]
 fn max_metaspace_size_bounds_the_classes() -> Result<(), Failed> {
     check(&["-XX:MaxMetaspaceSize=16m", "FullMetaspace"], &[&[]], "Metaspace\ntrue\n")
+}
+
+#[test]
+fn a_processor_without_sse42_is_refused() -> Result<(), Failed> {
+    let on =
+        |model| Command::new("qemu-x86_64").args(["-cpu", model]).arg(oracle::vm_under_test()).arg("-version").output();
+    let refused = on("core2duo")?;
+    assert_eq!(refused.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("lacks SSE4.2"));
+    assert!(on("Nehalem")?.status.success());
+    Ok(())
 }

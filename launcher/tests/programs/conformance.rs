@@ -22,6 +22,7 @@ const MODES: &[Mode] = &[
     Mode { name: "early", flags: &["-XX:CompileThresholdScaling=0.01"] },
     Mode { name: "scavenge", flags: &["-XX:+ScavengeALot", "-XX:StressInterval=10000"] },
     Mode { name: "deoptimize", flags: &["-XX:+DeoptimizeALot"] },
+    Mode { name: "aligned", flags: &["-XX:ObjectAlignmentInBytes=32"] },
     Mode { name: JDK_21, flags: &[] },
     Mode { name: newest_jdk::NAME, flags: &[] },
 ];
@@ -74,6 +75,7 @@ impl Program {
             _ if self.is_long() || self.starts_vms() => false,
             "default" => false,
             "deoptimize" => self.name.starts_with("jit_"),
+            "aligned" => ["jit_", "gc_"].iter().any(|prefix| self.name.starts_with(prefix)),
             JDK_21 => self.since().is_none_or(|release| release == "21"),
             _ => true,
         }

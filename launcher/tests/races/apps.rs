@@ -14,7 +14,7 @@ pub fn only_real_races_are_reported() -> Result<(), Failed> {
     let (folder, vm) = (tempfile::tempdir()?, oracle::vm_under_test());
     let report = format!("--races-report={}/%p", folder.path().display());
     let flags = format!("--flags=--races --races-exitcode=0 {}", shlex::try_quote(&report)?);
-    let check = Invocation::new(["check", &vm.to_string_lossy(), "h2", "jetty", "lucene", "sunflow", "xalan", &flags]);
+    let check = Invocation::new(["check", &vm.to_string_lossy(), "threaded", &flags]);
     let runner = oracle::repository().join("test-programs/benchmarks/run");
     let outcome = check.run(&runner, oracle::time_limit(Duration::from_secs(600))?)?;
     assert!(outcome.status.is_some_and(|status| status.success()), "{}{}", outcome.stdout, outcome.stderr);
