@@ -33,7 +33,7 @@ impl Selection {
                      with * only at the start or the end of a name"
                 ));
             }
-            let methods = MethodPattern { class: class.replace('.', "/"), method: method.into() };
+            let methods = MethodPattern::new(class.replace('.', "/"), method);
             self.0.push(Pattern { text: text.into(), excludes: name != text, methods, has_matched: false.into() });
         }
         Ok(())

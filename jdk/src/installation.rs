@@ -28,6 +28,11 @@ impl Installation {
         Self::at(&home).map_err(|problem| format!("{} (from {origin}) {problem}.\n{ADVICE}", home.display()))
     }
 
+    /// The options that `jlink --add-options` has stored. A damaged image is left for the boot to report.
+    pub fn built_in_options(&self) -> Option<Box<[u8]>> {
+        Image::open(&self.home.join("lib/modules")).and_then(|image| image.read_options()).ok()?
+    }
+
     fn at(home: &Path) -> Result<Self, String> {
         let home = home.canonicalize().map_err(|error| format!("cannot be opened: {error}"))?;
         let version = declared_version(&home).map_or_else(|| version_of_classes(&home), Ok)?;

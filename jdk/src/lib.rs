@@ -10,6 +10,7 @@ mod agents;
 mod boot;
 mod exports;
 mod foreign;
+mod forks;
 mod installation;
 mod invoke;
 mod jni;
@@ -32,7 +33,7 @@ mod variadic;
 use std::ffi::c_void;
 
 pub use agents::Agent;
-pub use boot::{Assertions, Extension, Program, Settings, Target, VersionRequest, run};
+pub use boot::{Assertions, Extension, ModuleQuestion, Program, Settings, Target, VersionRequest, run};
 use derny_vm::Native;
 use derny_vm::classes::{Definition, Loader, LoaderRef, MethodRef};
 use derny_vm::runtime::errors::Result;

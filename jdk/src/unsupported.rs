@@ -26,7 +26,7 @@ unsupported! {
 }
 
 // For modules from a class archive, and for tools that attach to a running VM.
-unsupported! { JVM_DefineArchivedModules JVM_InitAgentProperties JVM_PrintWarningAtDynamicAgentLoad }
+unsupported! { JVM_DefineArchivedModules JVM_PrintWarningAtDynamicAgentLoad }
 
 // Behind natives that the VM binds itself, since the arguments of these functions differ between releases.
 unsupported! { JVM_CallStackWalk JVM_MoreStackWalk JVM_InitStackTraceElementArray }

@@ -6,9 +6,11 @@
 
 pub mod classes;
 pub mod code;
+mod emergencies;
 pub mod frames;
 pub mod heap;
 pub mod interpreter;
+pub mod log;
 pub mod machine;
 pub mod memory;
 pub mod object;
@@ -90,6 +92,7 @@ pub fn create(
 ) -> Result<&'static mut Thread, String> {
     LazyLock::force(&START);
     machine::check_processor()?;
+    log::open(&options.logs)?;
     options::install(options);
     LIBRARY.get_or_init(|| library);
     runtime::faults::install_handlers();

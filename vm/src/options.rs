@@ -2,6 +2,9 @@
 
 use std::sync::OnceLock;
 
+use crate::classes::MethodRef;
+use crate::log::Log;
+
 /// A way to run a method, slowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tier {
@@ -34,9 +37,20 @@ pub enum Directive {
 pub struct MethodPattern {
     pub class: String,
     pub method: String,
+    /// How the method's descriptor starts.
+    pub descriptor: String,
 }
 
 impl MethodPattern {
+    pub fn new(class: impl Into<String>, method: impl Into<String>) -> Self {
+        Self { class: class.into(), method: method.into(), descriptor: String::new() }
+    }
+
+    pub fn includes(&self, method: MethodRef) -> bool {
+        self.matches(method.class().name(), method.name) && method.descriptor.starts_with(&self.descriptor)
+    }
+
+    /// Whether the names match, whatever the descriptor.
     pub fn matches(&self, class: &str, method: &str) -> bool {
         fn part(pattern: &str, text: &str) -> bool {
             let core = pattern.trim_matches('*');
@@ -124,6 +138,22 @@ flags! {
     reduce_signal_usage: bool = false, "ReduceSignalUsage", "Leave SIGINT, SIGTERM, SIGHUP and SIGQUIT alone, as -Xrs.";
     max_file_limit: bool = true, "MaxFDLimit", "Raise the limit on open files as far as the system allows.";
     check_jni: bool = false, "CheckJNICalls", "Check how native code uses JNI, as -Xcheck:jni.";
+    exit_on_out_of_memory: bool = false, "ExitOnOutOfMemoryError", "Exit with status 3 when the heap or the room for classes runs out.";
+    crash_on_out_of_memory: bool = false, "CrashOnOutOfMemoryError", "Crash then, with a log.";
+    create_core_dump: bool = true, "CreateCoredumpOnCrash", "End a crash with SIGABRT; switched off, with status 1.";
+    error_file_to_stdout: bool = false, "ErrorFileToStdout", "Write the crash log to standard output.";
+    error_file_to_stderr: bool = false, "ErrorFileToStderr", "Write it to standard error.";
+    disable_explicit_gc: bool = false, "DisableExplicitGC", "Have System.gc() do nothing.";
+    soft_reference_milliseconds: usize = 1000, "SoftRefLRUPolicyMSPerMB", "How long a soft reference outlasts its last use, for each free megabyte.";
+    class_unloading: bool = true, "ClassUnloading", "Unload the classes of unreachable loaders; -Xnoclassgc turns it off.";
+    stack_traces: bool = true, "StackTraceInThrowable", "Record a stack trace in each throwable.";
+    max_stack_trace_depth: usize = 1024, "MaxJavaStackTraceDepth", "The most frames in it; 0 is all.";
+    redirect_forked_java: bool = true, "RedirectForkedJava", "Start Derny where the program starts the JDK's java.";
+    management_server: bool = false, "ManagementServer", "Start the JMX agent, as any -Dcom.sun.management property does.";
+    print_flags_final: bool = false, "PrintFlagsFinal", "Print the value of each of these flags at the start.";
+    print_command_line_flags: bool = false, "PrintCommandLineFlags", "Print those that differ from their defaults, in one line.";
+    print_vm_options: bool = false, "PrintVMOptions", "Print each -XX: option that was given.";
+    print_warnings: bool = true, "PrintWarnings", "Warn of options that have no effect.";
     code_cache_size: usize = 240 << 20, "ReservedCodeCacheSize", "The room for generated code.";
     print_compilation: bool = false, "PrintCompilation", "Print a line for each compilation and invalidation.";
     print_inlining: bool = false, "PrintInlining", "Print what each optimizing compilation inlines, and why.";
@@ -226,6 +256,16 @@ pub struct Options {
     pub compile_commands: Vec<(Directive, MethodPattern)>,
     /// `-XX:ValueClasses`. Each pattern takes any method.
     pub value_classes: Vec<MethodPattern>,
+    /// `--finalization`.
+    pub finalization: bool,
+    /// `-Xlog`, and the flags that stand for one.
+    pub logs: Vec<Log>,
+    /// Each `-XX:OnOutOfMemoryError`: shell commands with `;` between them.
+    pub on_out_of_memory: Vec<String>,
+    /// The same for `-XX:OnError`.
+    pub on_error: Vec<String>,
+    /// `-XX:ErrorFile`.
+    pub error_file: Option<String>,
 }
 
 impl Default for Options {
@@ -239,6 +279,11 @@ impl Default for Options {
             verification: Verification::default(),
             compile_commands: Vec::new(),
             value_classes: Vec::new(),
+            finalization: true,
+            logs: Vec::new(),
+            on_out_of_memory: Vec::new(),
+            on_error: Vec::new(),
+            error_file: None,
         }
     }
 }
@@ -252,6 +297,11 @@ pub(crate) fn install(options: Options) {
 /// The options of this process's VM.
 pub fn options() -> &'static Options {
     OPTIONS.get().expect("the VM has been created")
+}
+
+/// For a crash, which may come before the VM exists.
+pub(crate) fn if_installed() -> Option<&'static Options> {
+    OPTIONS.get()
 }
 
 pub fn flags() -> &'static Flags {

@@ -1,4 +1,4 @@
-//! The main attributes of an agent's manifest. They are needed before the library is up.
+//! The main attributes of a jar's manifest, which agents and the splash screen need before the library is up.
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use zip::ZipArchive;
 
 /// A damaged jar must not fill the memory.
-const LARGEST_MANIFEST: u64 = 16 << 20;
+const LARGEST_ENTRY: u64 = 16 << 20;
+/// The character with which some editors end a file.
+const END_OF_FILE: &[u8] = b"\x1a";
 
 pub struct Manifest {
     /// The jar's folder, from which relative paths start.
@@ -18,20 +20,29 @@ pub struct Manifest {
     attributes: Vec<(String, String)>,
 }
 
-fn read_manifest(jar: &Path) -> Result<Vec<u8>, Box<dyn Error>> {
+/// The library finds a manifest whatever the case of its name.
+pub fn read_entry(jar: &Path, name: &str) -> Result<Vec<u8>, Box<dyn Error>> {
     let mut archive = ZipArchive::new(BufReader::new(File::open(jar)?))?;
-    let entry = archive.by_name("META-INF/MANIFEST.MF").map_err(|_| "it has no manifest")?;
+    let in_any_case =
+        || archive.file_names().position(|known| known.is_ok_and(|known| known.eq_ignore_ascii_case(name)));
+    let index = archive.index_for_name(name).or_else(in_any_case);
     let mut bytes = Vec::new();
-    entry.take(LARGEST_MANIFEST).read_to_end(&mut bytes)?;
+    archive.by_index(index.ok_or(format!("it has no {name}"))?)?.take(LARGEST_ENTRY).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Each ends with CR LF, LF or CR.
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = bytes.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    lines.flat_map(|line| line.split(|&byte| byte == b'\r'))
 }
 
 /// The attributes before the first empty line. A line that starts with a space continues the one above, and the break
 /// may fall inside a character.
 fn main_attributes(bytes: &[u8]) -> Vec<(String, String)> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let mut joined: Vec<Vec<u8>> = Vec::new();
-    let lines = bytes.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-    for line in lines.take_while(|line| !line.is_empty()) {
+    for line in lines(bytes.strip_suffix(END_OF_FILE).unwrap_or(bytes)).take_while(|line| !line.is_empty()) {
         match line.strip_prefix(b" ").zip(joined.last_mut()) {
             Some((rest, above)) => above.extend(rest),
             None => joined.push(line.to_vec()),
@@ -41,9 +52,9 @@ fn main_attributes(bytes: &[u8]) -> Vec<(String, String)> {
     joined.iter().filter_map(|line| split(&String::from_utf8_lossy(line))).collect()
 }
 
-/// The path in a URI, where `%20` stands for a space.
+/// The path in a URI, where `%20` stands for a space and `?` starts the query.
 fn unescape(uri: &str) -> PathBuf {
-    let (mut path, mut rest) = (Vec::new(), uri.as_bytes());
+    let (mut path, mut rest) = (Vec::new(), uri.split_once('?').map_or(uri, |(path, _)| path).as_bytes());
     while let Some((&byte, tail)) = rest.split_first() {
         let digits = tail.get(..2).filter(|_| byte == b'%').and_then(|digits| str::from_utf8(digits).ok());
         let escaped = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
@@ -56,12 +67,14 @@ fn unescape(uri: &str) -> PathBuf {
 impl Manifest {
     pub fn of(jar: &Path) -> Result<Self, String> {
         let jar = jar.canonicalize().map_err(|error| error.to_string())?;
-        let bytes = read_manifest(&jar).map_err(|error| error.to_string())?;
+        let bytes = read_entry(&jar, "META-INF/MANIFEST.MF").map_err(|error| error.to_string())?;
         Ok(Self { folder: jar.parent().unwrap_or(&jar).to_owned(), attributes: main_attributes(&bytes) })
     }
 
-    fn get(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    /// An attribute without a value counts as missing.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let mut attributes = self.attributes.iter().filter(|(_, value)| !value.is_empty());
+        attributes.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
     pub fn require(&self, name: &str) -> Result<&str, String> {
@@ -85,5 +98,16 @@ mod tests {
         assert_eq!(manifest.require("Premain-Class"), Ok("p.é"));
         assert_eq!(manifest.require("Later"), Err("its manifest has no Later".into()));
         assert_eq!(manifest.boot_class_path(), ["/lib/a b.jar", "/c%", "/lib/d%zz"].map(PathBuf::from));
+    }
+
+    #[test]
+    fn reads_every_kind_of_line_end() {
+        let text = "\u{feff}Empty: \nPremain-Class: a.\n B\nBoot-Class-Path: c.jar?v=1\u{1a}";
+        for end in ["\n", "\r\n", "\r"] {
+            let manifest =
+                Manifest { folder: "/".into(), attributes: main_attributes(text.replace('\n', end).as_bytes()) };
+            assert_eq!([manifest.get("Empty"), manifest.get("Premain-Class")], [None, Some("a.B")]);
+            assert_eq!(manifest.boot_class_path(), [PathBuf::from("/c.jar")]);
+        }
     }
 }

@@ -3,7 +3,7 @@
 //! `manifest` reads an agent's jar, `transformers` offers classes to the agents as they are defined, and `natives` is
 //! the rest of `Instrumentation`. A class cannot change once it is defined, and the library is told so.
 
-mod manifest;
+pub mod manifest;
 mod natives;
 mod transformers;
 

@@ -6,12 +6,13 @@ use derny_classfile::Kind;
 use derny_vm::classes::known;
 use derny_vm::known_members;
 use derny_vm::object::strings;
+use derny_vm::options::flags;
 use derny_vm::probes::{SyncKind, report};
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, Thread};
 
-use super::{Program, main_method, settings};
+use super::{Program, main_method, management_agent, questions, settings};
 use crate::release::release;
 use crate::{agents, marshal, system, threads};
 
@@ -29,7 +30,7 @@ known_members! {
 }
 
 /// Where `LauncherHelper` is told to print its complaints.
-const TO_STANDARD_ERROR: bool = true;
+pub(super) const TO_STANDARD_ERROR: bool = true;
 
 pub fn run_and_exit(t: &mut Thread) -> ! {
     let status = i32::from(t.scope(run).is_err());
@@ -43,6 +44,15 @@ pub fn run_and_exit(t: &mut Thread) -> ! {
 
 fn run(t: &mut Thread) -> Result<()> {
     agents::start_all(t)?;
+    if flags().management_server {
+        management_agent::start(t)?;
+    }
+    if let Some(option) = &settings().show_settings {
+        questions::show_settings(t, option)?;
+    }
+    if let Some(question) = &settings().module_question {
+        return questions::answer(t, question);
+    }
     if let Some(request) = settings().print_version {
         let print = PRINT_VERSION.get(t)?;
         call(t, print, &[request.to_standard_error.into()])?;
@@ -61,6 +71,9 @@ fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
         false => derny_vm::program::start(t),
     }
     let mirror = call(t, load, &[TO_STANDARD_ERROR.into(), mode.into(), name.into()])?.reference().or_throw(t)?;
+    if settings().is_dry_run {
+        return Ok(());
+    }
     main_method::call_main(t, mirror.mirrored_class(t), arguments)
 }
 

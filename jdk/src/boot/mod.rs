@@ -1,14 +1,19 @@
 //! From the command line's settings to a running program.
 //!
 //! `sequence` brings the class library up, `properties` and `assertions` answer its questions about the settings, and
-//! `launch` runs the `program`, whose `main_method` may have one of four forms, and ends the VM.
+//! `launch` runs the `program`, whose `main_method` may have one of four forms, and ends the VM. The other modules
+//! each serve a few options.
 
 mod assertions;
+mod flag_listing;
 mod launch;
 mod main_method;
+mod management_agent;
 mod program;
 mod properties;
+mod questions;
 mod sequence;
+mod splash;
 
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -20,6 +25,7 @@ use derny_vm::classes::MethodRef;
 use derny_vm::options::Options;
 use derny_vm::tiering::Compilers;
 pub use program::{Program, Target};
+pub use questions::ModuleQuestion;
 
 use crate::agents::{self, Agent};
 use crate::installation::Installation;
@@ -41,7 +47,16 @@ pub struct Settings {
     pub temporary_files: Vec<PathBuf>,
     pub agents: Vec<Agent>,
     pub print_version: Option<VersionRequest>,
+    /// The whole of `-XshowSettings[:SECTION]`.
+    pub show_settings: Option<String>,
+    pub module_question: Option<ModuleQuestion>,
     pub program: Option<Program>,
+    /// `--dry-run`.
+    pub is_dry_run: bool,
+    /// `-splash:FILE`.
+    pub splash: Option<String>,
+    /// The options that a forked JVM gets before its own.
+    pub fork_options: Vec<String>,
 }
 
 /// Classes that are part of the executable. The boot loader finds them as if they were first on `-Xbootclasspath/a`.
@@ -92,6 +107,7 @@ pub fn run(mut settings: Settings, options: Options, compilers: Compilers) -> Re
     let command = settings.program.as_ref().map(|program| program.command(installation.release));
     settings.properties.extend(command.map(|command| ("sun.java.command".into(), command)));
     agents::prepare(&mut settings)?;
+    splash::show(&settings, &installation.home);
     let class_path = BootClassPath::open(&installation.home, &settings)?;
     crate::natives::load_boot_libraries(&installation.home)?;
     PROCESS.set(Process { settings, installation, class_path }).map_err(|_| "a process holds one VM")?;
@@ -99,6 +115,7 @@ pub fn run(mut settings: Settings, options: Options, compilers: Compilers) -> Re
     // The process's first thread has a stack whose size is not ours to choose.
     let main = derny_vm::threads::spawn("main", options.stack_size, || {
         let t = derny_vm::create(options, &crate::OpenJdk, compilers)?;
+        flag_listing::print();
         t.scope(sequence::boot).map_err(|thrown| sequence::describe_failure(t, thrown))?;
         derny_vm::program::prepare(t)?;
         launch::run_and_exit(t)

@@ -11,6 +11,11 @@ use crate::marshal::string_array;
 /// Where distributions install JNI libraries.
 const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib/x86_64-linux-gnu/jni:/lib/x86_64-linux-gnu:\
     /usr/lib/x86_64-linux-gnu:/usr/lib/jni:/usr/lib64:/lib64:/lib:/usr/lib";
+const BOOT_LIBRARY_PATH: &str = "sun.boot.library.path";
+
+fn describes_vm(key: &str) -> bool {
+    key.starts_with("java.vm.") || matches!(key, "jdk.debug" | "sun.management.compiler" | BOOT_LIBRARY_PATH)
+}
 
 fn vm_properties() -> Vec<(&'static str, String)> {
     let home = installation().home.display();
@@ -18,6 +23,8 @@ fn vm_properties() -> Vec<(&'static str, String)> {
         Ok(first) if !first.is_empty() => format!("{first}:{SYSTEM_LIBRARY_PATH}"),
         _ => SYSTEM_LIBRARY_PATH.to_owned(),
     };
+    let added = settings().properties.iter().filter(|(key, _)| key == BOOT_LIBRARY_PATH);
+    let boot_library_path = added.fold(format!("{home}/lib"), |path, (_, added)| format!("{path}:{added}"));
     let compiles = options().highest_tier != Tier::Interpreter;
     let mode = match (compiles, options().compile_at_first_call) {
         (false, _) => "interpreted mode",
@@ -28,7 +35,7 @@ fn vm_properties() -> Vec<(&'static str, String)> {
         ("java.home", home.to_string()),
         ("java.class.path", String::new()),
         ("java.library.path", library_path),
-        ("sun.boot.library.path", format!("{home}/lib")),
+        (BOOT_LIBRARY_PATH, boot_library_path),
         ("java.vm.specification.name", "Java Virtual Machine Specification".into()),
         ("java.vm.specification.vendor", "Oracle Corporation".into()),
         ("java.vm.specification.version", installation().release.feature.to_string()),
@@ -53,10 +60,12 @@ fn vm_properties() -> Vec<(&'static str, String)> {
 }
 
 jvm_exports! {
-    /// Keys and values in turn. Of two equal keys the later counts, so the command line comes last.
+    /// Keys and values in turn. Of two equal keys the later counts, so the command line comes last. It cannot change
+    /// what the VM says of itself.
     fn JVM_GetProperties(t) -> Result<Handle> {
         let own = vm_properties();
-        let given = settings().properties.iter().flat_map(|(key, value)| [key.as_str(), value]);
+        let is_fixed = |key: &str| describes_vm(key) && own.iter().any(|(known, _)| *known == key);
+        let given = settings().properties.iter().filter(|(key, _)| !is_fixed(key)).flat_map(|(key, value)| [key.as_str(), value]);
         let words: Vec<&str> = own.iter().flat_map(|(key, value)| [*key, value]).chain(given).collect();
         string_array(t, &words)
     }

@@ -28,7 +28,7 @@ pub struct BootClassPath {
 impl BootClassPath {
     pub fn open(java_home: &Path, settings: &Settings) -> Result<Self, String> {
         let path = java_home.join("lib/modules");
-        // Reading one class now turns a compressed or foreign image into a plain error.
+        // Reading one class now turns a damaged or foreign image into a plain error.
         let image = Image::open(&path).and_then(|image| match image.read_class(BASE_MODULE, "java/lang/Object")? {
             Some(_) => Ok(image),
             None => Err(std::io::Error::other("it lacks java.lang.Object")),

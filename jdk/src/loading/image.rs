@@ -10,6 +10,8 @@ use std::path::Path;
 
 use memmap2::{Mmap, MmapOptions};
 
+use super::compression;
+
 const MAGIC: usize = 0xcafe_dada;
 const VERSION: usize = 1 << 16;
 const HEADER_SIZE: usize = 28;
@@ -61,19 +63,32 @@ impl Image {
 
     /// The class that `module` holds under an internal name.
     pub fn read_class(&self, module: &str, name: &str) -> io::Result<Option<Box<[u8]>>> {
-        let Some(attributes) = self.find_class(module, name) else { return Ok(None) };
-        if attributes[COMPRESSED_SIZE] != 0 {
-            return Err(invalid("compressed images (jlink --compress) are not supported"));
-        }
-        let size = u32::try_from(attributes[SIZE]).map_err(|_| invalid("the index is damaged"))?;
-        let mut bytes = vec![0; size as usize].into_boxed_slice();
-        self.file.read_exact_at(&mut bytes, self.index.len().saturating_add(attributes[OFFSET]) as u64)?;
-        Ok(Some(bytes))
+        self.read(module, name, "class")
     }
 
-    fn find_class(&self, module: &str, name: &str) -> Option<[usize; 8]> {
+    /// What `jlink --add-options` has stored.
+    pub fn read_options(&self) -> io::Result<Option<Box<[u8]>>> {
+        self.read("java.base", "jdk/internal/vm/options", "")
+    }
+
+    fn read(&self, module: &str, name: &str, extension: &str) -> io::Result<Option<Box<[u8]>>> {
+        let Some(attributes) = self.find(module, name, extension) else { return Ok(None) };
+        let is_compressed = attributes[COMPRESSED_SIZE] != 0;
+        let size = attributes[if is_compressed { COMPRESSED_SIZE } else { SIZE }];
+        let mut bytes = vec![0; u32::try_from(size).map_err(|_| invalid("the index is damaged"))? as usize];
+        self.file.read_exact_at(&mut bytes, self.index.len().saturating_add(attributes[OFFSET]) as u64)?;
+        if is_compressed {
+            bytes = compression::expand(bytes, &|offset| self.string(offset))
+                .filter(|expanded| expanded.len() == attributes[SIZE])
+                .ok_or_else(|| invalid("a compressed resource is damaged"))?;
+        }
+        Ok(Some(bytes.into()))
+    }
+
+    fn find(&self, module: &str, name: &str, extension: &str) -> Option<[usize; 8]> {
+        let dot = if extension.is_empty() { "" } else { "." };
         let bucket = |seed: u32| {
-            let path = ["/", module, "/", name, ".class"].into_iter().flat_map(str::bytes);
+            let path = ["/", module, "/", name, dot, extension].into_iter().flat_map(str::bytes);
             let hash = path.fold(seed, |hash, byte| hash.wrapping_mul(HASH_PRIME) ^ u32::from(byte));
             (hash & 0x7fff_ffff) as usize % self.buckets
         };
@@ -87,7 +102,7 @@ impl Image {
         let attributes = self.attributes(word(table, self.buckets + row)? as usize)?;
         // An absent name hashes to some other resource.
         let (folder, stem) = name.rsplit_once('/').unwrap_or(("", name));
-        let parts = [(STEM, stem), (FOLDER, folder), (MODULE, module), (EXTENSION, "class")];
+        let parts = [(STEM, stem), (FOLDER, folder), (MODULE, module), (EXTENSION, extension)];
         parts.iter().all(|&(kind, part)| self.string(attributes[kind]) == Some(part.as_bytes())).then_some(attributes)
     }
 

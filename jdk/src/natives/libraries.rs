@@ -25,7 +25,7 @@ fn open(path: &CStr) -> Result<*mut c_void, String> {
     }
 }
 
-fn open_in_jdk(java_home: &Path, file_name: &str) -> Result<*mut c_void, String> {
+pub fn open_in_jdk(java_home: &Path, file_name: &str) -> Result<*mut c_void, String> {
     let path = java_home.join("lib").join(file_name).into_os_string().into_vec();
     open(&CString::new(path).map_err(|error| error.to_string())?)
 }

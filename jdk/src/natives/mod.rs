@@ -12,7 +12,7 @@ use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{Result, UNSATISFIED_LINK};
 use derny_vm::threads::Thread;
 use derny_vm::{Native, known_members};
-pub use libraries::load_boot_libraries;
+pub use libraries::{load_boot_libraries, open_in_jdk};
 
 use crate::exports::NativeTable;
 
@@ -77,6 +77,7 @@ pub fn find(t: &mut Thread, method: MethodRef) -> Result<Native> {
     if let Some(address) =
         names.iter().filter(|_| loader.is_boot()).find_map(|name| libraries::find_in_libjava(t, name))
     {
+        let address = crate::forks::intercept(method, address);
         // These only compute, and briefly, so the thread need not stop for them.
         let is_arithmetic = method.class().name() == "java/lang/StrictMath";
         return Ok(if is_arithmetic { Native::Internal(address) } else { Native::Foreign(address) });

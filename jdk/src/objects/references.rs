@@ -2,6 +2,7 @@
 
 use derny_vm::classes::known::REFERENCE_REFERENT;
 use derny_vm::heap::{self, references};
+use derny_vm::options::options;
 use derny_vm::probes::{SyncKind, report};
 use derny_vm::threads::{Handle, Thread};
 
@@ -56,7 +57,7 @@ jvm_exports! {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsFinalizationEnabled() -> bool {
-    true
+    options().finalization
 }
 
 /// HotSpot counts finalizations for its flight recorder.
@@ -65,7 +66,9 @@ extern "C" fn JVM_ReportFinalizationComplete() {}
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GC() {
-    enter_current(heap::collect);
+    if !options().flags.disable_explicit_gc {
+        enter_current(heap::collect);
+    }
 }
 
 #[unsafe(no_mangle)]

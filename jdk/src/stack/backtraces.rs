@@ -5,6 +5,7 @@ use derny_vm::classes::{Class, Mark, Method};
 use derny_vm::frames::{JavaFrame, java_frames};
 use derny_vm::known_members;
 use derny_vm::object::{Obj, new_array};
+use derny_vm::options::flags;
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, Thread};
 use smallvec::SmallVec;
@@ -19,7 +20,6 @@ known_members! {
     }
 }
 
-const MAX_DEPTH: usize = 1024;
 /// An entry has the method's address in its high half, and in these bits one more than the bytecode index, or zero.
 const POSITION_MASK: u64 = 0x1_ffff;
 /// Set in the first entry if the throwable was made in a hidden frame above it.
@@ -49,6 +49,14 @@ pub fn backtrace_top(t: &Thread, throwable: Handle) -> Option<JavaFrame> {
     entries(throwable.get(t)).first().copied().filter(|entry| entry & BELOW_HIDDEN == 0).map(unpack)
 }
 
+fn most_frames() -> usize {
+    match flags().max_stack_trace_depth {
+        _ if !flags().stack_traces => 0,
+        0 => usize::MAX,
+        depth => depth,
+    }
+}
+
 fn capture(t: &Thread, throwable: Obj) -> SmallVec<[u64; 64]> {
     let is_own = |frame: &JavaFrame, name| frame.method.name == name && throwable.is_instance_of(frame.method.class());
     let mut frames = java_frames(t)
@@ -57,7 +65,7 @@ fn capture(t: &Thread, throwable: Obj) -> SmallVec<[u64; 64]> {
         .peekable();
     let starts_hidden = frames.peek().is_some_and(|frame| frame.method.has(Mark::Hidden));
     let mut entries: SmallVec<_> =
-        frames.filter(|frame| !frame.method.has(Mark::Hidden)).take(MAX_DEPTH).map(pack).collect();
+        frames.filter(|frame| !frame.method.has(Mark::Hidden)).take(most_frames()).map(pack).collect();
     if let Some(first) = entries.first_mut().filter(|_| starts_hidden) {
         *first |= BELOW_HIDDEN;
     }

@@ -47,6 +47,5 @@ fn method_pattern(text: &str) -> Option<MethodPattern> {
         None => text.split_once('.').map(|(class, method)| (class.to_owned(), method))?,
     };
     let is_name = |name: &str| !name.is_empty() && !name.trim_matches('*').contains(['*', '.', ':', '(', ';', ' ']);
-    (is_name(&class) && is_name(method) && !method.contains('/'))
-        .then(|| MethodPattern { class, method: method.to_owned() })
+    (is_name(&class) && is_name(method) && !method.contains('/')).then(|| MethodPattern::new(class, method))
 }

@@ -198,7 +198,7 @@ fn flags_are_checked_against_their_type() {
 #[test]
 fn compile_commands_take_both_pattern_styles() {
     let line = "-XX:CompileCommand=quiet -XX:CompileCommand=exclude,a.b.C::run* -XX:CompileCommand=tier,*b/C.*,1 Main";
-    let pattern = |class: &str, method: &str| MethodPattern { class: class.into(), method: method.into() };
+    let pattern = |class: &str, method: &str| MethodPattern::new(class, method);
     assert_eq!(
         accepted(line).options.compile_commands,
         [(Directive::Exclude, pattern("a/b/C", "run*")), (Directive::Hold(Tier::Baseline), pattern("*b/C", "*"))]

@@ -28,7 +28,7 @@ pub struct Patterns(Vec<Command>);
 
 impl Command {
     fn matches(&self, method: MethodRef) -> bool {
-        self.pattern.matches(method.class().name(), method.name)
+        self.pattern.includes(method)
     }
 
     fn text(&self) -> String {

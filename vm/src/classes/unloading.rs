@@ -56,7 +56,7 @@ pub fn count() -> u64 {
 
 /// Probes and listings name methods until the process ends.
 fn is_enabled() -> bool {
-    !probes::has_tools() && !observers::want_notes() && !tiering::shows_methods()
+    flags().class_unloading && !probes::has_tools() && !observers::want_notes() && !tiering::shows_methods()
 }
 
 /// An estimate of the memory outside the heap that a class takes once it has run.
@@ -78,6 +78,7 @@ pub(super) fn make_room(t: &mut Thread, is_mortal: bool, file_size: usize) -> Re
     if is_full() && t.throw_depth == 0 {
         heap::collect_for_classes(t, true);
         if is_full() {
+            crate::emergencies::memory_ran_out(t, "Metaspace");
             return OUT_OF_MEMORY.throw(t, "Metaspace");
         }
     }
@@ -221,8 +222,8 @@ impl Unloading {
 
 fn report(class: ClassRef) {
     UNLOADED.fetch_add(1, Relaxed);
-    if flags().print_class_loading {
-        let (seconds, address) = (crate::uptime().as_secs_f64(), class.address());
-        crate::print_line(format_args!("[{seconds:.3}s][info][class,unload] unloading class {class} {address:#018x}"));
-    }
+    crate::log::write(
+        crate::log::Topic::ClassUnload,
+        format_args!("unloading class {class} {:#018x}", class.address()),
+    );
 }

@@ -5,15 +5,16 @@ use std::time::Duration;
 use super::roots::Scope;
 use super::statistics::{Cause, usage};
 use super::{MB, spaces};
-use crate::options::flags;
+use crate::log::{self, Topic};
 
 pub(super) fn collection_ended(number: u64, scope: Scope, cause: Cause, used_before: usize, pause: Duration) {
-    if flags().print_gc {
+    if log::is_on(Topic::Gc) {
         let (kind, cause) = (if scope == Scope::Young { "Young" } else { "Full" }, cause.name());
         let [before, after, committed] = [used_before, spaces::used(), usage().committed].map(|bytes| bytes / MB);
-        let (now, pause) = (crate::uptime().as_secs_f64(), pause.as_secs_f64() * 1e3);
-        crate::print_line(format_args!(
-            "[{now:.3}s][info][gc] GC({number}) Pause {kind} ({cause}) {before}M->{after}M({committed}M) {pause:.3}ms"
-        ));
+        let pause = pause.as_secs_f64() * 1e3;
+        log::write(
+            Topic::Gc,
+            format_args!("GC({number}) Pause {kind} ({cause}) {before}M->{after}M({committed}M) {pause:.3}ms"),
+        );
     }
 }

@@ -11,9 +11,6 @@ use crate::object::{Obj, layout};
 use crate::threads::parker::futex;
 use crate::threads::{Handle, Thread};
 
-/// As on HotSpot, a soft reference outlasts its last use by this long for each megabyte that is free.
-const SOFT_MILLISECONDS_PER_MB: usize = 1000;
-
 /// The first pending reference, or zero. The others follow through `discovered`.
 static PENDING: AtomicUsize = AtomicUsize::new(0);
 /// Counts the collections that left references pending.
@@ -76,7 +73,8 @@ impl SoftPolicy {
     /// `free` is what the previous collection left free.
     pub fn least_recently_used(free: usize) -> Self {
         let now = soft_clock().map_or(0, |(mirror, offset)| mirror.get::<i64>(offset));
-        Self { last_used_before: now - (free / MB * SOFT_MILLISECONDS_PER_MB) as i64 }
+        let grace = (free / MB).saturating_mul(crate::options::flags().soft_reference_milliseconds);
+        Self { last_used_before: now - i64::try_from(grace).unwrap_or(i64::MAX) }
     }
 }
 

@@ -48,7 +48,9 @@ pub fn new_array(t: &mut Thread, class: ClassRef, length: i32) -> Result<Handle>
         return NEGATIVE_ARRAY_SIZE.throw(t, length.to_string());
     }
     if length > MAX_ARRAY_LENGTH {
-        return OUT_OF_MEMORY.throw(t, "Requested array size exceeds VM limit");
+        let message = "Requested array size exceeds VM limit";
+        crate::emergencies::memory_ran_out(t, message);
+        return OUT_OF_MEMORY.throw(t, message);
     }
     allocate(t, class, layout::array_size(class.element_shift, length as usize), Some(length as u32))
 }

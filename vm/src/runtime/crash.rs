@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use super::crash_code;
 use super::faults::Context;
 use crate::code::cache::{self, Content};
+use crate::emergencies;
 use crate::frames::{self, Frame, Word};
 use crate::threads::{self, Thread};
 
@@ -92,9 +93,10 @@ pub(super) fn crash(headline: &str, context: Option<&Context>) -> ! {
         std::thread::sleep(std::time::Duration::from_secs(1));
         std::process::abort();
     }
-    let path = format!("hs_err_pid{}.log", std::process::id());
     let mut log = format!("#\n# Derny {} has crashed.\n#\n#  {headline}\n#\n", env!("CARGO_PKG_VERSION"));
-    eprintln!("{log}# The log is {path}; `derny-lab decode {path}` disassembles the code in it.");
+    let (mut file, path) = emergencies::open_crash_log().unwrap_or((Box::new(std::io::sink()), "nowhere".into()));
+    eprintln!("{log}# The log goes to {path}; `derny-lab decode` disassembles the code in it.");
+    let mut save = |log: &mut String| _ = file.write_all(std::mem::take(log).as_bytes());
     if let Some(context) = context {
         log += "\nRegisters:\n";
         for row in REGISTERS.chunks(4) {
@@ -110,17 +112,16 @@ pub(super) fn crash(headline: &str, context: Option<&Context>) -> ! {
         };
     }
     // Each further part may crash again, so the log is saved before it.
-    _ = std::fs::write(&path, &log);
+    save(&mut log);
     // SAFETY: the pointer is the calling thread's own, and its other users will never run again.
     if let Some(t) = unsafe { threads::current().as_ref() } {
-        let frames_start = log.len();
         _ = describe_java_frames(&mut log, t, context);
-        log[frames_start..].lines().take(12).for_each(|line| eprintln!("{line}"));
-        _ = std::fs::write(&path, &log);
+        log.lines().take(12).for_each(|line| eprintln!("{line}"));
+        save(&mut log);
         _ = describe_callers(&mut log, t, context);
-        _ = std::fs::write(&path, &log);
+        save(&mut log);
     }
     _ = writeln!(log, "\nNative frames:\n{}", std::backtrace::Backtrace::force_capture());
-    _ = std::fs::write(&path, &log);
-    std::process::abort()
+    save(&mut log);
+    emergencies::end_after_crash()
 }

@@ -208,6 +208,7 @@ pub fn preallocate(t: &mut Thread) -> Result<()> {
 
 pub(crate) fn throw_out_of_memory(t: &mut Thread) -> Thrown {
     let Some(last_resort) = LAST_RESORT.get() else { super::crash::fatal("the heap is too small to start the VM") };
+    crate::emergencies::memory_ran_out(t, HEAP_SPACE);
     super::overflow::forget_scoped_values(t);
     if t.throw_depth > 0 { t.throw(last_resort.handle()) } else { OUT_OF_MEMORY.with(HEAP_SPACE).raise(t) }
 }

@@ -97,7 +97,7 @@ pub(crate) fn interpreter_countdown() -> i32 {
 /// Whether a `-XX:CompileCommand` of this sort matches the method.
 pub fn is_directed(method: MethodRef, wanted: Directive) -> bool {
     let mut commands = options().compile_commands.iter();
-    commands.any(|(directive, pattern)| *directive == wanted && pattern.matches(method.class().name(), method.name))
+    commands.any(|(directive, pattern)| *directive == wanted && pattern.includes(method))
 }
 
 /// The tier that a `-XX:CompileCommand` holds the method in.
