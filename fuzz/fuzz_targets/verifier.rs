@@ -43,9 +43,9 @@ impl Hierarchy for Obliging {
 
 fn analyse(file: &ClassFile, method: &MethodInfo) -> Result<(), CodeError> {
     let Some(info) = &method.code else { return Ok(()) };
-    let code = Code::of(file, info).without_subroutines()?;
-    let blocks = Blocks::of(&code)?;
     let is_static = method.access & access::STATIC != 0;
+    let code = Code::of(file, info).runnable(file.pool.utf8(method.descriptor), is_static)?;
+    let blocks = Blocks::of(&code)?;
     let maps = FrameMaps::compute(&code, &blocks, &file.pool, file.pool.utf8(method.descriptor), is_static)?;
     let liveness = Liveness::compute(&code, &blocks, false);
     black_box(monitor_depths(&code, &blocks));

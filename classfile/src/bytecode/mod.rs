@@ -1,11 +1,12 @@
 //! A method's instructions: opcodes, their decoded form, and the removal of subroutines.
 //!
-//! Decoding needs nothing but the bytes. Only `subroutines` uses the analyses of [`crate::flow`].
+//! Decoding needs nothing but the bytes. Only `subroutines` and `sharing` use the analyses of [`crate::flow`].
 
 mod code;
 mod decoder;
 mod insn;
 pub mod opcode;
+mod sharing;
 mod subroutines;
 
 pub use code::{Code, Handler};

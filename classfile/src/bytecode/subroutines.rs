@@ -3,19 +3,23 @@
 //! A basic block is copied once for each set of return addresses that can still be used on entry to it. Within a
 //! copy every `ret` therefore has one known target. Going by the addresses, not by a call chain, gets the awkward
 //! cases right for free: leaving a subroutine by a jump or an exception, and returning through several levels.
+//!
+//! Nesting can double the copies at each level. [`super::sharing`] takes over where they would not fit.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::code::Origin;
 use super::opcode::*;
+use super::sharing::{Slots, Survey};
 use super::{Code, CodeError, Handler, Insn};
-use crate::flow::{Blocks, Liveness};
+use crate::flow::{Block, Blocks, Liveness};
 
 const MAX_CODE_LENGTH: usize = 0xFFFF;
 /// Bounds the work spent on hostile code; compilers stay orders of magnitude below it.
 const MAX_STEPS: usize = 1 << 24;
-const TOO_LARGE: CodeError = CodeError { bci: 0, reason: "Method is too large with its subroutines inlined" };
+pub(super) const TOO_LARGE: CodeError =
+    CodeError { bci: 0, reason: "Method is too large with its subroutines inlined" };
 
 impl<'a> Code<'a> {
     /// Equivalent code in which `jsr` pushes null and jumps, and `ret` jumps. Code without them stays as it is.
@@ -25,13 +29,31 @@ impl<'a> Code<'a> {
         }
         let blocks = Blocks::of(&self)?;
         let copies = Explorer::explore(&self, &blocks)?;
-        let (bytecode, places) = Emitter::emit(&self, &blocks, &copies)?;
-        let handlers = remap_handlers(&self, &blocks, &copies, &places)?;
-        let origins = places.iter().map(|place| {
-            let block = &blocks[copies[place.copy].block];
-            Origin { start: place.start as u16, original_start: block.start as u16, original_last: block.last as u16 }
-        });
-        Ok(Code { bytecode: Cow::Owned(bytecode), handlers, origins: origins.collect(), ..self })
+        self.laid_out(&blocks, &copies, None)
+    }
+
+    /// The code that the VM runs for a method: [`Self::without_subroutines`], or where that would be too large, code in
+    /// which the callers of a subroutine share it.
+    pub fn runnable(self, descriptor: &str, is_static: bool) -> Result<Code<'a>, CodeError> {
+        if !self.has_subroutines() {
+            return Ok(self);
+        }
+        match self.clone().without_subroutines() {
+            Err(TOO_LARGE) => {}
+            inlined => return inlined,
+        }
+        let blocks = Blocks::of(&self)?;
+        let Survey { copies, address_stores, .. } = Survey::of(&self, &blocks)?;
+        let slots = Slots::assign(&self, address_stores, descriptor, is_static)?;
+        // The prologue and the switches need operands of their own.
+        let max_stack = self.max_stack.checked_add(2).ok_or(TOO_LARGE)?;
+        Ok(Code { max_locals: slots.count, max_stack, ..self.laid_out(&blocks, &copies, Some(&slots))? })
+    }
+
+    fn laid_out(self, blocks: &Blocks, copies: &[BlockCopy], slots: Option<&Slots>) -> Result<Code<'a>, CodeError> {
+        let (Emitter { bytes, origins, .. }, places) = Emitter::emit(&self, blocks, copies, slots)?;
+        let handlers = remap_handlers(&self, blocks, copies, &places)?;
+        Ok(Code { bytecode: Cow::Owned(bytes), handlers, origins, ..self })
     }
 
     pub fn has_subroutines(&self) -> bool {
@@ -43,27 +65,62 @@ impl<'a> Code<'a> {
 
 /// The return addresses in a frame. An address is the offset after its `jsr`.
 #[derive(Clone, PartialEq, Eq, Hash, Default)]
-struct Addresses {
+pub(super) struct Addresses {
     /// Slots and their addresses, by ascending slot.
-    locals: Vec<(u16, usize)>,
-    stack: Vec<Option<usize>>,
+    pub locals: Vec<(u16, usize)>,
+    pub stack: Vec<Option<usize>>,
 }
 
 impl Addresses {
     fn forget(&mut self, slot: u16, slots: usize) {
         self.locals.retain(|&(held, _)| !(usize::from(slot)..usize::from(slot) + slots).contains(&held.into()));
     }
+
+    /// What the `ret` at `bci` finds in `slot`.
+    pub fn address_in(&self, slot: u16, bci: usize) -> Result<usize, CodeError> {
+        let held = self.locals.iter().find(|local| local.0 == slot);
+        Ok(held.ok_or(CodeError { bci, reason: "Register does not contain return address" })?.1)
+    }
+
+    /// `address` is what a `jsr` pushes.
+    pub fn step(&mut self, code: &Code, insn: Insn, address: usize) -> Result<(), &'static str> {
+        const UNDERFLOW: &str = "Operand stack underflow";
+        let top = self.stack.last().copied().flatten();
+        let (popped, pushed) = insn.stack_effect(code.pool);
+        let depth = self.stack.len().checked_sub(popped).ok_or(UNDERFLOW)?;
+        self.stack.truncate(depth);
+        self.stack.resize(depth + pushed.slots(), None);
+        match insn {
+            Insn::Stack(operation) => operation.apply(&mut self.stack).then_some(()).ok_or(UNDERFLOW)?,
+            Insn::Store(kind, slot) => {
+                self.forget(slot, kind.slots());
+                if let Some(stored) = top {
+                    self.locals.insert(self.locals.partition_point(|local| local.0 < slot), (slot, stored));
+                }
+            }
+            Insn::Jsr(_) if self.stack.contains(&Some(address)) => return Err("Recursive call to jsr entry"),
+            Insn::Jsr(_) => self.stack[depth] = Some(address),
+            _ => {}
+        }
+        if self.stack.len() > code.max_stack.into() { Err("Operand stack overflow") } else { Ok(()) }
+    }
 }
 
 /// One copy of a block. Its edges lead to other copies.
-struct BlockCopy {
-    block: usize,
+pub(super) struct BlockCopy {
+    pub block: usize,
     entry: Addresses,
     /// In the order of [`Insn::targets`]; for a `ret`, where it returns to.
-    targets: Vec<usize>,
-    next: Option<usize>,
+    pub targets: Vec<usize>,
+    pub next: Option<usize>,
     /// In the order of the block's `handlers`.
-    handlers: Vec<usize>,
+    pub handlers: Vec<usize>,
+}
+
+impl BlockCopy {
+    pub fn of(block: usize, entry: Addresses) -> Self {
+        Self { block, entry, targets: Vec::new(), next: None, handlers: Vec::new() }
+    }
 }
 
 struct Explorer<'a> {
@@ -106,13 +163,7 @@ impl<'a> Explorer<'a> {
         let entry = self.usable(bci, addresses);
         let copies = &mut self.copies;
         Ok(*self.known.entry((block, entry)).or_insert_with_key(|(_, entry)| {
-            copies.push(BlockCopy {
-                block,
-                entry: entry.clone(),
-                targets: Vec::new(),
-                next: None,
-                handlers: Vec::new(),
-            });
+            copies.push(BlockCopy::of(block, entry.clone()));
             copies.len() - 1
         }))
     }
@@ -142,14 +193,12 @@ impl<'a> Explorer<'a> {
             if !block.handlers.is_empty() {
                 at_handler.locals.retain(|local| state.locals.binary_search(local).is_ok());
             }
-            self.step(&mut state, insn, block.end).map_err(|reason| CodeError { bci, reason })?;
+            state.step(code, insn, block.end).map_err(|reason| CodeError { bci, reason })?;
         }
         let (last, _) = code.at(block.last);
         let mut targets: Vec<usize> = last.targets().collect();
         if let Insn::Ret(slot) = last {
-            let held = state.locals.iter().find(|local| local.0 == slot);
-            targets
-                .push(held.ok_or(CodeError { bci: block.last, reason: "Register does not contain return address" })?.1);
+            targets.push(state.address_in(slot, block.last)?);
             state.forget(slot, 1);
         }
         self.copies[index].targets =
@@ -163,28 +212,6 @@ impl<'a> Explorer<'a> {
             .map(|&handler| self.copy_at(blocks[handler].start, &at_handler))
             .collect::<Result<_, _>>()?;
         Ok(())
-    }
-
-    fn step(&self, state: &mut Addresses, insn: Insn, block_end: usize) -> Result<(), &'static str> {
-        const UNDERFLOW: &str = "Operand stack underflow";
-        let top = state.stack.last().copied().flatten();
-        let (popped, pushed) = insn.stack_effect(self.code.pool);
-        let depth = state.stack.len().checked_sub(popped).ok_or(UNDERFLOW)?;
-        state.stack.truncate(depth);
-        state.stack.resize(depth + pushed.slots(), None);
-        match insn {
-            Insn::Stack(operation) => operation.apply(&mut state.stack).then_some(()).ok_or(UNDERFLOW)?,
-            Insn::Store(kind, slot) => {
-                state.forget(slot, kind.slots());
-                if let Some(address) = top {
-                    state.locals.insert(state.locals.partition_point(|local| local.0 < slot), (slot, address));
-                }
-            }
-            Insn::Jsr(_) if state.stack.contains(&Some(block_end)) => return Err("Recursive call to jsr entry"),
-            Insn::Jsr(_) => state.stack[depth] = Some(block_end),
-            _ => {}
-        }
-        if state.stack.len() > self.code.max_stack.into() { Err("Operand stack overflow") } else { Ok(()) }
     }
 }
 
@@ -206,24 +233,38 @@ struct Patch {
 
 struct Emitter {
     bytes: Vec<u8>,
+    origins: Vec<Origin>,
     patches: Vec<Patch>,
     copy: usize,
 }
 
 impl Emitter {
-    fn emit(code: &Code, blocks: &Blocks, copies: &[BlockCopy]) -> Result<(Vec<u8>, Vec<Place>), CodeError> {
+    /// With `slots`, the subroutines are shared.
+    fn emit(
+        code: &Code,
+        blocks: &Blocks,
+        copies: &[BlockCopy],
+        slots: Option<&Slots>,
+    ) -> Result<(Self, Vec<Place>), CodeError> {
         let order = layout(copies);
         let mut needs_wide = vec![false; copies.len()];
         // Widening a jump pushes others out of range, so code that is slow to settle gets wide jumps throughout.
         for attempt in 0.. {
-            let mut emitter = Emitter { bytes: Vec::new(), patches: Vec::new(), copy: 0 };
+            let mut emitter = Emitter { bytes: Vec::new(), origins: Vec::new(), patches: Vec::new(), copy: 0 };
+            if let Some(slots) = slots {
+                emitter.comes_from(0, 0);
+                emitter.bytes = slots.prologue();
+            }
             let mut places = Vec::with_capacity(copies.len());
             let mut starts = vec![0; copies.len()];
             for (position, &index) in order.iter().enumerate() {
                 let (copy, is_wide) = (&copies[index], needs_wide[index] || attempt > 8);
                 emitter.copy = index;
                 starts[index] = emitter.bytes.len();
-                emitter.block(code, &blocks[copy.block], &copy.targets, is_wide);
+                match slots {
+                    None => emitter.block(code, &blocks[copy.block], &copy.targets, is_wide),
+                    Some(slots) => emitter.shared_block(code, blocks, copies, slots, is_wide),
+                }
                 places.push(Place { copy: index, start: starts[index], end: emitter.bytes.len() });
                 if let Some(next) = copy.next.filter(|next| order.get(position + 1) != Some(next)) {
                     emitter.goto(next, is_wide);
@@ -233,14 +274,63 @@ impl Emitter {
                 }
             }
             if emitter.patch(&starts, &mut needs_wide) {
-                return Ok((emitter.bytes, places));
+                return Ok((emitter, places));
             }
         }
         Err(TOO_LARGE)
     }
 
-    fn block(&mut self, code: &Code, block: &crate::flow::Block, targets: &[usize], is_wide: bool) {
+    /// What is emitted next stands for the instructions from `first` to `last` of the original.
+    fn comes_from(&mut self, first: usize, last: usize) {
+        let start = self.bytes.len() as u16;
+        self.origins.push(Origin { start, original_start: first as u16, original_last: last as u16 });
+    }
+
+    fn block(&mut self, code: &Code, block: &Block, targets: &[usize], is_wide: bool) {
+        self.comes_from(block.start, block.last);
         self.bytes.extend_from_slice(&code.bytecode[block.start..block.last]);
+        self.last_instruction(code, block, targets, is_wide);
+    }
+
+    /// A return address is the offset after its `jsr`, as a `short`.
+    fn shared_block(&mut self, code: &Code, blocks: &Blocks, copies: &[BlockCopy], slots: &Slots, is_wide: bool) {
+        let BlockCopy { block, targets, .. } = &copies[self.copy];
+        let block = &blocks[*block];
+        for (bci, insn) in code.instructions_between(block.start, block.end) {
+            self.comes_from(bci, bci);
+            match (slots.rewritten(bci, insn), insn) {
+                (Some(load), Insn::Ret(_)) => {
+                    self.bytes.extend(load);
+                    let cases = targets.iter().map(|&target| (blocks[copies[target].block].start as i16, target));
+                    self.return_switch(cases.collect());
+                }
+                (Some(bytes), _) => self.bytes.extend(bytes),
+                (None, Insn::Jsr(_)) => {
+                    self.bytes.push(SIPUSH);
+                    self.bytes.extend((block.end as i16).to_be_bytes());
+                    self.goto(targets[0], is_wide);
+                }
+                (None, _) if bci == block.last => self.last_instruction(code, block, targets, is_wide),
+                (None, _) => self.bytes.extend_from_slice(&code.bytecode[bci..code.at(bci).1]),
+            }
+        }
+    }
+
+    /// Jumps to the copy that belongs to the address on the stack. Any other address throws.
+    fn return_switch(&mut self, cases: BTreeMap<i16, usize>) {
+        let instruction = self.bytes.len();
+        self.bytes.push(LOOKUPSWITCH);
+        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
+        let end = self.bytes.len() + 8 + 8 * cases.len();
+        self.bytes.extend([end - instruction, cases.len()].into_iter().flat_map(|word| (word as u32).to_be_bytes()));
+        for (address, target) in cases {
+            self.bytes.extend(i32::from(address).to_be_bytes());
+            self.offset(instruction, target, true);
+        }
+        self.bytes.extend([ACONST_NULL, ATHROW]);
+    }
+
+    fn last_instruction(&mut self, code: &Code, block: &Block, targets: &[usize], is_wide: bool) {
         let (opcode, instruction) = (code.bytecode[block.last], self.bytes.len());
         match code.at(block.last).0 {
             Insn::Goto(_) | Insn::Ret(_) => self.goto(targets[0], is_wide),

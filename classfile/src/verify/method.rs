@@ -123,12 +123,13 @@ impl<'m, 'a, H: Hierarchy> MethodVerifier<'m, 'a, H> {
         }
         let (pool, is_static) = (&self.file.pool, self.method.access & access::STATIC != 0);
         let refuse = |error: CodeError| rejected(error.reason);
-        let code = self.code.clone().without_subroutines().map_err(refuse)?;
+        let descriptor = pool.utf8(self.method.descriptor);
+        let code = self.code.clone().runnable(descriptor, is_static).map_err(refuse)?;
         let blocks = Blocks::of(&code).map_err(refuse)?;
         // Inlining can make a tiny method huge, so this is not covered by what the file's size allows.
         self.class
             .spend(code.bytecode.len() * 128 + blocks.len() * (usize::from(code.max_locals) + code.handlers.len()))?;
-        FrameMaps::compute(&code, &blocks, pool, pool.utf8(self.method.descriptor), is_static).map(drop).map_err(refuse)
+        FrameMaps::compute(&code, &blocks, pool, descriptor, is_static).map(drop).map_err(refuse)
     }
 
     #[cold]

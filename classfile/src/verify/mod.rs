@@ -105,7 +105,7 @@ use require;
 
 /// Checks every method of a class that passed the format checks.
 ///
-/// [`crate::Code::without_subroutines`] and the analyses in [`crate::flow`] succeed on whatever this accepts.
+/// [`crate::Code::runnable`] and the analyses in [`crate::flow`] succeed on whatever this accepts.
 pub fn verify<H: Hierarchy>(file: &ClassFile, hierarchy: &mut H) -> Result<(), VerifyFailure<H::Error>> {
     let mut class = ClassContext::new(file, hierarchy);
     if file.major >= version::JAVA_6 {

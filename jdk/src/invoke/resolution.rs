@@ -1,12 +1,13 @@
 //! Resolves a `MemberName` that has a class, a name and a type, much as an instruction in the caller would be linked.
 
+use derny_classfile::InvokeKind;
 use derny_classfile::access::{ABSTRACT, PUBLIC};
 use derny_classfile::reference_kind::{INVOKE_INTERFACE, INVOKE_STATIC, INVOKE_VIRTUAL, PUT_FIELD, PUT_STATIC};
 use derny_vm::classes::dynamic::{linker_method, member_method};
 use derny_vm::classes::{CallTarget, ClassRef, MethodRef, access, constraints, known, lookup};
 use derny_vm::known_members;
 use derny_vm::object::{Obj, strings};
-use derny_vm::runtime::errors::{self, ILLEGAL_ARGUMENT, INCOMPATIBLE_CLASS_CHANGE, JavaError, Result, Thrown};
+use derny_vm::runtime::errors::{self, ILLEGAL_ARGUMENT, JavaError, Result, Thrown};
 use derny_vm::threads::{Handle, Thread};
 
 use super::member_name::{self, CLASS, NAME, TYPE};
@@ -76,9 +77,8 @@ impl Request {
         })
     }
 
-    fn constrain_loaders(&self, holder: ClassRef) -> Result<(), JavaError> {
-        let caller = self.caller.filter(|_| self.constrains_loaders);
-        caller.map_or(Ok(()), |caller| constraints::require(&self.descriptor, caller, holder, &self.name))
+    fn constrained_caller(&self) -> Option<ClassRef> {
+        self.caller.filter(|_| self.constrains_loaders)
     }
 
     fn check_access(&self, t: &mut Thread, method: MethodRef) -> Result<(), Failure> {
@@ -91,9 +91,7 @@ impl Request {
         if is_allowed {
             return Ok(());
         }
-        let places = caller.places(method.class());
-        let message = format!("class {caller} tried to access method '{}' ({places})", method.signature());
-        Err(errors::ILLEGAL_ACCESS.with(message).into())
+        Err(access::refusal(caller, method.class(), flags, &format!("method '{}'", method.signature())).into())
     }
 
     fn find_method(&self, t: &mut Thread) -> Result<CallTarget, Failure> {
@@ -104,20 +102,17 @@ impl Request {
             return Ok(CallTarget::direct(linker_method(declaration, descriptor).ok_or_else(missing)?));
         }
         if *kind == if named.is_interface() { INVOKE_VIRTUAL } else { INVOKE_INTERFACE } {
-            let (found, expected) = if named.is_interface() { ("interface", "class") } else { ("class", "interface") };
-            return Err(INCOMPATIBLE_CLASS_CHANGE
-                .with(format!("Found {found} {named}, but {expected} was expected"))
-                .into());
+            return Err(lookup::wrong_sort_of_class(named).into());
         }
         let method = lookup::find_method(named, name, descriptor).filter(|_| name != "<clinit>").ok_or_else(missing)?;
         self.check_access(t, method)?;
-        self.constrain_loaders(method.class())?;
-        if method.is_static() != (*kind == INVOKE_STATIC) {
-            let expected = if method.is_static() { "instance not static" } else { "static" };
-            return Err(INCOMPATIBLE_CLASS_CHANGE
-                .with(format!("Expected {expected} method '{}'", method.signature()))
-                .into());
-        }
+        self.constrained_caller().map_or(Ok(()), |caller| constraints::require_for_method(caller, named, method))?;
+        let call = match *kind {
+            INVOKE_STATIC => InvokeKind::Static,
+            INVOKE_VIRTUAL => InvokeKind::Virtual,
+            _ => InvokeKind::Special,
+        };
+        lookup::check_staticness(call, method)?;
         match *kind {
             INVOKE_VIRTUAL | INVOKE_INTERFACE => Ok(member_name::dispatching(method)),
             _ if method.is(ABSTRACT) => Err(errors::ABSTRACT_METHOD.with(format!("'{}'", method.signature())).into()),
@@ -130,8 +125,8 @@ impl Request {
         if member_name::is_field(member.get(t)) {
             // Access to a field is left to the library's checks.
             let field = lookup::find_field(self.named, &self.name, &self.descriptor);
-            let field = field.ok_or_else(|| errors::NO_SUCH_FIELD.with(&self.name))?;
-            self.constrain_loaders(field.class())?;
+            let field = field.ok_or_else(|| lookup::no_such_field(self.named, &self.name, &self.descriptor))?;
+            self.constrained_caller().map_or(Ok(()), |caller| constraints::require_for_field(caller, field))?;
             member_name::set_field(t, member.get(t), field, matches!(self.kind, PUT_FIELD | PUT_STATIC));
         } else {
             let target = self.find_method(t)?;

@@ -1,7 +1,8 @@
-//! Access control (JVMS 5.4.4), nests and sealed classes.
+//! Access control (JVMS 5.4.4) and nests.
 
-use derny_classfile::access::{PRIVATE, PROTECTED, PUBLIC, STATIC};
+use derny_classfile::access::{ABSTRACT, PRIVATE, PROTECTED, PUBLIC, STATIC};
 
+use super::descriptions::summary;
 use super::{Class, ClassRef, Trait, modules, pool};
 use crate::runtime::errors::{ILLEGAL_ACCESS, JavaError, Result, VIRTUAL_MACHINE};
 use crate::threads::Thread;
@@ -11,16 +12,22 @@ pub(crate) fn same_package(first: ClassRef, second: ClassRef) -> bool {
 }
 
 /// May code in `user` name `target`?
-pub(crate) fn check_class(user: ClassRef, target: ClassRef) -> Result<(), JavaError> {
+pub(super) fn allows_class(user: ClassRef, target: ClassRef) -> bool {
     let target = target.element();
-    if target.is_primitive() || user.has(Trait::Unchecked) || same_package(user, target) {
-        return Ok(());
-    }
-    let refusal = match target.is(PUBLIC) {
-        true => modules::refusal(user, target),
-        false => Some(format!("failed to access class {target} from class {user} ({})", target.places(user))),
+    target.is_primitive()
+        || user.has(Trait::Unchecked)
+        || same_package(user, target)
+        || target.is(PUBLIC) && modules::allow(user, target)
+}
+
+pub(super) fn check_class(t: &mut Thread, user: ClassRef, target: ClassRef) -> Result<()> {
+    let target = target.element();
+    let message = match target.is(PUBLIC) {
+        _ if allows_class(user, target) => return Ok(()),
+        true => modules::refusal(t, user, target),
+        false => format!("failed to access class {target} from class {user} ({})", target.places(user)),
     };
-    refusal.map_or(Ok(()), |message| Err(ILLEGAL_ACCESS.with(message)))
+    ILLEGAL_ACCESS.throw(t, message)
 }
 
 /// May code in `user` use a member with `flags`, which `holder` declares and which it named through `named`?
@@ -36,14 +43,17 @@ pub fn allows_member(user: ClassRef, named: ClassRef, holder: ClassRef, flags: u
     Some(flags & PROTECTED != 0 && user.is_subtype_of(holder) && is_related || same_package(user, holder))
 }
 
-/// Whether `supertype` is not sealed, or lists `class`.
-pub(super) fn permits_subclass(supertype: ClassRef, class: ClassRef) -> bool {
-    supertype.file().and_then(|file| file.permitted_subclasses()).is_none_or(|permitted| {
-        supertype.loader == class.loader
-            && supertype.module() == class.module()
-            && (class.is(PUBLIC) || same_package(supertype, class))
-            && permitted.iter().any(|&index| supertype.pool().class_name(index) == class.name())
-    })
+/// The error for a `member`, such as `field A.b`, that [`allows_member`] has refused.
+pub fn refusal(user: ClassRef, holder: ClassRef, flags: u16, member: &str) -> JavaError {
+    let modifiers = [(ABSTRACT, "abstract "), (PROTECTED, "protected "), (PRIVATE, "private ")];
+    let modifiers: String = modifiers.iter().filter(|row| flags & row.0 != 0).map(|row| row.1).collect();
+    let mut message = format!("class {user} tried to access {modifiers}{member} ({})", user.places(holder));
+    let nest_failures: Vec<String> =
+        [holder, user].iter().filter_map(|class| class.resolutions.lock().nest_failure.clone()).collect();
+    if flags & PRIVATE != 0 && !nest_failures.is_empty() {
+        message += &format!(", ({})", nest_failures.join(", "));
+    }
+    ILLEGAL_ACCESS.with(message)
 }
 
 impl Class {
@@ -53,21 +63,35 @@ impl Class {
             return Ok(host);
         }
         let claim = self.file().filter(|_| !self.has(Trait::Hidden)).and_then(|file| file.nest_host());
-        let claimed = match claim.map(|index| pool::resolve_class(t, self, index)).transpose() {
-            Ok(claimed) => claimed,
+        let host = claim.map_or(Ok(Ok(self)), |index| self.claimed_host(t, index))?.unwrap_or_else(|failure| {
+            self.resolutions.lock().nest_failure = Some(failure);
+            self
+        });
+        Ok(self.nest_host.get_or_init(|| host))
+    }
+
+    /// The host that the constant at `index` names, or why it is none.
+    fn claimed_host(&'static self, t: &mut Thread, index: u16) -> Result<Result<ClassRef, String>> {
+        let host = match pool::resolve_class(t, self, index) {
+            Ok(host) => host,
             Err(thrown) if t.pending_exception().is_some_and(|error| VIRTUAL_MACHINE.includes(error)) => {
                 return Err(thrown);
             }
             Err(thrown) => {
-                t.catch(thrown);
-                None
+                let (name, error) = (self.pool().class_name(index), summary(t.catch(thrown).get(t)));
+                return Ok(Err(format!("Nest host resolution of {self} with host {name} failed: {error}")));
             }
         };
-        let lists_this = |host: ClassRef| {
-            host.file().is_some_and(|file| file.nest_members().any(|index| file.pool.class_name(index) == self.name()))
+        let lists_this =
+            host.file().is_some_and(|file| file.nest_members().any(|index| file.pool.class_name(index) == self.name()));
+        let reason = match same_package(host, self) {
+            true if lists_this => return Ok(Ok(host)),
+            true => "current type is not listed as a nest member",
+            false => "types are in different packages",
         };
-        Ok(self
-            .nest_host
-            .get_or_init(|| claimed.filter(|&host| same_package(host, self) && lists_this(host)).unwrap_or(self)))
+        let (ours, theirs) = (self.loader, host.loader);
+        Ok(Err(format!(
+            "Type {self} (loader: {ours}) is not a nest member of type {host} (loader: {theirs}): {reason}"
+        )))
     }
 }

@@ -44,7 +44,7 @@ impl Method {
         let (Some(file), Some(info)) = (self.class().file(), self.info().and_then(|info| info.code.as_ref())) else {
             return Err(CodeError { bci: 0, reason: "the method has no bytecode" });
         };
-        let code = Code::of(file, info).without_subroutines()?;
+        let code = Code::of(file, info).runnable(self.descriptor, self.is_static())?;
         Ok(self.body.get_or_init(|| Box::new(self.make_body(code))))
     }
 

@@ -7,11 +7,11 @@ use derny_classfile::{ClassFile, FormatError, ParseOptions, access, opcode};
 use super::fields::{self, FieldLayout};
 use super::vtable::{self, Heir};
 use super::{Class, ClassRef, LoaderRef, Mark, Method, ReferenceKind, Shape, State, Trait};
-use super::{access as rules, hierarchy, known, mirror, unloading};
+use super::{hierarchy, known, mirror, supertypes, unloading};
 use crate::memory::metadata::MetaSlice;
-use crate::options::{flags, options};
+use crate::options::options;
 use crate::runtime::calls::call;
-use crate::runtime::errors::{self, INCOMPATIBLE_CLASS_CHANGE, JavaError, OrThrow, Result};
+use crate::runtime::errors::{self, JavaError, OrThrow, Result};
 use crate::threads::{Handle, Thread};
 use crate::values::{self, admission};
 
@@ -96,35 +96,6 @@ fn load_supertypes(t: &mut Thread, loader: LoaderRef, file: &ClassFile) -> Resul
     supertypes
 }
 
-fn check_supertypes(class: ClassRef) -> Result<(), JavaError> {
-    let incompatible = |message| Err(INCOMPATIBLE_CLASS_CHANGE.with(message));
-    if let Some(superclass) = class.superclass {
-        if superclass.is_interface() {
-            return incompatible(format!("class {class} has interface {superclass} as super class"));
-        }
-        if superclass.is(access::FINAL) {
-            return incompatible(format!("class {class} cannot inherit from final class {superclass}"));
-        }
-    }
-    if let Some(other) = class.interfaces.iter().find(|interface| !interface.is_interface()) {
-        return incompatible(format!("class {class} can not implement {other}, because it is not an interface"));
-    }
-    for supertype in class.superclass.iter().chain(&class.interfaces).filter(|_| !class.loader.is_boot()) {
-        let (role, verb) = match supertype.is_interface() {
-            true => ("superinterface", "implement sealed interface"),
-            false => ("superclass", "inherit from sealed class"),
-        };
-        if !rules::permits_subclass(supertype, class) {
-            return incompatible(format!("class {class} cannot {verb} {supertype}"));
-        }
-        rules::check_class(class, supertype).map_err(|error| {
-            let reason = error.message.unwrap_or_default();
-            errors::ILLEGAL_ACCESS.with(format!("class {class} cannot access its {role} {supertype} ({reason})"))
-        })?;
-    }
-    Ok(())
-}
-
 fn marks_of<'a>(annotations: impl Iterator<Item = &'a str>) -> u8 {
     annotations.fold(0, |marks, annotation| {
         marks
@@ -178,7 +149,7 @@ fn classify(class: &mut Class, file: &ClassFile) {
         }
     }
     let is_finalize = |method: &&Method| method.name == "finalize" && method.descriptor == "()V" && !method.is_static();
-    if let Some(finalize) = class.methods.iter().find(is_finalize) {
+    if let Some(finalize) = class.methods.iter().find(is_finalize).filter(|_| options().finalization) {
         let code = file.methods[finalize.index as usize].code;
         let is_empty = code.is_some_and(|code| file.bytes(code.bytecode) == [opcode::RETURN]);
         class.traits = class.traits & !(Trait::Finalizer as u32) | if is_empty { 0 } else { Trait::Finalizer as u32 };
@@ -228,7 +199,8 @@ fn build(
         method.marks |= if definition.hidden { Mark::Hidden as u8 } else { 0 };
         method
     });
-    let vtable = vtable::build(&Heir { name: &name, loader, access: file.access, superclass }, &mut methods)?;
+    let vtable =
+        vtable::build(&Heir { name: &name, loader, access: file.access, major: file.major, superclass }, &mut methods)?;
     let address = Class::reserve(vtable.entries.len());
     methods.iter_mut().for_each(|method| method.class = address);
     let entry_address = |entry: &Result<&Method, u16>| entry.unwrap_or_else(|own| &methods[own as usize]).address();
@@ -274,7 +246,7 @@ pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Resu
         mirror.set_field(t, known::CLASS_PROTECTION_DOMAIN.offset(), definition.protection_domain);
         mirror.set_field(t, known::CLASS_DATA.offset(), definition.class_data);
     }
-    check_supertypes(class).or_throw(t)?;
+    supertypes::check(t, class).or_throw(t)?;
     if let Some(mate) = definition.nest_mate {
         let host = mate.nest_host(t)?;
         class.nest_host.get_or_init(|| host);
@@ -292,8 +264,9 @@ pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Resu
             return Ok(recorded);
         }
         if recorded != class {
-            return errors::LINKAGE
-                .throw(t, format!("loader {loader} attempted duplicate class definition for {class}."));
+            let (sort, whereabouts) = (recorded.sort(), recorded.whereabouts());
+            let message = format!("loader {loader} attempted duplicate {sort} definition for {class}. ({whereabouts})");
+            return errors::LINKAGE.throw(t, message);
         }
         if let Some(object) = loader.object() {
             let add_class = known::LOADER_ADD_CLASS.get(t)?;
@@ -302,9 +275,6 @@ pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Resu
     }
     class.announce();
     crate::program::class_defined(t, class);
-    if flags().print_class_loading {
-        let (seconds, source) = (crate::uptime().as_secs_f64(), definition.source);
-        crate::print_line(format_args!("[{seconds:.3}s][info][class,load] {class} source: {source}"));
-    }
+    crate::log::write(crate::log::Topic::ClassLoad, format_args!("{class} source: {}", definition.source));
     Ok(class)
 }

@@ -7,7 +7,7 @@ use derny_classfile::{Constant, Kind, access, descriptor, reference_kind};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::link::Call;
+use super::link::{self, Call};
 use super::pool::{self, Entry, Subject};
 use super::{CallTarget, Class, ClassRef, Linker, Mark, Method, MethodRef, known};
 use crate::memory::metadata::MetaSlice;
@@ -66,7 +66,7 @@ fn array_of(t: &mut Thread, class: ClassRef, elements: &[Option<Handle>]) -> Res
 
 fn accessible_type(t: &mut Thread, user: ClassRef, field_descriptor: &str) -> Result<Handle> {
     let class = user.loader.load_type(t, field_descriptor)?;
-    super::access::check_class(user, class).or_throw(t)?;
+    super::access::check_class(t, user, class)?;
     Ok(class.mirror_handle(t))
 }
 
@@ -143,6 +143,7 @@ fn compute_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option
         }
         Some(Constant::MethodType(text)) => return method_type(t, user, user.pool().utf8(text)),
         Some(Constant::MethodHandle { kind, member }) => {
+            link::resolve_handle_member(t, user, index, kind, member)?;
             (&known::LINK_HANDLE_CONSTANT, member_arguments(t, user, kind, member)?)
         }
         _ => bootstrap_call(t, user, index, [&known::LINK_INDEXED_CONSTANT, &known::LINK_DYNAMIC_CONSTANT])?,

@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use derny_classfile::{Constant, version};
 use parking_lot::{Condvar, Mutex};
 
-use super::{Class, ClassRef, State, Trait, constraints, dynamic};
-use crate::object::new_instance;
+use super::descriptions::summary;
+use super::{Class, ClassRef, State, Trait, constraints, dynamic, known};
+use crate::object::{new_instance, strings};
 use crate::probes::report;
 use crate::runtime::calls::{Value, call};
-use crate::runtime::errors::{self, ERROR, INITIALIZER, NO_CLASS_DEF_FOUND, OrThrow, Result, Thrown};
-use crate::threads::Thread;
+use crate::runtime::errors::{ERROR, INITIALIZER, NO_CLASS_DEF_FOUND, OrThrow, Result, Thrown};
+use crate::threads::{Handle, Thread};
 use crate::values::admission;
 
 /// Guards every class's change of state. Waiting is rare, so one lock serves all.
@@ -27,13 +28,8 @@ impl Class {
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(t))?;
         super::verification::verify(t, self)?;
         admission::link(t, self)?;
-        if let Some(superclass) = self.superclass.filter(|_| !self.loader.is_boot()) {
-            for index in
-                (0..superclass.vtable().len()).filter(|&index| self.vtable()[index] != superclass.vtable()[index])
-            {
-                let overridden = superclass.vtable_method(index);
-                constraints::require(overridden.descriptor, self, overridden.class(), overridden.name).or_throw(t)?;
-            }
+        if !self.loader.is_boot() && !self.is_interface() {
+            constraints::require_for_inheritance(self).or_throw(t)?;
         }
         _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, Release, Relaxed);
         Ok(())
@@ -85,13 +81,7 @@ impl Class {
             false => self.run_initializers(t),
         };
         report::class_initialized(t, self);
-        if let Some(exception) = t.pending_exception() {
-            let message = errors::message_of(exception).map_or(String::new(), |message| format!(": {message}"));
-            self.resolutions
-                .lock()
-                .initializer_failure
-                .get_or_insert(format!("Exception {}{message}", exception.class()));
-        }
+        self.keep_failure(t);
         let states = STATES.lock();
         self.initializing_thread.store(0, Relaxed);
         self.state.store(if result.is_ok() { State::Initialized } else { State::Failed } as u8, Release);
@@ -100,9 +90,31 @@ impl Class {
         result.map_err(|thrown| wrap_exception(t, thrown))
     }
 
-    fn throw_earlier_failure(&self, t: &mut Thread) -> Thrown {
+    fn keep_failure(&'static self, t: &mut Thread) {
+        let Some(exception) = t.pending_exception().map(|exception| t.handle(exception)) else { return };
+        let name = t.object().and_then(|thread| thread.get_ref(known::THREAD_NAME.offset())).map(strings::to_rust);
+        let mut resolutions = self.resolutions.lock();
+        let root = resolutions.add_root(t, self, Some(exception));
+        resolutions.initializer_failure = root.map(|root| (root, name.unwrap_or_default()));
+    }
+
+    /// An error that stands for what the initializer threw, and has its frames.
+    fn earlier_failure(&self, t: &mut Thread) -> Result<Option<Handle>> {
         let failure = self.resolutions.lock().initializer_failure.clone();
-        match failure.map(|failure| INITIALIZER.with(failure).create(t)).transpose() {
+        let Some((Some(original), thread)) = failure.map(|(root, thread)| (root.get(t), thread)) else {
+            return Ok(None);
+        };
+        let (message, original) =
+            (format!("Exception {} [in thread \"{thread}\"]", summary(original)), t.handle(original));
+        let error = INITIALIZER.with(message).create(t)?;
+        let (backtrace, depth) = (known::THROWABLE_BACKTRACE.offset(), known::THROWABLE_DEPTH.offset());
+        error.set_field(t, backtrace, original.field(t, backtrace));
+        error.get(t).set(depth, original.get(t).get::<i32>(depth));
+        Ok(Some(error))
+    }
+
+    fn throw_earlier_failure(&self, t: &mut Thread) -> Thrown {
+        match self.earlier_failure(t) {
             Ok(cause) => {
                 NO_CLASS_DEF_FOUND.with(format!("Could not initialize class {self}")).raise_caused_by(t, cause)
             }

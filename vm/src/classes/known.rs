@@ -212,6 +212,7 @@ known_members! {
     }
     CLASS_LOADER = "java/lang/ClassLoader" {
         field LOADER_NAME_AND_ID = "nameAndId" "Ljava/lang/String;";
+        field LOADER_PARENT = "parent" "Ljava/lang/ClassLoader;";
         field LOADER_UNNAMED_MODULE = "unnamedModule" "Ljava/lang/Module;";
         field LOADER_PARALLEL_LOCKS = "parallelLockMap" "Ljava/util/concurrent/ConcurrentHashMap;";
         field LOADER_VM_LOADER = "vmLoader" "J";
@@ -224,6 +225,7 @@ known_members! {
         field MODULE_VM_MODULE = "vmModule" "J";
     }
     THREAD = "java/lang/Thread" {
+        field THREAD_NAME = "name" "Ljava/lang/String;";
         field THREAD_EETOP = "eetop" "J";
         field THREAD_INTERRUPTED = "interrupted" "Z";
         field THREAD_VM_TIMES_BLOCKED = "vmTimesBlocked" "J";
@@ -240,6 +242,8 @@ known_members! {
     THROWABLE = "java/lang/Throwable" {
         field THROWABLE_MESSAGE = "detailMessage" "Ljava/lang/String;";
         field THROWABLE_CAUSE = "cause" "Ljava/lang/Throwable;";
+        field THROWABLE_BACKTRACE = "backtrace" "Ljava/lang/Object;";
+        field THROWABLE_DEPTH = "depth" "I";
     }
     REFERENCE = "java/lang/ref/Reference" {
         field REFERENCE_REFERENT = "referent" "Ljava/lang/Object;";

@@ -5,12 +5,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_classfile::access::{ABSTRACT, FINAL, INTERFACE, PRIVATE, PROTECTED, PUBLIC};
-use derny_classfile::{Constant, Insn, InvokeKind, Kind, MemberRef, version};
+use derny_classfile::access::{ABSTRACT, FINAL, INTERFACE, PUBLIC};
+use derny_classfile::{Constant, Insn, InvokeKind, Kind, MemberRef, reference_kind, version};
 
+use super::member::signature;
 use super::pool::{self, Entry, Root};
 use super::{CallTarget, Class, ClassRef, Dispatch, FieldRef, Method, MethodRef, access, constraints, dynamic, lookup};
-use crate::runtime::errors::{self, ILLEGAL_ACCESS, INCOMPATIBLE_CLASS_CHANGE, JavaError, Result};
+use crate::runtime::errors::{self, ILLEGAL_ACCESS, INCOMPATIBLE_CLASS_CHANGE, JavaError, OrThrow, Result};
 use crate::threads::Thread;
 use crate::values::admission;
 
@@ -51,7 +52,7 @@ enum Obstacle {
     NestHost(ClassRef),
     Constant(u16),
     PolymorphicCall(u16, ClassRef),
-    CallSite(u16),
+    CallSite(MethodRef, usize, u16),
     /// A strict static has to be set before it can be linked.
     Initialization(ClassRef),
     /// The first write of one.
@@ -78,13 +79,11 @@ fn check_access(
     if access::allows_member(user, named, holder, flags).ok_or(Obstacle::NestHost(holder))? {
         return Ok(());
     }
-    let visibility = match flags & (PRIVATE | PROTECTED) {
-        PRIVATE => "private ",
-        PROTECTED => "protected ",
-        _ => "",
-    };
-    let message = format!("class {user} tried to access {visibility}{} ({})", member(), user.places(holder));
-    Err(ILLEGAL_ACCESS.with(message).into())
+    Err(access::refusal(user, holder, flags, &member()).into())
+}
+
+fn field_of(named: ClassRef, &MemberRef { name, descriptor, .. }: &MemberRef) -> Result<FieldRef, JavaError> {
+    lookup::find_field(named, name, descriptor).ok_or_else(|| lookup::no_such_field(named, name, descriptor))
 }
 
 fn field_at(user: ClassRef, index: u16) -> Result<FieldRef, Obstacle> {
@@ -94,11 +93,11 @@ fn field_at(user: ClassRef, index: u16) -> Result<FieldRef, Obstacle> {
         let holder = unsafe { Class::at(entry.extra.load(Relaxed)) };
         return Ok(&holder.fields()[entry.dispatch.load(Relaxed) as usize]);
     }
-    let MemberRef { class, name, descriptor, .. } = user.pool().member(index);
-    let named = class_at(user, class)?;
-    let field = lookup::find_field(named, name, descriptor).ok_or_else(|| errors::NO_SUCH_FIELD.with(name))?;
+    let member = user.pool().member(index);
+    let named = class_at(user, member.class)?;
+    let field = field_of(named, &member)?;
     check_access(user, named, field.class(), field.access, || format!("field {field:?}"))?;
-    constraints::require(descriptor, user, field.class(), name)?;
+    constraints::require_for_field(user, field)?;
     entry.value.store(if field.is_static() { field.address() } else { field.offset() as u32 }, Relaxed);
     entry.extra.store(field.class().address(), Relaxed);
     entry.dispatch.store(field.index.into(), Relaxed);
@@ -111,13 +110,17 @@ fn link_field(method: MethodRef, index: u16, is_static: bool, is_write: bool) ->
     let user = method.class();
     let field = field_at(user, index)?;
     let sort = if is_static { "static" } else { "non-static" };
+    let as_named =
+        || format!("{}.{}", user.pool().class_name(user.pool().member(index).class).replace('/', "."), field.name);
     if field.is_static() != is_static {
-        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Expected {sort} field {field:?}")).into());
+        return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Expected {sort} field {}", as_named())).into());
     }
     if is_write && field.is(FINAL) && !user.has(super::Trait::Unchecked) {
         let initializer = if is_static { "<clinit>" } else { "<init>" };
         let refuse = |reason| {
-            Err(ILLEGAL_ACCESS.with(format!("Update to {sort} final field {field:?} attempted from {reason}")).into())
+            Err(ILLEGAL_ACCESS
+                .with(format!("Update to {sort} final field {} attempted from {reason}", as_named()))
+                .into())
         };
         if field.class() != user {
             return refuse(format!("a different class ({user}) than the field's declaring class"));
@@ -159,21 +162,34 @@ impl Entry {
     }
 }
 
-fn method_at(user: ClassRef, index: u16, member: &MemberRef, named: ClassRef) -> Result<Call, Obstacle> {
+/// The error for a reference that takes a class for an interface, or the reverse.
+fn wrong_sort_of_reference(kind: InvokeKind, member: &MemberRef, named: ClassRef) -> JavaError {
+    let method = signature(&format!("{named}.{}", member.name), member.descriptor);
+    INCOMPATIBLE_CLASS_CHANGE.with(match kind {
+        InvokeKind::Virtual | InvokeKind::Interface => return lookup::wrong_sort_of_class(named),
+        _ if named.is_interface() => format!("Method '{method}' must be InterfaceMethodref constant"),
+        _ => format!("Method '{method}' must be Methodref constant"),
+    })
+}
+
+fn method_at(
+    user: ClassRef,
+    kind: InvokeKind,
+    index: u16,
+    member: &MemberRef,
+    named: ClassRef,
+) -> Result<Call, Obstacle> {
     if let Some(call) = user.entry(index).call() {
         return Ok(call);
     }
     if named.is_interface() != member.is_interface {
-        let (found, expected) = if member.is_interface { ("class", "interface") } else { ("interface", "class") };
-        return Err(INCOMPATIBLE_CLASS_CHANGE
-            .with(format!("Found {found} {named}, but {expected} was expected"))
-            .into());
+        return Err(wrong_sort_of_reference(kind, member, named).into());
     }
     let method = lookup::find_method(named, member.name, member.descriptor)
         .ok_or_else(|| lookup::no_such_method(named, member.name, member.descriptor))?;
     let flags = if named.is_array() && method.name == "clone" { PUBLIC } else { method.access };
     check_access(user, named, method.class(), flags, || format!("method '{}'", method.signature()))?;
-    constraints::require(member.descriptor, user, method.class(), member.name)?;
+    constraints::require_for_method(user, named, method)?;
     let call = Call { target: CallTarget::dispatching(named, method), appendix: None };
     user.entry(index).set_call(call);
     Ok(call)
@@ -188,14 +204,9 @@ fn link_call(user: ClassRef, kind: InvokeKind, index: u16) -> Result<Call, Obsta
             check_access(user, named, declaration.class(), declaration.access, || format!("method '{declaration}'"))?;
             (user.entry(index).call().ok_or(Obstacle::PolymorphicCall(index, named))?, declaration)
         }
-        None => method_at(user, index, &member, named).map(|call| (call, call.target.method))?,
+        None => method_at(user, kind, index, &member, named).map(|call| (call, call.target.method))?,
     };
-    if declaration.is_static() != (kind == InvokeKind::Static) {
-        let expected = if declaration.is_static() { "instance not static" } else { "static" };
-        return Err(INCOMPATIBLE_CLASS_CHANGE
-            .with(format!("Expected {expected} method '{}'", declaration.signature()))
-            .into());
-    }
+    lookup::check_staticness(kind, declaration)?;
     if kind == InvokeKind::Special && polymorphic.is_none() {
         call.target = CallTarget::direct(lookup::select_special(user, named, declaration)?);
         user.entry(index).extra.store(call.target.method.address(), Relaxed);
@@ -240,7 +251,7 @@ fn attempt(method: MethodRef, bci: usize) -> Result<Linked, Obstacle> {
         Insn::GetStatic(index) => link_field(method, index, true, false),
         Insn::PutStatic(index) => link_field(method, index, true, true),
         Insn::Invoke(InvokeKind::Dynamic, index) => {
-            dynamic::call_site_entry(method, bci).call().map(Linked::Call).ok_or(Obstacle::CallSite(index))
+            dynamic::call_site_entry(method, bci).call().map(Linked::Call).ok_or(Obstacle::CallSite(method, bci, index))
         }
         Insn::Invoke(kind, index) => link_call(user, kind, index).map(Linked::Call),
         Insn::Ldc(index) => link_constant(user, index),
@@ -268,9 +279,40 @@ pub fn peek(method: MethodRef, bci: usize) -> Option<Linked> {
 /// What the instruction at `bci` names. The class that it [`Linked::initializes`] is left to the caller, unless
 /// the instruction names a strict static that has no value yet.
 pub fn link(t: &mut Thread, method: MethodRef, bci: usize) -> Result<Linked> {
-    let user = method.class();
+    overcoming_obstacles(t, method.class(), || attempt(method, bci))
+}
+
+/// Resolves the member at `index` for the method handle constant at `handle`, as the instruction for its `kind` would.
+/// That comes before the classes of its type are loaded. The library checks the rest.
+pub(super) fn resolve_handle_member(t: &mut Thread, user: ClassRef, handle: u16, kind: u8, index: u16) -> Result<()> {
+    let member = user.pool().member(index);
+    let named = pool::resolve_class(t, user, member.class)?;
+    let kind = match kind {
+        reference_kind::INVOKE_VIRTUAL => InvokeKind::Virtual,
+        reference_kind::INVOKE_STATIC => InvokeKind::Static,
+        reference_kind::INVOKE_INTERFACE => InvokeKind::Interface,
+        reference_kind::INVOKE_SPECIAL | reference_kind::NEW_INVOKE_SPECIAL => InvokeKind::Special,
+        _ => return field_of(named, &member).map(drop).or_throw(t),
+    };
+    if named.is_interface() != member.is_interface {
+        let [found, wanted] = [member.is_interface, named.is_interface()]
+            .map(|is_interface| if is_interface { "CONSTANT_InterfaceMethodRef" } else { "CONSTANT_MethodRef" });
+        let method = signature(member.name, member.descriptor);
+        let message = format!(
+            "Inconsistent constant pool data in classfile for class {named:?}. \
+             Method '{method}' at index {handle} is {found} and should be {wanted}"
+        );
+        return INCOMPATIBLE_CLASS_CHANGE.throw(t, message);
+    }
+    if lookup::signature_polymorphic(named, member.name).is_some() {
+        return Ok(());
+    }
+    overcoming_obstacles(t, user, || link_call(user, kind, index)).map(drop)
+}
+
+fn overcoming_obstacles<T>(t: &mut Thread, user: ClassRef, attempt: impl Fn() -> Result<T, Obstacle>) -> Result<T> {
     loop {
-        match attempt(method, bci) {
+        match attempt() {
             Ok(linked) => return Ok(linked),
             Err(Obstacle::Error(error)) => return Err(error.raise(t)),
             Err(Obstacle::Class(index)) => _ = pool::resolve_class(t, user, index)?,
@@ -280,7 +322,7 @@ pub fn link(t: &mut Thread, method: MethodRef, bci: usize) -> Result<Linked> {
             Err(Obstacle::PolymorphicCall(index, named)) => dynamic::link_polymorphic_call(t, user, index, named)?,
             Err(Obstacle::Initialization(class)) => class.initialize(t)?,
             Err(Obstacle::UnsetStatic(field)) => field.class().resolutions.lock().set_strict_statics.push(field.index),
-            Err(Obstacle::CallSite(index)) => dynamic::link_call_site(t, method, bci, index)?,
+            Err(Obstacle::CallSite(method, bci, index)) => dynamic::link_call_site(t, method, bci, index)?,
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct Loader {
     object: Option<Global>,
     /// As messages name it.
     description: String,
+    /// `None` for the built-in loaders, whose parents everyone knows.
+    parent_description: Option<String>,
     is_platform: bool,
     is_application: bool,
     /// The classes that this loader has defined or been asked for, arrays aside.
@@ -38,10 +40,15 @@ pub struct Loader {
 /// All but the boot loader.
 static LOADERS: Mutex<Vec<LoaderRef>> = Mutex::new(Vec::new());
 
+/// How messages name the loader behind a `java.lang.ClassLoader`.
+fn describe(object: Option<Obj>) -> String {
+    let Some(object) = object else { return "'bootstrap'".into() };
+    object.get_ref(known::LOADER_NAME_AND_ID.offset()).map_or_else(|| object.class().to_string(), strings::to_rust)
+}
+
 impl Loader {
     pub fn boot() -> LoaderRef {
-        static BOOT: LazyLock<Loader> =
-            LazyLock::new(|| Loader { description: "'bootstrap'".into(), ..Loader::default() });
+        static BOOT: LazyLock<Loader> = LazyLock::new(|| Loader { description: describe(None), ..Loader::default() });
         &BOOT
     }
 
@@ -51,14 +58,15 @@ impl Loader {
         Self::existing(object).unwrap_or_else(|| {
             let mut loaders = LOADERS.lock();
             Self::existing(object).unwrap_or_else(|| {
-                let name = object.get_ref(known::LOADER_NAME_AND_ID.offset());
                 let is_built_in = |name| object.class().loader.is_boot() && object.class().name() == name;
                 let is_platform = is_built_in("jdk/internal/loader/ClassLoaders$PlatformClassLoader");
                 let is_application = is_built_in("jdk/internal/loader/ClassLoaders$AppClassLoader");
                 let table = if is_platform || is_application { Table::Strong } else { Table::Owned };
                 let loader = Box::leak(Box::new(Loader {
                     object: Some(Global::in_table(object, table)),
-                    description: name.map_or_else(|| object.class().to_string(), strings::to_rust),
+                    description: describe(Some(object)),
+                    parent_description: (!is_platform && !is_application)
+                        .then(|| describe(object.get_ref(known::LOADER_PARENT.offset()))),
                     is_platform,
                     is_application,
                     ..Loader::default()
@@ -78,6 +86,10 @@ impl Loader {
 
     pub fn object(&self) -> Option<Handle> {
         self.object.as_ref().map(Global::handle)
+    }
+
+    pub(super) fn parent_description(&self) -> Option<&str> {
+        self.parent_description.as_deref()
     }
 
     pub fn is_boot(&self) -> bool {

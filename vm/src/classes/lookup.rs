@@ -1,10 +1,17 @@
 //! Finding members by name (JVMS 5.4.3) and selecting the method that a call runs (5.4.6). Nothing here collects.
 
 use derny_classfile::access::{ABSTRACT, NATIVE, PRIVATE, PUBLIC, STATIC, VARARGS};
+use derny_classfile::{Insn, InvokeKind, descriptor};
 
+use super::descriptions::library_is_at_least;
+use super::link::{self, Linked};
 use super::member::{member_key, signature};
 use super::{ClassRef, FieldRef, MethodRef, constraints, known, selectors};
-use crate::runtime::errors::{ABSTRACT_METHOD, ILLEGAL_ACCESS, INCOMPATIBLE_CLASS_CHANGE, JavaError, NO_SUCH_METHOD};
+use crate::frames::{JavaFrame, java_frames};
+use crate::runtime::errors::{
+    ABSTRACT_METHOD, ILLEGAL_ACCESS, INCOMPATIBLE_CLASS_CHANGE, JavaError, NO_SUCH_FIELD, NO_SUCH_METHOD,
+};
+use crate::threads::Thread;
 
 pub fn find_field(class: ClassRef, name: &str, descriptor: &str) -> Option<FieldRef> {
     class.ancestry().find_map(|class| {
@@ -43,6 +50,32 @@ pub fn no_such_method(class: ClassRef, name: &str, descriptor: &str) -> JavaErro
     NO_SUCH_METHOD.with(format!("'{}'", signature(&format!("{class}.{name}"), descriptor)))
 }
 
+pub fn no_such_field(class: ClassRef, name: &str, field_descriptor: &str) -> JavaError {
+    NO_SUCH_FIELD.with(match library_is_at_least(21) {
+        true => {
+            format!("Class {class} does not have member field '{} {name}'", descriptor::java_name(field_descriptor))
+        }
+        false => name.to_owned(),
+    })
+}
+
+/// The error for a virtual call that names an interface, or an interface call that names a class.
+pub fn wrong_sort_of_class(named: ClassRef) -> JavaError {
+    let (found, expected) = if named.is_interface() { ("interface", "class") } else { ("class", "interface") };
+    INCOMPATIBLE_CLASS_CHANGE.with(format!("Found {found} {named}, but {expected} was expected"))
+}
+
+/// A call of `kind` must name a static method if it is a static call, and only then.
+pub fn check_staticness(kind: InvokeKind, method: MethodRef) -> Result<(), JavaError> {
+    let expected = match kind {
+        _ if method.is_static() == (kind == InvokeKind::Static) => return Ok(()),
+        InvokeKind::Static => "Expected static",
+        InvokeKind::Virtual => "Expecting non-static",
+        _ => "Expected instance not static",
+    };
+    Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("{expected} method '{}'", method.signature())))
+}
+
 /// The declaration of a method that takes any descriptor: `MethodHandle.invoke`, a `VarHandle` access and their kin.
 pub fn signature_polymorphic(class: ClassRef, name: &str) -> Option<MethodRef> {
     // Not through a subclass: those of `VarHandle` declare plain methods with the same names.
@@ -55,28 +88,43 @@ pub fn signature_polymorphic(class: ClassRef, name: &str) -> Option<MethodRef> {
     })
 }
 
-pub(crate) fn missing_implementation(receiver: ClassRef, method: MethodRef) -> JavaError {
-    let holder = method.class();
+fn missing_implementation(receiver: ClassRef, resolved: MethodRef, selected: Option<MethodRef>) -> JavaError {
+    let modifier = |method: MethodRef| if method.is(ABSTRACT) { "abstract " } else { "" };
+    let (holder, selected) = (resolved.class(), selected.filter(|&selected| selected != resolved));
     ABSTRACT_METHOD.with(format!(
-        "Receiver class {receiver} does not define or inherit an implementation of the resolved method '{}{}' of {} {holder}.",
-        if method.is(ABSTRACT) { "abstract " } else { "" },
-        signature(method.name, method.descriptor),
-        if holder.is_interface() { "interface" } else { "abstract class" },
+        "Receiver class {receiver} does not define or inherit an implementation of the resolved method '{}{}' of {} {holder}.{}",
+        modifier(resolved),
+        signature(resolved.name, resolved.descriptor),
+        holder.sort(),
+        selected.map_or(String::new(), |method| format!(" Selected method is '{}{}'.", modifier(method), method.signature())),
     ))
 }
 
+/// The error of a call by the thread's top frame that has arrived at the abstract method `selected`.
+pub(crate) fn abstract_call(t: &Thread, receiver: ClassRef, selected: MethodRef) -> JavaError {
+    let resolved = java_frames(t).next().and_then(|JavaFrame { method, bci }| {
+        let bci = bci.filter(|&bci| matches!(method.body().code.at(bci).0, Insn::Invoke(..)))?;
+        let Linked::Call(call) = link::peek(method, bci)? else { return None };
+        Some(call.target.method).filter(|resolved| resolved.key == selected.key)
+    });
+    missing_implementation(receiver, resolved.unwrap_or(selected), Some(selected))
+}
+
 /// The instance method like `method` that `class` declares or inherits.
-fn select_by_name(class: ClassRef, method: MethodRef, excluded: u16) -> Result<MethodRef, JavaError> {
+pub(super) fn select_by_name(
+    class: ClassRef,
+    method: MethodRef,
+    excluded: u16,
+) -> Result<Option<MethodRef>, JavaError> {
     let mut inherited =
         class.ancestry().filter_map(|class| class.method_with_key(method.key, method.name, method.descriptor));
     if let Some(selected) = inherited.find(|selected| !selected.is(excluded)) {
-        return Ok(selected);
+        return Ok(Some(selected));
     }
     let mut defaults = maximally_specific(class, method.name, method.descriptor);
     defaults.retain(|candidate| !candidate.is(ABSTRACT));
     match defaults[..] {
-        [] => Err(missing_implementation(class, method)),
-        [only] => Ok(only),
+        [] | [_] => Ok(defaults.pop()),
         _ => {
             let names: Vec<String> =
                 defaults.iter().map(|method| format!("{}.{}", method.class().name(), method.name)).collect();
@@ -97,14 +145,15 @@ pub(super) fn select_for_interface(
     if method.is(PRIVATE) {
         return Ok(method);
     }
-    let selected = select_by_name(class, method, STATIC | PRIVATE)?;
+    let selected =
+        select_by_name(class, method, STATIC | PRIVATE)?.ok_or_else(|| missing_implementation(class, method, None))?;
     if !selected.is(PUBLIC) {
         return Err(ILLEGAL_ACCESS.with(format!("'{}'", selected.signature())));
     }
     if selected.is(ABSTRACT) {
-        return Err(missing_implementation(class, method));
+        return Err(missing_implementation(class, method, Some(selected)));
     }
-    constraints::require(method.descriptor, selected.class(), method.class(), method.name).map(|()| selected)
+    constraints::require_for_implementing(class, method, selected).map(|()| selected)
 }
 
 /// What `invokespecial` in `user` runs for `method`, which it named through `named`.
@@ -114,7 +163,10 @@ pub(crate) fn select_special(user: ClassRef, named: ClassRef, method: MethodRef)
     }
     let is_super_call = !named.is_interface() && named != user && user.is_subtype_of(named);
     let start = if is_super_call { user.superclass.unwrap_or(named) } else { named };
-    if start == method.class() { Ok(method) } else { select_by_name(start, method, STATIC) }
+    match if start == method.class() { Some(method) } else { select_by_name(start, method, STATIC)? } {
+        Some(selected) if !selected.is(ABSTRACT) => Ok(selected),
+        selected => Err(ABSTRACT_METHOD.with(format!("'{}'", selected.unwrap_or(method).signature()))),
+    }
 }
 
 /// How a call gets from its receiver to a method.

@@ -166,23 +166,6 @@ impl Class {
         }
         self.loader.package(self.package()).map(|package| package.module)
     }
-
-    /// As HotSpot's messages say it: `module java.base of loader 'bootstrap'`.
-    pub fn place(&'static self) -> String {
-        format!("{} of loader {}", describe(self.module()), self.loader)
-    }
-
-    /// Says where two classes are, for a message about both.
-    pub fn places(&'static self, other: ClassRef) -> String {
-        match (self.place(), other.place()) {
-            (ours, theirs) if ours == theirs => format!("{self} and {other} are in {ours}"),
-            (ours, theirs) => format!("{self} is in {ours}; {other} is in {theirs}"),
-        }
-    }
-}
-
-fn describe(module: Option<ModuleRef>) -> String {
-    module.map_or("unnamed module".into(), |module| format!("module {}", module.name))
 }
 
 /// The `java.lang.Module` of a class.
@@ -195,26 +178,35 @@ pub(super) fn module_object(t: &Thread, class: ClassRef) -> Option<Handle> {
     }
 }
 
-/// Why code in `user` may not name the public class `target`, if it may not.
-pub(super) fn refusal(user: ClassRef, target: ClassRef) -> Option<String> {
-    let (ours, package) = (user.module(), target.loader.package(target.package()));
-    let theirs = package.map(|package| package.module);
-    if ours == theirs {
-        return None;
-    }
-    let audience =
-        |module: Option<ModuleRef>, class: ClassRef| module.map_or(Audience::Unnamed(class.loader), Audience::Named);
-    let reads = ours
-        .is_none_or(|ours| theirs.is_some() && theirs == java_base() || admits(&ours.reads, audience(theirs, target)));
-    let exported =
-        package.is_none_or(|package| package.module.is_open || admits(&package.exports, audience(ours, user)));
-    if reads && exported {
-        return None;
-    }
-    let (ours, theirs) = (describe(ours), describe(theirs));
-    let reason = match reads {
+fn audience_of(class: ClassRef) -> Audience {
+    class.module().map_or(Audience::Unnamed(class.loader), Audience::Named)
+}
+
+fn reads(user: ClassRef, target: ClassRef) -> bool {
+    user.module().is_none_or(|ours| {
+        target.module().is_some_and(|theirs| Some(theirs) == java_base()) || admits(&ours.reads, audience_of(target))
+    })
+}
+
+/// Whether the modules let code in `user` name the public class `target`.
+pub(super) fn allow(user: ClassRef, target: ClassRef) -> bool {
+    let package = target.loader.package(target.package());
+    let is_exported = |package: &Package| package.module.is_open || admits(&package.exports, audience_of(user));
+    user.module() == package.map(|package| package.module) || reads(user, target) && package.is_none_or(is_exported)
+}
+
+/// Why they do not.
+pub(super) fn refusal(t: &Thread, user: ClassRef, target: ClassRef) -> String {
+    let [ours, theirs] = [user, target].map(|class| match class.module() {
+        Some(module) => format!("module {}", module.name),
+        None => {
+            let hash = module_object(t, class).map_or(0, |module| module.get(t).identity_hash(t));
+            format!("unnamed module @{hash:#x}")
+        }
+    });
+    let reason = match reads(user, target) {
         false => format!("{ours} does not read {theirs}"),
         true => format!("{theirs} does not export {} to {ours}", target.package().replace('/', ".")),
     };
-    Some(format!("class {user} (in {ours}) cannot access class {target} (in {theirs}) because {reason}"))
+    format!("class {user} (in {ours}) cannot access class {target} (in {theirs}) because {reason}")
 }

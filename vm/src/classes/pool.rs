@@ -10,7 +10,7 @@ use super::{Class, ClassRef, Trait, access, known};
 use crate::heap;
 use crate::memory::metadata::{self, MetaSlice};
 use crate::object::{Obj, layout};
-use crate::runtime::errors::{self, ErrorClass, JavaError, LINKAGE, OrThrow, Result, Thrown};
+use crate::runtime::errors::{self, ErrorClass, JavaError, LINKAGE, Result, Thrown};
 use crate::threads::{Handle, Thread};
 
 /// One resolved constant, or one linked `invokedynamic`.
@@ -95,12 +95,38 @@ pub(crate) struct Resolutions {
     /// The positions among the fields of the strict statics that have been written.
     pub set_strict_statics: Vec<u16>,
     /// Failures are kept, since a later attempt must fail in the same way.
-    failures: HashMap<Subject, (ErrorClass, Option<String>)>,
+    failures: HashMap<Subject, Failure>,
     pub(super) call_sites: HashMap<Subject, MetaSlice<Entry>>,
     /// The pinned array that roots are taken from, and how many of its elements are in use.
     roots: Option<(usize, usize)>,
-    /// What the static initializer threw.
-    pub(super) initializer_failure: Option<String>,
+    /// What the static initializer threw, and the name of its thread.
+    pub(super) initializer_failure: Option<(Root, String)>,
+    /// Why the class is not in the nest that it claims.
+    pub(super) nest_failure: Option<String>,
+}
+
+#[derive(Clone)]
+struct Failure {
+    error: JavaError,
+    cause: Option<JavaError>,
+}
+
+impl Failure {
+    /// It names only classes of the library, since the program's own may be unloaded.
+    fn of(error: Obj) -> Self {
+        let is_lasting = |class: &ClassRef| class.loader.is_boot() && !class.is_mortal();
+        let copy = |throwable: Obj, class| JavaError { class, message: errors::message_of(throwable) };
+        let class = error.class().ancestry().find(is_lasting).map_or(LINKAGE, |class| ErrorClass(class.name()));
+        let cause = error.get_ref(known::THROWABLE_CAUSE.offset());
+        let cause = cause.filter(|&cause| cause != error && is_lasting(&cause.class()));
+        Self { error: copy(error, class), cause: cause.map(|cause| copy(cause, ErrorClass(cause.class().name()))) }
+    }
+
+    /// A cause whose class has no constructor for a message is left out.
+    fn raise(&self, t: &mut Thread) -> Thrown {
+        let cause = self.cause.as_ref().and_then(|cause| cause.create(t).map_err(|thrown| t.catch(thrown)).ok());
+        self.error.raise_caused_by(t, cause)
+    }
 }
 
 impl Resolutions {
@@ -148,15 +174,12 @@ pub(super) fn remembering_failure<T>(
     resolve: impl FnOnce(&mut Thread) -> Result<T>,
 ) -> Result<T> {
     let earlier = class.resolutions.lock().failures.get(&subject).cloned();
-    if let Some((error, message)) = earlier {
-        return Err(JavaError { class: error, message }.raise(t));
+    if let Some(failure) = earlier {
+        return Err(failure.raise(t));
     }
     resolve(t).inspect_err(|_: &Thrown| {
         if let Some(error) = t.pending_exception().filter(|&error| LINKAGE.includes(error)) {
-            // The failure may be of the program's own subclass of `LinkageError`, which may be unloaded.
-            let library_class = error.class().ancestry().find(|class| class.loader.is_boot() && !class.is_mortal());
-            let failure = (library_class.map_or(LINKAGE, |class| ErrorClass(class.name())), errors::message_of(error));
-            class.resolutions.lock().failures.entry(subject).or_insert(failure);
+            class.resolutions.lock().failures.entry(subject).or_insert_with(|| Failure::of(error));
         }
     })
 }
@@ -180,7 +203,7 @@ pub fn peek_class(user: ClassRef, index: u16) -> Option<ClassRef> {
     if user.has(Trait::Hidden) && user.file().is_some_and(|file| file.name() == name) {
         return Some(publish_class(user, index, user));
     }
-    let class = user.loader.loaded(name).filter(|class| access::check_class(user, class).is_ok())?;
+    let class = user.loader.loaded(name).filter(|class| access::allows_class(user, class))?;
     let has_failed = user.resolutions.lock().failures.contains_key(&Subject::Constant(index));
     (!has_failed).then(|| publish_class(user, index, class))
 }
@@ -192,7 +215,7 @@ pub fn resolve_class(t: &mut Thread, user: ClassRef, index: u16) -> Result<Class
     }
     remembering_failure(t, user, Subject::Constant(index), |t| {
         let class = user.loader.load(t, user.pool().class_name(index))?;
-        access::check_class(user, class).or_throw(t)?;
+        access::check_class(t, user, class)?;
         Ok(publish_class(user, index, class))
     })
 }

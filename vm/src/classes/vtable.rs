@@ -1,7 +1,7 @@
 //! Builds the table through which `invokevirtual` finds methods that classes declare. Methods that come from
 //! interfaces are found through [`super::selectors`].
 
-use derny_classfile::access;
+use derny_classfile::{access, version};
 
 use super::{ClassRef, LoaderRef, Method, MethodRef};
 use crate::runtime::errors::{INCOMPATIBLE_CLASS_CHANGE, JavaError};
@@ -18,6 +18,8 @@ pub(super) struct Heir<'a> {
     pub name: &'a str,
     pub loader: LoaderRef,
     pub access: u16,
+    /// The version of its class file.
+    pub major: u16,
     pub superclass: Option<ClassRef>,
 }
 
@@ -64,9 +66,11 @@ pub(super) fn build(heir: &Heir, methods: &mut [Method]) -> Result<Vtable, JavaE
         }
         for index in (0..keys.len()).filter(|&index| keys[index] == method.key) {
             let old = inherited[index];
-            // An entry stands for every method that ever held it, and overriding one of them is enough.
+            // An entry stands for every method that ever held it, and overriding one of them is enough. Before
+            // Java 7 only the last one counted.
+            let depth = if heir.major < version::JAVA_7 { 1 } else { usize::MAX };
             let holders = heir.superclass.into_iter().flat_map(|superclass| superclass.ancestry());
-            let mut holders = holders.take_while(|class| index < class.vtable().len());
+            let mut holders = holders.take(depth).take_while(|class| index < class.vtable().len());
             if (old.name, old.descriptor) == (method.name, method.descriptor)
                 && holders.any(|class| heir.can_override(class.vtable_method(index)))
             {

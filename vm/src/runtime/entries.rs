@@ -230,7 +230,7 @@ fn first_call(t: &mut Thread) -> Result<()> {
     } else if method.is(access::ABSTRACT) {
         // SAFETY: an abstract method has a receiver.
         let receiver = unsafe { Obj::from_address(registers(t).integer(RSI).get()) }.map_or(method.class(), Obj::class);
-        return Err(lookup::missing_implementation(receiver, method).raise(t));
+        return Err(lookup::abstract_call(t, receiver, method).raise(t));
     } else {
         method.class().link(t)?;
         method.try_body().map_err(|error| errors::VERIFY.with(format!("{method:?}: {error}"))).or_throw(t)?;
