@@ -1,10 +1,9 @@
-//! The tools that are built on the VM's probes, each in a folder with its own flags. [`selection`],
-//! [`sampling`] and [`ids`] serve several of them, and tools in Rust too.
+//! The tools that are built on the VM's probes, each in a folder with its own flags. [`selection`] and
+//! [`sampling`] serve several of them, and tools in Rust too.
 //!
 //! This crate is internal. It uses `derny-vm` and `derny-classfile`, and knows nothing of the compilers or of `jdk`.
 
 mod count;
-pub mod ids;
 pub mod races;
 pub mod sampling;
 pub mod selection;
@@ -43,4 +42,10 @@ pub fn all_flags() -> Vec<Box<dyn ToolFlags>> {
         Box::new(trace::Flags::default()),
         Box::new(races::Flags::default()),
     ]
+}
+
+/// JSON leaves some control characters as they are, and a report may be sent to a terminal.
+fn json_line(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_string(value).expect("reports have only strings as keys");
+    format!("{}\n", derny_vm::output::printable(&json))
 }

@@ -33,6 +33,7 @@ mod variadic;
 use std::ffi::c_void;
 
 pub use agents::Agent;
+pub use agents::manifest::Manifest;
 pub use boot::{Assertions, Extension, ModuleQuestion, Program, Settings, Target, VersionRequest, run};
 use derny_vm::Native;
 use derny_vm::classes::{Definition, Loader, LoaderRef, MethodRef};

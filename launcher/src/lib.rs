@@ -3,9 +3,12 @@
 //! [`main`] is the `derny` binary, and [`main_with_tool`] is the same with a [`tool`] of your own built in.
 
 // This crate wires the others together: `command_line` turns the words into plain data, `listings` and `probes` hand
-// the VM its observers and tools, and `java_api` serves the Java API. Only `tool` and the two functions are public.
+// the VM its observers and tools, and `java_api` serves the Java API. Only `tool` and the two functions are public;
+// `inputs` is for `derny-lab`.
 
 mod command_line;
+#[doc(hidden)]
+pub mod inputs;
 mod java_api;
 mod listings;
 mod probes;

@@ -72,7 +72,7 @@ pub fn uptime() -> Duration {
 
 /// Prints one whole line of the VM's own output. A closed pipe is no error.
 pub fn print_line(line: std::fmt::Arguments) {
-    let line = format!("{line}\n");
+    let line = format!("{}\n", output::printable_lines(&line.to_string()));
     match OUTPUT.get() {
         Some(write) => write(&line),
         None => _ = std::io::stdout().lock().write_all(line.as_bytes()),

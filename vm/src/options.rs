@@ -181,6 +181,7 @@ flags! {
     scavenge_a_lot: bool = false, "ScavengeALot", "Collect the nursery at every Nth allocation.";
     deoptimize_a_lot: bool = false, "DeoptimizeALot", "Deoptimize the thread's frames at every Nth poll.";
     stress_interval: usize = 10_000, "StressInterval", "The N of ScavengeALot and DeoptimizeALot.";
+    first_object_id: usize = 1, "FirstObjectId", "The id that the first object gets from a tool.";
     verify_heap: bool = false, "VerifyHeap", "Check every reference before and after each collection.";
     inline: bool = true, "Inline", "Inline calls in optimized code.";
     hot_inline_size: usize = 325, "FreqInlineSize", "The most bytes of bytecode that are inlined at a hot call.";

@@ -110,6 +110,7 @@ impl Tool for Counting {
 
     fn needs(&self) -> Needs {
         Needs {
+            counts: true,
             ignores_allocations: !self.categories.contains(&Category::Allocations),
             samples_all_accesses: !self.categories.contains(&Category::Accesses),
             ..Needs::default()
@@ -133,9 +134,9 @@ impl Tool for Counting {
     }
 
     fn finish(&self, _: &mut Thread, status: i32) -> i32 {
-        let counters = self.counters.lock().clone();
-        let counts = counters.into_iter().filter_map(|(site, counter)| Some((Site::with_id(site)?, counter.get())));
-        let entries = report::entries(counts);
+        let (sites, counters): (Vec<u32>, Vec<Counter>) = self.counters.lock().iter().copied().unzip();
+        let counts = sites.into_iter().zip(Counter::get_all(&counters));
+        let entries = report::entries(counts.filter_map(|(site, count)| Some((Site::with_id(site)?, count))));
         if let Some(errors) = Output::standard_error() {
             errors.write(report::top_entries(&self.categories, &entries));
         }

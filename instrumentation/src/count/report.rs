@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 
 use derny_classfile::{Insn, descriptor};
-use derny_vm::output::Output;
+use derny_vm::output::{Output, printable};
 use derny_vm::probes::{Event, Site};
 use serde::Serialize;
 
 use super::Category;
+use crate::json_line;
 
 const VERSION: u32 = 1;
 /// How many entries of each category are printed.
@@ -110,14 +111,10 @@ pub fn top_entries(categories: &[Category], entries: &[Entry]) -> String {
         _ = writeln!(text, "Counted {}: {total} at {sites} site{plural}", category.name());
         for entry in own().take(TOP) {
             let share = 100.0 * entry.count.0 as f64 / total as f64;
-            _ = writeln!(text, "{:>14} {share:>5.1}%  {}", entry.count.0, entry.text());
+            _ = writeln!(text, "{:>14} {share:>5.1}%  {}", entry.count.0, printable(&entry.text()));
         }
     }
     text
-}
-
-fn json_line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("a report has no maps") + "\n"
 }
 
 pub fn write_json_lines(file: &Output, categories: &[Category], entries: &[Entry]) {

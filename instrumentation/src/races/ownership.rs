@@ -66,7 +66,8 @@ fn is_kept_by(t: &Thread, classes: HashSet<ClassRef>, object: Obj) -> bool {
         let fields = class.fields().iter().filter(|field| field.is_static() && field.kind == Kind::Reference);
         fields.filter_map(move |field| class.mirror(t).get_ref(field.offset()))
     };
-    let mut found = Vec::from_iter(classes.into_iter().filter(|class| class.is_in_jdk()).flat_map(statics));
+    let mut found =
+        Vec::from_iter(classes.into_iter().filter(|class| class.is_in_jdk() && !class.is_unloaded()).flat_map(statics));
     let (mut seen, mut next) = (HashSet::new(), 0);
     while let Some(&held) = found.get(next).filter(|_| next < MOST_VISITED) {
         if held == object {

@@ -149,7 +149,7 @@ impl Report {
 impl Line {
     /// With its newline.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("a line has only strings as keys") + "\n"
+        crate::json_line(self)
     }
 }
 

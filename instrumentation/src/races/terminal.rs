@@ -2,6 +2,8 @@
 
 use std::fmt::Write as _;
 
+use derny_vm::output::printable;
+
 use super::report_file::{Access, AccessKind, Frame, Race, Summary};
 
 /// No more of a stack than this is shown.
@@ -19,16 +21,15 @@ pub struct Cause {
 
 pub fn report(race: &Race, cause: Option<&Cause>) -> String {
     let place = race.location.clone() + &race.index.map_or(String::new(), |index| format!(", element {index}"));
-    let mut text = match cause {
-        None => format!("derny: data race on {place} (id {})\n", race.id),
+    let mut text = String::new();
+    match cause {
+        None => write_line(&mut text, format!("derny: data race on {place} (id {})", race.id)),
         Some(Cause { class, calls: [first, second] }) => {
             let others = if first == second { String::new() } else { format!(" and {second}") };
-            format!(
-                "derny: data race on a {class}, used at {first}{others}\n  first seen on {place} (id {})\n",
-                race.id
-            )
+            write_line(&mut text, format!("derny: data race on a {class}, used at {first}{others}"));
+            write_line(&mut text, format!("  first seen on {place} (id {})", race.id));
         }
-    };
+    }
     write_access(&mut text, "earlier", &race.first);
     write_access(&mut text, "later", &race.second);
     if !race.allocated_at.is_empty() {
@@ -38,11 +39,15 @@ pub fn report(race: &Race, cause: Option<&Cause>) -> String {
     text + "\n"
 }
 
+fn write_line(text: &mut String, line: String) {
+    text.extend([&printable(&line), "\n"]);
+}
+
 fn write_access(text: &mut String, when: &str, access: &Access) {
     let kind = if access.kind == AccessKind::Write { "write" } else { "read" };
     let locks =
         if access.locks.is_empty() { String::new() } else { format!(", holding {}", access.locks.join(" and ")) };
-    _ = writeln!(text, "  {when} {kind} by thread {:?}{locks}", access.thread);
+    write_line(text, format!("  {when} {kind} by thread {:?}{locks}", access.thread));
     write_stack(text, &access.stack, SHOWN_FRAMES);
     if access.truncated {
         text.push_str("      ... the outer frames were not kept\n");
@@ -58,7 +63,7 @@ fn write_access(text: &mut String, when: &str, access: &Access) {
 }
 
 fn write_stack(text: &mut String, stack: &[Frame], most: usize) {
-    text.extend(stack.iter().take(most).map(|frame| format!("      at {frame}\n")));
+    stack.iter().take(most).for_each(|frame| write_line(text, format!("      at {frame}")));
     if stack.len() > most {
         _ = writeln!(text, "      ... {} more", stack.len() - most);
     }

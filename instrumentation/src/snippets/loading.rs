@@ -9,7 +9,7 @@ use derny_vm::object::{new_array, strings};
 use derny_vm::probes::Stack;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result, Thrown};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::{Global, Handle, Thread};
 use parking_lot::RwLock;
 
 use super::api::{PACKAGE, api_jar};
@@ -36,7 +36,11 @@ pub fn compile_and_load(t: &mut Thread, path: &Path) -> Result<Vec<ClassRef>, St
     let classes = t.scope(|t| load(t, path).map_err(|thrown| in_context(explain(t, thrown, Detail::Message))))?;
     // The parent answers first, so a jar's copy of a class of the JDK is not the tool's.
     let classes = Vec::from_iter(classes.into_iter().filter(|class| !class.loader.is_jdk()));
-    TOOL_LOADERS.write().extend(classes.first().map(|class| class.loader));
+    if let Some(class) = classes.first() {
+        // Nothing else would keep the tool from being unloaded.
+        Global::new(class.mirror(t)).leak();
+        TOOL_LOADERS.write().push(class.loader);
+    }
     Ok(classes)
 }
 

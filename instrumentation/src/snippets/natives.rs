@@ -5,7 +5,7 @@ use derny_vm::Native;
 use derny_vm::classes::MethodRef;
 use derny_vm::object::{Obj, strings};
 use derny_vm::probes::counters::{self, CounterError};
-use derny_vm::probes::{self, Access, Here, ShadowWord, Site, Stack};
+use derny_vm::probes::{self, Access, Here, ShadowWord, Site, Stack, ids};
 use derny_vm::runtime::errors::{
     ErrorClass, ILLEGAL_ARGUMENT, ILLEGAL_STATE, JavaError, NULL_POINTER, OrThrow, Result,
 };
@@ -15,7 +15,6 @@ use super::api::PACKAGE;
 use super::descriptions;
 use super::loading::program_part;
 use super::tool::{JavaTool, calling_tool};
-use crate::ids;
 use crate::races::{Side, report_from_tool};
 
 const INDEX_OUT_OF_BOUNDS: ErrorClass = ErrorClass("java/lang/IndexOutOfBoundsException");

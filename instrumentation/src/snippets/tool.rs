@@ -7,7 +7,7 @@ use derny_vm::classes::{ClassRef, LoaderRef, MethodRef, known};
 use derny_vm::frames::java_frames;
 use derny_vm::object::{new_array, strings};
 use derny_vm::probes::{
-    EdgeSnippet, Event, Needs, PerThread, ShadowWord, Site, Synchronization, Tool, Wish, run_snippet_quietly,
+    EdgeSnippet, Event, Needs, PerThread, ShadowWord, Site, Synchronization, Tool, Wish, ids, run_snippet_quietly,
     wrap_edge_snippet,
 };
 use derny_vm::runtime::calls::{Value, call};
@@ -18,8 +18,8 @@ use super::Request;
 use super::descriptions::{self, NO_SITE};
 use super::hooks::{self, Hook, Trigger};
 use super::loading::{self, Detail, explain};
+use crate::sampling;
 use crate::selection::Selection;
-use crate::{ids, sampling};
 
 static TOOLS: OnceLock<Vec<JavaTool>> = OnceLock::new();
 
@@ -28,6 +28,7 @@ pub struct JavaTool {
     request: Request,
     selection: Arc<Selection>,
     keeps_stacks: bool,
+    counts: bool,
     pub shadow: Option<ShadowWord>,
     pub thread_state: PerThread<RefCell<Option<Global>>>,
     loaded: OnceLock<Loaded>,
@@ -78,6 +79,7 @@ impl JavaTool {
             request: request.clone(),
             selection: selection.clone(),
             keeps_stacks: may_call("stack") || may_call("Races"),
+            counts: may_call("Counters"),
             shadow: (may_call("shadow") || may_call("setShadow")).then(ShadowWord::reserve),
             thread_state: PerThread::reserve().ok_or("too many tools are on")?,
             loaded: OnceLock::new(),
@@ -136,6 +138,7 @@ impl Tool for &'static JavaTool {
         let is_on_access = |hook: &&Hook| matches!(hook.trigger, Trigger::Planned(event) if event.is_access());
         Needs {
             stacks: self.keeps_stacks,
+            counts: self.counts,
             samples_all_accesses: self.hooks().filter(is_on_access).all(|hook| hook.is_sampled),
             ignores_allocations: !self.has(Trigger::Planned(Event::Allocation)),
             synchronization,

@@ -82,7 +82,15 @@ impl Manifest {
     }
 
     pub fn boot_class_path(&self) -> Vec<PathBuf> {
-        let entries = self.get("Boot-Class-Path").unwrap_or_default().split_whitespace();
+        self.paths("Boot-Class-Path")
+    }
+
+    pub fn class_path(&self) -> Vec<PathBuf> {
+        self.paths("Class-Path")
+    }
+
+    fn paths(&self, name: &str) -> Vec<PathBuf> {
+        let entries = self.get(name).unwrap_or_default().split_whitespace();
         entries.map(|entry| self.folder.join(unescape(entry))).collect()
     }
 }

@@ -136,6 +136,6 @@ jvm_exports! {
             return ILLEGAL_ARGUMENT.throw_plain(t);
         }
         let class = lengths.iter().try_fold(element, |class, _| class.array(t))?;
-        new_multi_array(t, class, &lengths).and_then(|array| report::allocation(t, array))
+        new_multi_array(t, class, &lengths).and_then(|array| report::multi_allocation(t, array, lengths.len()))
     }
 }

@@ -8,6 +8,7 @@ use derny_vm::object::{Obj, new_array};
 use derny_vm::options::flags;
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, Thread};
+use derny_vm::values::null_arguments;
 use smallvec::SmallVec;
 
 use super::elements::fill_element;
@@ -59,10 +60,10 @@ fn most_frames() -> usize {
 
 fn capture(t: &Thread, throwable: Obj) -> SmallVec<[u64; 64]> {
     let is_own = |frame: &JavaFrame, name| frame.method.name == name && throwable.is_instance_of(frame.method.class());
-    let mut frames = java_frames(t)
+    let frames = java_frames(t)
         .skip_while(|frame| is_own(frame, "fillInStackTrace"))
-        .skip_while(|frame| is_own(frame, "<init>"))
-        .peekable();
+        .skip_while(|frame| is_own(frame, "<init>"));
+    let mut frames = null_arguments::missing_frame().into_iter().chain(frames).peekable();
     let starts_hidden = frames.peek().is_some_and(|frame| frame.method.has(Mark::Hidden));
     let mut entries: SmallVec<_> =
         frames.filter(|frame| !frame.method.has(Mark::Hidden)).take(most_frames()).map(pack).collect();

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use derny_vm::classes::known;
 use derny_vm::frames::JavaFrame;
+use derny_vm::output::printable;
 use derny_vm::threads::{Handle, Status, Thread};
 
 use super::snapshot::{Snapshot, deadlocks, take_snapshots};
@@ -27,14 +28,14 @@ pub fn describe_frame(JavaFrame { method, bci }: JavaFrame) -> String {
         Some(None) => file.to_owned(),
         None => "Native Method".to_owned(),
     };
-    format!("\tat {}.{}({place})\n", method.class(), method.name)
+    format!("\tat {}\n", printable(&format!("{}.{}({place})", method.class(), method.name)))
 }
 
 /// The identity hash stands in for an address, since it stays the same from one dump to the next.
 fn describe_lock(t: &Thread, lock: Handle) -> String {
     let (lock, class) = (lock.get(t), lock.class(t));
     let mirrored = if known::CLASS.is(class) { format!(" for {}", lock.mirrored_class()) } else { String::new() };
-    format!("<{:#018x}> (a {class}{mirrored})", lock.identity_hash(t))
+    format!("<{:#018x}> (a {})", lock.identity_hash(t), printable(&format!("{class}{mirrored}")))
 }
 
 fn describe_wait(t: &Thread, snapshot: &Snapshot) -> Option<String> {
@@ -47,7 +48,7 @@ fn describe_wait(t: &Thread, snapshot: &Snapshot) -> Option<String> {
 }
 
 fn quoted_name(t: &Thread, snapshot: &Snapshot) -> String {
-    format!("\"{}\"", name_of(snapshot.thread.handle().get(t)))
+    format!("\"{}\"", printable(&name_of(snapshot.thread.handle().get(t))))
 }
 
 fn describe_stack(t: &Thread, snapshot: &Snapshot) -> String {

@@ -116,7 +116,8 @@ fn dispatch_uncaught(t: &mut Thread, this: Handle, exception: Handle) {
     let dispatched = DISPATCH_UNCAUGHT.get(t).and_then(|dispatch| call(t, dispatch, &[this.into(), exception.into()]));
     if let Err(thrown) = dispatched {
         let (class, name) = (t.catch(thrown).class(t), name_of(this.get(t)));
-        eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+        let line = format!("Exception: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+        eprintln!("\n{}", derny_vm::output::printable(&line));
     }
 }
 

@@ -187,7 +187,7 @@ pub fn policy(graph: &Graph, id: NodeId, index: usize) -> Policy {
         }
         Op::Poll if index == 0 => Policy::Register,
         Op::Probe { .. } | Op::RuntimeProbe(_) | Op::Poll | Op::Watched { .. } => Policy::Any,
-        Op::Increment(_) => Policy::RegisterOrConstant,
+        Op::Increment(_) | Op::CountAt(_) if index == 0 => Policy::RegisterOrConstant,
         Op::Buffer(_) if index > 0 || matches!(graph[input].op, Op::Odd(_)) => Policy::Any,
         Op::Load(_) | Op::Vector(Lanes::Load(_), _) => address_policy(graph, input, index == 0),
         Op::Store(access) if index == 0 => {

@@ -4,7 +4,7 @@
 //! deoptimizes, inside an inlined snippet too, the interpreter goes on with the very next one.
 
 use derny_classfile::{Insn, Kind};
-use derny_vm::classes::MethodRef;
+use derny_vm::classes::{MethodRef, Trait};
 use derny_vm::probes::{
     self, Action, EdgeSnippet, Filter, Mask, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter,
     dormancy,
@@ -187,9 +187,14 @@ impl Builder<'_> {
             && self.frame.locks.last().is_some_and(|lock| lock.is_elided)
     }
 
+    fn finds_no_value(&mut self, probe: ProbeRef) -> bool {
+        probe.action == Action::ConstructedValue && self.has_value_trait(self.operand(0), Trait::Value).is_none()
+    }
+
     fn fire_all(&mut self, probes: &[ProbeRef], remembered: &[NodeId]) -> Option<()> {
         for &probe in probes {
-            if self.s.is_dead || self.is_left_out(probe) || self.is_on_elided_lock(probe) {
+            if self.s.is_dead || self.is_left_out(probe) || self.is_on_elided_lock(probe) || self.finds_no_value(probe)
+            {
                 self.pass_probe();
                 continue;
             }

@@ -4,6 +4,7 @@
 use derny_classfile::{Insn, Kind};
 use derny_vm::classes::{CallTarget, ClassRef, Dispatch, FieldRef, MethodRef, Trait};
 use derny_vm::code::convention::locations;
+use derny_vm::runtime::entries::Entry;
 use derny_vm::runtime::leaves::Leaf;
 use derny_vm::tiering::Reason;
 use derny_vm::values::flat::{self, Flat};
@@ -161,7 +162,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn check_null_free_arguments(&mut self, method: MethodRef, arguments: &[NodeId]) {
-        values::null_free_arguments(method).into_iter().for_each(|position| self.check_null(arguments[position]));
+        for position in values::null_free_arguments(method) {
+            let is_present = self.s.is_null(arguments[position]).negated();
+            let culprit = [method.address().into(), position as i64].map(|word| self.s.graph.long(word));
+            self.check(is_present, Reason::NullCheck, Entry::ThrowNullArgument, &culprit);
+        }
     }
 
     /// Whether the constructor is that of a value under construction, or of one of its superclasses.

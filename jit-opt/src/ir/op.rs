@@ -4,7 +4,7 @@ use derny_classfile::Kind;
 use derny_vm::classes::{CallTarget, ClassRef, FieldRef, MethodRef, Trait};
 use derny_vm::code::convention::Location;
 use derny_vm::object::layout;
-use derny_vm::probes::counters::Counter;
+use derny_vm::probes::counters::{CountedWord, Counter};
 use derny_vm::probes::{Mask, ProbeRef};
 use derny_vm::runtime::entries::Entry;
 use derny_vm::runtime::leaves::Leaf;
@@ -394,10 +394,10 @@ pub enum Op {
     LastLock,
     /// `(amount)`, a long: the placeholder of a counted event. It is no barrier to any access.
     Count(Counter),
-    /// `(amount, index)`: the same for the doubles that start at this address.
-    CountAt(u32),
-    /// `(amount)`: what a count is lowered to, one instruction that loads, adds and stores at this address.
-    Increment(u32),
+    /// `(amount, index)`: the same for a row of words, which starts at this offset in the thread.
+    CountAt(i32),
+    /// `(amount)`: what a count is lowered to, one instruction that loads, adds and stores.
+    Increment(CountedWord),
 
     Goto,
     /// To the first successor if the test passes.

@@ -4,9 +4,7 @@
 use derny_classfile::Kind;
 use smallvec::SmallVec;
 
-use crate::ir::{
-    Access, Binary, BlockId, Editor, FAULTING_RANGE, Graph, Motion, Node, NodeId, Op, Place, Question, Ty,
-};
+use crate::ir::{Access, Binary, BlockId, Editor, FAULTING_RANGE, Graph, Motion, NodeId, Op, Question, Ty};
 use crate::simplify::dead_code;
 
 /// How many nodes a null check may move down to find an access.
@@ -116,23 +114,12 @@ fn drop_barriers(graph: &mut Editor, block: BlockId) {
     }
 }
 
-/// Each placeholder becomes a load, an add and a store. Neighbouring adds of whole numbers go to different words of
-/// their counter, so that none waits for the one before.
+/// Neighbouring adds go to different words of their counter, so that none waits for the one before.
 fn lower_counts(graph: &mut Editor, block: BlockId, turns: &mut impl Iterator<Item = usize>) {
-    for node in graph.take_nodes(block) {
-        match (graph[node].op, &graph[node].inputs[..]) {
-            (Op::Count(counter), _) => graph.set_op(node, Op::Increment(counter.address(turns.next().unwrap_or(0)))),
-            (Op::CountAt(address), &[amount, index]) => {
-                graph.work_for(node);
-                let (access, start) =
-                    (Access { scale: 3, ..Access::new(Place::Anywhere, Kind::Double, 0) }, graph.long(address.into()));
-                let old = graph.append(block, Node::new(Op::Load(access), Ty::Double, &[start, index]));
-                let sum = graph.append(block, Node::new(Op::Binary(Binary::Add), Ty::Double, &[old, amount]));
-                graph.rewrite(node, Op::Store(access), &[sum, start, index]);
-            }
-            _ => {}
+    for node in graph[block].nodes.clone() {
+        if let Op::Count(counter) = graph[node].op {
+            graph.set_op(node, Op::Increment(counter.word(turns.next().unwrap_or(0))));
         }
-        graph.place(block, node);
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use derny_instrumentation::selection::Selection;
-use derny_instrumentation::{ToolFlags, ids, sampling};
+use derny_instrumentation::{ToolFlags, sampling};
 use derny_vm::classes::MethodRef;
 use derny_vm::object::Obj;
 use derny_vm::probes as vm;
@@ -53,7 +53,7 @@ impl<T: Tool> ToolFlags for Flags<T> {
     fn tools(&self, selection: &Arc<Selection>) -> Result<Vec<Box<dyn vm::Tool>>, String> {
         let Some(tool) = self.tool.take() else { return Ok(Vec::new()) };
         if NEEDS.get_or_init(|| tool.needs()).ids {
-            ids::reserve();
+            vm::ids::reserve();
         }
         let (name, selection) = (tool.name().to_owned(), selection.clone());
         Ok(vec![Box::new(Adapter {
@@ -94,7 +94,7 @@ impl<T: Tool> vm::Tool for Adapter<T> {
 
     fn needs(&self) -> vm::Needs {
         let Needs { synchronization, values, stacks, .. } = needs();
-        vm::Needs { synchronization, values, stacks, ..vm::Needs::default() }
+        vm::Needs { synchronization, values, stacks, counts: true, ..vm::Needs::default() }
     }
 
     fn prepare(&self, _: &mut Thread) -> Result<(), String> {

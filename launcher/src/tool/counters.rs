@@ -4,7 +4,7 @@ use derny_vm::probes::counters as vm;
 
 use super::adapter;
 
-/// A space of counters, which are doubles. Counts are exact on one thread, and may lose updates on several.
+/// A space of counters, which are doubles. No add is lost, however many threads make them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Counters {
     handle: i32,

@@ -4,7 +4,6 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use derny_classfile::Kind;
-use derny_instrumentation::ids;
 use derny_vm::classes::{Mark, MethodRef};
 use derny_vm::object::Obj;
 use derny_vm::probes as vm;
@@ -119,7 +118,7 @@ impl<'t> Object<'t> {
     /// Without [`Needs::ids`](super::Needs::ids).
     #[inline]
     pub fn id(self) -> u64 {
-        ids::of(self.0).expect("Object::id takes Needs::ids")
+        vm::ids::of(self.0).expect("Object::id takes Needs::ids")
     }
 
     /// As `Class.getName` gives it.

@@ -10,6 +10,11 @@ use super::content::{Group, Page, Pane, Remark, RemarkKind, Row, Summary, is_col
 use super::graph::write_graph;
 
 const STYLE: &str = include_str!("style.css");
+/// Derny knows its own files by these three, so they stay as they are.
+const PREAMBLE: &str =
+    "<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n<meta name='viewport' content='width=device-width'>\n";
+const PAGE_BODY: &str = "<body class='page'>\n<header><a href='index.html'>All compilations</a>";
+const INDEX_BODY: &str = "<body class='index'>\n<header><h1>Compilations</h1>";
 
 /// Safe both between tags and in a quoted attribute.
 fn escape(text: &str) -> Cow<'_, str> {
@@ -18,10 +23,14 @@ fn escape(text: &str) -> Cow<'_, str> {
 
 fn head(title: &str, script: &str) -> String {
     format!(
-        "<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n<meta name='viewport' content='width=device-width'>\n\
-         <title>{}</title>\n<style>\n{STYLE}</style>\n<script type='module'>\n{script}</script>\n",
+        "{PREAMBLE}<title>{}</title>\n<style>\n{STYLE}</style>\n<script type='module'>\n{script}</script>\n",
         escape(title)
     )
+}
+
+/// Whether a file that starts like this is a page or an index, of this release or an earlier one.
+pub fn is_ours(start: &str) -> bool {
+    start.starts_with(PREAMBLE) && [PAGE_BODY, INDEX_BODY].iter().any(|body| start.contains(body))
 }
 
 pub fn page_name(id: u32) -> String {
@@ -36,7 +45,7 @@ pub fn page(page: &Page) -> String {
 
 fn write_page(out: &mut String, Page { summary, panes, blocks, inlining }: &Page) -> Result {
     let Summary { id, tier, milliseconds, bytecode_size, code_size, .. } = summary;
-    writeln!(out, "<body class='page'>\n<header><a href='index.html'>All compilations</a>")?;
+    writeln!(out, "{PAGE_BODY}")?;
     writeln!(out, "<h1>{}</h1><span class='tier'>{tier}</span>", escape(&summary.signature))?;
     writeln!(
         out,
@@ -114,7 +123,8 @@ pub fn block_count(key: &str, count: i64) -> String {
 pub fn index_start() -> String {
     let columns = ["Id", "ms", "Tier", "Method", "Bytecode", "Code", "Inlined", "Deoptimizations"];
     head("Compilations", include_str!("index.js"))
-        + "<body class='index'>\n<header><h1>Compilations</h1><span class='facts'></span>\n\
+        + INDEX_BODY
+        + "<span class='facts'></span>\n\
            <input type='search' placeholder='Filter by method, tier or reason' aria-label='Filter' autofocus></header>\n\
            <table><thead><tr>"
         + &columns.map(|name| format!("<th><button>{name}</button>")).concat()

@@ -6,13 +6,14 @@
 mod bytecode_text;
 mod code_panes;
 mod content;
+mod folder;
 mod graph;
 mod html;
 mod java_panes;
 mod layers;
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -30,20 +31,22 @@ use crate::describe::sources::Sources;
 use crate::describe::{Describer, reason_name};
 use crate::text::AssemblyOptions;
 use content::{Page, Remark, RemarkKind, Summary};
+use folder::Folder;
 use java_panes::{links_to, short_name};
 
 const FLAG: &str = "-XX:ListingDir";
 
 struct Pages {
-    folder: PathBuf,
     index: Output,
     describer: Describer,
     options: AssemblyOptions,
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
+    folder: Folder,
+    /// The writes that wait until the command line has been accepted. `None` after that.
+    held: Option<Vec<(u32, String, bool)>>,
     /// The compilations that have a page, each with the offsets of the traps that it shows.
     written: HashMap<u32, Vec<u32>>,
     /// The pages that get block counts at exit, with the key of the row for each.
@@ -56,19 +59,14 @@ struct State {
 /// Makes the folder and its index. `%p` in the name is the process id.
 pub fn start(folder: &str, assembly_options: &str, source_path: Vec<PathBuf>) -> Result<Box<dyn Observer>, String> {
     let syntax = AssemblyOptions::parse(assembly_options).map_err(|error| error.to_string())?.syntax;
-    let folder = output::claim(Path::new(folder), FLAG)?;
-    fs::create_dir_all(&folder).map_err(|error| cannot_write(&folder, error))?;
-    let index = Output::create(folder.join("index.html"), FLAG)?;
+    let folder = Folder::open(output::claim(Path::new(folder), FLAG)?)?;
+    let index = Output::create(folder.path.join(folder::INDEX), FLAG)?;
     index.write(html::index_start());
     // A page has no use for addresses: jumps name their blocks, and constants what they stand for.
     let options = AssemblyOptions { syntax, stable: true, show_structs: false, ..AssemblyOptions::default() };
-    Ok(Box::new(Pages {
-        folder,
-        index,
-        describer: Describer::new(Sources::new(source_path)),
-        options,
-        state: Mutex::default(),
-    }))
+    let (written, counted) = Default::default();
+    let state = State { folder, held: Some(Vec::new()), written, counted, failure: None, is_closed: false };
+    Ok(Box::new(Pages { index, describer: Describer::new(Sources::new(source_path)), options, state: state.into() }))
 }
 
 fn cannot_write(path: &Path, error: io::Error) -> String {
@@ -119,6 +117,27 @@ fn methods_in(notes: &Notes, compilation: Compilation) -> Vec<MethodRef> {
     methods
 }
 
+impl State {
+    /// From now on the folder is this run's.
+    fn take_over_folder(&mut self) {
+        if let Some(held) = self.held.take() {
+            self.failure = self.folder.remove_stale_pages().err();
+            held.into_iter().for_each(|(id, text, is_new)| self.write(id, text, is_new));
+        }
+    }
+
+    fn write(&mut self, id: u32, text: String, is_new: bool) {
+        if let Some(held) = &mut self.held {
+            held.push((id, text, is_new));
+        } else if self.failure.is_none() && !self.is_closed {
+            let path = self.folder.path.join(html::page_name(id));
+            let file = File::options().append(true).create_new(is_new).open(&path);
+            self.failure =
+                file.and_then(|mut file| file.write_all(text.as_bytes())).err().map(|error| cannot_write(&path, error));
+        }
+    }
+}
+
 impl Pages {
     fn page(&self, new: NewCode, compilation: Compilation, methods: &[MethodRef]) -> Page {
         let notes = new.notes;
@@ -133,17 +152,8 @@ impl Pages {
         Page { summary: summary(new, compilation), panes, blocks: blocks.collect(), inlining }
     }
 
-    fn write(&self, state: &mut State, name: &str, text: &str, is_new: bool) {
-        if state.failure.is_none() && !state.is_closed {
-            let path = self.folder.join(name);
-            let file = if is_new { File::create(&path) } else { File::options().append(true).open(&path) };
-            state.failure =
-                file.and_then(|mut file| file.write_all(text.as_bytes())).err().map(|error| cannot_write(&path, error));
-        }
-    }
-
     fn add_event(&self, state: &mut State, id: u32, remark: &Remark) {
-        self.write(state, &html::page_name(id), &html::remark(remark), false);
+        state.write(id, html::remark(remark), false);
         // The index has room for one word, and the trap before an invalidation has told the reason.
         let word = if remark.kind == RemarkKind::Trap { &remark.reason } else { "invalidated" };
         self.index.write(html::index_event(id, word));
@@ -157,12 +167,15 @@ impl Observer for Pages {
 
     fn installed(&self, new: NewCode) {
         self.describer.learn_symbols(new);
+        if output::has_started() {
+            self.state.lock().take_over_folder();
+        }
         let Some(compilation) = new.compilation.filter(|&compilation| is_wanted(compilation)) else { return };
         let methods = methods_in(new.notes, compilation);
         let (page, counters) = (self.page(new, compilation, &methods), java_panes::block_counters(&methods));
         let (id, text) = (page.summary.id, html::page(&page));
         let state = &mut *self.state.lock();
-        self.write(state, &html::page_name(id), &text, true);
+        state.write(id, text, true);
         self.index.write(html::index_row(&page.summary));
         state.written.insert(id, Vec::new());
         state.counted.extend((!counters.is_empty()).then_some((id, counters)));
@@ -201,15 +214,16 @@ impl Observer for Pages {
 
     fn exiting(&self) -> Result<(), String> {
         let state = &mut *self.state.lock();
+        state.take_over_folder();
         if state.written.is_empty() {
             eprintln!(
                 "derny: {} has no pages, because no method that you asked for was compiled; -Xcomp compiles all",
-                self.folder.display()
+                state.folder.path.display()
             );
         }
         for (id, counters) in std::mem::take(&mut state.counted) {
             let counts = counters.iter().map(|(key, counter)| html::block_count(key, counter.get()));
-            self.write(state, &html::page_name(id), &String::from_iter(counts), false);
+            state.write(id, String::from_iter(counts), false);
         }
         // The process may end at any moment now, which must not be in the middle of a file.
         state.is_closed = true;

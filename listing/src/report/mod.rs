@@ -19,7 +19,7 @@ use derny_vm::code::cache::Content;
 use derny_vm::code::observers::{Compilation, NewCode, Observer};
 use derny_vm::code::optimized::{Installed, Scope};
 use derny_vm::options::{Directive, Flags, Options, flags};
-use derny_vm::output::Output;
+use derny_vm::output::{Output, printable_lines};
 use derny_vm::tiering::{Reason, is_directed};
 use parking_lot::Mutex;
 
@@ -54,7 +54,7 @@ struct Destinations {
 
 impl Destinations {
     fn print(&self, text: &str) {
-        self.display.iter().for_each(|display| display.write(text));
+        self.display.iter().for_each(|display| display.write(&*printable_lines(text)));
         self.log.iter().for_each(|log| log.text(text));
     }
 
@@ -284,7 +284,7 @@ impl Observer for Reporter {
             self.destinations.print(&if self.options.stable { without_hidden_suffixes(&text) } else { text });
         }
         if let Some(errors) = Output::standard_error().filter(|_| self.destinations.are_open()) {
-            errors.write(self.patterns.advice());
+            errors.write(&*printable_lines(&self.patterns.advice()));
         }
         let logged = log.as_ref().map_or(Ok(()), XmlLog::finish);
         logged.and(display.as_ref().map_or(Ok(()), Output::close))

@@ -10,15 +10,16 @@ mod unwinding;
 
 use derny_vm::code::observers::Observer;
 use derny_vm::options::Flags;
+use perf_map::{PerfMap, Writing};
 
 /// The observers that the flags ask for. Their files are opened now, so that a bad path is refused before `main`.
 pub fn observers(flags: &Flags) -> Result<Vec<Box<dyn Observer>>, String> {
     let mut observers: Vec<Box<dyn Observer>> = Vec::new();
     // Both write the same file, and the first leaves nothing to add at exit.
     if flags.perf_map {
-        observers.push(Box::new(perf_map::GrowingMap::create()?));
+        observers.push(Box::new(PerfMap::create(Writing::AsCodeIsMade)?));
     } else if flags.dump_perf_map_at_exit {
-        observers.push(Box::new(perf_map::MapAtExit::create()?));
+        observers.push(Box::new(PerfMap::create(Writing::AtExit)?));
     }
     if flags.perf_jit_dump {
         observers.push(Box::new(jit_dump::JitDump::create()?));

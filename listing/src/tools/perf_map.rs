@@ -1,6 +1,10 @@
 //! `/tmp/perf-PID.map`: a row of address, size and name for each piece of code.
+//!
+//! A map has no times in it, so its rows must not overlap. Freed code keeps its row until its addresses are used again.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
+use std::io::{Seek, Write};
+use std::ops::Range;
 
 use derny_vm::classes::MethodRef;
 use derny_vm::code::cache::{Blob, Content};
@@ -10,57 +14,71 @@ use parking_lot::Mutex;
 use super::symbol::one_line;
 use super::tool_file::ToolFile;
 
-fn create_file() -> Result<ToolFile, String> {
-    ToolFile::create(format!("/tmp/perf-{}.map", std::process::id()))
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writing {
+    /// It gains a row as soon as the code exists. Names start with the tier.
+    AsCodeIsMade,
+    /// With HotSpot's names.
+    AtExit,
 }
 
-/// Gains a row as soon as the code exists. Names start with the tier.
-pub struct GrowingMap(ToolFile);
-
-impl GrowingMap {
-    pub fn create() -> Result<Self, String> {
-        create_file().map(Self)
-    }
-}
-
-impl Observer for GrowingMap {
-    fn reads_notes(&self) -> bool {
-        false
-    }
-
-    fn installed(&self, NewCode { blob, .. }: NewCode) {
-        self.0.append(format!("{:x} {:x} {}\n", blob.range.start, blob.range.len(), one_line(&blob.name())).as_bytes());
-    }
-
-    fn exiting(&self) -> Result<(), String> {
-        self.0.status()
-    }
-}
-
-/// Is written at exit, with HotSpot's names.
-pub struct MapAtExit {
+pub struct PerfMap {
     file: ToolFile,
-    rows: Mutex<String>,
+    writing: Writing,
+    /// By address.
+    rows: Mutex<BTreeMap<usize, String>>,
 }
 
-impl MapAtExit {
-    pub fn create() -> Result<Self, String> {
-        Ok(Self { file: create_file()?, rows: Mutex::default() })
+impl PerfMap {
+    pub fn create(writing: Writing) -> Result<Self, String> {
+        let file = ToolFile::create(format!("/tmp/perf-{}.map", std::process::id()))?;
+        Ok(Self { file, writing, rows: Mutex::default() })
+    }
+
+    fn write_all(&self, rows: &BTreeMap<usize, String>) {
+        let text = String::from_iter(rows.values().map(String::as_str));
+        self.file.with(|file| {
+            file.rewind()?;
+            file.write_all(text.as_bytes())?;
+            file.set_len(text.len() as u64)
+        });
     }
 }
 
-impl Observer for MapAtExit {
+impl Observer for PerfMap {
     fn reads_notes(&self) -> bool {
         false
     }
 
+    fn goes_by_address(&self) -> bool {
+        true
+    }
+
     fn installed(&self, NewCode { blob, .. }: NewCode) {
-        let name = one_line(&hotspot_name(blob));
-        _ = writeln!(self.rows.lock(), "{:#018x} {:#018x} {name}", blob.range.start, blob.range.len());
+        let (start, size) = (blob.range.start, blob.range.len());
+        let row = match self.writing {
+            Writing::AsCodeIsMade => format!("{start:x} {size:x} {}\n", one_line(&blob.name())),
+            Writing::AtExit => format!("{start:#018x} {size:#018x} {}\n", one_line(&hotspot_name(blob))),
+        };
+        let rows = &mut *self.rows.lock();
+        if self.writing == Writing::AsCodeIsMade {
+            self.file.append(row.as_bytes());
+        }
+        rows.insert(start, row);
+    }
+
+    fn reusing(&self, ranges: &[Range<usize>]) {
+        let rows = &mut *self.rows.lock();
+        ranges.iter().for_each(|range| _ = rows.remove(&range.start));
+        if self.writing == Writing::AsCodeIsMade {
+            self.write_all(rows);
+        }
     }
 
     fn exiting(&self) -> Result<(), String> {
-        self.file.append(std::mem::take(&mut *self.rows.lock()).as_bytes());
+        if self.writing == Writing::AtExit {
+            self.write_all(&self.rows.lock());
+        }
         self.file.status()
     }
 }

@@ -125,6 +125,13 @@ impl Method {
 }
 
 impl Body {
+    /// For a method that will never run again.
+    pub(super) fn keep_only_bytecode(&mut self) {
+        probes::forget_bytecode(&self.quickened);
+        self.quickened = MetaSlice::from_fn(0, |_| unreachable!());
+        (self.analysis, self.tiering, self.probes) = Default::default();
+    }
+
     /// The address of the interpreter's opcode for `bci`, which differs from the class file's once it is linked.
     pub fn opcode_address(&self, bci: usize) -> u32 {
         self.quickened.address() + bci as u32

@@ -75,6 +75,10 @@ pub enum Trait {
     Value = 512,
     /// An array whose elements are flat values, or a class with a flat field.
     Flat = 1024,
+    /// See [`Class::is_unloaded`].
+    Unloaded = 1 << 16,
+    /// What [`Class::is_in_jdk`] said while it had its loader.
+    WasInJdk = 1 << 17,
 }
 
 /// A class, interface, array class or primitive type. It lives in the metadata range, and its vtable follows it.
@@ -213,6 +217,7 @@ impl Class {
         let is_jdk_module = |name: &str| name.starts_with("java.") || name.starts_with("jdk.");
         self.loader.is_jdk()
             || self.has(Trait::Unchecked)
+            || self.has(Trait::WasInJdk)
             || self.module().is_some_and(|module| is_jdk_module(&module.name))
     }
 

@@ -28,6 +28,7 @@ pub struct Loader {
     parent_description: Option<String>,
     is_platform: bool,
     is_application: bool,
+    is_dead: bool,
     /// The classes that this loader has defined or been asked for, arrays aside.
     classes: RwLock<HashMap<&'static str, ClassRef>>,
     /// The packages of the named modules that are defined to this loader.
@@ -93,7 +94,7 @@ impl Loader {
     }
 
     pub fn is_boot(&self) -> bool {
-        self.object.is_none()
+        self.object.is_none() && !self.is_dead
     }
 
     /// The boot or the platform loader.
@@ -203,6 +204,13 @@ impl Loader {
 
 /// A loader's part in [`super::unloading`].
 impl Loader {
+    /// Stands in for the dead loaders of [`super::remains`].
+    pub(super) fn of_remains() -> LoaderRef {
+        static DEAD: LazyLock<Loader> =
+            LazyLock::new(|| Loader { description: "(unloaded)".into(), is_dead: true, ..Loader::default() });
+        &DEAD
+    }
+
     pub(super) fn keep_hidden(&self, class: ClassRef) {
         if class.is_mortal() {
             self.strong_hidden.lock().push(class);

@@ -23,6 +23,7 @@ pub mod member;
 pub(crate) mod mirror;
 pub mod modules;
 pub mod pool;
+mod remains;
 pub(crate) mod selectors;
 pub mod sketch;
 mod storage;

@@ -1,16 +1,16 @@
 //! Unloading, which a full collection does between marking and compacting. A class lives while its mirror is reachable.
 //!
-//! Whatever holds the address of a *mortal* class, or of one of its members, is of one of three sorts:
+//! Whatever holds the address of a *mortal* class, or of one of its members, is of one of four sorts:
 //! - It keeps the mirror reachable: see `visit_kept_by` and `Unloading::visit_roots`. A class's resolved entries
 //!   and baseline code name only what its loader, its supertypes or its constants keep.
 //! - It is a cache, and forgets the class in `Unloading::finish`.
 //! - It is Rust code that may collect. That needs a frame or a handle which keeps the class, or a [`Postponement`].
+//! - It is a tool, or a probe, and is left with the class's [`super::remains`].
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::{Class, ClassRef, Dispatch, Loader, Method, Shape, Trait, constraints, dynamic, known, selectors, storage};
-use crate::code::observers;
 use crate::memory::metadata;
 use crate::object::Obj;
 use crate::options::flags;
@@ -54,11 +54,6 @@ pub fn count() -> u64 {
     UNLOADED.load(Relaxed)
 }
 
-/// Probes and listings name methods until the process ends.
-fn is_enabled() -> bool {
-    flags().class_unloading && !probes::has_tools() && !observers::want_notes() && !tiering::shows_methods()
-}
-
 /// An estimate of the memory outside the heap that a class takes once it has run.
 fn weight(file_size: usize) -> usize {
     2048 + 4 * file_size
@@ -66,7 +61,7 @@ fn weight(file_size: usize) -> usize {
 
 /// Collects if the classes that may have died take too much memory. Fails if there is no room for another class.
 pub(super) fn make_room(t: &mut Thread, is_mortal: bool, file_size: usize) -> Result<()> {
-    if is_mortal && is_enabled() {
+    if is_mortal && flags().class_unloading {
         // Tying this to the heap's size bounds the share of time that these collections take.
         let allowance = LEAST_ALLOWANCE.max(SURVIVING_WEIGHT.load(Relaxed)).max(heap::statistics().old.used / 8);
         if NEW_WEIGHT.fetch_add(weight(file_size), Relaxed) > allowance && NEW_WEIGHT.swap(0, Relaxed) > allowance {
@@ -172,7 +167,8 @@ pub(crate) struct Unloading {
 impl Unloading {
     /// `None` if no class may be unloaded now.
     pub fn begin() -> Option<Self> {
-        (is_enabled() && POSTPONEMENTS.load(Relaxed) == 0).then(|| Self { compilers: tiering::hold_compilers() })
+        (flags().class_unloading && POSTPONEMENTS.load(Relaxed) == 0)
+            .then(|| Self { compilers: tiering::hold_compilers() })
     }
 
     /// Visits what running code and running compilations need.
@@ -183,7 +179,8 @@ impl Unloading {
                 None => frame.method().into_iter().for_each(|method| visit(method.class().mirror_address() as usize)),
             }
         }
-        self.compilers.classes_in_use().for_each(|class| visit(class.mirror_address() as usize));
+        let shown = tiering::shown_methods().into_iter().map(Method::class);
+        self.compilers.classes_in_use().chain(shown).for_each(|class| visit(class.mirror_address() as usize));
     }
 
     /// Frees the dead among `classes`, which are all that have a mirror, with their loaders and code.
@@ -214,7 +211,10 @@ impl Unloading {
         }
         // SAFETY: nothing live refers to them, and every cache has forgotten them.
         unsafe {
-            dead.into_iter().for_each(|class| Class::free(class.address()));
+            match probes::has_tools() {
+                true => dead.into_iter().for_each(|class| Class::reduce_to_remains(class)),
+                false => dead.into_iter().for_each(|class| Class::free(class.address())),
+            }
             dead_loaders.into_iter().for_each(|loader| Loader::free(loader));
         }
     }

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use super::baseline::BaselineCode;
 use super::notes::Notes;
-use super::observers;
 use super::optimized::OptimizedCode;
+use super::{observers, resting};
 use crate::classes::MethodRef;
 use crate::memory::{self, CODE, FreeList, Frontier, HUGE_PAGE};
 use crate::options::flags;
@@ -206,11 +206,9 @@ pub(super) unsafe fn free(blob: &'static Blob) {
     observers::notify(|observer| observer.freed(blob));
     crate::probes::forget_code(&blob.range);
     owners(&blob.range).iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
-    let mut cache = CACHE.lock();
-    cache.used -= blob.range.len();
-    // A perf map has no times in it, so new code at this address would be named after the old.
-    if !flags().perf_map && !flags().dump_perf_map_at_exit {
-        cache.regions[usize::from(blob.range.start >= MIDDLE)].free.add(blob.range.clone());
+    CACHE.lock().used -= blob.range.len();
+    for range in resting::exchange(blob.range.clone()) {
+        CACHE.lock().regions[usize::from(range.start >= MIDDLE)].free.add(range);
     }
     // SAFETY: `install` leaked this box.
     drop(unsafe { Box::from_raw(std::ptr::from_ref(blob).cast_mut()) });

@@ -157,7 +157,7 @@ impl Masm {
         self.call_to(stubs().runtime(entry));
     }
 
-    fn set_arguments(&mut self, arguments: &[Operand]) {
+    pub(crate) fn set_arguments(&mut self, arguments: &[Operand]) {
         for (place, argument) in (thread::ARGUMENTS..).step_by(8).zip(arguments) {
             match *argument {
                 Operand::Register(register) => asm!(self; mov [r15 + place], Rq(register)),

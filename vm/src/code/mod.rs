@@ -13,6 +13,7 @@ mod native;
 pub mod notes;
 pub mod observers;
 pub mod optimized;
+mod resting;
 mod stubs;
 
 pub(crate) use adapters::linker_entry;

@@ -1,5 +1,6 @@
 //! How listings, profilers and debuggers hear of generated code.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::cache::Blob;
@@ -51,8 +52,14 @@ pub trait Observer: Send + Sync {
     fn trapped(&self, _: Installed, _offset: u32, _scope: &Scope, _: Reason) {}
     /// No new call enters the code.
     fn invalidated(&self, _: Installed, _reason: &str) {}
-    /// The code's addresses may be used again.
+    /// The code is gone.
     fn freed(&self, _: &Blob) {}
+    /// Whether it knows code by its address alone, and so wants the addresses of freed code to rest for a while.
+    fn goes_by_address(&self) -> bool {
+        false
+    }
+    /// These have rested, and are about to be used again.
+    fn reusing(&self, _: &[Range<usize>]) {}
     /// The process is about to end. Other threads may still be compiling. An error makes the exit status non-zero.
     fn exiting(&self) -> Result<(), String> {
         Ok(())

@@ -2,7 +2,7 @@
 
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
-use super::counters::Counter;
+use super::counters::{CountedWord, Counter};
 use super::handlers::WITHOUT_REPEATS;
 use super::probe::{Filter, ProbeRef};
 use super::{Mask, offsets as thread, repeats};
@@ -64,7 +64,11 @@ impl Masm {
     pub fn add_to_counter(&mut self, counter: Counter) {
         let skip = self.label();
         self.skip_if_silent(skip);
-        asm!(self; add QWORD [counter.address(0) as i32], BYTE 1; =>skip);
+        match counter.word(0) {
+            CountedWord::InThread(offset) => asm!(self; add QWORD [r15 + offset], BYTE 1),
+            CountedWord::Shared(address) => asm!(self; lock add QWORD [address as i32], BYTE 1),
+        }
+        self.bind(skip);
     }
 
     /// Calls the probe's tool, with the object, the index and the value in the thread's arguments.

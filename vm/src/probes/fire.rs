@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::probe::{Action, Probe, Subject};
 use super::site::{Event, Site, SyncKind};
-use super::{Access, Here, Synchronization, first_uses, listeners, needs_of, tools};
+use super::{Access, Here, Synchronization, first_uses, listeners, needs_of, report, tools};
 use crate::classes::MethodRef;
 use crate::frames::Word;
 use crate::known_members;
@@ -22,9 +22,6 @@ known_members! {
         method HALT = "halt" "(I)V";
     }
 }
-
-/// The stack that a snippet gets beyond the program's, where its overflow could not be thrown.
-const EXTRA_STACK: usize = 48 << 10;
 
 /// What a probe is about. It holds raw addresses, which last until the thread next stops.
 #[derive(Clone, Copy, Default)]
@@ -103,7 +100,7 @@ impl Probe {
         let (t, site) = (at.thread, self.site);
         let tool = match self.action {
             Action::Call(tool) => &tools()[usize::from(tool)],
-            Action::Count(counter) => return counter.add(1),
+            Action::Count(counter) => return counter.add(t, 1),
             _ => {
                 let tell = |edge| listeners(self.audience()).for_each(|tool| tool.synchronized(at, edge));
                 return self.edges(t, target, tell);
@@ -151,6 +148,12 @@ impl Probe {
                     return Ok(());
                 }
                 run_snippet(t, method, &arguments)
+            }
+            Action::InnerArrays(_) | Action::ConstructedValue => {
+                if let Some(object) = target.object(t).map(|object| t.handle(object)) {
+                    report::allocations_within(t, self, object);
+                }
+                Ok(())
             }
             _ if self.needs_runtime() => {
                 let held = |edge: Synchronization<Obj>| edge.with_object(edge.object.map(|object| t.handle(object)));
@@ -210,15 +213,12 @@ pub fn run_snippet(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Re
     })
 }
 
-/// The same where the program cannot take an error, so that the event is lost instead. An exception may be pending.
+/// The same where the program cannot take an error, so that it only ends the snippet. An exception may be pending.
 pub fn run_snippet_quietly(t: &mut Thread, method: MethodRef, arguments: &[Value]) {
     let pending = t.check_exception().err().map(|thrown| t.catch(thrown));
-    let limit = t.stack_limit;
-    t.set_stack_limit(limit.saturating_sub(EXTRA_STACK).max(limit.min(t.stack.start + 2 * EXTRA_STACK)));
     if let Err(thrown) = run_snippet(t, method, arguments) {
         t.catch(thrown);
     }
-    t.set_stack_limit(limit);
     pending.map(|exception| t.throw(exception));
 }
 

@@ -41,6 +41,18 @@ pub fn clear_byte_distance() -> usize {
     CLEAR.range().start - METADATA.start
 }
 
+fn clear_byte(opcode: &AtomicU8) -> &'static AtomicU8 {
+    let address = std::ptr::from_ref(opcode).addr();
+    assert!(METADATA.contains(&address));
+    // SAFETY: the mapping has a byte for each of the metadata range.
+    unsafe { AtomicU8::from_ptr((address + clear_byte_distance()) as *mut u8) }
+}
+
+/// The interpreter's copy of a method is about to be freed, so its addresses may come to hold other instructions.
+pub(crate) fn forget_bytecode(bytecode: &[AtomicU8]) {
+    bytecode.iter().for_each(|opcode| clear_byte(opcode).store(0, Relaxed));
+}
+
 /// An unoptimized frame that has called the runtime, with all operands in their slots.
 #[derive(Clone, Copy)]
 struct Stopped {
@@ -125,7 +137,7 @@ impl Stopped {
         }
         self.fire(t, &probes.before, started)?;
         if !probes.edges.is_empty() {
-            probes.edges_to(self.branch_target()).for_each(|counter| counter.add(1));
+            probes.edges_to(self.branch_target()).for_each(|counter| counter.add(t, 1));
         }
         if let Some(probe) = probes.after.iter().find(|probe| probe.outlives_subject()) {
             let target = self.target(t, probe.subject);
@@ -179,9 +191,7 @@ impl Stopped {
             && self.plan.arrival(self.bci).is_empty()
             && let Some(clear) = self.plan.at(self.bci).and_then(clearness)
         {
-            let address = self.method.body().opcode_address(self.bci) as usize + clear_byte_distance();
-            // SAFETY: the mapping has a byte for each of the metadata range, where all opcodes lie.
-            unsafe { AtomicU8::from_ptr(address as *mut u8) }.store(clear as u8, Relaxed);
+            clear_byte(&self.method.body().quickened[self.bci]).store(clear as u8, Relaxed);
         }
     }
 }

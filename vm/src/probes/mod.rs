@@ -11,6 +11,7 @@ mod emit;
 mod fire;
 mod first_uses;
 mod handlers;
+pub mod ids;
 mod interned;
 mod interpreted;
 mod library_events;
@@ -21,6 +22,7 @@ mod repeats;
 pub mod report;
 pub mod sampling;
 mod site;
+mod spare_stack;
 mod stacks;
 mod thread;
 mod tool;
@@ -38,7 +40,7 @@ pub(crate) use fire::{check_escaping, from_runtime_call};
 pub use fire::{run_snippet, run_snippet_quietly};
 pub(crate) use handlers::FAMILIES;
 pub use interpreted::clear_byte_distance;
-pub(crate) use interpreted::{after_unlinked, at_instruction, before_unlinked};
+pub(crate) use interpreted::{after_unlinked, at_instruction, before_unlinked, forget_bytecode};
 pub(crate) use plan::returns_read_receiver;
 pub use plan::{MethodPlan, Operation, Probes, is_covered, may_cover_library, of_call, plan_of};
 pub use probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
@@ -62,6 +64,7 @@ const MOST_TOOLS: usize = 12;
 struct Setup {
     tools: Vec<Box<dyn Tool>>,
     keeps_stacks: bool,
+    counts: bool,
     freezes: bool,
     skips_repeats: bool,
     /// The index of the sampled tool, and its period.
@@ -100,8 +103,9 @@ pub fn install(tools: Vec<Box<dyn Tool>>) -> Result<(), String> {
     if !tools.is_empty() {
         let any = |has: fn(Needs) -> bool| tools.iter().any(|tool| has(tool.needs()));
         let (keeps_stacks, freezes) = (any(|needs| needs.stacks), any(|needs| needs.freezes));
-        let skips_repeats = any(|needs| needs.skips_repeats);
-        SETUP.get_or_init(|| Setup { tools, keeps_stacks, freezes, skips_repeats, sampler: sampled.first().copied() });
+        let (counts, skips_repeats) = (any(|needs| needs.counts), any(|needs| needs.skips_repeats));
+        let sampler = sampled.first().copied();
+        SETUP.get_or_init(|| Setup { tools, keeps_stacks, counts, freezes, skips_repeats, sampler });
     }
     Ok(())
 }

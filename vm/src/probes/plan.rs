@@ -17,7 +17,7 @@ use super::probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
 use super::site::{Description, Event, Mode, Site, SyncKind};
 use super::{Wish, first_uses, library_events, needs, needs_of, tools};
 use crate::classes::link::{self, Linked};
-use crate::classes::{ClassRef, FieldRef, MethodRef, Trait};
+use crate::classes::{ClassRef, FieldRef, Mark, MethodRef, Trait};
 use crate::threads::Thread;
 
 /// The probes of one operation.
@@ -216,6 +216,7 @@ impl Planner {
         let is_covered = self.tools != 0;
         match insn {
             Invoke(..) | Return(_) if self.has_library_events => true,
+            Return(_) if self.constructs_for_handle() => true,
             GetField(_) | PutField(_) | GetStatic(_) | PutStatic(_) | New(_) => is_covered || self.synchronizes,
             Invoke(InvokeKind::Static, _) => self.synchronizes && !self.method.class().loader.is_jdk(),
             Invoke(InvokeKind::Special, _) => {
@@ -361,11 +362,18 @@ impl Planner {
                 self.access(&mut probes, described(true, true, kind), Subject::Element(1 + kind.slots() as u8), false)
             }
             (Insn::New(_) | Insn::NewArray(_) | Insn::NewReferenceArray(_) | Insn::NewMultiArray(..), _) => {
-                probes.after.extend(self.at(Event::Allocation, bci, Subject::Operand(0)))
+                let own = self.at(Event::Allocation, bci, Subject::Operand(0));
+                // The inner ones come first, as a snippet may change the outer one.
+                if let (Insn::NewMultiArray(_, dimensions @ 2..), Some(first)) = (insn, own.first()) {
+                    let action = Action::InnerArrays(dimensions);
+                    probes.after.push(Probe::new(first.site, action, Filter::Always, first.subject));
+                }
+                probes.after.extend(own)
             }
             (Insn::MonitorEnter, _) => probes.after.extend(self.monitor(Event::Acquire, bci, Subject::LastLock)),
             (Insn::MonitorExit, _) => probes.before.extend(self.monitor(Event::Release, bci, Subject::Operand(0))),
             (Insn::Return(_), _) => {
+                probes.before.extend(self.constructed_value(bci));
                 probes.before.extend(self.freezes(bci).chain(self.at(Event::Exit, bci, Subject::None)));
                 if self.method.is(access::SYNCHRONIZED) {
                     probes.before.extend(self.monitor(Event::Release, bci, Subject::LastLock));
@@ -381,6 +389,19 @@ impl Planner {
     fn finishes_value(self, bci: usize, callee: MethodRef) -> bool {
         let stack_after = || self.method.frame_before(self.method.body().code.at(bci).1).stack;
         callee.is_constructor() && callee.class().is_value() && stack_after().last() == Some(&Slot::Reference)
+    }
+
+    /// Whether the method is the code of a constructor's method handle, and a tool may want its values.
+    fn constructs_for_handle(self) -> bool {
+        self.method.has(Mark::LambdaForm)
+            && self.method.name.starts_with("newInvokeSpecial")
+            && needs().sees_allocations
+    }
+
+    fn constructed_value(self, bci: usize) -> Option<ProbeRef> {
+        let description = Description::new(Event::Allocation, self.method, bci);
+        let site = self.constructs_for_handle().then(|| Site::offer(description, |_| true))??;
+        Some(Probe::new(site, Action::ConstructedValue, Filter::Always, Subject::Operand(0)))
     }
 
     fn edges(self, bci: usize, insn: Insn) -> Vec<(u16, Counter)> {

@@ -29,6 +29,10 @@ pub enum Action {
     Synchronize(Option<u8>),
     /// Acquires from the initializers of the class and its supertypes, unless the thread has before.
     FirstUse(ClassRef),
+    /// Fires the other probes of a `multianewarray` on the arrays inside its result, which has so many dimensions.
+    InnerArrays(u8),
+    /// A constructor's method handle returns. If its object is a value, reports that to the handle's caller.
+    ConstructedValue,
 }
 
 /// The test that code makes before it leaves its way for a probe.
@@ -176,7 +180,9 @@ impl Probe {
     /// The needs of the tools that it calls in Rust.
     pub fn needs(&self) -> Needs {
         match self.action {
-            Action::Count(_) | Action::Snippet(_) => Needs::default(),
+            Action::Count(_) | Action::Snippet(_) | Action::InnerArrays(_) | Action::ConstructedValue => {
+                Needs::default()
+            }
             Action::Call(tool) | Action::Synchronize(Some(tool)) => needs_of(tool),
             Action::Synchronize(None) | Action::FirstUse(_) => needs().of_listeners,
         }
@@ -188,7 +194,8 @@ impl Probe {
 
     /// Whether it is called through [`crate::runtime::entries::Entry::Probe`], as it may collect. It never throws.
     pub fn needs_runtime(&self) -> bool {
-        self.is_synchronization() && self.needs().java_on_synchronization
+        matches!(self.action, Action::InnerArrays(_) | Action::ConstructedValue)
+            || self.is_synchronization() && self.needs().java_on_synchronization
     }
 
     /// The offset in the object, unless that depends on the target.
@@ -245,6 +252,8 @@ impl fmt::Debug for Probe {
             Action::Call(tool) => write!(f, ": {}", tools()[usize::from(tool)].name()),
             Action::Snippet(method) => write!(f, ": {method}"),
             Action::Synchronize(_) => Ok(()),
+            Action::InnerArrays(_) => f.write_str(": inner arrays"),
+            Action::ConstructedValue => f.write_str(": if it is a value"),
             Action::FirstUse(class) => write!(f, ": first use of {class}"),
         }
     }

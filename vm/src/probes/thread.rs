@@ -35,6 +35,7 @@ pub(crate) struct ThreadProbes {
     /// The object and index that an acquire is about, while its instruction runs.
     pub remembered: Cell<(usize, usize)>,
     pub upcall_depth: u32,
+    pub(super) uses_spare_stack: bool,
     /// It is in a `wait` without a timeout, and has not been notified.
     pub waits_untimed: AtomicBool,
     pub(super) interests: Cell<watching::Interests>,

@@ -17,8 +17,10 @@ use crate::threads::{Handle, Thread};
 /// What a tool needs of the VM, and what it can do without.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
-    /// It calls [`Here::stack`]. This and `period` are read before the VM is created, the rest after `prepare`.
+    /// It calls [`Here::stack`]. This and the next two are read before the VM is created, the rest after `prepare`.
     pub stacks: bool,
+    /// It uses [counters](super::counters). Without this they work, but each add is a locked one.
+    pub counts: bool,
     /// It has sampled probes, and a period lasts at most so many polls. Only one tool may.
     pub period: Option<u64>,
     /// It calls [`Thread::sample_locally`], so that no test for sampling may be shared.

@@ -306,8 +306,11 @@ extern "C" fn mismatch(
         )
     };
     let (ours, theirs) = (bytes(first, ours), bytes(second, theirs));
-    let found = bus_errors::guard(t, || ours.iter().zip(theirs).position(|pair| pair.0 != pair.1));
-    let index = found.ok().flatten().map(|at| at >> shift);
+    // The error stays pending, and no snippet can run under it.
+    let Ok(found) = bus_errors::guard(t, || ours.iter().zip(theirs).position(|pair| pair.0 != pair.1)) else {
+        return -1;
+    };
+    let index = found.map(|at| at >> shift);
     let size = index.map_or(count as usize, |index| index + 1) << shift;
     let mut arrays = ranges.into_iter().filter_map(|(array, offset)| Some((array.filter(|_| is_seen)?, offset)));
     // An exception from a tool stays pending.

@@ -8,6 +8,7 @@ use super::faults::Context;
 use crate::code::cache::{self, Content};
 use crate::emergencies;
 use crate::frames::{self, Frame, Word};
+use crate::output::{printable, printable_lines};
 use crate::threads::{self, Thread};
 
 const REGISTERS: [(&str, i32); 16] = [
@@ -59,12 +60,13 @@ fn stack<'t>(t: &'t Thread, context: Option<&Context>) -> impl Iterator<Item = F
 fn describe_java_frames(log: &mut String, t: &Thread, context: Option<&Context>) -> std::fmt::Result {
     writeln!(log, "\nJava frames:")?;
     if let Some(blob) = context.and_then(|context| cache::find(context[libc::REG_RIP as usize] as usize)) {
-        writeln!(log, "  in {}", blob.name())?;
+        writeln!(log, "  in {}", printable(&blob.name()))?;
     }
     for frame in stack(t, context).flat_map(Frame::java_frames).take(SHOWN_FRAMES) {
+        let name = printable(&format!("{:?}", frame.method)).into_owned();
         match frame.bci {
-            Some(bci) => writeln!(log, "  {:?} @{bci} (line {})", frame.method, frame.method.line(bci).unwrap_or(0))?,
-            None => writeln!(log, "  {:?} (native)", frame.method)?,
+            Some(bci) => writeln!(log, "  {name} @{bci} (line {})", frame.method.line(bci).unwrap_or(0))?,
+            None => writeln!(log, "  {name} (native)")?,
         }
     }
     Ok(())
@@ -93,6 +95,7 @@ pub(super) fn crash(headline: &str, context: Option<&Context>) -> ! {
         std::thread::sleep(std::time::Duration::from_secs(1));
         std::process::abort();
     }
+    let headline = printable_lines(headline);
     let mut log = format!("#\n# Derny {} has crashed.\n#\n#  {headline}\n#\n", env!("CARGO_PKG_VERSION"));
     let (mut file, path) = emergencies::open_crash_log().unwrap_or((Box::new(std::io::sink()), "nowhere".into()));
     eprintln!("{log}# The log goes to {path}; `derny-lab decode` disassembles the code in it.");

@@ -44,7 +44,7 @@ pub(super) fn describe_generated(log: &mut String, blob: &Blob, pc: usize, is_fa
     };
     // SAFETY: the blob's range is mapped.
     let bytes = unsafe { std::slice::from_raw_parts(blob.range.start as *const u8, blob.range.len()) };
-    writeln!(log, "\nCode of {} (+{offset:#x}):\n[MachCode]", blob.name())?;
+    writeln!(log, "\nCode of {} (+{offset:#x}):\n[MachCode]", crate::output::printable(&blob.name()))?;
     let mut row = start;
     while row < end {
         let address = blob.range.start + row as usize;

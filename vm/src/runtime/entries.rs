@@ -92,6 +92,8 @@ entries! {
     Throw => |t| object_argument(t, 0).or_throw(t).and_then(|exception| Err::<(), _>(t.throw(exception))),
     ThrowPending => |t| t.check_exception(),
     ThrowNullPointer => |t| throw_implicit(t, Reason::NullCheck, errors::NULL_POINTER.plain()),
+    /// `(method, position)`, for a null-free parameter.
+    ThrowNullArgument => crate::values::null_arguments::throw,
     ThrowDivisionByZero => |t| throw_implicit(t, Reason::DivisionByZero, errors::ARITHMETIC.with("/ by zero")),
     /// `(index, array)`.
     ThrowIndexOutOfBounds => throw_index_out_of_bounds,

@@ -161,7 +161,11 @@ impl Thread {
     /// How many bytes of the stack Java frames may still use.
     pub(super) fn stack_left(&self) -> usize {
         let marker = 0_u8;
-        (&raw const marker).addr().saturating_sub(self.stack_limit)
+        (&raw const marker).addr().saturating_sub(if self.has_spare_stack() {
+            self.spare_stack_limit()
+        } else {
+            self.stack_limit
+        })
     }
 
     /// Throws `StackOverflowError` where recursion in Rust has used up the stack that Java frames may use.

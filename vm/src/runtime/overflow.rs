@@ -3,7 +3,7 @@
 //! Usually it is not entered, and its caller gets `StackOverflowError`. But some methods of the library would leave
 //! lasting damage if they were cut short: a lock that is half taken, or a class that can never be used. What those call
 //! is run on a part of the stack that is otherwise kept free. Unlike HotSpot, Derny throws no delayed error afterwards,
-//! which would leave the lock with an owner that does not know of it.
+//! which would leave the lock with an owner that does not know of it. A tool's snippet gets further stack in the same way.
 
 use super::calls::{Value, call};
 use super::errors::{Result, STACK_OVERFLOW, Thrown};
@@ -31,7 +31,7 @@ pub(super) fn at_entry(t: &mut Thread, registers: Registers) -> Result<()> {
         let near = frames(t).take_while(|frame| frame.fp.0 < t.stack_limit + SEARCHED);
         unlocks(method) || near.flat_map(|frame| frame.java_frames()).any(|frame| must_finish(frame.method))
     };
-    if t.uses_reserved_stack || t.throw_depth > 0 || !is_needed(t) {
+    if !t.has_spare_stack() && (t.uses_reserved_stack || t.throw_depth > 0 || !is_needed(t)) {
         return Err(throw(t));
     }
     let argument = |(kind, location)| {
@@ -45,7 +45,8 @@ pub(super) fn at_entry(t: &mut Thread, registers: Registers) -> Result<()> {
     };
     let arguments: Vec<Value> = locations(method.argument_kinds()).map(argument).collect();
     // Making the call here is what lets the limit go back up as soon as it returns.
-    let result = with_reserve(t, |t| call(t, method, &arguments));
+    let run = |t: &mut Thread| call(t, method, &arguments);
+    let result = if t.has_spare_stack() { t.with_spare_stack(run) } else { with_reserve(t, run) };
     let (result, frame) = (result?.to_bits(t) as usize, registers.0);
     t.transfer_to(frame.offset(8).get(), frame.get(), frame.0 + 16, result);
     Ok(())

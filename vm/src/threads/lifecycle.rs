@@ -56,7 +56,7 @@ pub fn attach() -> io::Result<&'static mut Thread> {
     let stack_limit = stack.start + STACK_RESERVE.min(stack.len() / 4 * 3);
     let (handle_area, signal_stack) = (HandleArea::new(), Mapping::anywhere(SIGNAL_STACK)?);
     set_signal_stack(signal_stack.range(), 0);
-    let thread = Box::leak(Box::new(Thread {
+    let thread = Thread {
         jni_functions: crate::library().jni_functions(),
         poll_limit: AtomicUsize::new(stack_limit),
         tlab: heap::Tlab::default(),
@@ -88,7 +88,8 @@ pub fn attach() -> io::Result<&'static mut Thread> {
         owes_exception_check: false,
         signal_stack,
         _shared: std::marker::PhantomPinned,
-    }));
+    }
+    .settle()?;
     CURRENT.set(thread);
     safepoint::register(thread);
     thread.resume();
@@ -106,8 +107,8 @@ pub fn detach(t: &'static mut Thread) {
     CURRENT.set(ptr::null_mut());
     set_signal_stack(t.signal_stack.range(), libc::SS_DISABLE);
     t.parker.give_back();
-    // SAFETY: `attach` leaked this box, and no list holds the thread any more.
-    drop(unsafe { Box::from_raw(t) });
+    // SAFETY: `attach` has settled the thread, and no list holds it any more.
+    unsafe { Thread::dispose(t) };
 }
 
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);

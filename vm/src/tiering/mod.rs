@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub(crate) use lifecycle::{discard_all_code, forget_running_compilations, invalidate_broken, on_trap, retire};
 use profile::Profile;
 pub(crate) use queue::{HeldCompilers, hold_compilers};
-pub(crate) use shown::{optimize_shown_methods, shows_methods};
+pub(crate) use shown::{optimize_shown_methods, shown_methods};
 pub use state::{MethodTiering, Reason};
 pub(crate) use unloading::{forget_dead_methods, free_dead_optimized_code};
 

@@ -11,8 +11,15 @@ pub(super) fn is_shown(method: MethodRef) -> bool {
     is_directed(method, Directive::Show)
 }
 
-pub(crate) fn shows_methods() -> bool {
+fn shows_methods() -> bool {
     options().compile_commands.iter().any(|command| command.0 == Directive::Show)
+}
+
+/// Those that have run. Their classes are not unloaded, since their code is still to be shown.
+pub(crate) fn shown_methods() -> Vec<MethodRef> {
+    let has_profile = |method: MethodRef| method.existing_body().is_some_and(|it| it.tiering.profile().is_some());
+    let methods = shows_methods().then(all_classes).into_iter().flatten().flat_map(|class| class.methods());
+    methods.filter(|method| has_profile(method) && is_shown(method)).collect()
 }
 
 /// Optimizes those that have run and have no optimized code, and waits for that.
@@ -21,10 +28,8 @@ pub(crate) fn optimize_shown_methods() {
         return;
     }
     let optimize = || {
-        let has_profile = |method: MethodRef| method.existing_body().is_some_and(|it| it.tiering.profile().is_some());
-        for method in all_classes().iter().flat_map(|class| class.methods()) {
-            let is_wanted = has_profile(method) && is_shown(method) && highest_tier(method) == Tier::Optimized;
-            if is_wanted && queue::submit(method, None) {
+        for method in shown_methods() {
+            if highest_tier(method) == Tier::Optimized && queue::submit(method, None) {
                 queue::wait_for(method, None);
             }
         }

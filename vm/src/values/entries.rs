@@ -237,14 +237,15 @@ impl Masm {
         asm!(self; leave; ret);
     }
 
-    /// Throws in the caller if a null-free argument, which comes by reference, is null. There is no frame yet.
+    /// Throws if a null-free argument, which comes by reference, is null. There is no frame yet.
     pub fn check_null_free_arguments(&mut self, method: MethodRef) {
         let places = Vec::from_iter(locations(method.argument_kinds()));
         for position in null_free_arguments(method) {
             let is_present = self.label();
             self.move_word(Kind::Reference, Word::Integer(R11), word(places[position].1, CALLERS_WORDS));
             asm!(self; test r11, r11; jnz BYTE =>is_present);
-            self.jump_to(stubs().runtime(Entry::ThrowNullPointer));
+            self.set_arguments(&[method.address(), position as u32].map(Operand::Constant));
+            self.jump_to(stubs().runtime(Entry::ThrowNullArgument));
             self.bind(is_present);
         }
     }

@@ -11,6 +11,7 @@ pub mod entries;
 pub mod flat;
 pub mod identity;
 pub(crate) mod identity_exception;
+pub mod null_arguments;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;

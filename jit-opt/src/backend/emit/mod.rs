@@ -380,7 +380,8 @@ impl<'a> Emitter<'a> {
             Op::Silence => self.silence(instruction.output()),
             Op::SetInSnippet(is_in_snippet) => self.set_in_snippet(is_in_snippet),
             Op::LastLock => self.last_lock(instruction.output()),
-            Op::Increment(address) => self.increment(address, instruction),
+            Op::Increment(word) => self.increment(word, instruction),
+            Op::CountAt(row) => self.count_at(row, instruction),
             other => unreachable!("{other} is not an instruction"),
         }
     }

@@ -1,12 +1,14 @@
 //! Probes and counts. A probe's test is inline, and the rest is out of the way unless it always runs.
 
+use derny_vm::code::convention::R15;
+use derny_vm::probes::counters::CountedWord;
 use derny_vm::probes::{Filter, Mask, ProbeRef, offsets};
 use derny_vm::runtime::entries::Entry;
 use derny_vm::threads::offsets as thread;
 use iced_x86::Code::*;
 
 use super::Emitter;
-use super::operands::{Alu, SCRATCH, absolute, at, dword, in_thread, qword};
+use super::operands::{Alu, SCRATCH, absolute, at, dword, in_thread, indexed, qword};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::assembler::{Flag, Label};
@@ -144,15 +146,30 @@ impl<'a> Emitter<'a> {
         self.watched(result, &poll.inputs[1..], true, mask);
     }
 
-    pub fn increment(&mut self, address: u32, instruction: &Instruction) {
+    fn add_to_word(&mut self, word: CountedWord, amount: Operand) {
+        match word {
+            CountedWord::InThread(offset) => self.alu(Alu::Add, true, in_thread(offset), amount),
+            CountedWord::Shared(address) => {
+                let code = if let Immediate(_) = amount { Add_rm64_imm32 } else { Add_rm64_r64 };
+                self.asm.emit_locked(code, &[absolute(address as usize), amount])
+            }
+        }
+    }
+
+    pub fn increment(&mut self, word: CountedWord, instruction: &Instruction) {
         let amount = self.operand(Ty::Long, instruction.inputs[0]);
-        self.alu(Alu::Add, true, absolute(address as usize), amount);
+        self.add_to_word(word, amount);
+    }
+
+    pub fn count_at(&mut self, row: i32, instruction: &Instruction) {
+        let amount = self.operand(Ty::Long, instruction.inputs[0]);
+        self.alu(Alu::Add, true, indexed(Some(R15), Some((instruction.register(1), 3)), row), amount);
     }
 
     /// Adds `amount` to the counter that the instruction's state owes, if there is one.
     pub fn add_to_owed(&mut self, instruction: &Instruction, amount: i32) {
         if let Some(counter) = self.graph[instruction.node].state.and_then(|state| self.graph[state].owed) {
-            self.alu(Alu::Add, true, absolute(counter.address(0) as usize), Immediate(amount));
+            self.add_to_word(counter.word(0), Immediate(amount));
         }
     }
 

@@ -9,38 +9,45 @@ use crate::ir::{Access, Assumption, Node, NodeId, Op, Place, Question, Ty, Unary
 use crate::simplify::Condition;
 
 impl Builder<'_> {
-    /// `Counters.add(handle, index, increment)`.
+    /// `Counters.add(handle, index, increment)`. An increment that is no `int` is left to the method itself.
     pub(super) fn counted_event(&mut self, call: &mut Intrinsic) -> Option<Option<NodeId>> {
         let ("add", &[handle, index, increment]) = (call.method.name, call.arguments) else { return None };
         let (layout, handle) = (counters::layout(), self.s.graph.bits(handle)? as i32);
-        let placement = counters::placement(handle)?;
+        let constant = self.s.graph.bits(increment).map(|bits| f64::from_bits(bits as u64));
+        constant.is_none_or(|value| f64::from(value as i32) == value).then_some(())?;
+        let (op, index) = match self.s.graph.bits(index) {
+            Some(index) => (Op::Count(counters::whole_part(handle, index as i32)?), None),
+            None => {
+                let placement = counters::placement(handle)?;
+                let place = self.s.graph.long(placement.length.into());
+                let access = Access { is_unchecked: true, ..Access::new(Place::Anywhere, Kind::Int, 0) };
+                let length = self.s.load(access, &[place]);
+                self.require(call, Condition::that(Question::Below, &[index, length]));
+                (Op::CountAt(placement.row), Some(index))
+            }
+        };
         self.s.graph.assume(Assumption::CounterLayout(layout));
-        let whole = self.whole_number(increment).zip(self.s.graph.bits(index));
-        if let Some((amount, counter)) =
-            whole.and_then(|(amount, index)| Some((amount, counters::whole_part(handle, index as i32)?)))
-        {
-            self.s.add(Node::new(Op::Count(counter), Ty::Void, &[amount]));
-            return Some(None);
-        }
-        let place = self.s.graph.long(placement.length.into());
-        let length = self.s.load(Access { is_unchecked: true, ..Access::new(Place::Anywhere, Kind::Int, 0) }, &[place]);
-        self.require(call, Condition::that(Question::Below, &[index, length]));
-        self.s.add(Node::new(Op::CountAt(placement.values), Ty::Void, &[increment, index]));
+        let amount = match constant {
+            Some(value) => self.s.graph.long(value as i64),
+            None => self.whole_number(call, increment),
+        };
+        self.s.add(Node::new(op, Ty::Void, &Vec::from_iter([amount].into_iter().chain(index))));
         Some(None)
     }
 
-    /// A double as a long, if it is sure to be a whole number.
-    fn whole_number(&mut self, value: NodeId) -> Option<NodeId> {
+    /// A double as a long, on the way on which it is an `int`.
+    fn whole_number(&mut self, call: &mut Intrinsic, value: NodeId) -> NodeId {
         let node = &self.s.graph[value];
-        match (node.op, &node.inputs[..]) {
-            (Op::Constant(bits), _) => {
-                let value = f64::from_bits(bits as u64);
-                (f64::from(value as i32) == value).then(|| self.s.graph.long(value as i64))
+        let int = match (node.op, &node.inputs[..]) {
+            (Op::Unary(Unary::Convert), &[int]) if self.s.graph[int].ty == Ty::Int => int,
+            _ => {
+                let int = self.s.convert(Ty::Int, value);
+                let both = [self.s.convert(Ty::Double, int), value];
+                let bits = both.map(|double| self.s.unary(Unary::Reinterpret, Ty::Long, double));
+                self.require(call, Condition::that(Question::Equal, &bits));
+                int
             }
-            (Op::Unary(Unary::Convert), &[int]) if self.s.graph[int].ty == Ty::Int => {
-                Some(self.s.convert(Ty::Long, int))
-            }
-            _ => None,
-        }
+        };
+        self.s.convert(Ty::Long, int)
     }
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use derny_instrumentation::races::RACE_STATUS;
 use derny_instrumentation::races::report_file::{Access, FORMAT_VERSION, Line, Race, Summary};
-use derny_vm::output::Output;
+use derny_vm::output::{Output, printable};
 
 use crate::streams::{name_of, print, warn};
 use crate::{Outcome, reports};
@@ -47,7 +47,8 @@ pub fn run(Arguments { reports, baseline, output }: Arguments) -> Outcome {
     let new = Vec::from_iter(races.iter().filter(|race| !known.contains(race.id.as_str())));
     if baseline.is_some() {
         for race in &new {
-            eprintln!("new race on {}: {}, {}", race.location, describe(&race.first), describe(&race.second));
+            let line = format!("new race on {}: {}, {}", race.location, describe(&race.first), describe(&race.second));
+            eprintln!("{}", printable(&line));
         }
     }
     let comparison = baseline.map_or(String::new(), |old| format!(", not in {}: {}", name_of(&old), new.len()));

@@ -1,8 +1,11 @@
 //! Input and output as all subcommands do it: `-` is standard input, and a closed pipe ends printing quietly.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
+
+use derny_vm::output::printable_lines;
 
 /// For messages.
 pub fn name_of(file: &Path) -> String {
@@ -10,7 +13,7 @@ pub fn name_of(file: &Path) -> String {
 }
 
 pub fn warn(file: &Path, warning: &str) {
-    eprintln!("derny-lab: {}: warning: {warning}", name_of(file));
+    eprintln!("derny-lab: {}: warning: {}", name_of(file), printable_lines(warning));
 }
 
 pub fn cannot_read(file: &Path, error: impl std::fmt::Display) -> String {
@@ -33,7 +36,13 @@ pub fn read_text(file: &Path) -> Result<String, String> {
 
 pub fn print(text: &str) -> Result<(), String> {
     let mut stdout = io::stdout();
-    check_printed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+    check_printed(stdout.write_all(printable_lines(text).as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// A text as a cell of a table. A spreadsheet would run one that looks like a formula, unless it starts with `'`.
+pub fn cell(text: &str) -> Cow<'_, str> {
+    let text = printable_lines(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
 }
 
 pub fn check_printed(outcome: io::Result<()>) -> Result<(), String> {

@@ -11,89 +11,114 @@ use hashbrown::HashMap;
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
+use super::sheets::Words;
 use crate::memory::metadata;
+use crate::threads::Thread;
 
-const STRIPES: usize = 8;
+const STRIPES: u32 = 8;
 
 /// It never moves, and is never freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Counter {
-    address: u32,
-    words: u8,
+pub struct Counter(Storage);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Storage {
+    InThreads(Words),
+    /// The address of one word for all threads, where their sheets have no room.
+    Shared(u32),
 }
 
-/// All counters here have one word, and are named by its address.
+/// The 64-bit word that an instruction adds to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CountedWord {
+    /// At this offset from `r15`.
+    InThread(i32),
+    /// At this address. The add has to be locked.
+    Shared(u32),
+}
+
 #[derive(Default)]
 struct Pairs {
-    of_parts: HashMap<[u32; 2], u32>,
+    of_parts: HashMap<[Counter; 2], Counter>,
     /// A pair of one counter with itself is listed twice.
-    with_part: HashMap<u32, SmallVec<[u32; 4]>>,
+    with_part: HashMap<Counter, SmallVec<[Counter; 2]>>,
 }
 
 static PAIRS: LazyLock<RwLock<Pairs>> = LazyLock::new(RwLock::default);
 
 impl Default for Counter {
     fn default() -> Self {
-        Self::of(metadata::leak([const { AtomicI64::new(0) }; 1]))
+        Self::with_words(1)
     }
+}
+
+fn shared_word(address: u32) -> &'static AtomicI64 {
+    // SAFETY: only `with_words` makes such an address, from a word that is never freed.
+    unsafe { &*(address as usize as *const AtomicI64) }
 }
 
 impl Counter {
     /// For a counter of a space, which many sites may share and a tool may read often.
     pub(super) fn striped() -> Self {
-        Self::of(metadata::leak([const { AtomicI64::new(0) }; STRIPES]))
+        Self::with_words(STRIPES)
     }
 
-    fn of(words: &'static [AtomicI64]) -> Self {
-        Self { address: metadata::address_of(&words[0]), words: words.len() as u8 }
+    fn with_words(count: u32) -> Self {
+        let shared = || Storage::Shared(metadata::address_of(metadata::leak(AtomicI64::new(0))));
+        Self(Words::reserve(count).map_or_else(shared, Storage::InThreads))
     }
 
-    fn words(self) -> &'static [AtomicI64] {
-        // SAFETY: `of` took both from a slice that is never freed.
-        unsafe { std::slice::from_raw_parts(self.address as usize as *const AtomicI64, self.words.into()) }
+    /// One of its words. Any `choice` will do.
+    pub fn word(self, choice: usize) -> CountedWord {
+        match self.0 {
+            Storage::InThreads(words) => {
+                CountedWord::InThread(words.offset() + 8 * (choice % words.indices().len()) as i32)
+            }
+            Storage::Shared(address) => CountedWord::Shared(address),
+        }
     }
 
-    /// The address of one of its words. Any `choice` will do.
-    pub fn address(self, choice: usize) -> u32 {
-        self.address + (8 * (choice % usize::from(self.words))) as u32
-    }
-
-    /// Those of a space cannot, as pairs are slow to read and cannot be cleared.
+    /// Those of a space cannot, as pairs are slow to read.
     pub fn can_be_paired(self) -> bool {
-        self.words == 1
+        matches!(self.0, Storage::InThreads(words) if words.indices().len() == 1)
     }
 
     /// The counter whose every unit counts for both.
     pub fn paired_with(self, other: Counter) -> Counter {
-        assert!(self.can_be_paired() && other.can_be_paired());
-        let (Pairs { of_parts, with_part }, parts) = (&mut *PAIRS.write(), [self.address, other.address]);
-        let address = *of_parts.entry(parts).or_insert_with(|| {
-            let pair = Counter::default().address;
+        let (Pairs { of_parts, with_part }, parts) = (&mut *PAIRS.write(), [self, other]);
+        *of_parts.entry(parts).or_insert_with(|| {
+            let pair = Counter::default();
             parts.into_iter().for_each(|part| with_part.entry(part).or_default().push(pair));
             pair
-        });
-        Counter { address, words: 1 }
+        })
     }
 
-    fn own(self) -> i64 {
-        self.words().iter().map(|word| word.load(Relaxed)).fold(0, i64::wrapping_add)
-    }
-
-    fn with_pairs(self, pairs: &Pairs) -> i64 {
-        let containing = pairs.with_part.get(&self.address).into_iter().flatten();
-        containing.map(|&address| Counter { address, words: 1 }.with_pairs(pairs)).fold(self.own(), i64::wrapping_add)
+    fn sum(self, pairs: &Pairs, total: &impl Fn(Words) -> i64) -> i64 {
+        let own = match self.0 {
+            Storage::InThreads(words) => total(words),
+            Storage::Shared(address) => shared_word(address).load(Relaxed),
+        };
+        let containing = pairs.with_part.get(&self).into_iter().flatten();
+        containing.map(|pair| pair.sum(pairs, total)).fold(own, i64::wrapping_add)
     }
 
     pub fn get(self) -> i64 {
-        if self.can_be_paired() { self.with_pairs(&PAIRS.read()) } else { self.own() }
+        self.sum(&PAIRS.read(), &Words::total)
     }
 
-    pub fn add(self, amount: i64) {
-        let word = &self.words()[0];
-        word.store(word.load(Relaxed).wrapping_add(amount), Relaxed);
+    /// The same for many, in one pass over each thread's words.
+    pub fn get_all(counters: &[Counter]) -> Vec<i64> {
+        let pairs = PAIRS.read();
+        let values = Words::all().values();
+        let total = |words: Words| values[words.indices()].iter().copied().fold(0, i64::wrapping_add);
+        counters.iter().map(|counter| counter.sum(&pairs, &total)).collect()
     }
 
-    pub(super) fn clear(self) {
-        self.words().iter().for_each(|word| word.store(0, Relaxed));
+    /// `t` is the calling thread.
+    pub(crate) fn add(self, t: &Thread, amount: i64) {
+        match self.0 {
+            Storage::InThreads(words) => words.add(t, amount),
+            Storage::Shared(address) => _ = shared_word(address).fetch_add(amount, Relaxed),
+        }
     }
 }

@@ -41,7 +41,7 @@ fn elements_for(
             continue;
         }
         match probe.action {
-            Action::Count(counter) => counter.add(indices.len() as i64),
+            Action::Count(counter) => counter.add(t, indices.len() as i64),
             Action::Call(tool) if !probe.takes_value() => {
                 if probe.filter.passes(t, Some(array.get(t))) {
                     tools()[usize::from(tool)].range(&Here::in_runtime(t), probe.site, array.get(t), indices.clone());

@@ -3,20 +3,23 @@
 //! Each function does nothing while the thread is silent, and may otherwise run snippets and collect.
 
 mod accesses;
+mod allocations;
 mod bulk;
 mod synchronization;
 
 use std::cell::{Cell, OnceCell};
 
 pub use accesses::{Accessed, field_at};
+pub(super) use allocations::allocations_within;
+pub use allocations::{allocation, multi_allocation};
 pub(crate) use bulk::cloning;
 pub use bulk::{NewValues, array_copy, elements};
 pub use synchronization::{acquire, release};
 pub(crate) use synchronization::{class_initialized, class_used, last_monitor};
 
 use super::fire::Target;
-use super::plan::{self, Operation, plan_of};
-use super::{Description, Event, ProbeRef, needs};
+use super::plan::plan_of;
+use super::{Description, Event, ProbeRef};
 use crate::classes::{Mark, MethodRef};
 use crate::frames::{JavaFrame, java_frames};
 use crate::object::layout;
@@ -95,14 +98,4 @@ fn fire_all(t: &mut Thread, probes: &[ProbeRef], object: Handle, number: usize, 
         };
         probe.fire(t, None, Target { object: object.get(t).address(), number, value: value.to_bits(t) }, false)
     })
-}
-
-/// `object` has just been made by `clone`, reflection, a method handle or JNI, and if it is a value, constructed.
-/// Gives it back.
-pub fn allocation(t: &mut Thread, object: Handle) -> Result<Handle> {
-    let is_wanted = !t.is_silent() && needs().sees_allocations;
-    if let Some(description) = is_wanted.then(|| describe(t, Event::Allocation)).flatten() {
-        fire_all(t, &plan::of_call_by(t, description, Operation::Single).after, object, 0, Value::Void)?;
-    }
-    Ok(object)
 }

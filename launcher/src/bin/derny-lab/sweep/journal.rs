@@ -1,4 +1,6 @@
 //! `journal.jsonl`: the experiment on the first line, then a line for each trial as it ends.
+//!
+//! A line with a fingerprint says what the trials after it have run. Version 1 has none.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -7,11 +9,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::fingerprint::Fingerprint;
 use super::trial::Trial;
 use super::{Experiment, percent, results};
 use crate::streams::{cannot_read, cannot_write};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -19,10 +22,16 @@ struct Header {
     experiment: Experiment,
 }
 
+#[derive(Serialize, Deserialize)]
+struct FingerprintLine {
+    fingerprint: Fingerprint,
+}
+
 pub struct Journal {
     path: PathBuf,
     file: File,
     trials: Vec<Trial>,
+    fingerprint: Option<Fingerprint>,
 }
 
 impl Journal {
@@ -44,7 +53,7 @@ impl Journal {
         file.read_to_end(&mut bytes).map_err(|error| cannot_read(&path, error))?;
         // A kill may have left half a line.
         bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
-        let mut journal = Self { path, file, trials: Vec::new() };
+        let mut journal = Self { path, file, trials: Vec::new(), fingerprint: None };
         if !bytes.is_empty() {
             journal.resume(&String::from_utf8_lossy(&bytes), experiment)?;
         }
@@ -74,7 +83,10 @@ impl Journal {
             ));
         }
         for (number, line) in (2..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
-            self.keep(serde_json::from_str(line).map_err(|error| malformed(number, error))?);
+            match serde_json::from_str(line) {
+                Ok(FingerprintLine { fingerprint }) => self.fingerprint = Some(fingerprint),
+                Err(_) => self.keep(serde_json::from_str(line).map_err(|error| malformed(number, error))?),
+            }
         }
         Ok(())
     }
@@ -92,7 +104,33 @@ impl Journal {
         }
     }
 
-    pub fn add(&mut self, trial: Trial) -> Result<(), String> {
+    /// Whether it has results, and does not say what they are of.
+    pub fn lacks_fingerprint(&self) -> bool {
+        self.fingerprint.is_none() && self.has_results()
+    }
+
+    fn has_results(&self) -> bool {
+        self.trials.iter().any(|trial| trial.failure.is_none())
+    }
+
+    /// Fails if its results are of something else than what runs `now`.
+    pub fn check(&self, now: &Fingerprint) -> Result<(), String> {
+        let Some(earlier) = self.fingerprint.as_ref().filter(|&earlier| earlier != now && self.has_results()) else {
+            return Ok(());
+        };
+        Err(format!(
+            "the sweep in {} cannot go on, as this has changed since it began: {}. Restore that, or choose another --output",
+            self.path.parent().unwrap_or(&self.path).display(),
+            earlier.changes(now)
+        ))
+    }
+
+    pub fn add(&mut self, trial: Trial, fingerprint: Fingerprint) -> Result<(), String> {
+        self.check(&fingerprint)?;
+        if self.fingerprint.as_ref() != Some(&fingerprint) {
+            self.append(&FingerprintLine { fingerprint: fingerprint.clone() })?;
+            self.fingerprint = Some(fingerprint);
+        }
         self.append(&trial).map(|()| self.keep(trial))
     }
 

@@ -1,8 +1,9 @@
 //! `derny-lab sweep`: runs a program under the race detector at several rates, and plots what each finds and costs.
 //!
-//! `trial` makes one run, and `journal` keeps it, so that a sweep can be resumed. `statistics` sums the trials up, and
-//! `results` and `plot` write them out.
+//! `trial` makes one run, and `journal` keeps it, so that a sweep can be resumed while its `fingerprint` holds.
+//! `statistics` sums the trials up, and `results` and `plot` write them out.
 
+mod fingerprint;
 mod journal;
 mod plot;
 mod results;
@@ -19,6 +20,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
+use fingerprint::Examiner;
 use journal::Journal;
 
 #[derive(clap::Args)]
@@ -128,6 +130,10 @@ pub fn run(arguments: Arguments) -> Outcome {
     rates.dedup();
     let experiment = Experiment { rates, policies, seed, java_arguments };
     let mut journal = Journal::open(&output, &experiment)?;
+    let derny = crate::derny()?;
+    let mut examiner = Examiner::new(&experiment, &derny, &output);
+    let mut fingerprint = examiner.fingerprint();
+    journal.check(&fingerprint)?;
     let settings = experiment.settings();
     // Each round has every setting once, so that a change in the machine's load hits all alike.
     let all = (1..=trials).flat_map(|number| settings.iter().map(move |setting| (setting, number)));
@@ -138,18 +144,24 @@ pub fn run(arguments: Arguments) -> Outcome {
     if done > 0 {
         eprintln!("Resuming the sweep in {}: {done} of {total} trials are done", output.display());
     }
+    if journal.lacks_fingerprint() && !due.is_empty() {
+        eprintln!("derny-lab: warning: the journal is too old to say which Derny, JDK and program those trials ran");
+    }
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, {eta} left  {msg}")?;
     let bar = ProgressBar::new(total).with_style(style).with_position(done);
     bar.enable_steady_tick(Duration::from_secs(1));
-    let runner = trial::Runner { derny: crate::derny()?, experiment: &experiment, folder: &output, timeout };
+    let runner = trial::Runner { derny: derny.clone(), experiment: &experiment, folder: &output, timeout };
     for ((setting, number), seed) in due {
         bar.set_message(setting.to_string());
         let trial = runner.run(setting, number, seed)?;
         if let Some(failure) = &trial.failure {
             bar.suspend(|| eprintln!("derny-lab: {setting}, trial {number}, failed: {failure}"));
         }
-        journal.add(trial)?;
+        // A trial during which something has changed may have run either, and is not kept.
+        let before = std::mem::replace(&mut fingerprint, examiner.fingerprint());
+        journal.check(&fingerprint)?;
+        journal.add(trial, before)?;
         bar.inc(1);
     }
     bar.finish_and_clear();

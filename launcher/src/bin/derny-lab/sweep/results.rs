@@ -8,7 +8,7 @@ use html_escape::encode_text;
 use super::statistics::{Estimate, Row};
 use super::trial::Trial;
 use super::{Experiment, Setting, percent, plot};
-use crate::streams::{cannot_write, print};
+use crate::streams::{cannot_write, cell, print};
 
 pub const FILES: [&str; 4] = ["results.csv", "trials.csv", "plot.svg", "index.html"];
 /// Of the CSV files. Later releases may add columns without changing it.
@@ -37,7 +37,7 @@ fn number(value: Option<f64>) -> String {
 fn setting_columns(setting: &Setting) -> [String; 2] {
     match setting {
         Setting::Plain => ["plain".into(), String::new()],
-        Setting::Sampled { policy, rate } => [policy.clone(), rate.to_string()],
+        Setting::Sampled { policy, rate } => [cell(policy).into(), rate.to_string()],
     }
 }
 
@@ -74,7 +74,7 @@ fn trials_csv(trials: &[Trial]) -> std::io::Result<Vec<u8>> {
         let has_counts = trial.failure.is_none() && trial.setting != Setting::Plain;
         let counts = [trial.races.len() as u64, trial.races.values().fold(0, |sum, &count| count.saturating_add(sum))];
         record.extend(counts.map(|count| if has_counts { count.to_string() } else { String::new() }));
-        record.push(trial.failure.clone().unwrap_or_default());
+        record.push(cell(trial.failure.as_deref().unwrap_or_default()).into());
         record
     };
     csv("policy,rate,trial,seed,seconds,effective_rate,races,detections,failure", trials.iter().map(record))

@@ -1,10 +1,12 @@
 //! A trace as a table. A cell that does not apply is empty, and one with a tab, newline or quote is quoted.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use derny_instrumentation::trace::{Event, Object, Place, What, mode_name, sync_name};
 
 use super::Printer;
+use crate::streams::cell;
 
 const COLUMNS: &str =
     "thread thread_name kind detail address size object type offset index length site class method file line field";
@@ -17,7 +19,7 @@ struct Cells<'a> {
     address: Option<u64>,
     size: Option<u64>,
     object: Option<u32>,
-    object_type: Option<&'a str>,
+    object_type: Option<Cow<'a, str>>,
     offset: Option<u64>,
     index: Option<u32>,
     length: Option<u32>,
@@ -38,7 +40,7 @@ fn cells<'a>(event: &'a Event) -> Option<Cells<'a>> {
     let about = |kind, Object { id, address }, class: &'a str| Cells {
         object: Some(id),
         address: Some(address),
-        object_type: Some(class),
+        object_type: Some(cell(class)),
         ..of_kind(kind)
     };
     Some(match event.what {
@@ -83,15 +85,17 @@ impl<W: Write> Printer for Table<W> {
         let field = site.and_then(|site| site.field.as_ref()).filter(|_| !matches!(event.what, What::Freeze { .. }));
         let place = (
             site.map(|site| site.id),
-            method.map(|method| &method.class.name),
-            method.map(|method| &method.name),
-            method.and_then(|method| method.class.file.as_ref()),
+            method.map(|method| cell(&method.class.name)),
+            method.map(|method| cell(&method.name)),
+            method.and_then(|method| method.class.file.as_deref()).map(cell),
             site.and_then(|site| site.line),
-            field.map(|field| &field.name),
+            field.map(|field| cell(&field.name)),
         );
-        self.0.serialize((event.thread.id, &event.thread.name, cells, place)).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
+        self.0.serialize((event.thread.id, cell(&event.thread.name), cells, place)).map_err(|error| {
+            match error.into_kind() {
+                csv::ErrorKind::Io(error) => error,
+                other => io::Error::other(format!("{other:?}")),
+            }
         })
     }
 

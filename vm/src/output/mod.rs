@@ -3,6 +3,8 @@
 //! Each is opened while the command line is checked, so that a bad path is refused at once. A regular file keeps its
 //! old contents until [`start`], so that a refused command line destroys nothing.
 
+mod text;
+
 use std::ffi::CStr;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Seek, Write};
@@ -14,6 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+pub use text::{printable, printable_lines};
 
 /// The size that Linux lets any process give a pipe.
 const PIPE_SIZE: usize = 1 << 20;
@@ -75,6 +78,11 @@ fn collide(first: &Path, second: &Path) -> bool {
 pub fn start() {
     let waiting = WAITING.lock().take();
     waiting.into_iter().flatten().for_each(|state| state.lock().stop_waiting());
+}
+
+/// Whether [`start`] has been called.
+pub fn has_started() -> bool {
+    WAITING.lock().is_none()
 }
 
 /// A file or stream that takes whole texts from any thread, without a buffer. Once a write fails, it takes no more.
