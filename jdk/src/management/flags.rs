@@ -1,25 +1,52 @@
 //! The `-XX:` flags, as `HotSpotDiagnosticMXBean` shows them.
 
+use derny_vm::heap;
 use derny_vm::object::{layout, strings};
-use derny_vm::options::{FlagValue, Flags, flags};
+use derny_vm::options::{FlagValue, Flags, Options, Tier, options};
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, Thread};
 
 use crate::marshal::string_array;
 
-const TYPE_BOOLEAN: i32 = 1;
-const TYPE_LONG: i32 = 3;
-const TYPE_DOUBLE: i32 = 4;
 const ORIGIN_DEFAULT: i32 = 1;
 const ORIGIN_COMMAND_LINE: i32 = 2;
+const ORIGIN_ERGONOMIC: i32 = 6;
 const VISIBLE_TO_ALL: u32 = 2;
 
-/// Facts about the layout of objects, which libraries ask for by the names of HotSpot's flags.
-const LAYOUT: [(&str, i32, u64); 3] = [
-    ("UseCompressedOops", TYPE_BOOLEAN, 1),
-    ("UseCompressedClassPointers", TYPE_BOOLEAN, 1),
-    ("CompactStrings", TYPE_BOOLEAN, 1),
+#[derive(PartialEq)]
+enum Value {
+    Switch(bool),
+    Text(String),
+    Number(i64),
+    Factor(f64),
+}
+
+/// What libraries ask for by the names of HotSpot's flags, and Derny keeps elsewhere or cannot change.
+const OTHERS: [(&str, fn(&Options) -> Value); 14] = [
+    ("UseCompressedOops", |_| Value::Switch(true)),
+    ("UseCompressedClassPointers", |_| Value::Switch(true)),
+    ("CompactStrings", |_| Value::Switch(true)),
+    ("UseSerialGC", |_| Value::Switch(false)),
+    ("UseParallelGC", |_| Value::Switch(false)),
+    ("UseG1GC", |_| Value::Switch(false)),
+    ("UseZGC", |_| Value::Switch(false)),
+    ("UseShenandoahGC", |_| Value::Switch(false)),
+    ("ThreadStackSize", |options| Value::Number(options.stack_size as i64 >> 10)),
+    ("TieredCompilation", |options| Value::Switch(options.highest_tier != Tier::Interpreter)),
+    ("TieredStopAtLevel", |options| {
+        Value::Number(match options.highest_tier {
+            Tier::Interpreter => 0,
+            Tier::Baseline => 1,
+            Tier::Optimized => 4,
+        })
+    }),
+    ("OnError", |options| Value::Text(options.on_error.join("\n"))),
+    ("OnOutOfMemoryError", |options| Value::Text(options.on_out_of_memory.join("\n"))),
+    ("ErrorFile", |options| Value::Text(options.error_file.clone().unwrap_or_default())),
 ];
+
+/// The launcher hands this one to the library, as a property.
+const DIRECT_MEMORY: &str = "MaxDirectMemorySize";
 
 /// `jmmVMGlobal`.
 #[repr(C)]
@@ -33,18 +60,51 @@ pub struct Description {
 }
 
 pub fn names() -> Vec<&'static str> {
-    LAYOUT.iter().map(|fact| fact.0).chain(Flags::HELP.iter().map(|flag| flag.0)).collect()
+    let own = Flags::HELP.iter().map(|flag| flag.0);
+    own.chain(OTHERS.iter().map(|flag| flag.0)).chain([DIRECT_MEMORY]).collect()
 }
 
-/// A flag's type and bits.
-fn value(mut flags: Flags, name: &str) -> Option<(i32, u64)> {
-    flags.object_alignment = layout::object_alignment();
-    match flags.by_name(name) {
-        Some(FlagValue::Switch(value)) => Some((TYPE_BOOLEAN, (*value).into())),
-        Some(FlagValue::Number(value)) => Some((TYPE_LONG, *value as u64)),
-        Some(FlagValue::Factor(value)) => Some((TYPE_DOUBLE, value.to_bits())),
-        None => LAYOUT.iter().find(|fact| fact.0 == name).map(|fact| (fact.1, fact.2)),
+fn value_in(options: &Options, name: &str) -> Option<Value> {
+    Some(match options.flags.clone().by_name(name) {
+        Some(FlagValue::Switch(value)) => Value::Switch(*value),
+        Some(FlagValue::Number(value)) => Value::Number(*value as i64),
+        Some(FlagValue::Factor(value)) => Value::Factor(*value),
+        None => OTHERS.iter().find(|flag| flag.0 == name)?.1(options),
+    })
+}
+
+fn value_and_origin(name: &str) -> Option<(Value, i32)> {
+    if name == DIRECT_MEMORY {
+        let given = crate::boot::settings().properties.iter().rfind(|(key, _)| key == "sun.nio.MaxDirectMemorySize");
+        let given = given.and_then(|(_, bytes)| bytes.parse().ok());
+        return Some(
+            given.map_or((Value::Number(0), ORIGIN_DEFAULT), |bytes| (Value::Number(bytes), ORIGIN_COMMAND_LINE)),
+        );
     }
+    let value = value_in(options(), name)?;
+    if Some(&value) != value_in(&Options::default(), name).as_ref() {
+        return Some((value, ORIGIN_COMMAND_LINE));
+    }
+    // For these, zero leaves the choice to the VM or sets no limit.
+    Some(match name {
+        "MaxHeapSize" => (Value::Number(heap::usage().max as i64), ORIGIN_ERGONOMIC),
+        "InitialHeapSize" => (Value::Number(heap::initial_size() as i64), ORIGIN_ERGONOMIC),
+        "MaxRAM" => (Value::Number(derny_vm::machine::memory() as i64), ORIGIN_ERGONOMIC),
+        "ObjectAlignmentInBytes" => (Value::Number(layout::object_alignment() as i64), ORIGIN_DEFAULT),
+        "MaxMetaspaceSize" | "ActiveProcessorCount" => (Value::Number(-1), ORIGIN_DEFAULT),
+        _ => (value, ORIGIN_DEFAULT),
+    })
+}
+
+/// A value's `jmmVMGlobalType` and its `jvalue`.
+fn encode(t: &mut Thread, value: Value) -> Result<(i32, u64)> {
+    Ok(match value {
+        Value::Switch(value) => (1, value.into()),
+        // SAFETY: a handle is a JNI reference, which is an address.
+        Value::Text(text) => (2, unsafe { std::mem::transmute::<Handle, u64>(strings::new(t, &text)?) }),
+        Value::Number(value) => (3, value as u64),
+        Value::Factor(value) => (4, value.to_bits()),
+    })
 }
 
 pub fn all_names(t: &mut Thread) -> Result<Handle> {
@@ -63,9 +123,8 @@ fn describe_each(t: &mut Thread, names: Option<Handle>, descriptions: *mut Descr
     for index in 0..names.get(t).length().min(room as usize) {
         let string = names.element(t, index).or_throw(t)?;
         let name = strings::to_rust(string.get(t));
-        let Some((value_type, bits)) = value(flags().clone(), &name) else { continue };
-        let is_default = value(Flags::default(), &name) == Some((value_type, bits));
-        let origin = if is_default { ORIGIN_DEFAULT } else { ORIGIN_COMMAND_LINE };
+        let Some((value, origin)) = value_and_origin(&name) else { continue };
+        let (value_type, bits) = encode(t, value)?;
         let description =
             Description { name: Some(string), bits, value_type, origin, traits: VISIBLE_TO_ALL, reserved: [0; 2] };
         // SAFETY: the library passes this much room.

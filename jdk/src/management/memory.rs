@@ -1,15 +1,19 @@
-//! Memory pools and their managers.
+//! Memory pools and their managers. They have the names that HotSpot gives those of its serial collector, which works
+//! in the same way, because metrics libraries tell young from old by name.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use derny_vm::heap::{self, Collections, Usage};
+use derny_vm::classes::Loader;
+use derny_vm::heap::roots::Scope;
+use derny_vm::heap::statistics::{Collections, Pool};
+use derny_vm::heap::{self, Usage};
 use derny_vm::known_members;
 use derny_vm::object::{new_instance, strings};
 use derny_vm::runtime::calls::{Value, call};
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
 use derny_vm::threads::{Global, Handle, Thread};
 
+use super::collections::{CREATE_EXTENDED_COLLECTOR, EXTENDED_COLLECTOR};
 use crate::marshal::object_array;
 
 known_members! {
@@ -28,6 +32,10 @@ known_members! {
 struct Bean(OnceLock<Global>);
 
 impl Bean {
+    const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
     fn get(&self, t: &mut Thread, create: impl FnOnce(&mut Thread) -> Result<Value>) -> Result<Option<Handle>> {
         if self.0.get().is_none()
             && let Some(bean) = create(t)?.reference()
@@ -42,131 +50,126 @@ impl Bean {
     }
 }
 
-struct Pool {
-    name: &'static str,
-    is_heap: bool,
-    usage: fn() -> Usage,
-    /// The most that anyone has seen in use.
-    peak: AtomicUsize,
-    bean: Bean,
-}
+static POOL_BEANS: [Bean; Pool::ALL.len()] = [const { Bean::new() }; _];
 
-impl Pool {
-    const fn new(name: &'static str, is_heap: bool, usage: fn() -> Usage) -> Self {
-        Self { name, is_heap, usage, peak: AtomicUsize::new(0), bean: Bean(OnceLock::new()) }
-    }
-
-    fn sample(&self) -> Usage {
-        let usage = (self.usage)();
-        self.peak.fetch_max(usage.used, Relaxed);
-        usage
+fn name_of(pool: Pool) -> &'static str {
+    match pool {
+        Pool::Code => "CodeCache",
+        Pool::Metadata => "Metaspace",
+        Pool::Eden => "Eden Space",
+        Pool::Survivor => "Survivor Space",
+        Pool::Old => "Tenured Gen",
     }
 }
 
-struct Manager {
-    name: &'static str,
-    pools: &'static [&'static Pool],
+pub struct Manager {
+    pub name: &'static str,
+    pub pools: &'static [Pool],
     /// `None` if it is not a collector.
-    collections: Option<fn() -> Collections>,
+    scope: Option<Scope>,
     bean: Bean,
 }
 
-/// Memory that the system commits as it is touched. The maximum becomes Java's -1, for undefined.
-fn grown_on_demand(used: usize) -> Usage {
-    Usage { used, committed: used, max: usize::MAX }
-}
+const NURSERY: &[Pool] = &[Pool::Eden, Pool::Survivor];
 
-static YOUNG: Pool = Pool::new("Young Gen", true, || heap::statistics().young);
-static OLD: Pool = Pool::new("Old Gen", true, || heap::statistics().old);
-static METADATA: Pool = Pool::new("Metadata", false, || grown_on_demand(derny_vm::memory::metadata::in_use()));
-static CODE: Pool = Pool::new("CodeCache", false, || grown_on_demand(derny_vm::code::cache::used()));
-static POOLS: [&Pool; 4] = [&YOUNG, &OLD, &METADATA, &CODE];
-
-static MANAGERS: [Manager; 3] = [
-    Manager {
-        name: "Scavenge",
-        pools: &[&YOUNG],
-        collections: Some(|| heap::statistics().young_collections),
-        bean: Bean(OnceLock::new()),
-    },
-    Manager {
-        name: "MarkCompact",
-        pools: &[&YOUNG, &OLD],
-        collections: Some(|| heap::statistics().full_collections),
-        bean: Bean(OnceLock::new()),
-    },
-    Manager {
-        name: "Metadata and Code Manager",
-        pools: &[&METADATA, &CODE],
-        collections: None,
-        bean: Bean(OnceLock::new()),
-    },
+static MANAGERS: [Manager; 4] = [
+    Manager { name: "Copy", pools: NURSERY, scope: Some(Scope::Young), bean: Bean::new() },
+    Manager { name: "MarkSweepCompact", pools: &Pool::OF_HEAP, scope: Some(Scope::Everything), bean: Bean::new() },
+    Manager { name: "CodeCacheManager", pools: &[Pool::Code], scope: None, bean: Bean::new() },
+    Manager { name: "Metaspace Manager", pools: &[Pool::Metadata], scope: None, bean: Bean::new() },
 ];
 
-fn manager_of(t: &Thread, bean: Handle) -> Option<&'static Manager> {
-    MANAGERS.iter().find(|manager| manager.bean.is(t, bean))
+impl Manager {
+    pub fn of(t: &Thread, bean: Handle) -> Option<&'static Self> {
+        MANAGERS.iter().find(|manager| manager.bean.is(t, bean))
+    }
+
+    pub fn collecting(scope: Scope) -> &'static Self {
+        MANAGERS.iter().find(|manager| manager.scope == Some(scope)).expect("each scope has its collector")
+    }
+
+    pub fn collections(&self) -> Option<Collections> {
+        self.scope.map(|scope| match scope {
+            Scope::Young => heap::statistics().young_collections,
+            Scope::Everything => heap::statistics().full_collections,
+        })
+    }
+
+    pub fn bean(&self, t: &mut Thread) -> Result<Option<Handle>> {
+        self.bean.get(t, |t| {
+            let name = strings::new(t, self.name)?.into();
+            if self.scope.is_none() {
+                return CREATE_MANAGER.get(t).and_then(|create| call(t, create, &[name]));
+            }
+            // The better bean is in `jdk.management`, which a program may run without.
+            let is_extended = Loader::boot().find(t, EXTENDED_COLLECTOR.name)?.is_some();
+            let create = if is_extended { &CREATE_EXTENDED_COLLECTOR } else { &CREATE_COLLECTOR }.get(t)?;
+            call(t, create, &[name, Value::NULL])
+        })
+    }
 }
 
-fn pool_of(t: &mut Thread, bean: Handle) -> Result<&'static Pool> {
-    let pool = POOLS.into_iter().find(|pool| pool.bean.is(t, bean));
+pub fn pool_of(t: &mut Thread, bean: Handle) -> Result<Pool> {
+    let pool = Pool::ALL.into_iter().find(|&pool| POOL_BEANS[pool as usize].is(t, bean));
     pool.map_or_else(|| ILLEGAL_ARGUMENT.throw(t, "not one of this VM's memory pools"), Ok)
-}
-
-pub fn collections(t: &Thread, collector: Handle) -> Option<Collections> {
-    manager_of(t, collector)?.collections.map(|collections| collections())
 }
 
 /// The pools of a manager, or all for null.
 pub fn pools(t: &mut Thread, manager: Option<Handle>) -> Result<Handle> {
-    const NO_THRESHOLD: Value = Value::Long(-1);
-    let pools = manager.and_then(|manager| manager_of(t, manager)).map_or(&POOLS[..], |manager| manager.pools);
-    object_array(t, &POOL_BEAN, pools, |t, pool| {
-        pool.bean.get(t, |t| {
-            let (create, name) = (CREATE_POOL.get(t)?, strings::new(t, pool.name)?);
-            call(t, create, &[name.into(), pool.is_heap.into(), NO_THRESHOLD, NO_THRESHOLD])
+    let pools = manager.and_then(|manager| Manager::of(t, manager)).map_or(&Pool::ALL[..], |manager| manager.pools);
+    object_array(t, &POOL_BEAN, pools, |t, &pool| {
+        POOL_BEANS[pool as usize].get(t, |t| {
+            let (create, name) = (CREATE_POOL.get(t)?, strings::new(t, name_of(pool))?);
+            let is_heap = Pool::OF_HEAP.contains(&pool);
+            // The nursery fills up all the time, so a threshold on its usage would tell nothing.
+            let [on_usage, on_collection] =
+                [!NURSERY.contains(&pool), is_heap].map(|is_supported| Value::Long(if is_supported { 0 } else { -1 }));
+            call(t, create, &[name.into(), is_heap.into(), on_usage, on_collection])
         })
     })
 }
 
 /// The managers of a pool, or all for null.
 pub fn managers(t: &mut Thread, pool: Option<Handle>) -> Result<Handle> {
-    let is_wanted = |manager: &&Manager| pool.is_none_or(|bean| manager.pools.iter().any(|pool| pool.bean.is(t, bean)));
+    let pool = pool.map(|bean| pool_of(t, bean)).transpose()?;
+    let is_wanted = |manager: &&Manager| pool.is_none_or(|pool| manager.pools.contains(&pool));
     let managers: Vec<&Manager> = MANAGERS.iter().filter(is_wanted).collect();
-    object_array(t, &MANAGER_BEAN, &managers, |t, manager| {
-        manager.bean.get(t, |t| {
-            let name = strings::new(t, manager.name)?.into();
-            match manager.collections {
-                Some(_) => CREATE_COLLECTOR.get(t).and_then(|create| call(t, create, &[name, Value::NULL])),
-                None => CREATE_MANAGER.get(t).and_then(|create| call(t, create, &[name])),
-            }
-        })
-    })
+    object_array(t, &MANAGER_BEAN, &managers, |t, manager| manager.bean(t))
 }
 
-fn usage_object(t: &mut Thread, usage: Usage) -> Result<Handle> {
-    const UNKNOWN_INITIAL_SIZE: usize = usize::MAX;
-    // The constructor insists on an order that figures read at different moments may not have.
-    let committed = usage.committed.max(usage.used);
-    let figures = [UNKNOWN_INITIAL_SIZE, usage.used, committed, usage.max.max(committed)];
+/// A `MemoryUsage` of `pools` together. A maximum of `usize::MAX` becomes Java's -1, for undefined.
+pub fn usage_object(t: &mut Thread, pools: &[Pool], usage: Usage) -> Result<Handle> {
+    let initial = pools.iter().filter(|pool| Pool::OF_HEAP.contains(pool)).map(|pool| pool.initial_size()).sum();
+    let figures = [usage.max.min(initial), usage.used, usage.committed, usage.max];
     let class = MEMORY_USAGE.get(t)?;
     new_instance(t, class, "(JJJJ)V", &figures.map(|bytes| Value::Long(bytes as i64)))
 }
 
-pub fn pool_usage(t: &mut Thread, pool: Handle) -> Result<Handle> {
-    let usage = pool_of(t, pool)?.sample();
-    usage_object(t, usage)
+pub fn pool_usage(t: &mut Thread, bean: Handle) -> Result<Handle> {
+    let pool = pool_of(t, bean)?;
+    usage_object(t, &[pool], pool.usage())
 }
 
-pub fn peak_pool_usage(t: &mut Thread, pool: Handle) -> Result<Handle> {
-    let pool = pool_of(t, pool)?;
-    let usage = pool.sample();
-    usage_object(t, Usage { used: pool.peak.load(Relaxed), ..usage })
+pub fn peak_pool_usage(t: &mut Thread, bean: Handle) -> Result<Handle> {
+    let pool = pool_of(t, bean)?;
+    usage_object(t, &[pool], pool.peak())
 }
 
-pub fn reset_peaks() {
-    POOLS.iter().for_each(|pool| pool.peak.store(0, Relaxed));
+/// What the latest collection of a pool has left in it. Null for a pool outside the heap.
+pub fn usage_after_collection(t: &mut Thread, bean: Handle) -> Result<Option<Handle>> {
+    let pool = pool_of(t, bean)?;
+    let collectors = MANAGERS.iter().filter(|manager| manager.pools.contains(&pool));
+    let latest = collectors.filter_map(|collector| collector.collections()?.last).max_by_key(|last| last.end);
+    let usage = latest.map_or(Usage { used: 0, committed: 0, ..pool.usage() }, |latest| latest.after[pool as usize]);
+    Pool::OF_HEAP.contains(&pool).then(|| usage_object(t, &[pool], usage)).transpose()
 }
 
 pub fn total_usage(t: &mut Thread, of_heap: bool) -> Result<Handle> {
-    usage_object(t, if of_heap { heap::usage() } else { grown_on_demand(METADATA.sample().used + CODE.sample().used) })
+    if of_heap {
+        return usage_object(t, &Pool::OF_HEAP, heap::usage());
+    }
+    let pools = [Pool::Code, Pool::Metadata];
+    let [code, metadata] = pools.map(Pool::usage);
+    let (used, committed) = (code.used + metadata.used, code.committed + metadata.committed);
+    usage_object(t, &pools, Usage { used, committed, max: code.max.saturating_add(metadata.max) })
 }

@@ -1,10 +1,11 @@
 //! What `java.lang.management` asks of the VM, through a table of functions like JNI's.
 //!
-//! The library leaves out what the VM does not claim in [`optional_support`]: thresholds on memory pools, compilation
-//! times, contention times, allocation counts and diagnostic commands.
+//! The library leaves out what the VM does not claim in [`optional_support`], which is the diagnostic commands.
 
+mod collections;
 mod flags;
 mod memory;
+mod notifications;
 mod thread_dumps;
 mod threads;
 
@@ -14,9 +15,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use derny_vm::classes::{all_classes, unloading};
 use derny_vm::options::flags;
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::safepoint::stop_the_world;
+use derny_vm::threads::{Handle, Thread, contention};
 
-use crate::exports::{FunctionPointer, foreign};
+use crate::exports::{Argument, FunctionPointer, foreign};
 use crate::release::release;
 use crate::threads::registry;
 
@@ -29,35 +31,40 @@ mod attribute {
     pub const THREADS_PEAK: i32 = 5;
     pub const THREADS_DAEMON: i32 = 6;
     pub const START_TIME: i32 = 7;
+    pub const COMPILATION_TIME: i32 = 8;
     pub const COLLECTION_TIME: i32 = 9;
     pub const COLLECTION_COUNT: i32 = 10;
     pub const UPTIME: i32 = 11;
     pub const VERBOSE_GC: i32 = 21;
     pub const VERBOSE_CLASS: i32 = 22;
+    pub const CONTENTION_TIMES: i32 = 23;
     pub const THREAD_TIMES: i32 = 24;
+    pub const ALLOCATED_BYTES: i32 = 25;
     pub const FLAG_COUNT: i32 = 104;
     pub const PROCESS_ID: i32 = 201;
+    pub const EXTRA_COLLECTION_ATTRIBUTES: i32 = 401;
     pub const PEAK_THREAD_STATISTIC: i32 = 801;
+    pub const CONTENTION_TIME_STATISTIC: i32 = 803;
     pub const PEAK_POOL_STATISTIC: i32 = 805;
 }
 
 static THREAD_TIMES_ENABLED: AtomicBool = AtomicBool::new(true);
+static ALLOCATED_BYTES_ENABLED: AtomicBool = AtomicBool::new(true);
 static START_TIME: LazyLock<i64> =
     LazyLock::new(|| crate::system::wall_clock().saturating_sub(derny_vm::uptime()).as_millis() as i64);
 
 fn optional_support(_: &mut Thread, support: *mut u32) -> i32 {
-    const OWN_THREAD_TIME: u32 = 1 << 3;
-    const OTHER_THREAD_TIME: u32 = 1 << 4;
-    const LOCKED_MONITORS: u32 = 1 << 5;
-    const LOCKED_SYNCHRONIZERS: u32 = 1 << 6;
+    // In the order of their bits: thresholds, the time of compilation, contention times, the processor times of the
+    // caller and of others, locked monitors, locked synchronizers, and allocated bytes.
+    const SUPPORTED: u32 = 0xff;
     // SAFETY: the library passes a place for the bits.
-    unsafe { support.write(OWN_THREAD_TIME | OTHER_THREAD_TIME | LOCKED_MONITORS | LOCKED_SYNCHRONIZERS) };
+    unsafe { support.write(SUPPORTED) };
     0
 }
 
 /// -1 stands for a figure that the VM does not keep.
 fn number(t: &mut Thread, collector: Option<Handle>, which: i32) -> i64 {
-    let collections = || collector.and_then(|collector| memory::collections(t, collector));
+    let collections = || collector.and_then(|collector| memory::Manager::of(t, collector)?.collections());
     match which {
         attribute::CLASSES_LOADED => {
             // The figure counts the unloaded ones too.
@@ -71,6 +78,8 @@ fn number(t: &mut Thread, collector: Option<Handle>, which: i32) -> i64 {
         attribute::START_TIME => *START_TIME,
         attribute::COLLECTION_TIME => collections().map_or(-1, |collections| collections.time.as_millis() as i64),
         attribute::COLLECTION_COUNT => collections().map_or(-1, |collections| collections.count as i64),
+        attribute::EXTRA_COLLECTION_ATTRIBUTES => collections::EXTRA_ATTRIBUTES.into(),
+        attribute::COMPILATION_TIME => derny_vm::tiering::time_compiling().as_millis() as i64,
         attribute::UPTIME => derny_vm::uptime().as_millis() as i64,
         attribute::FLAG_COUNT => flags::names().len() as i64,
         attribute::PROCESS_ID => std::process::id().into(),
@@ -83,6 +92,8 @@ fn switch(_: &mut Thread, which: i32) -> bool {
         attribute::VERBOSE_GC => flags().print_gc,
         attribute::VERBOSE_CLASS => flags().print_class_loading,
         attribute::THREAD_TIMES => THREAD_TIMES_ENABLED.load(Relaxed),
+        attribute::ALLOCATED_BYTES => ALLOCATED_BYTES_ENABLED.load(Relaxed),
+        attribute::CONTENTION_TIMES => contention::is_measured(),
         _ => false,
     }
 }
@@ -90,18 +101,31 @@ fn switch(_: &mut Thread, which: i32) -> bool {
 fn set_switch(t: &mut Thread, which: i32, value: bool) -> Result<bool> {
     match which {
         attribute::THREAD_TIMES => Ok(THREAD_TIMES_ENABLED.swap(value, Relaxed)),
+        attribute::ALLOCATED_BYTES => Ok(ALLOCATED_BYTES_ENABLED.swap(value, Relaxed)),
+        attribute::CONTENTION_TIMES => {
+            let was_on = contention::is_measured();
+            stop_the_world(t, |world| contention::measure(world, value));
+            Ok(was_on)
+        }
         _ if switch(t, which) == value => Ok(value),
         _ => UNSUPPORTED_OPERATION.throw(t, "Derny does not support changing its verbosity while it runs"),
     }
 }
 
-fn reset_statistic(_: &mut Thread, _subject: u64, which: i32) -> bool {
+/// `subject` is a `jvalue`, whose type depends on the statistic.
+fn reset_statistic(t: &mut Thread, subject: usize, which: i32) -> Result<bool> {
     match which {
         attribute::PEAK_THREAD_STATISTIC => registry::reset_peak(),
-        attribute::PEAK_POOL_STATISTIC => memory::reset_peaks(),
-        _ => return false,
+        // The library asks for this only as it switches the measuring on, which resets the times anyway.
+        attribute::CONTENTION_TIME_STATISTIC => {}
+        attribute::PEAK_POOL_STATISTIC => {
+            // SAFETY: for this statistic it is a JNI reference.
+            let pool = Handle::from_raw(t, unsafe { std::mem::transmute::<usize, Option<Handle>>(subject) });
+            memory::pool_of(t, pool)?.reset_peak();
+        }
+        _ => return Ok(false),
     }
-    true
+    Ok(true)
 }
 
 macro_rules! unsupported {
@@ -111,7 +135,7 @@ macro_rules! unsupported {
 }
 
 const RESERVED: FunctionPointer = FunctionPointer(std::ptr::null());
-const TOTAL_ALLOCATION: FunctionPointer = unsupported!("counting the memory that all threads allocate");
+const TOTAL_ALLOCATION: FunctionPointer = foreign(|t: &mut Thread| stop_the_world(t, derny_vm::heap::allocated_bytes));
 
 /// The entries of `JmmInterface`, in the order of its third version.
 static FUNCTIONS: [FunctionPointer; 40] = [
@@ -124,8 +148,8 @@ static FUNCTIONS: [FunctionPointer; 40] = [
     foreign(memory::managers),
     foreign(memory::pool_usage),
     foreign(memory::peak_pool_usage),
-    unsupported!("counting the memory that a thread allocates"),
-    unsupported!("counting the memory that threads allocate"),
+    foreign(threads::allocated_bytes),
+    foreign(threads::fill_allocated_bytes),
     foreign(memory::total_usage),
     foreign(number),
     foreign(switch),
@@ -137,12 +161,11 @@ static FUNCTIONS: [FunctionPointer; 40] = [
     FunctionPointer(flags::describe as _),
     unsupported!("the times of its internal threads"),
     foreign(reset_statistic),
-    unsupported!("sensors on memory pools"),
-    unsupported!("thresholds on memory pools"),
-    // Null says that a pool's usage after the last collection is not kept.
-    foreign(|_: &mut Thread| None::<Handle>),
-    unsupported!("a collector's extra attributes"),
-    unsupported!("the details of the last collection"),
+    foreign(notifications::set_sensor),
+    foreign(notifications::set_threshold),
+    foreign(memory::usage_after_collection),
+    foreign(collections::describe_attributes),
+    foreign(collections::report_last),
     foreign(threads::processor_time),
     foreign(threads::fill_processor_times),
     unsupported!("heap dumps"),
@@ -150,7 +173,7 @@ static FUNCTIONS: [FunctionPointer; 40] = [
     unsupported!("changing a flag while it runs"),
     TOTAL_ALLOCATION,
     foreign(threads::dump),
-    unsupported!("notifications of collections"),
+    foreign(notifications::set_listening),
     unsupported!("diagnostic commands"),
     unsupported!("diagnostic commands"),
     unsupported!("diagnostic commands"),

@@ -1,16 +1,20 @@
-//! `ThreadMXBean`: descriptions of platform threads, their processor times and their deadlocks.
+//! `ThreadMXBean`: descriptions of platform threads, their processor times, what they allocate, and their deadlocks.
+
+use std::collections::HashMap;
 
 use derny_classfile::Kind;
 use derny_vm::classes::{Class, known};
 use derny_vm::known_members;
 use derny_vm::object::{new_array, new_instance};
-use derny_vm::runtime::calls::Value;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
+use derny_vm::threads::contention::Times;
+use derny_vm::threads::parker::Parker;
+use derny_vm::threads::safepoint::stop_the_world;
 use derny_vm::threads::{Global, Handle, Thread};
 
 use crate::marshal::object_array;
-use crate::threads::snapshot::{Snapshot, deadlocks, take_snapshots, with_id};
-use crate::threads::{THREAD, is_virtual, registry};
+use crate::threads::snapshot::{Snapshot, deadlocks, take_snapshots, take_snapshots_with_synchronizers, with_id};
+use crate::threads::{ID, THREAD, is_virtual, registry};
 
 known_members! {
     THREAD_INFO = "java/lang/management/ThreadInfo" {}
@@ -19,21 +23,14 @@ known_members! {
 const INFO_CONSTRUCTOR: &str = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ\
                                 [Ljava/lang/StackTraceElement;[Ljava/lang/Object;[I[Ljava/lang/Object;)V";
 
+/// A bit that the library takes out of a thread's status.
+const IN_NATIVE: i32 = 0x40_0000;
+
 #[derive(Clone, Copy)]
 struct Detail {
     /// Negative for the whole stack.
     max_depth: i32,
     monitors: bool,
-    synchronizers: bool,
-}
-
-/// The synchronizers that a thread owns and another is parked for. Finding the rest would take a walk of the heap.
-fn contended_synchronizers(t: &Thread, all: &[Snapshot], owner: &Snapshot) -> Vec<Handle> {
-    let waiters = all.iter().filter(|other| other.is_parked && other.awaited_from == Some(owner.id));
-    let mut found: Vec<Handle> = waiters.filter_map(|waiter| waiter.awaited.as_ref()).map(Global::handle).collect();
-    found.sort_by_key(|synchronizer| synchronizer.get(t).address());
-    found.dedup_by_key(|synchronizer| synchronizer.get(t).address());
-    found
 }
 
 fn info(t: &mut Thread, all: &[Snapshot], snapshot: &Snapshot, detail: Detail) -> Result<Handle> {
@@ -43,24 +40,23 @@ fn info(t: &mut Thread, all: &[Snapshot], snapshot: &Snapshot, detail: Detail) -
     let (monitors, frames): (Vec<Handle>, Vec<i32>) = owned.unzip();
     let monitor_frames = new_array(t, Class::primitive_array(Kind::Int), frames.len() as i32)?;
     monitor_frames.get(t).set_elements(0, &frames);
-    let synchronizers = if detail.synchronizers { contended_synchronizers(t, all, snapshot) } else { vec![] };
     let info_class = THREAD_INFO.get(t)?;
     let owner = snapshot.awaited_from.and_then(|id| with_id(all, id));
-    // How long a thread has blocked or waited is not kept.
-    let time = Value::Long(-1);
+    let milliseconds = |times: Times| [times.blocked, times.waited].map(|time| time.as_millis() as i64);
+    let [time_blocked, time_waited] = snapshot.contention.map_or([-1; 2], milliseconds);
     let arguments = [
         snapshot.thread.handle().into(),
-        snapshot.status.into(),
+        (snapshot.status | if snapshot.is_in_native { IN_NATIVE } else { 0 }).into(),
         snapshot.awaited.as_ref().map(Global::handle).into(),
         owner.map(|owner| owner.thread.handle()).into(),
         snapshot.times_blocked.into(),
-        time,
+        time_blocked.into(),
         snapshot.times_waited.into(),
-        time,
+        time_waited.into(),
         trace.into(),
         object_array(t, &known::OBJECT, &monitors, |_, &monitor| Ok(monitor))?.into(),
         monitor_frames.into(),
-        object_array(t, &known::OBJECT, &synchronizers, |_, &synchronizer| Ok(synchronizer))?.into(),
+        object_array(t, &known::OBJECT, &snapshot.synchronizers, |_, synchronizer| Ok(synchronizer.handle()))?.into(),
     ];
     new_instance(t, info_class, INFO_CONSTRUCTOR, &arguments)
 }
@@ -73,11 +69,11 @@ pub fn dump(
     synchronizers: bool,
     max_depth: i32,
 ) -> Result<Handle> {
-    let all = take_snapshots(t);
+    let all = if synchronizers { take_snapshots_with_synchronizers(t) } else { take_snapshots(t) };
     let listed: Vec<&Snapshot> = all.iter().filter(|snapshot| !is_virtual(snapshot.thread.handle().get(t))).collect();
     let ids =
         ids.map_or_else(|| listed.iter().map(|snapshot| snapshot.id).collect(), |ids| ids.get(t).elements_to_vec());
-    let detail = Detail { max_depth, monitors, synchronizers };
+    let detail = Detail { max_depth, monitors };
     object_array(t, &THREAD_INFO, &ids, |t, &id| {
         listed.iter().find(|snapshot| snapshot.id == id).map(|snapshot| info(t, &all, snapshot, detail)).transpose()
     })
@@ -105,12 +101,43 @@ pub fn processor_time(_: &mut Thread, id: i64, with_system_time: bool) -> i64 {
     registry::processor_time(id, with_system_time).map_or(-1, |time| time.as_nanos() as i64)
 }
 
-pub fn fill_processor_times(t: &mut Thread, ids: Handle, times: Handle, with_system_time: bool) -> Result<()> {
-    let mut values = ids.get(t).elements_to_vec::<i64>();
-    if values.len() != times.get(t).length() {
-        return ILLEGAL_ARGUMENT.throw(t, "there must be as many times as thread IDs");
+/// Stores in `figures` what `measure` makes of each of `ids`.
+fn fill_figures(
+    t: &mut Thread,
+    ids: Handle,
+    figures: Handle,
+    measure: impl FnOnce(&mut Thread, &[i64]) -> Vec<i64>,
+) -> Result<()> {
+    let ids = ids.get(t).elements_to_vec::<i64>();
+    if ids.len() != figures.get(t).length() {
+        return ILLEGAL_ARGUMENT.throw(t, "there must be as many results as thread IDs");
     }
-    values.iter_mut().for_each(|value| *value = processor_time(t, *value, with_system_time));
-    times.get(t).set_elements(0, &values);
+    let values = measure(t, &ids);
+    figures.get(t).set_elements(0, &values);
     Ok(())
+}
+
+pub fn fill_processor_times(t: &mut Thread, ids: Handle, times: Handle, with_system_time: bool) -> Result<()> {
+    fill_figures(t, ids, times, |t, ids| ids.iter().map(|&id| processor_time(t, id, with_system_time)).collect())
+}
+
+/// -1 for a thread that is virtual or not alive.
+fn allocated_by_each(t: &mut Thread, ids: &[i64]) -> Vec<i64> {
+    let figures: HashMap<i64, i64> = stop_the_world(t, |world| {
+        let figure = |thread: &mut Thread| {
+            let object = thread.object().filter(|&object| !is_virtual(object) && Parker::of(object).is_some())?;
+            Some((object.get(ID.offset()), thread.allocated_bytes() as i64))
+        };
+        world.threads().filter_map(figure).collect()
+    });
+    ids.iter().map(|id| figures.get(id).copied().unwrap_or(-1)).collect()
+}
+
+/// The ID zero stands for the caller, whose figure takes no safepoint.
+pub fn allocated_bytes(t: &mut Thread, id: i64) -> i64 {
+    if id == 0 { t.allocated_bytes() as i64 } else { allocated_by_each(t, &[id])[0] }
+}
+
+pub fn fill_allocated_bytes(t: &mut Thread, ids: Handle, sizes: Handle) -> Result<()> {
+    fill_figures(t, ids, sizes, allocated_by_each)
 }

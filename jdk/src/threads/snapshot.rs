@@ -3,10 +3,11 @@
 use derny_vm::classes::known;
 use derny_vm::classes::unloading::{self, Postponement};
 use derny_vm::frames::{HeldMonitor, JavaFrame, held_monitors, java_frames};
-use derny_vm::known_members;
 use derny_vm::object::Obj;
-use derny_vm::threads::safepoint::stop_the_world;
-use derny_vm::threads::{Global, Handle, Status, Thread};
+use derny_vm::threads::contention::Times;
+use derny_vm::threads::safepoint::{World, stop_the_world};
+use derny_vm::threads::{self, Global, Handle, Status, Thread};
+use derny_vm::{heap, known_members};
 
 use super::{ID, PARK_BLOCKER, is_visible, visible_frames};
 
@@ -33,6 +34,10 @@ pub struct Snapshot {
     pub awaited_from: Option<i64>,
     pub times_blocked: i64,
     pub times_waited: i64,
+    pub contention: Option<Times>,
+    pub is_in_native: bool,
+    /// The locks of `java.util.concurrent` that it owns, if they were asked for.
+    pub synchronizers: Vec<Global>,
 }
 
 impl Snapshot {
@@ -43,6 +48,8 @@ impl Snapshot {
         let awaited = if is_parked { object.get_ref(PARK_BLOCKER.offset()) } else { thread.queued_on() };
         let synchronizer = awaited.filter(|blocker| is_parked && SYNCHRONIZER.includes(blocker.class()));
         let owner = synchronizer.and_then(|synchronizer| synchronizer.get_ref(SYNCHRONIZER_OWNER.offset()));
+        let is_foreign = |frame: JavaFrame| frame.bci.is_none() && crate::natives::built_in(frame.method).is_none();
+        let runs_elsewhere = status == Status::Runnable as i32 && !std::ptr::eq(thread, threads::current());
         (status != Status::Terminated as i32).then(|| Self {
             thread: Global::new(object),
             id: object.get(ID.offset()),
@@ -55,6 +62,9 @@ impl Snapshot {
             awaited_from: owner.map(|owner| owner.get(ID.offset())),
             times_blocked: object.get(known::THREAD_VM_TIMES_BLOCKED.offset()),
             times_waited: object.get(known::THREAD_VM_TIMES_WAITED.offset()),
+            contention: thread.contention_times(),
+            is_in_native: runs_elsewhere && java_frames(thread).next().is_some_and(is_foreign),
+            synchronizers: Vec::new(),
         })
     }
 
@@ -80,8 +90,29 @@ fn monitors_of(thread: &Thread) -> Vec<(Global, i32)> {
 }
 
 pub fn take_snapshots(t: &mut Thread) -> Vec<Snapshot> {
-    let mut snapshots: Vec<Snapshot> =
-        stop_the_world(t, |world| world.threads().filter_map(|thread| Snapshot::of(thread)).collect());
+    take_and_complete(t, |_, _| ())
+}
+
+/// Only a synchronizer knows its owner, so this walks the heap.
+pub fn take_snapshots_with_synchronizers(t: &mut Thread) -> Vec<Snapshot> {
+    take_and_complete(t, |world, snapshots| {
+        let Some(class) = SYNCHRONIZER.loaded() else { return };
+        heap::for_each_reachable(world, |object| {
+            let owner = object.is_instance_of(class).then(|| object.get_ref(SYNCHRONIZER_OWNER.offset())).flatten();
+            let Some(id) = owner.map(|owner| owner.get::<i64>(ID.offset())) else { return };
+            if let Some(snapshot) = snapshots.iter_mut().find(|snapshot| snapshot.id == id) {
+                snapshot.synchronizers.push(Global::new(object));
+            }
+        });
+    })
+}
+
+fn take_and_complete(t: &mut Thread, complete: impl FnOnce(&mut World, &mut [Snapshot])) -> Vec<Snapshot> {
+    let mut snapshots = stop_the_world(t, |world| {
+        let mut snapshots: Vec<Snapshot> = world.threads().filter_map(|thread| Snapshot::of(thread)).collect();
+        complete(world, &mut snapshots);
+        snapshots
+    });
     for index in 0..snapshots.len() {
         if let Some(monitor) = snapshots[index].queued_on(t) {
             let has_entered = |other: &&Snapshot| other.monitors.iter().any(|held| held.0.handle().get(t) == monitor);

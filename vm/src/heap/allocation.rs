@@ -9,6 +9,7 @@ use crate::classes::{ClassRef, Shape};
 use crate::frames::java_frames;
 use crate::object::{Obj, layout};
 use crate::options::flags;
+use crate::threads::safepoint::World;
 use crate::threads::{Handle, Thread};
 
 const SMALLEST_BUFFER: usize = 2 * KB;
@@ -32,10 +33,8 @@ pub(crate) struct Tlab {
 }
 
 impl Tlab {
-    /// Gives up the buffer. Nothing walks eden, so its rest needs no filler.
-    pub(super) fn retire(&mut self) {
-        (self.top, self.end, self.limit) = (0, 0, 0);
-        self.buffer_size /= 2;
+    fn rest(&self) -> usize {
+        self.limit - self.top
     }
 
     fn allocate(&mut self, size: usize) -> Option<usize> {
@@ -59,9 +58,30 @@ impl Tlab {
     }
 }
 
+impl Thread {
+    pub fn allocated_bytes(&self) -> usize {
+        self.claimed_bytes - self.tlab.rest()
+    }
+
+    /// Nothing walks eden, so the buffer's rest needs no filler.
+    pub(super) fn give_up_buffer(&mut self) {
+        self.claimed_bytes = self.allocated_bytes();
+        (self.tlab.top, self.tlab.end, self.tlab.limit) = (0, 0, 0);
+        self.tlab.buffer_size /= 2;
+    }
+}
+
+static ALLOCATED_BY_ENDED: AtomicUsize = AtomicUsize::new(0);
+
+/// By all threads, those that have ended included.
+pub fn allocated_bytes(world: &mut World) -> usize {
+    ALLOCATED_BY_ENDED.load(Relaxed) + world.threads().map(|thread| thread.allocated_bytes()).sum::<usize>()
+}
+
 /// Settles the heap's accounts with a thread that is about to detach.
 pub(crate) fn retire_tlab(t: &mut Thread) {
-    t.tlab.retire();
+    t.give_up_buffer();
+    ALLOCATED_BY_ENDED.fetch_add(std::mem::take(&mut t.claimed_bytes), Relaxed);
     while t.tlab.critical_depth > 0 {
         super::exit_critical(t);
     }
@@ -119,7 +139,10 @@ fn reserve_for(t: &Thread) -> Option<usize> {
 fn find_memory_at_once(t: &mut Thread, size: usize) -> Option<usize> {
     let placement = Placement::of(size);
     if placement == Placement::Eden && !flags().scavenge_a_lot {
-        t.tlab.allocate(size)
+        let allocated = t.allocated_bytes();
+        let start = t.tlab.allocate(size);
+        t.claimed_bytes = allocated + t.tlab.rest();
+        start
     } else {
         claim_zeroed(size, placement)
     }
@@ -180,6 +203,7 @@ pub(crate) fn allocate(t: &mut Thread, class: ClassRef, size: usize, length: Opt
         collection::collect_for_stress(t);
     }
     let start = find_memory(t, size)?;
+    t.claimed_bytes += size;
     // SAFETY: `find_memory` gave this thread `size` zeroed bytes.
     let object = unsafe { write_header(start, class, length) };
     if !spaces::is_young(start) {

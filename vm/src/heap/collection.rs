@@ -9,7 +9,7 @@ use super::allocation::Placement;
 use super::references::{self, SoftPolicy};
 use super::roots::{self, Scope};
 use super::sizing::{self, Sizing};
-use super::spaces::{self, OLD};
+use super::spaces::OLD;
 use super::statistics::{self, Cause};
 use super::{compact, critical, mark, scavenge, verify};
 use crate::options::flags;
@@ -63,13 +63,13 @@ impl Pause<'_, '_> {
         if flags().verify_heap {
             verify::verify_heap(self.world, "before");
         }
-        let (start, used_before) = (Instant::now(), spaces::used());
+        let (before, start) = (statistics::usages(), Instant::now());
         collect(self, start);
         references::finish_collection();
         roots::collected(self.world, scope);
         EPOCH.fetch_add(1, Relaxed);
         EXHAUSTED.store(false, Relaxed);
-        statistics::record(scope, self.cause, used_before, start.elapsed());
+        statistics::record(scope, self.cause, before, start.elapsed());
         if flags().verify_heap {
             verify::verify_heap(self.world, "after");
         }
@@ -128,7 +128,7 @@ fn wait_for_turn(t: &mut Thread) -> MutexGuard<'static, ()> {
 
 fn pause<R>(t: &mut Thread, _turn: MutexGuard<()>, cause: Cause, mut body: impl FnMut(&mut Pause) -> R) -> R {
     critical::stop_the_world_outside(t, |world| {
-        world.threads().for_each(|thread| thread.tlab.retire());
+        world.threads().for_each(Thread::give_up_buffer);
         sizing::with(|sizing| body(&mut Pause { world, sizing, cause }))
     })
 }

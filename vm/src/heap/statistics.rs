@@ -1,19 +1,95 @@
-//! What the heap reports: its usage, and the counts and times of collections.
+//! What the VM reports of its memory: the usage of each pool, and what the collections did.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::roots::Scope;
 use super::spaces::{self, EDEN, OLD, SURVIVOR_RATIO};
+use crate::options::flags;
 
 /// In bytes. `used` includes the whole of each thread's allocation buffer, and no pinned object.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub used: usize,
     pub committed: usize,
+    /// `usize::MAX` if there is no limit.
     pub max: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pool {
+    Code,
+    Metadata,
+    Eden,
+    Survivor,
+    Old,
+}
+
+/// One for each pool, in the order of [`Pool::ALL`].
+pub type Usages = [Usage; Pool::ALL.len()];
+
+impl Pool {
+    pub const ALL: [Self; 5] = [Self::Code, Self::Metadata, Self::Eden, Self::Survivor, Self::Old];
+    pub const OF_HEAP: [Self; 3] = [Self::Eden, Self::Survivor, Self::Old];
+
+    pub fn usage(self) -> Usage {
+        let of_space = |space: &spaces::Space, max| Usage { used: space.used(), committed: space.capacity(), max };
+        let grown_on_demand = |used, max| Usage { used, committed: used, max };
+        let Usage { used, committed, max } = match self {
+            Self::Code => grown_on_demand(crate::code::cache::used(), flags().code_cache_size),
+            Self::Metadata => {
+                let max = Some(flags().max_metaspace).filter(|&max| max != 0).unwrap_or(usize::MAX);
+                grown_on_demand(crate::memory::metadata::in_use(), max)
+            }
+            Self::Eden => of_space(&EDEN, spaces::largest_eden()),
+            Self::Survivor => of_space(spaces::occupied_survivor(), spaces::largest_eden() / SURVIVOR_RATIO),
+            Self::Old => {
+                let max = spaces::max_heap();
+                Usage { used: OLD.used().min(max), committed: OLD.capacity().min(max), max }
+            }
+        };
+        // Figures that are read at different moments need not be in order.
+        Usage { used, committed: committed.max(used), max: max.max(committed).max(used) }
+    }
+
+    /// The usage when the most was in use.
+    pub fn peak(self) -> Usage {
+        let now = self.usage();
+        let peak = &mut RECORDED.lock().peaks[self as usize];
+        raise(peak, now);
+        *peak
+    }
+
+    pub fn reset_peak(self) {
+        let now = self.usage();
+        RECORDED.lock().peaks[self as usize] = now;
+    }
+
+    /// What the heap's pool had committed at the start. That changes only in collections.
+    pub fn initial_size(self) -> usize {
+        RECORDED.lock().initial.map_or_else(|| self.usage(), |initial| initial[self as usize]).committed
+    }
+}
+
+fn raise(peak: &mut Usage, usage: Usage) {
+    if usage.used >= peak.used {
+        *peak = usage;
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collection {
+    pub scope: Scope,
+    pub cause: &'static str,
+    /// Among those of its scope, from one.
+    pub number: u64,
+    /// Measured from the start of the VM.
+    pub start: Duration,
+    pub end: Duration,
+    pub before: Usages,
+    pub after: Usages,
 }
 
 /// The collections of one kind so far.
@@ -21,6 +97,7 @@ pub struct Usage {
 pub struct Collections {
     pub count: u64,
     pub time: Duration,
+    pub last: Option<Collection>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,8 +108,10 @@ pub struct Statistics {
     pub stress_collections: u64,
     /// When the latest full collection ended.
     pub last_full_collection: Option<Instant>,
-    pub young: Usage,
     pub old: Usage,
+    peaks: Usages,
+    /// Before the first collection.
+    initial: Option<Usages>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,32 +141,38 @@ impl Cause {
     }
 }
 
-/// Its usages are not kept up to date.
+/// Its `old` is not kept up to date.
 static RECORDED: LazyLock<Mutex<Statistics>> = LazyLock::new(Mutex::default);
+static OBSERVER: OnceLock<fn(Collection)> = OnceLock::new();
 
-fn young_usage() -> Usage {
-    let survivor = spaces::occupied_survivor();
-    let committed = EDEN.capacity() + survivor.capacity();
-    let max = committed.max(spaces::largest_eden() + spaces::largest_eden() / SURVIVOR_RATIO);
-    Usage { used: EDEN.used() + survivor.used(), committed, max }
+/// Has `observer` told of each collection while the world is still stopped. Only the first call counts.
+pub fn observe_collections(observer: fn(Collection)) {
+    OBSERVER.get_or_init(|| observer);
 }
 
-fn old_usage() -> Usage {
-    let max = spaces::max_heap();
-    Usage { used: OLD.used().min(max), committed: OLD.capacity().min(max), max }
+/// The most threads that one collection uses.
+pub fn collecting_threads() -> usize {
+    super::workers::count() + 1
 }
 
+pub fn usages() -> Usages {
+    Pool::ALL.map(Pool::usage)
+}
+
+/// Of the whole heap.
 pub fn usage() -> Usage {
-    let (young, old, max) = (young_usage(), old_usage(), spaces::max_heap());
-    Usage { used: max.min(young.used + old.used), committed: max.min(young.committed + old.committed), max }
+    let (pools, max) = (Pool::OF_HEAP.map(Pool::usage), spaces::max_heap());
+    let total = |figure: fn(&Usage) -> usize| max.min(pools.iter().map(figure).sum());
+    Usage { used: total(|pool| pool.used), committed: total(|pool| pool.committed), max }
 }
 
 pub fn statistics() -> Statistics {
-    Statistics { young: young_usage(), old: old_usage(), ..*RECORDED.lock() }
+    Statistics { old: Pool::Old.usage(), ..*RECORDED.lock() }
 }
 
 /// Counts a collection that has just ended.
-pub(super) fn record(scope: Scope, cause: Cause, used_before: usize, pause: Duration) {
+pub(super) fn record(scope: Scope, cause: Cause, before: Usages, pause: Duration) {
+    let (after, end) = (usages(), crate::uptime());
     let mut recorded = RECORDED.lock();
     let number = recorded.young_collections.count + recorded.full_collections.count;
     recorded.stress_collections += u64::from(cause == Cause::Stress);
@@ -100,6 +185,15 @@ pub(super) fn record(scope: Scope, cause: Cause, used_before: usize, pause: Dura
     };
     collections.count += 1;
     collections.time += pause;
+    let start = end.saturating_sub(pause);
+    let collection = Collection { scope, cause: cause.name(), number: collections.count, start, end, before, after };
+    collections.last = Some(collection);
+    recorded.initial.get_or_insert(before);
+    for usages in [before, after] {
+        recorded.peaks.iter_mut().zip(usages).for_each(|(peak, usage)| raise(peak, usage));
+    }
     drop(recorded);
+    OBSERVER.get().inspect(|observer| observer(collection));
+    let used_before = Pool::OF_HEAP.iter().map(|&pool| before[pool as usize].used).sum();
     super::log::collection_ended(number, scope, cause, used_before, pause);
 }

@@ -86,6 +86,8 @@ pub fn attach() -> io::Result<&'static mut Thread> {
         throw_depth: 0,
         has_bus_error: false.into(),
         owes_exception_check: false,
+        claimed_bytes: 0,
+        contention: Default::default(),
         signal_stack,
         _shared: std::marker::PhantomPinned,
     }

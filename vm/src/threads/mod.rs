@@ -6,6 +6,7 @@
 //! It owns [`Thread`], in which the heap, the runtime and the probes each keep a part of their own. It runs Java code
 //! only to make an exception or for a tool.
 
+pub mod contention;
 pub mod float_mode;
 mod globals;
 mod handle_area;
@@ -47,6 +48,11 @@ pub enum Status {
     ParkedTimed = 0x2a1,
     Blocked = 0x401,
     Terminated = 0x002,
+}
+
+impl Status {
+    /// The bit that sleeping, waiting and parked threads share.
+    const ANY_WAITING: i32 = 0x080;
 }
 
 /// The VM's side of a thread. Generated code keeps its address in `r15`, and JNI sees it as the `JNIEnv`.
@@ -96,6 +102,9 @@ pub struct Thread {
     pub(crate) has_bus_error: AtomicBool,
     /// For `-Xcheck:jni`: native code has called a Java method, and has yet to ask whether that threw.
     pub owes_exception_check: bool,
+    /// What the thread has allocated, and the rest of its allocation buffer.
+    pub(crate) claimed_bytes: usize,
+    contention: contention::Clocks,
     signal_stack: Mapping,
     /// Other threads use the atomic fields, and the collector changes the rest while this thread is stopped. The
     /// marker keeps Rust from assuming that `&mut Thread` excludes them.
@@ -142,6 +151,9 @@ impl Thread {
 
     pub fn set_status(&self, status: Status) {
         let Some(object) = self.object() else { return };
+        if contention::is_measured() {
+            self.settle_contention();
+        }
         let count = match status {
             Status::Runnable | Status::Terminated => None,
             // A thread that is woken and loses the race for the monitor again has blocked once.

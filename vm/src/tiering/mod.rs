@@ -10,6 +10,7 @@ pub mod profile;
 mod queue;
 mod shown;
 mod state;
+mod timing;
 mod unloading;
 
 use std::sync::OnceLock;
@@ -20,6 +21,7 @@ use profile::Profile;
 pub(crate) use queue::{HeldCompilers, hold_compilers};
 pub(crate) use shown::{optimize_shown_methods, shown_methods};
 pub use state::{MethodTiering, Reason};
+pub use timing::time_compiling;
 pub(crate) use unloading::{forget_dead_methods, free_dead_optimized_code};
 
 use crate::classes::MethodRef;
@@ -149,7 +151,7 @@ fn compile_baseline(method: MethodRef, with_profile: bool) {
     }
     let (request, level) = (Request { id: log::next_id(), method, osr_bci: None }, if with_profile { 3 } else { 1 });
     log::start(request, level);
-    let installed = compile(method, profile).and_then(|(code, notes)| {
+    let installed = timing::timed(|| compile(method, profile)).and_then(|(code, notes)| {
         let blob = cache::install(&code, Content::Baseline(notes)).ok_or("the code cache is full")?;
         observers::announce(blob, code.bytes.len(), &code.notes, Some(Compilation { request, level }));
         Ok(blob)

@@ -170,7 +170,7 @@ fn serve() {
         let (request, mark) = (Request { id: log::next_id(), method, osr_bci }, t.mark_handles());
         log::start(request, 4);
         let generation = lifecycle::generation();
-        let compiled = compile(t, request);
+        let compiled = super::timing::timed(|| compile(t, request));
         t.while_running(|t| {
             lifecycle::finish(t, request, generation, compiled);
             t.release_handles(mark);
