@@ -58,6 +58,7 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
         Action::Help => return print_help(command_line::HELP),
         Action::ExtraHelp => return print_help(&command_line::extra_help(&command.tools)),
         Action::Version(stream) => (Some(stream), None),
+        Action::Modules(_) => (command.show_version, None),
         Action::Run { target: Target::Jar(path), .. } if !Path::new(&path).is_file() => {
             return Err(format!("cannot find the jar {path}").into());
         }
@@ -76,7 +77,12 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
         boot_class_path: command.boot_class_path,
         agents: command.agents,
         print_version: version_stream.map(|stream| VersionRequest { to_standard_error: stream == Stream::Stderr }),
+        show_settings: command.show_settings,
+        module_question: if let Action::Modules(question) = &command.action { Some(question.clone()) } else { None },
         program,
+        is_dry_run: command.is_dry_run,
+        splash: command.splash,
+        fork_options: command.inheritance.for_child(),
         ..Settings::default()
     };
     if derny_vm::probes::has_tools() {

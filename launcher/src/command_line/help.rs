@@ -34,9 +34,11 @@ Tiers
   -Xint, -Xmixed, -Xcomp    never compile; compile hot methods; compile at the first call
   -Xbatch                   wait for each compilation, so that runs repeat
   -XX:TieredStopAtLevel=N   the highest tier: 0 interpreter, 1 to 3 baseline, 4 optimizing
-  -XX:CompileCommand=exclude|compileonly|dontinline|inline,PATTERN
+  -XX:CompileCommand=exclude|compileonly|dontinline|inline|blackhole,PATTERN
   -XX:CompileCommand=tier,PATTERN,N
                             PATTERN is pkg.Class::method; either name may start or end with *
+  -XX:CompileCommandFile=FILE
+                            such commands, one on each line
 Listings
   -XX:CompileCommand=print,PATTERN
                             list these methods' code whenever they are compiled
@@ -58,10 +60,23 @@ Classes
   --enable-preview          allow classes that use preview features
   -XX:ValueClasses=a.B,c.*  treat these classes as if they were marked @derny.Value
   --source N                treat the file as source code of Java N, whatever its name
-  -verbose:class, -verbose:gc
+  --finalization=disabled   run no finalizer
+  --dry-run                 load the main class, but do not run it
+  -XX:AutoBoxCacheMax=N     the largest Integer that valueOf shares
+Logs and failures
+  -Xlog:TAGS[:OUTPUT[:DECORATORS[:filecount=N,filesize=SIZE]]]
+                            TAGS are gc, class+load and class+unload; OUTPUT is stdout, stderr or a file
+  -verbose:class, -verbose:gc, -Xloggc:FILE
+  -XX:OnOutOfMemoryError=COMMANDS, -XX:OnError=COMMANDS
+                            what a shell runs when memory runs out, or after a crash; %p is the process id
+  -XX:ErrorFile=FILE        where the crash log goes
+The launcher
+  -XshowSettings[:SECTION]  print the properties and other settings, and go on
+  -XX:VMOptionsFile=FILE    read options from a file
+  -splash:IMAGE             show an image while the program starts
 Modules
   --add-modules, --add-opens, --add-exports, --add-reads, --patch-module, --limit-modules,
-  --upgrade-module-path, --enable-native-access
+  --upgrade-module-path, --enable-native-access, --list-modules, --describe-module, --validate-modules
   --illegal-native-access=allow|warn|deny, --sun-misc-unsafe-memory-access=allow|warn|debug|deny
 ";
 

@@ -1,80 +1,65 @@
-//! HotSpot's options that Derny accepts without acting on them, so that existing scripts run.
-//! A flag that the VM declares is looked up first, so implementing one needs no change here.
+//! HotSpot's options that Derny does not act on. `hotspot_flags.txt` says of each `-XX:` flag whether it only tunes
+//! HotSpot, so that scripts which have it can run, or why it is refused.
+//! A flag that Derny has is looked up first, so implementing one needs no change here.
 
-/// `-XX:` flags that tune HotSpot's machinery or its logs. A program cannot tell that they are ignored.
-const TUNING: &[&str] = &[
-    // Collectors
-    "UseSerialGC UseParallelGC UseParallelOldGC UseG1GC UseZGC ZGenerational UseShenandoahGC UseEpsilonGC
-     UseConcMarkSweepGC UseParNewGC ParallelGCThreads ConcGCThreads MaxGCPauseMillis GCPauseIntervalMillis
-     GCTimeRatio GCTimeLimit GCHeapFreeLimit UseGCOverheadLimit ParallelRefProcEnabled UseAdaptiveSizePolicy
-     AdaptiveSizePolicyWeight InitiatingHeapOccupancyPercent UseStringDeduplication DisableExplicitGC
-     ExplicitGCInvokesConcurrent ScavengeBeforeFullGC SoftRefLRUPolicyMSPerMB UseDynamicNumberOfGCThreads
-     G1HeapRegionSize G1ReservePercent G1NewSizePercent G1MaxNewSizePercent G1HeapWastePercent
-     G1MixedGCCountTarget G1MixedGCLiveThresholdPercent G1RSetUpdatingPauseTimePercent G1PeriodicGCInterval
-     ShenandoahGCHeuristics ShenandoahGCMode ZCollectionInterval ZUncommit ZUncommitDelay
-     CMSClassUnloadingEnabled CMSInitiatingOccupancyFraction CMSParallelRemarkEnabled
-     UseCMSInitiatingOccupancyOnly ClassUnloading ClassUnloadingWithConcurrentMark",
-    // Memory layout
-    "NewSize MaxNewSize NewRatio OldSize SurvivorRatio TargetSurvivorRatio MaxTenuringThreshold
-     InitialTenuringThreshold PretenureSizeThreshold MinHeapSize SoftMaxHeapSize MinHeapFreeRatio
-     MaxHeapFreeRatio InitialRAMPercentage MinRAMPercentage MetaspaceSize MaxMetaspaceSize
-     MinMetaspaceFreeRatio MaxMetaspaceFreeRatio CompressedClassSpaceSize PermSize MaxPermSize
-     UseCompressedOops UseCompressedClassPointers UseCompactObjectHeaders ObjectAlignmentInBytes AlwaysPreTouch
-     UseLargePages LargePageSizeInBytes UseTransparentHugePages UseNUMA UseTLAB TLABSize ResizeTLAB
-     StringTableSize UseContainerSupport VMThreadStackSize CompilerThreadStackSize",
-    // Compilers and locks
-    "TieredCompilation CICompilerCount CompileThreshold Tier3InvocationThreshold Tier4InvocationThreshold
-     InitialCodeCacheSize UseCodeCacheFlushing SegmentedCodeCache MaxInlineSize FreqInlineSize MaxInlineLevel
-     InlineSmallCode DoEscapeAnalysis EliminateAllocations EliminateLocks UseSuperWord LoopUnrollLimit
-     OptimizeStringConcat AggressiveOpts AutoBoxCacheMax UseCountedLoopSafepoints LoopStripMiningIter
-     DontCompileHugeMethods OmitStackTraceInFastThrow UseLibmIntrinsic UseBiasedLocking
-     BiasedLockingStartupDelay UseFastAccessorMethods UseThreadPriorities ThreadPriorityPolicy
-     GuaranteedSafepointInterval DebugNonSafepoints PreserveFramePointer EnableJVMCI UseJVMCICompiler",
-    // Start-up and monitoring
-    "UnlockDiagnosticVMOptions UnlockExperimentalVMOptions IgnoreUnrecognizedVMOptions UseSharedSpaces
-     SharedArchiveFile AutoCreateSharedArchive UsePerfData PerfDisableSharedMem DisableAttachMechanism
-     EnableDynamicAgentLoading NativeMemoryTracking PrintGCDetails PrintGCDateStamps PrintGCTimeStamps
-     PrintGCApplicationStoppedTime PrintTenuringDistribution PrintHeapAtGC UseGCLogFileRotation
-     NumberOfGCLogFiles GCLogFileSize PrintCommandLineFlags PrintWarnings
-     HeapDumpPath CreateCoredumpOnCrash FlightRecorder FlightRecorderOptions",
-];
+use super::sizes::parse_size;
+use super::xx_flags::Setting;
 
-/// `-XX:` flags whose effect someone may count on, so that ignoring them draws a warning.
-const NOTICEABLE: &str = "MaxRAM MaxRAMPercentage MaxRAMFraction ActiveProcessorCount ExitOnOutOfMemoryError
-    CrashOnOutOfMemoryError HeapDumpOnOutOfMemoryError OnOutOfMemoryError OnError ErrorFile
-    MaxJavaStackTraceDepth StartFlightRecording ArchiveClassesAtExit PrintFlagsFinal";
+const TABLE: &str = include_str!("hotspot_flags.txt");
 
-const OPTIONS: &[&str] = &[
-    "-server",
-    "-client",
-    "-d64",
-    "-Xrs",
-    "-Xdebug",
-    "-Xdiag",
-    "-Xfuture",
-    "-Xincgc",
-    "-Xlog",
-    "-Xnoagent",
-    "-Xnoclassgc",
-    "-Xcheck:jni",
-    "-Xshare:auto",
-    "-Xshare:on",
-    "-Xshare:off",
-    "-verbose:jni",
-    "-verbose:module",
-];
+/// The ignored options that do not start with `-XX:`.
+const OPTIONS: &str = "-server -client -d64 -native -debug -checksource -cs -noasyncgc -Xdebug -Xincgc -Xnoagent -Xprof
+    -Xshare:auto -Xshare:on -Xshare:off";
+const OPTION_PREFIXES: &[&str] = &["-Xmn", "-Xmaxf", "-Xminf", "--illegal-access="];
 
-const OPTION_PREFIXES: &[&str] = &["-Xmn", "-Xlog:", "-Xloggc:", "-Xmaxf", "-Xminf", "-splash:", "--illegal-access="];
-
-pub fn tuning_flags() -> impl Iterator<Item = &'static str> {
-    TUNING.iter().flat_map(|names| names.split_whitespace())
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Ignored,
+    /// With the reason why it has no effect.
+    Warned(&'static str),
+    Refused(&'static str),
 }
 
-pub fn noticeable_flags() -> impl Iterator<Item = &'static str> {
-    NOTICEABLE.split_whitespace()
+pub struct HotSpotFlag {
+    /// As the table has it.
+    form: &'static str,
+    fate: Fate,
+}
+
+impl HotSpotFlag {
+    pub fn name(&self) -> &'static str {
+        let form = self.form.trim_start_matches(['+', '-']);
+        form.split_once('=').map_or(form, |(name, _)| name)
+    }
+
+    /// Fails if the setting does not suit the flag's type.
+    pub fn fate_of(&self, setting: Setting<'_>) -> Result<Fate, String> {
+        let asks_for_nothing = match self.form.split_once('=') {
+            None => self.form.starts_with(if setting.switch(self.name())? { '-' } else { '+' }),
+            Some((name, "N")) => match setting.value(name)? {
+                text if parse_size(text.strip_prefix('-').unwrap_or(text)).is_ok() => parse_size(text) == Ok(0),
+                text => text.parse::<f64>().map_err(|_| "expected a number")? == 0.0,
+            },
+            Some((name, _)) => setting.value(name)?.is_empty(),
+        };
+        Ok(if asks_for_nothing { Fate::Ignored } else { self.fate })
+    }
+}
+
+pub fn all() -> impl Iterator<Item = HotSpotFlag> {
+    TABLE.split("\n[").skip(1).filter_map(|section| section.split_once("]\n")).flat_map(|(heading, body)| {
+        let fate = match heading.split_once(": ") {
+            Some(("warned", reason)) => Fate::Warned(reason),
+            Some((_, reason)) => Fate::Refused(reason),
+            None => Fate::Ignored,
+        };
+        let lines = body.lines().filter(|line| !line.starts_with('#'));
+        lines.flat_map(str::split_ascii_whitespace).map(move |form| HotSpotFlag { form, fate })
+    })
 }
 
 /// Whether this is an ignored option that does not start with `-XX:`.
 pub fn is_ignored_option(option: &str) -> bool {
-    OPTIONS.contains(&option) || OPTION_PREFIXES.iter().any(|prefix| option.starts_with(prefix))
+    OPTIONS.split_ascii_whitespace().any(|known| known == option)
+        || OPTION_PREFIXES.iter().any(|prefix| option.starts_with(prefix))
 }

@@ -1,4 +1,5 @@
-//! The options that reach the class library as system properties: those of modules, and of restricted access.
+//! The options that reach the class library as system properties: `-D`, those of modules, and those of
+//! restricted access.
 
 use super::{Command, UsageError};
 
@@ -55,6 +56,24 @@ pub fn apply_access_option(command: &mut Command, option: &str) -> Result<bool, 
     }
     command.set_property(property, value);
     Ok(true)
+}
+
+/// `definition` is `option` without its `-D`.
+pub fn define_property(command: &mut Command, option: &str, definition: &str) -> Result<(), UsageError> {
+    let (key, value) = definition.split_once('=').unwrap_or((definition, ""));
+    let is_key_of = |known: &&ModuleOption| {
+        key.strip_prefix(known.property).is_some_and(|number| number.is_empty() || number.starts_with('.'))
+    };
+    if matches!(key, "java.ext.dirs" | "java.endorsed.dirs") && !matches!(value, "" | "\"\"") {
+        let reason = "since Java 9 no such folders are searched; use the class path";
+        return Err(UsageError::Unsupported { option: option.to_owned(), reason });
+    } else if let Some(known) = MODULE_OPTIONS.iter().find(is_key_of) {
+        command.warn(format!("{option} has no effect: use {}", known.name));
+    } else {
+        command.options.flags.management_server |= key.starts_with("com.sun.management");
+        command.set_property(key, value);
+    }
+    Ok(())
 }
 
 pub fn add_numbered_property(command: &mut Command, prefix: &str, value: &str) {

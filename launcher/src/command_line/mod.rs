@@ -1,16 +1,19 @@
-//! Turns `java`'s command line into plain data. Nothing here prints, exits or starts a VM, and the only
-//! files read are those that the command line names: argument files, wildcard folders and a `.class` file.
+//! Turns `java`'s command line into plain data. Nothing here prints, exits or starts a VM. It reads only the
+//! options in the JDK's image, and what the command line names: files of options, wildcard folders and a `.class` file.
 //!
-//! `words` splits text into words, `parser` walks them, and `vm_options` applies each, with `xx_flags` and
-//! `compile_command` for the VM's [`Options`], `library_options` for the class library and `tool_options` for the
-//! tools. `hotspot_flags` lists what is accepted without effect, and `class_path` works out class paths.
+//! `words` splits text into words, `parser` walks them, and `vm_options` applies each, with `xx_flags`,
+//! `compile_command` and `log_options` for the VM's [`Options`], `library_options` for the class library, and
+//! `tool_options` and `inheritance` for the tools. `hotspot_flags` lists what is ignored or refused, and `class_path`
+//! works out class paths.
 
 mod class_path;
 mod compile_command;
 mod error;
 mod help;
 mod hotspot_flags;
+mod inheritance;
 mod library_options;
+mod log_options;
 mod parser;
 mod sizes;
 #[cfg(test)]
@@ -23,11 +26,12 @@ mod xx_flags;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use derny_jdk::{Agent, Assertions, Target};
+use derny_jdk::{Agent, Assertions, ModuleQuestion, Target};
 use derny_vm::options::Options;
 
 pub use error::UsageError;
 pub use help::{HELP, extra_help};
+use inheritance::Inheritance;
 pub use parser::parse;
 pub use tool_options::ToolOptions;
 
@@ -38,6 +42,7 @@ pub struct Command {
     pub options: Options,
     pub listing: derny_listing::report::Settings,
     pub tools: ToolOptions,
+    pub inheritance: Inheritance,
     /// `--jdk=DIR`.
     pub jdk: Option<PathBuf>,
     /// System properties in order of first mention, each once, with its last value. They include the class
@@ -51,11 +56,23 @@ pub struct Command {
     pub vm_arguments: Vec<String>,
     /// `-showversion`: where to print the version before going on.
     pub show_version: Option<Stream>,
+    /// The whole of `-XshowSettings[:SECTION]`.
+    pub show_settings: Option<String>,
+    /// `--dry-run`.
+    pub is_dry_run: bool,
+    /// `-splash:FILE`.
+    pub splash: Option<String>,
     /// Lines for standard error, to print before anything else.
     pub notes: Vec<String>,
 }
 
+const WARNING: &str = "Derny warning: ";
+
 impl Command {
+    fn warn(&mut self, text: String) {
+        self.notes.push(format!("{WARNING}{text}"));
+    }
+
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(known, _)| known == key).map(|(_, value)| value.as_str())
     }
@@ -76,6 +93,7 @@ pub enum Action {
     /// Print [`extra_help`].
     ExtraHelp,
     Version(Stream),
+    Modules(ModuleQuestion),
     /// `arguments` go to `main` as they are. For a source file they begin with its path, which is where
     /// the JDK's source launcher looks for it.
     Run {

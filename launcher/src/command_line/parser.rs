@@ -1,15 +1,28 @@
 //! Walks the words of the environment and the command line. It acts on the launcher's own options, finds
 //! the program, and leaves every other option in `vm_arguments`, in one word each, as `java` does.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use derny_jdk::Target;
+use derny_jdk::{Installation, ModuleQuestion, Target};
 
-use super::words::{Words, split_variable};
-use super::{Action, Command, Stream, ToolOptions, UsageError, class_path, library_options, vm_options};
+use super::words::{Words, read_argument_file, read_text_file, split_variable};
+use super::{Action, Command, Stream, ToolOptions, UsageError, class_path, inheritance, library_options, vm_options};
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+/// The launcher's other spellings of the VM's options.
+const SPELLINGS: [(&str, &str); 8] = [
+    ("-noverify", "-Xverify:none"),
+    ("-verify", "-Xverify:all"),
+    ("-Xfuture", "-Xverify:all"),
+    ("-verifyremote", "-Xverify:remote"),
+    ("-verbosegc", "-verbose:gc"),
+    ("-noclassgc", "-Xnoclassgc"),
+    ("-Xdiag", "-Dsun.java.launcher.diag=true"),
+    ("--show-module-resolution", "-Djdk.module.showModuleResolution=true"),
+];
 
 /// Parses the words after the program's name. `env` looks up an environment variable.
 pub fn parse(args: Vec<OsString>, env: Environment<'_>, tools: ToolOptions) -> Result<Command, UsageError> {
@@ -22,8 +35,14 @@ pub fn parse(args: Vec<OsString>, env: Environment<'_>, tools: ToolOptions) -> R
     let ending = parser.read_options(&mut words)?;
     parser.read_variable("_JAVA_OPTIONS", env)?;
     parser.command.notes = pickup_notes(env);
+    // A JDK that cannot be used is reported later, since `--help` needs none.
+    let jdk = Installation::find(parser.command.jdk.as_deref()).ok();
+    let built_in = jdk.and_then(|jdk| jdk.built_in_options()).unwrap_or_default();
+    let built_in = texts(split_variable(OsStr::from_bytes(&built_in))?);
+    parser.command.vm_arguments = expand_option_files(built_in.chain(parser.command.vm_arguments))?;
 
-    let action = match ending.map(|(_, ending)| ending) {
+    let question = parser.module_question.take().map(|question| Ending::Print(Action::Modules(question)));
+    let action = match question.or(ending.map(|(_, ending)| ending)) {
         Some(Ending::Print(action)) => action,
         Some(Ending::Module(name)) => parser.run(Target::Module(name), words.rest()),
         Some(Ending::Program(word)) => {
@@ -37,6 +56,34 @@ pub fn parse(args: Vec<OsString>, env: Environment<'_>, tools: ToolOptions) -> R
         None => return Err(UsageError::NothingToRun),
     };
     parser.finish(action, env)
+}
+
+fn texts(words: Vec<OsString>) -> impl Iterator<Item = String> {
+    words.into_iter().map(|word| word.to_string_lossy().into_owned())
+}
+
+/// The options of a `-XX:VMOptionsFile` take its place. The flags of `-XX:Flags`, which lack their `-XX:`, go first.
+fn expand_option_files(options: impl Iterator<Item = String>) -> Result<Vec<String>, UsageError> {
+    const OPTIONS_FILE: &str = "-XX:VMOptionsFile=";
+    let mut expanded = Vec::new();
+    for option in options {
+        let Some(path) = option.strip_prefix(OPTIONS_FILE) else {
+            expanded.push(option);
+            continue;
+        };
+        let words = split_variable(OsStr::from_bytes(&read_text_file(path.as_ref())?));
+        for word in texts(words.map_err(|error| UsageError::bad_value(&option, error.to_string()))?) {
+            if word.starts_with(OPTIONS_FILE) {
+                return Err(UsageError::bad_value(&option, "such a file cannot name another"));
+            }
+            expanded.push(word);
+        }
+    }
+    let files = Vec::from_iter(expanded.extract_if(.., |option| option.starts_with("-XX:Flags=")));
+    if let Some((_, path)) = files.last().and_then(|option| option.split_once('=')) {
+        expanded.splice(..0, texts(read_argument_file(path.as_ref())?).map(|flag| format!("-XX:{flag}")));
+    }
+    Ok(expanded)
 }
 
 /// What `java` prints for each variable that is set. `DERNY_OPTIONS` is silent, so that it can be
@@ -66,6 +113,7 @@ struct Parser {
     /// `--source` was given.
     source: bool,
     argument_files_disabled: bool,
+    module_question: Option<ModuleQuestion>,
 }
 
 impl Parser {
@@ -107,9 +155,13 @@ impl Parser {
         };
         match name {
             "-h" | "-?" | "-help" | "--help" => return Ok(Some(Ending::Print(Action::Help))),
-            "-X" | "--help-extra" => return Ok(Some(Ending::Print(Action::ExtraHelp))),
+            "-X" | "--help-extra" | "-Xlog:help" | "-XX:+PrintFlagsInitial" => {
+                return Ok(Some(Ending::Print(Action::ExtraHelp)));
+            }
             "-version" | "-fullversion" => return Ok(Some(Ending::Print(Action::Version(Stream::Stderr)))),
-            "--version" | "--full-version" => return Ok(Some(Ending::Print(Action::Version(Stream::Stdout)))),
+            "--version" | "--full-version" | "-Xinternalversion" => {
+                return Ok(Some(Ending::Print(Action::Version(Stream::Stdout))));
+            }
             "-m" | "--module" => return Ok(Some(Ending::Module(value("a module name")?))),
             "-showversion" => self.command.show_version = Some(Stream::Stderr),
             "--show-version" => self.command.show_version = Some(Stream::Stdout),
@@ -125,9 +177,23 @@ impl Parser {
             }
             "--disable-@files" => self.argument_files_disabled = true,
             "-server" | "-client" => {}
-            "-noverify" => self.pass_to_vm("-Xverify:none"),
-            "-verbosegc" => self.pass_to_vm("-verbose:gc"),
-            "--show-module-resolution" => self.pass_to_vm("-Djdk.module.showModuleResolution=true"),
+            "--dry-run" => self.command.is_dry_run = true,
+            "--list-modules" => self.module_question = Some(ModuleQuestion::List),
+            "-d" | "--describe-module" => {
+                self.module_question = Some(ModuleQuestion::Describe(value("a module name")?))
+            }
+            "--validate-modules" => {
+                self.module_question.get_or_insert(ModuleQuestion::Validate);
+                self.pass_to_vm("-Djdk.module.validation=true");
+            }
+            inheritance::FOLDER_OPTION => {
+                let folder = value("a folder")?;
+                self.command.inheritance.set_folder(folder);
+            }
+            inheritance::FLAG_OPTION => {
+                let flag = value("a tool's flag")?;
+                self.command.inheritance.inherit(flag);
+            }
             "-p" => {
                 let path = value("a module path")?;
                 self.pass_to_vm(format!("--module-path={path}"));
@@ -136,13 +202,26 @@ impl Parser {
                 let value = value("a value")?;
                 self.pass_to_vm(format!("{name}={value}"));
             }
-            _ => match word.strip_prefix("-Djava.class.path=") {
-                Some(path) => self.class_path = Some(path.to_owned()),
-                None if word.starts_with('-') => self.pass_to_vm(word),
-                None => return Ok(Some(Ending::Program(word.to_owned()))),
-            },
+            _ if word.starts_with('-') => self.read_one_word(word),
+            _ => return Ok(Some(Ending::Program(word.to_owned()))),
         }
         Ok(None)
+    }
+
+    /// An option whose value, if it has one, is part of the word.
+    fn read_one_word(&mut self, word: &str) {
+        let is_size = |prefix| word.strip_prefix(prefix).is_some_and(|size| size.starts_with(char::is_numeric));
+        if let Some(path) = word.strip_prefix("-Djava.class.path=") {
+            self.class_path = Some(path.to_owned());
+        } else if let Some(file) = word.strip_prefix("-splash:") {
+            self.command.splash = Some(file.to_owned());
+        } else if word.split(':').next() == Some("-XshowSettings") {
+            self.command.show_settings = Some(word.to_owned());
+        } else if ["-mx", "-ms", "-ss"].into_iter().any(is_size) {
+            self.pass_to_vm(word.replacen('-', "-X", 1));
+        } else {
+            self.pass_to_vm(SPELLINGS.iter().find(|(other, _)| *other == word).map_or(word, |(_, usual)| usual));
+        }
     }
 
     fn pass_to_vm(&mut self, option: impl Into<String>) {

@@ -7,11 +7,8 @@ use super::*;
 
 fn parse_with(line: &str, variables: &[(&str, &str)]) -> Result<Command, UsageError> {
     let args = shlex::split(line).unwrap().into_iter().map(OsString::from).collect();
-    parse(
-        args,
-        &|name| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.into()),
-        ToolOptions::default(),
-    )
+    let variable = &|name: &str| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.into());
+    parse(args, variable, ToolOptions::default())
 }
 
 fn accepted(line: &str) -> Command {

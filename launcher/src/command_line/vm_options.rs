@@ -9,10 +9,10 @@ use super::error::nearest;
 use super::library_options::{self, add_numbered_property, apply_access_option, apply_module_option};
 use super::sizes::{parse_size, set_stack_size};
 use super::xx_flags::apply_flag;
-use super::{Command, UsageError, hotspot_flags};
+use super::{Command, UsageError, WARNING, hotspot_flags, inheritance, log_options};
 
 const SMALLEST_HEAP: usize = 2 << 20;
-/// References are 32 bits shifted by 3, and the heap does not start at address 0.
+/// What references of 32 bits reach with the widest alignment.
 const HEAP_LIMIT: usize = 252 << 30;
 
 /// Fills in the command from its `vm_arguments`. Where two disagree, the later one wins.
@@ -21,11 +21,22 @@ pub fn apply_all(command: &mut Command) -> Result<(), UsageError> {
     let last_of = |choices: &[&str]| arguments.iter().map(String::as_str).rfind(|option| choices.contains(option));
     let lenient = "-XX:+IgnoreUnrecognizedVMOptions";
     let ignore_unknown = last_of(&[lenient, "-XX:-IgnoreUnrecognizedVMOptions"]) == Some(lenient);
+    inheritance::apply_inherited(command)?;
     for option in &arguments {
         match apply(command, option) {
             Err(UsageError::UnknownOption { .. }) if ignore_unknown && option.starts_with("-X") => {}
+            Err(UsageError::Unsupported { reason, .. }) if ignore_unknown && option.starts_with("-XX:") => {
+                command.warn(format!("{option} has no effect: {reason}"));
+            }
             other => other?,
         }
+    }
+    log_options::finish(command);
+    if command.options.flags.management_server {
+        add_numbered_property(command, "jdk.module.addmods", "jdk.management.agent");
+    }
+    if !command.options.flags.print_warnings {
+        command.notes.retain(|note| !note.starts_with(WARNING));
     }
     let no_opto = "-XX:-PrintOptoAssembly";
     command.listing.omits_opto_listing = last_of(&[no_opto, "-XX:+PrintOptoAssembly"]) == Some(no_opto);
@@ -49,20 +60,25 @@ fn apply(command: &mut Command, option: &str) -> Result<(), UsageError> {
     if let Some(flag) = option.strip_prefix("-XX:") {
         apply_flag(command, option, flag)?;
     } else if let Some(definition) = option.strip_prefix("-D") {
-        let (key, value) = definition.split_once('=').unwrap_or((definition, ""));
-        command.set_property(key, value);
+        library_options::define_property(command, option, definition)?;
     } else if let Some(size) = option.strip_prefix("-Xmx") {
         command.options.flags.max_heap = parse_size(size).map_err(invalid)?;
     } else if let Some(size) = option.strip_prefix("-Xms") {
         command.options.flags.initial_heap = parse_size(size).map_err(invalid)?;
     } else if let Some(size) = option.strip_prefix("-Xss") {
         parse_size(size).and_then(|size| set_stack_size(command, size)).map_err(invalid)?;
+    } else if let Some(size) = option.strip_prefix("-Xmaxjitcodesize") {
+        command.options.flags.code_cache_size = parse_size(size).map_err(invalid)?;
+    } else if let Some(mode) = option.strip_prefix("--finalization=") {
+        let choice = ["disabled", "enabled"].iter().position(|known| *known == mode);
+        command.options.finalization = choice.ok_or_else(|| invalid("the choices are enabled and disabled"))? == 1;
     } else if let Some(path) = option.strip_prefix("-Xbootclasspath/a:") {
         command.boot_class_path.extend(path.split(':').filter(|entry| !entry.is_empty()).map(PathBuf::from));
     } else if !apply_module_option(command, option)?
         && !apply_access_option(command, option)?
         && !hotspot_flags::is_ignored_option(option)
-        && !command.tools.apply(option)?
+        && !log_options::apply(command, option).map_err(|reason| invalid(&reason))?
+        && !inheritance::apply_own(command, option)?
     {
         apply_named(command, option)?;
     }
@@ -84,9 +100,9 @@ fn apply_named(command: &mut Command, option: &str) -> Result<(), UsageError> {
     match (name, detail) {
         ("-Xint" | "-Xmixed" | "-Xcomp", "") => {}
         ("-Xbatch", "") => command.options.flags.background_compilation = false,
-        ("-verbose", "" | "class") => command.options.flags.print_class_loading = true,
-        ("-verbose", "gc") => command.options.flags.print_gc = true,
-        ("-verbose", _) => return Err(UsageError::bad_value(option, "write -verbose:class or -verbose:gc")),
+        ("-Xrs", "") => command.options.flags.reduce_signal_usage = true,
+        ("-Xcheck", "jni") => command.options.flags.check_jni = true,
+        ("-Xnoclassgc", "") => command.options.flags.class_unloading = false,
         ("-ea" | "-enableassertions", scope) => switch_assertions(&mut command.assertions, scope, true),
         ("-da" | "-disableassertions", scope) => switch_assertions(&mut command.assertions, scope, false),
         ("-esa" | "-enablesystemassertions", "") => command.assertions.system_default = true,
@@ -106,9 +122,7 @@ fn apply_named(command: &mut Command, option: &str) -> Result<(), UsageError> {
             return unsupported("Derny has no JVMTI, so it cannot load native agents");
         }
         ("-Xbootclasspath" | "-Xbootclasspath/p", _) => return unsupported("use -Xbootclasspath/a or --patch-module"),
-        ("--list-modules" | "--describe-module" | "--validate-modules" | "--dry-run" | "-XshowSettings", _) => {
-            return unsupported("ask the JDK's own java");
-        }
+        ("-Xshare", "dump") => return unsupported("Derny writes no class archive"),
         _ => return Err(unknown_option(command, option)),
     }
     Ok(())
@@ -117,7 +131,8 @@ fn apply_named(command: &mut Command, option: &str) -> Result<(), UsageError> {
 fn unknown_option(command: &Command, option: &str) -> UsageError {
     const KNOWN: &str = "-cp -classpath --class-path -jar --module --source --jdk -version --version -showversion
         --help -ea -da -enableassertions -disableassertions -verbose -javaagent --enable-preview -noverify -server
-        -Xmx -Xms -Xss -Xint -Xmixed -Xcomp -Xbatch -Xverify -Xbootclasspath/a";
+        -Xmx -Xms -Xss -Xint -Xmixed -Xcomp -Xbatch -Xverify -Xbootclasspath/a -Xlog -Xloggc -Xrs -Xcheck -splash
+        -XshowSettings --list-modules --describe-module --validate-modules --dry-run --finalization";
     let name_length = option.find(|letter: char| matches!(letter, '=' | ':' | '0'..='9')).unwrap_or(option.len());
     let (name, value) = option.split_at(name_length);
     let known = KNOWN.split_whitespace().chain(library_options::names()).chain(command.tools.names());

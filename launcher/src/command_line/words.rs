@@ -24,6 +24,12 @@ impl Words {
     pub fn next(&mut self, expand_files: bool) -> Result<Option<OsString>, UsageError> {
         while self.from_file.is_empty() {
             let Some(word) = self.given.pop_front() else { break };
+            // Linux makes one word of all the options on a `#!` line.
+            if expand_files && word.as_bytes().starts_with(b"--source") && word.as_bytes().contains(&b' ') {
+                let options = word.as_bytes().split(u8::is_ascii_whitespace).filter(|option| !option.is_empty());
+                options.rev().for_each(|option| self.given.push_front(OsStr::from_bytes(option).into()));
+                continue;
+            }
             match word.as_bytes().strip_prefix(b"@").filter(|rest| expand_files && !rest.is_empty()) {
                 None => return Ok(Some(word)),
                 Some(escaped @ [b'@', ..]) => return Ok(Some(OsStr::from_bytes(escaped).to_owned())),
@@ -39,16 +45,22 @@ impl Words {
     }
 }
 
-fn read_argument_file(path: &Path) -> Result<Vec<OsString>, UsageError> {
+pub fn read_argument_file(path: &Path) -> Result<Vec<OsString>, UsageError> {
+    read_text_file(path).map(|text| split_argument_file(&text))
+}
+
+/// Leaves out a byte-order mark.
+pub fn read_text_file(path: &Path) -> Result<Vec<u8>, UsageError> {
     let unreadable = |cause| UsageError::Unreadable { path: path.to_owned(), cause };
     let bytes = fs::read(path).map_err(unreadable)?;
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         return Err(unreadable(io::Error::other("it is in UTF-16; save it as UTF-8")));
     }
-    Ok(split_argument_file(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
 
-/// `#` starts a comment. A quote ends with its line, and only inside one does a backslash escape.
+/// `#` starts a comment, and drops a word that it is in. A quote ends with its line, and only inside one does a
+/// backslash escape.
 pub fn split_argument_file(text: &[u8]) -> Vec<OsString> {
     let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
     let mut words = Vec::new();
@@ -57,7 +69,10 @@ pub fn split_argument_file(text: &[u8]) -> Vec<OsString> {
     let mut bytes = text.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         match (quote, byte) {
-            (None, b'#') => while bytes.next_if(|next| !is_line_end(next)).is_some() {},
+            (None, b'#') => {
+                word = None;
+                while bytes.next_if(|next| !is_line_end(next)).is_some() {}
+            }
             (_, b'\n' | b'\r') | (None, b' ' | b'\t' | b'\x0c') => {
                 quote = None;
                 words.extend(word.take());
@@ -87,7 +102,7 @@ fn unescape(byte: u8) -> u8 {
     }
 }
 
-/// Variables have quotes, but no escapes and no comments.
+/// Variables and the files of `-XX:VMOptionsFile` have quotes, but no escapes and no comments.
 pub fn split_variable(text: &OsStr) -> Result<Vec<OsString>, UsageError> {
     let mut words = Vec::new();
     let mut word: Option<Vec<u8>> = None;
