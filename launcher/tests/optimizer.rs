@@ -88,6 +88,7 @@ fn each_switch_turns_its_optimization_off() -> Result<(), Failed> {
         ("-XX:-CarryLoads", "sumInField loop lacks Load Shapes$Cell.value"),
         ("-XX:-CoarsenLocks", "lockedAgain has 1 * Unlock"),
         ("-XX:-UseLoopPeeling", "nullIfEmpty loop lacks Load Shapes$Cell.value"),
+        ("-XX:-RemoveCountingLoops", "onlyCounts lacks Poll"),
         ("-XX:LoopMaxUnroll=1", "small loop has 5 * Xor"),
         ("-XX:-UseSuperWord", "map has VectorStore"),
     ] {

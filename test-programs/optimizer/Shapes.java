@@ -296,6 +296,13 @@ public class Shapes {
         return total;
     }
 
+    // lacks: Poll
+    static long onlyCounts(int rows) {
+        long total = 0;
+        for (int row = 0; row < rows; row++) for (int column = 10; column > 0; column--) total += 3;
+        return total;
+    }
+
     // loop has: 1 * Xor
     static int uncounted(int x) {
         int total = 0;
@@ -320,6 +327,7 @@ public class Shapes {
             total += guardedHandle(2 * i) + branchingHandle(i);
             total += ignoredException(ints, i % 250) + usedException(ints, i % 250) + cloned(new Sheep());
             total += exactProduct((long) i << 30) + commas(i == 100 ? "\u4e16" : "a,b,c,d");
+            total += onlyCounts(i % 7);
             rarelyChecked(i);
             clamp(floats);
             sumInField(cell, ints);

@@ -209,6 +209,7 @@ flags! {
     loop_invariants: bool = true, "UseLoopInvariantMotion", "Move what does not change out of loops.";
     range_check_elimination: bool = true, "RangeCheckElimination", "Check the indices of a counted loop once, before it.";
     peel_loops: bool = true, "UseLoopPeeling", "Copy a loop's first trip, where that takes checks out of the others.";
+    remove_counting_loops: bool = true, "RemoveCountingLoops", "Replace a loop that only counts with its results.";
     most_unrolled: usize = 4, "LoopMaxUnroll", "The most trips of a small counted loop for one test and poll; 1 unrolls none.";
     vectorize: bool = true, "UseSuperWord", "Run simple counted loops on vectors.";
     elide_final_field_probes: bool = true, "ElideFinalFieldProbes", "Plan no race checks on final fields, where they can find nothing.";

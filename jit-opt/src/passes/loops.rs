@@ -57,8 +57,10 @@ impl LoopView<'_> {
         graph.insert_before_terminator(self.preheader(graph), node);
     }
 
-    fn step_of(&self, graph: &Graph, counter: NodeId) -> Option<i64> {
-        (graph[counter].ty == Ty::Int && graph[self.found.header()].phis.contains(&counter)).then_some(())?;
+    /// The constant that each trip adds to a phi of the header, if that is an int or a long.
+    pub fn step_of(&self, graph: &Graph, counter: NodeId) -> Option<i64> {
+        (matches!(graph[counter].ty, Ty::Int | Ty::Long) && graph[self.found.header()].phis.contains(&counter))
+            .then_some(())?;
         let step =
             |next: &NodeId| graph.with_constant(*next, Binary::Add).filter(|sum| sum.0 == counter).map(|sum| sum.1);
         let first = step(graph[counter].inputs.get(1)?)?;
@@ -79,6 +81,7 @@ impl LoopView<'_> {
         };
         let (Question::Less, &[left, right]) = (stays.question, &graph[test].inputs[..]) else { return None };
         let (counter, limit) = if self.is_invariant(graph, right) { (left, right) } else { (right, left) };
+        (graph[counter].ty == Ty::Int).then_some(())?;
         let (step, counts_up) = (self.step_of(graph, counter)?, (counter == left) == stays.expects);
         let slack = if stays.expects { -step.signum() } else { 0 };
         (self.is_invariant(graph, limit) && counts_up == (step > 0)).then(|| Counted {

@@ -6,6 +6,7 @@
 
 mod box_elimination;
 mod count_sinking;
+mod counting_loops;
 mod escape_analysis;
 mod if_conversion;
 mod lock_coarsening;
@@ -47,6 +48,7 @@ const fn pass(name: &'static str, is_enabled: fn(&Flags) -> bool, run: fn(&mut E
 
 const IF_CONVERSION: Pass = pass("if conversion", |flags| flags.if_conversion, if_conversion::run);
 const LOOP_INVARIANTS: Pass = pass("loop invariants", |flags| flags.loop_invariants, loop_invariants::run);
+const COUNTING_LOOPS: Pass = pass("counting loops", |flags| flags.remove_counting_loops, counting_loops::run);
 
 const PIPELINE: &[Pass] = &[
     pass("escape analysis", |flags| flags.escape_analysis, escape_analysis::run),
@@ -59,6 +61,9 @@ const PIPELINE: &[Pass] = &[
     pass("peeling", |flags| flags.peel_loops && flags.value_numbering, peeling::run),
     // What stood behind the checks that are gone can be moved now.
     Pass { follows_up: true, ..LOOP_INVARIANTS },
+    COUNTING_LOOPS,
+    // The loop around one that is gone may only count too.
+    Pass { follows_up: true, ..COUNTING_LOOPS },
     pass("range checks", |flags| flags.range_check_elimination, range_checks::run),
     pass("unrolling", |_| true, unrolling::run),
     pass("probe merging", |flags| flags.merge_probes && probes::has_tools(), probe_merging::run),

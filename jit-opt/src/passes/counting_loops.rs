@@ -1,0 +1,61 @@
+//! Removes a loop that does nothing but count.
+//!
+//! Each of its variables is given its last value from the start, so that the loop is left at its first test. The code
+//! after it needs no change.
+
+use super::loop_copies::SimpleLoop;
+use super::loops::{self, Counted, LoopView};
+use crate::ir::{Binary, BlockId, Editor, Node, NodeId, Op, Ty, Unary};
+
+struct Candidate {
+    header: BlockId,
+    counted: Counted,
+    /// The block that has the test, and the one to which it leaves.
+    exit: (BlockId, BlockId),
+    /// The blocks that follow the test.
+    rest: Vec<BlockId>,
+    /// What each trip adds to each of the header's phis.
+    steps: Vec<i64>,
+}
+
+fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
+    let (found, counted) = (SimpleLoop::of(graph, view)?, view.counted(graph)?);
+    let &[last] = &found.exits[..] else { return None };
+    // Such a counter cannot pass its limit, so the loop is sure to end.
+    let meets_limit = counted.step.abs() == 1 && counted.slack == -counted.step;
+    let is_idle = |node: NodeId| node == counted.test || graph[node].op == Op::Poll || graph[node].op.is_pure();
+    (meets_limit && graph.terminator(last) == counted.test && found.instructions(graph).all(is_idle)).then_some(())?;
+    let steps = graph[found.header()].phis.iter().map(|&phi| view.step_of(graph, phi)).collect::<Option<_>>()?;
+    let after = *graph[last].successors.iter().find(|&&successor| successor != counted.body)?;
+    let rest = found.blocks.iter().copied().skip_while(|&block| block != last).skip(1).collect();
+    Some(Candidate { header: found.header(), counted, exit: (last, after), rest, steps })
+}
+
+fn remove(graph: &mut Editor, Candidate { header, counted, exit, rest, steps }: &Candidate) {
+    graph.work_for(counted.test);
+    let before = graph[*header].predecessors[0];
+    let add = |graph: &mut Editor, op: Op, ty: Ty, inputs: &[NodeId]| {
+        let node = graph.add_node(Node::new(op, ty, inputs));
+        graph.insert(before, graph[before].nodes.len() - 1, node);
+        node
+    };
+    let (start, counts_up) = (counted.start, counted.step > 0);
+    let end =
+        add(graph, Op::Binary(if counts_up { Binary::Max } else { Binary::Min }), Ty::Int, &[start, counted.limit]);
+    // This is unsigned: a loop can make more trips than an int has positive values.
+    let trips = add(graph, Op::Binary(Binary::Sub), Ty::Int, &if counts_up { [end, start] } else { [start, end] });
+    for (phi, &step) in graph[*header].phis.clone().into_iter().zip(steps) {
+        let (ty, first) = (graph[phi].ty, graph[phi].inputs[0]);
+        let trips = if ty == Ty::Long { add(graph, Op::Unary(Unary::Reinterpret), ty, &[trips]) } else { trips };
+        let step = graph.constant(ty, step);
+        let gain = add(graph, Op::Binary(Binary::Mul), ty, &[trips, step]);
+        let last = add(graph, Op::Binary(Binary::Add), ty, &[first, gain]);
+        graph.set_input(phi, 0, last);
+    }
+    graph.fold_terminator(exit.0, counted.test, exit.1);
+    rest.iter().for_each(|&block| graph.clear(block));
+}
+
+pub fn run(graph: &mut Editor) {
+    loops::candidates(graph, candidate).iter().for_each(|candidate| remove(graph, candidate));
+}
