@@ -162,7 +162,15 @@ public class management_metrics {
         p("time of compilation", compiler == null || compiler.getTotalCompilationTime() > 0);
         ClassLoadingMXBean classes = ManagementFactory.getClassLoadingMXBean();
         MemoryMXBean memory = ManagementFactory.getMemoryMXBean();
-        p("verbose", classes.isVerbose(), memory.isVerbose());
+        for (boolean wanted : new boolean[] {false, true}) {
+            // Nothing is loaded or allocated meanwhile, so nothing is printed.
+            classes.setVerbose(wanted);
+            memory.setVerbose(wanted);
+            boolean ofClasses = classes.isVerbose(), ofMemory = memory.isVerbose();
+            classes.setVerbose(false);
+            memory.setVerbose(false);
+            p("verbose", ofClasses, ofMemory);
+        }
     }
 
     /** A JMX exporter reads all that there is. */

@@ -68,7 +68,7 @@ pub fn samples() -> Vec<Sample> {
 
 /// Interprets just what these programs use.
 fn run(code: &Code, argument: i32) -> i32 {
-    let (mut locals, mut stack, mut bci) = ([argument; 8], Vec::new(), 0);
+    let (mut locals, mut stack, mut bci) = ([argument; 128], Vec::new(), 0);
     loop {
         let (insn, mut next) = code.at(bci);
         match insn {
@@ -121,6 +121,25 @@ fn check(source: &str, expected: [i32; 3]) {
 #[test]
 fn results_are_unchanged() {
     PROGRAMS.iter().for_each(|&(source, expected)| check(source, expected));
+}
+
+/// A path that no argument takes makes each program too large to inline.
+#[test]
+fn results_are_unchanged_when_subroutines_are_shared() {
+    let doubling: String =
+        (10..30).map(|n| format!("deep{n}: astore {n} | jsr deep{0} | jsr deep{0} | ret {n} | ", n + 1)).collect();
+    for (source, expected) in PROGRAMS {
+        let source = format!(
+            "maxs 8 40 | iload_0 | ifge start | jsr deep10 | iconst_0 | ireturn | {doubling} deep30: astore 30 | ret 30 | \
+             start: nop | {source}"
+        );
+        let file = program(&source);
+        assert_eq!(Sample::new(&source, file.all_bytes().into()).verdict(), (Verdict::Accepted, String::new()));
+        assert!(code(&file).without_subroutines().is_err());
+        let shared = code(&file).runnable("(I)I", true).unwrap();
+        assert!(!shared.has_subroutines());
+        assert_eq!(&[0, 1, 2].map(|argument| run(&shared, argument)), expected, "{source}");
+    }
 }
 
 #[test]

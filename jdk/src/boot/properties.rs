@@ -1,5 +1,6 @@
 //! The system properties that come from the VM and the command line. The library adds those of the platform.
 
+use derny_vm::object::layout;
 use derny_vm::options::{Tier, options};
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::Handle;
@@ -44,6 +45,8 @@ fn vm_properties() -> Vec<(&'static str, String)> {
         ("java.vm.vendor", "The Derny project".into()),
         ("java.vm.version", env!("CARGO_PKG_VERSION").into()),
         ("java.vm.info", mode.into()),
+        // Libraries that weigh objects take its presence to mean references of 32 bits.
+        ("java.vm.compressedOopsMode", if layout::reference_shift() == 0 { "32-bit" } else { "Zero based" }.into()),
         ("jdk.debug", "release".into()),
     ];
     if compiles {

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use derny_vm::classes::{all_classes, unloading};
-use derny_vm::options::flags;
+use derny_vm::log::{self, Topic};
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::safepoint::stop_the_world;
 use derny_vm::threads::{Handle, Thread, contention};
@@ -89,8 +89,8 @@ fn number(t: &mut Thread, collector: Option<Handle>, which: i32) -> i64 {
 
 fn switch(_: &mut Thread, which: i32) -> bool {
     match which {
-        attribute::VERBOSE_GC => flags().print_gc,
-        attribute::VERBOSE_CLASS => flags().print_class_loading,
+        attribute::VERBOSE_GC => log::is_verbose(Topic::Gc),
+        attribute::VERBOSE_CLASS => log::is_verbose(Topic::ClassLoad),
         attribute::THREAD_TIMES => THREAD_TIMES_ENABLED.load(Relaxed),
         attribute::ALLOCATED_BYTES => ALLOCATED_BYTES_ENABLED.load(Relaxed),
         attribute::CONTENTION_TIMES => contention::is_measured(),
@@ -98,18 +98,21 @@ fn switch(_: &mut Thread, which: i32) -> bool {
     }
 }
 
-fn set_switch(t: &mut Thread, which: i32, value: bool) -> Result<bool> {
+/// Gives the earlier setting.
+fn set_switch(t: &mut Thread, which: i32, is_on: bool) -> bool {
+    let was_on = switch(t, which);
     match which {
-        attribute::THREAD_TIMES => Ok(THREAD_TIMES_ENABLED.swap(value, Relaxed)),
-        attribute::ALLOCATED_BYTES => Ok(ALLOCATED_BYTES_ENABLED.swap(value, Relaxed)),
-        attribute::CONTENTION_TIMES => {
-            let was_on = contention::is_measured();
-            stop_the_world(t, |world| contention::measure(world, value));
-            Ok(was_on)
+        attribute::VERBOSE_GC => log::set_verbose(Topic::Gc, is_on),
+        attribute::VERBOSE_CLASS => {
+            log::set_verbose(Topic::ClassLoad, is_on);
+            log::set_verbose(Topic::ClassUnload, is_on);
         }
-        _ if switch(t, which) == value => Ok(value),
-        _ => UNSUPPORTED_OPERATION.throw(t, "Derny does not support changing its verbosity while it runs"),
+        attribute::THREAD_TIMES => THREAD_TIMES_ENABLED.store(is_on, Relaxed),
+        attribute::ALLOCATED_BYTES => ALLOCATED_BYTES_ENABLED.store(is_on, Relaxed),
+        attribute::CONTENTION_TIMES => stop_the_world(t, |world| contention::measure(world, is_on)),
+        _ => {}
     }
+    was_on
 }
 
 /// `subject` is a `jvalue`, whose type depends on the statistic.

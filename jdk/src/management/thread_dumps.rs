@@ -1,5 +1,6 @@
 //! What `HotSpotDiagnosticMXBean.dumpThreads` asks about each thread in JDK 25. Virtual threads are among them.
 
+use derny_vm::classes::known;
 use derny_vm::known_members;
 use derny_vm::object::allocate_instance;
 use derny_vm::runtime::calls::call;
@@ -54,7 +55,7 @@ jvm_exports! {
             _ => WAITING,
         };
         let result = allocate_instance(t, class)?;
-        result.set_field(t, NAME.offset(), thread.field(t, crate::threads::NAME.offset()));
+        result.set_field(t, NAME.offset(), thread.field(t, known::THREAD_NAME.offset()));
         result.set_field(t, TRACE.offset(), trace);
         result.set_field(t, LOCKS.offset(), locks);
         result.set_field(t, BLOCKER.offset(), snapshot.awaited.as_ref().map(Global::handle));

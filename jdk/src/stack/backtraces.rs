@@ -1,9 +1,9 @@
 //! A throwable's frames, kept as a `long[]`. Most are never looked at, so names and lines are found later.
 
 use derny_classfile::Kind;
+use derny_vm::classes::known::{THROWABLE_BACKTRACE as BACKTRACE, THROWABLE_DEPTH as DEPTH};
 use derny_vm::classes::{Class, Mark, Method};
 use derny_vm::frames::{JavaFrame, java_frames};
-use derny_vm::known_members;
 use derny_vm::object::{Obj, new_array};
 use derny_vm::options::flags;
 use derny_vm::runtime::errors::{OrThrow, Result};
@@ -13,13 +13,6 @@ use smallvec::SmallVec;
 
 use super::elements::fill_element;
 use crate::exports::jvm_exports;
-
-known_members! {
-    THROWABLE = "java/lang/Throwable" {
-        field BACKTRACE = "backtrace" "Ljava/lang/Object;";
-        field DEPTH = "depth" "I";
-    }
-}
 
 /// An entry has the method's address in its high half, and in these bits one more than the bytecode index, or zero.
 const POSITION_MASK: u64 = 0x1_ffff;

@@ -25,7 +25,6 @@ use crate::marshal::object_array;
 
 known_members! {
     THREAD = "java/lang/Thread" {
-        field NAME = "name" "Ljava/lang/String;";
         field ID = "tid" "J";
         field PARK_BLOCKER = "parkBlocker" "Ljava/lang/Object;";
         method CONSTRUCT_NAMED = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
@@ -61,7 +60,7 @@ pub fn is_virtual(thread: Obj) -> bool {
 }
 
 pub fn name_of(thread: Obj) -> String {
-    thread.get_ref(NAME.offset()).map(strings::to_rust).unwrap_or_default()
+    thread.get_ref(known::THREAD_NAME.offset()).map(strings::to_rust).unwrap_or_default()
 }
 
 /// The frames of a thread that a stack trace shows.

@@ -11,7 +11,7 @@ use crate::conformance::Program;
 use crate::oracle::{self, releases};
 
 /// Those that lean most on the library's side of the VM.
-const PROGRAMS: [&str; 4] = ["lib_management", "lib_stack_walker", "lib_vm_services", "thread_counts"];
+const PROGRAMS: [&str; 4] = ["lib_management", "management_metrics", "lib_vm_services", "thread_counts"];
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
