@@ -77,7 +77,7 @@ need_test_packages() {
         sed -snE '1s/.*(\/\/|;) jars: ([^;]+).*/\2/p' "$root"/test-programs/conformance/*.java | tr ' ' '\n'
         sed -nE 's/^\/\/ (jars|directory): ([^ ]+).*/\2/p' "$root"/test-programs/benchmarks/{apps,kernels}/*.java
         printf '%s\n' libjacoco-java junit5 maven libsurefire-java libmaven-{compiler,resources}-plugin-java
-        printf '%s\n' tomcat10-{common,user}
+        printf '%s\n' tomcat10-{common,user} xvfb openjdk-17-jre
         command -v python3 >/dev/null || echo python3
         command -v "${CHROMIUM:-chromium}" >/dev/null || echo chromium
         command -v qemu-x86_64 >/dev/null || echo qemu-user

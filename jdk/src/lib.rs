@@ -9,6 +9,7 @@
 mod agents;
 mod boot;
 mod exports;
+mod flight_recorder;
 mod foreign;
 mod forks;
 mod installation;
@@ -46,6 +47,7 @@ struct OpenJdk;
 impl derny_vm::Library for OpenJdk {
     fn boot_class(&self, t: &mut Thread, name: &str) -> Option<(Box<[u8]>, String)> {
         let (bytes, source) = boot::class_path().read_class(name)?;
+        let bytes = flight_recorder::adapt_class(name, bytes);
         Some((agents::transform(t, bytes, &Definition::new(Loader::boot(), Some(name), &source)), source))
     }
 

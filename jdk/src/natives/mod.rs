@@ -69,6 +69,9 @@ pub fn find(t: &mut Thread, method: MethodRef) -> Result<Native> {
         return Ok(native);
     }
     let loader = method.class().loader;
+    if let Some(native) = crate::flight_recorder::find_native(method).filter(|_| loader.is_boot()) {
+        return Ok(native);
+    }
     let extension = crate::boot::settings().extension.filter(|_| loader.is_boot());
     if let Some(native) = extension.and_then(|extension| (extension.find_native)(method)) {
         return Ok(native);

@@ -1,6 +1,7 @@
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
+use derny_vm::log::{Destination, Topic};
 use derny_vm::options::{Directive, Flags, MethodPattern, Tier, Verification};
 
 use super::*;
@@ -208,6 +209,32 @@ fn compile_commands_take_both_pattern_styles() {
 }
 
 #[test]
+fn compile_commands_take_hotspots_other_forms() {
+    let commands = |flag: &str| {
+        let commands = accepted(&format!("'-XX:{flag}' Main")).options.compile_commands;
+        Vec::from_iter(
+            commands.iter().map(|(what, it)| format!("{what:?} {} {} {}", it.class, it.method, it.descriptor)),
+        )
+    };
+    for form in [
+        "Exclude,a/B,<init>,(I)V",
+        "exclude a/B <init> (I)V",
+        "exclude,a.B::<init>(I)V,true",
+        "option,a/B.<init>(I)V,exclude",
+    ] {
+        assert_eq!(commands(&format!("CompileCommand={form}")), ["Exclude a/B <init> (I)V"]);
+    }
+    assert_eq!(
+        commands("CompileCommand=option,A::b,intx,MaxNodeLimit,9,bool,inline,false,PrintAssembly"),
+        ["Print A b "]
+    );
+    assert_eq!(
+        commands("CompileOnly=a/B,.run,c.D::e"),
+        ["CompileOnly a/B * ", "CompileOnly * run ", "CompileOnly c/D e "]
+    );
+}
+
+#[test]
 fn value_classes_are_named_by_patterns() {
     let patterns = accepted("-XX:ValueClasses=a.B$C,c.* -XX:ValueClasses=d/E Main").options.value_classes;
     assert_eq!(Vec::from_iter(patterns.iter().map(|pattern| &pattern.class)), ["a/B$C", "c/*", "d/E"]);
@@ -247,9 +274,68 @@ fn class_loading_options_are_recorded() {
 
 #[test]
 fn hotspot_tuning_is_ignored_with_a_warning_only_where_it_could_be_missed() {
-    assert!(accepted("-XX:+UseG1GC -XX:MaxMetaspaceSize=1g -Xmn8m -Xlog:gc* -Xshare:off Main").notes.is_empty());
-    let notes = accepted("-XX:+ExitOnOutOfMemoryError Main").notes;
-    assert_eq!(notes, ["Derny warning: -XX:+ExitOnOutOfMemoryError has no effect"]);
+    let tuning =
+        "-XX:+UseG1GC -XX:NewSize=1g -Xmn8m -Xshare:off -XX:-PrintCodeCache -XX:FlightRecorderOptions:stackdepth=9";
+    assert!(accepted(&format!("{tuning} Main")).notes.is_empty());
+    let notes = accepted("-XX:+HeapDumpOnOutOfMemoryError Main").notes;
+    assert_eq!(notes, ["Derny warning: -XX:+HeapDumpOnOutOfMemoryError has no effect: Derny writes no heap dump"]);
+    assert!(accepted("-XX:+HeapDumpOnOutOfMemoryError -XX:-PrintWarnings Main").notes.is_empty());
+    assert_refused("-XX:StartFlightRecording:name=a Main", "is not supported: Derny has no Flight Recorder");
+    assert_eq!(accepted("-XX:+PrintCodeCache -XX:+IgnoreUnrecognizedVMOptions Main").notes.len(), 1);
+    assert_refused("-XX:+NewSize Main", "write -XX:NewSize=VALUE");
+    assert_refused("-XX:NewSize=large Main", "expected a number");
+    assert_refused("-XX:UseG1GC=true Main", "write -XX:+UseG1GC");
+}
+
+#[test]
+fn the_table_of_hotspot_flags_has_none_twice_and_none_of_dernys() {
+    let mut names =
+        Vec::from_iter(hotspot_flags::all().map(|flag| flag.name()).chain(Flags::HELP.iter().map(|flag| flag.0)));
+    names.sort_unstable();
+    assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
+}
+
+#[test]
+fn other_spellings_set_the_vms_flags() {
+    let line = "-Xrs -Xcheck:jni -XX:MaxRAMPercentage=10 -XX:DefaultMaxRAMFraction=2 -XX:MinRAMFraction=4 \
+        -XX:ActiveProcessorCount=-1 -Xmaxjitcodesize0x20m Main";
+    let flags = accepted(line).options.flags;
+    assert!(flags.reduce_signal_usage && flags.check_jni);
+    assert_eq!((flags.max_ram_percentage, flags.min_ram_percentage), (10.0, 25.0));
+    assert_eq!((flags.active_processor_count, flags.code_cache_size), (0, 32 << 20));
+    assert_eq!(accepted("-XX:-BytecodeVerificationRemote Main").options.verification, Verification::None);
+    assert_eq!(accepted("-XX:-UseCompiler Main").options.highest_tier, Tier::Interpreter);
+    assert_refused("-XX:MaxRAMFraction=0 Main", "at least 1");
+    assert_refused("-XX:InitialRAMPercentage=100.5 Main", "at most 100");
+    assert_refused("-XX:ContendedPaddingWidth=12 Main", "multiple of 8");
+    assert_refused("--finalization=off Main", "enabled and disabled");
+}
+
+#[test]
+fn log_selections_follow_tags_levels_and_their_order() {
+    let topics = |flags: &str| {
+        let logs = accepted(&format!("{flags} Main")).options.logs;
+        Topic::ALL.map(|topic| u8::from(logs.iter().any(|log| log.has(topic))))
+    };
+    assert_eq!(topics("-Xlog"), [1, 1, 1]);
+    assert_eq!(topics("-Xlog:class*=debug,load+class=warning"), [0, 0, 1]);
+    assert_eq!(topics("-Xlog:class,gc+heap"), [0, 0, 0]);
+    assert_eq!(topics("-verbose:class -Xlog:disable -Xlog:all=warning:stderr -XX:+PrintGC"), [1, 0, 0]);
+    let command = accepted(r#"'-Xlog:gc*,safepoint,jni+resolve=off:file="a:b"::filesize=1k' Main"#);
+    let log = &command.options.logs[0];
+    assert_eq!((&log.destination, log.rotation.size), (&Destination::File("a:b".into()), 1024));
+    assert!(command.notes[0].contains("nothing is logged for safepoint;"));
+    for (bad, expected) in
+        [("gc=loud", "no level"), ("gc::when", "no decorator"), ("gc:f::count=1", "no option"), ("gc,", "no selection")]
+    {
+        assert_refused(&format!("-Xlog:{bad} Main"), expected);
+    }
+}
+
+#[test]
+fn a_file_of_options_cannot_name_another() {
+    let (_folder, root) = folder(&[("options", b"-XX:VMOptionsFile=options")]);
+    assert_refused(&format!("-XX:VMOptionsFile={root}/options Main"), "cannot name another");
 }
 
 #[test]

@@ -23,6 +23,8 @@ fn build(root: &Path, sources: &Tree) -> Result<(), Failed> {
     write_tree(root, sources)?;
     fs::write(root.join("crlf.args"), fs::read_to_string(root.join("lf.args"))?.replace('\n', "\r\n"))?;
     fs::write(root.join("bom.args"), "\u{feff}-cp classes app.Show")?;
+    fs::write(root.join("vm.options"), "-Dt.a='x y'\r\n-Dt.b=file -ea\r\n")?;
+    fs::write(root.join("flags.txt"), "# a note\n+UseSerialGC\nMaxJavaStackTraceDepth=9\n")?;
 
     let compile = |folder: &str, sources: &[&str]| -> Result<Tree, Failed> {
         jdk::compile(root, ["-d", folder].iter().chain(sources).copied())?;

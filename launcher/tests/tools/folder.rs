@@ -17,9 +17,15 @@ pub struct Folder(TempDir);
 impl Folder {
     /// It holds the source and the classes of one program from `test-programs/tools/`.
     pub fn with_program(name: &str) -> Result<Self, Failed> {
-        let (folder, source) = (Self::empty()?, format!("{name}.java"));
-        std::fs::copy(oracle::repository().join("test-programs/tools").join(&source), folder.path(&source))?;
-        jdk::compile(folder.0.path(), [source])?;
+        Self::with_programs(&[name])
+    }
+
+    pub fn with_programs(names: &[&str]) -> Result<Self, Failed> {
+        let (folder, sources) = (Self::empty()?, Vec::from_iter(names.iter().map(|name| format!("{name}.java"))));
+        for source in &sources {
+            std::fs::copy(oracle::repository().join("test-programs/tools").join(source), folder.path(source))?;
+        }
+        jdk::compile(folder.0.path(), sources)?;
         Ok(folder)
     }
 
