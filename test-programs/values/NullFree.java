@@ -36,7 +36,8 @@ public class NullFree {
             try {
                 call.with(isNull ? null : new Point(run, 1));
             } catch (NullPointerException e) {
-                thrown++;
+                // The trace starts in the method, which is how reflection tells that the exception is the method's.
+                thrown += e.getStackTrace()[0].getMethodName().matches("first|onStack|own") ? 1 : 0;
             }
         }
         int nulls = 1 + Repeated.RUNS / 2;

@@ -89,3 +89,34 @@ pub fn rarer_synchronization_comes_in_order(mode: Mode) -> Result<(), Failed> {
         "worker release THREAD_END Handover$Worker",
     ])
 }
+
+pub fn each_inner_array_is_an_allocation(mode: Mode) -> Result<(), Failed> {
+    let run = run(mode, "--count=allocations Grids")?.ends_with(0, "")?;
+    let rows = run.report().into_iter().skip(1).map(|line| Vec::from_iter(line.split_whitespace()));
+    let mut counts =
+        Vec::from_iter(rows.map(|row| format!("{} {}", row[2].split('@').next().unwrap_or_default(), row[0])));
+    counts.sort();
+    // 1 + 2, 1 + 2 + 6, the lengths, 1 + 2, and 1 + 3 + 3.
+    let expected = [
+        "Grids::empty 60000",
+        "Grids::full 180000",
+        "Grids::main 1",
+        "Grids::partial 60000",
+        "Grids::reflective 140000",
+    ];
+    run.check(counts == expected, format!("expected {expected:?}")).map(drop)
+}
+
+pub fn none_is_lost_at_a_stack_overflow(mode: Mode) -> Result<(), Failed> {
+    let run = run(mode, "-Xss200k --probes=Ledger.jar Abyss")?.ends_with(0, "")?;
+    let calls: u32 = run.report().first().ok_or("nothing was printed")?.parse()?;
+    // Each call makes two arrays and takes two locks.
+    run.reports(&[&calls.to_string(), &format!("{:?}", [calls, calls, 2 * calls, 2 * calls, 2 * calls])])
+}
+
+pub fn none_is_lost_between_threads(mode: Mode) -> Result<(), Failed> {
+    let run =
+        run(mode, "--count=methods,blocks --probes=Census.jar --probes-in=Crowd::step Crowd")?.ends_with(0, "")?;
+    run.mentions(&["2400000 7200000 1200000 2400000\n", "methods: 2400000 at 1 site", "blocks: 2400000 at 1 site"])
+        .map(drop)
+}

@@ -12,6 +12,7 @@ mod examples;
 mod fixtures;
 mod rust_tool;
 mod snippets;
+mod unloading;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,9 @@ fn main() -> ExitCode {
     let in_each_mode: &[(&str, TestInMode)] = &named![
         events::counts_follow_from_the_source,
         events::rarer_synchronization_comes_in_order,
+        events::each_inner_array_is_an_allocation,
+        events::none_is_lost_at_a_stack_overflow,
+        events::none_is_lost_between_threads,
         rust_tool::counts_follow_from_the_source,
         rust_tool::sees_values_ids_stacks_and_samples,
         snippets::write_hooks_see_both_values,
@@ -51,6 +55,8 @@ fn main() -> ExitCode {
         snippets::sampling_follows_rate_and_watch,
         snippets::two_tools_keep_their_own_shadows,
         snippets::threads_and_library_survive_every_hook,
+        unloading::sites_and_stacks_keep_their_names,
+        unloading::a_race_report_names_the_unloaded_class,
     ];
     let once: &[(&str, Test)] = &named![
         command_line::bad_flags_are_refused,
@@ -64,6 +70,10 @@ fn main() -> ExitCode {
         examples::cache_simulator,
         examples::eraser,
         examples::eraser_knows_concurrent_locks,
+        snippets::ids_go_on_past_32_bits,
+        unloading::counts_and_traces_have_every_copy,
+        unloading::listings_hold_no_class,
+        unloading::a_perf_map_lets_freed_code_space_be_used_again,
     ];
     let modes = oracle::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
     let mut trials = Vec::from_iter(once.iter().map(|&(name, test)| Trial::test(name, test)));

@@ -2,7 +2,7 @@
 
 use libtest_mimic::Failed;
 
-use crate::fixtures::{java_output, run};
+use crate::fixtures::{ANY_MODE, java_output, run};
 use crate::oracle::Mode;
 
 pub const LOOP_OUTPUT: &str = "{rounds=1000}\n";
@@ -12,9 +12,9 @@ pub fn write_hooks_see_both_values(mode: Mode) -> Result<(), Failed> {
 }
 
 pub fn allocation_hook_may_collect(mode: Mode) -> Result<(), Failed> {
-    // Six in each of 20,000 steps and two more in every other. The 20 steps that throw make three more and no clone.
+    // Eight in each of 20,000 steps and two more in every other. The 20 steps that throw make three more and no clone.
     let run = run(mode, "-Xmx16m --probes=Collector.jar Nesting")?;
-    run.ends_with(0, &java_output("Nesting")?)?.reports(&["140040 allocations, 0 wrong"])
+    run.ends_with(0, &java_output("Nesting")?)?.reports(&["180040 allocations, 0 wrong"])
 }
 
 pub fn snippet_may_use_watched_library_code(mode: Mode) -> Result<(), Failed> {
@@ -41,7 +41,10 @@ pub fn deoptimization_repeats_nothing(mode: Mode) -> Result<(), Failed> {
 }
 
 pub fn a_truncated_mapping_throws(mode: Mode) -> Result<(), Failed> {
-    run(mode, "--probes=Everything.jar Truncated")?.ends_with(0, "read\ncompared\n").map(drop)
+    let expected = "read\nwritten\nupdated\ncopied\ncompared\ncompared with an array\n";
+    ["--probes=Everything.jar --probes-in=*", "--races"]
+        .into_iter()
+        .try_for_each(|tool| run(mode, &format!("{tool} Truncated"))?.ends_with(0, expected).map(drop))
 }
 
 pub fn counters_work_under_compiled_code(mode: Mode) -> Result<(), Failed> {
@@ -75,4 +78,14 @@ pub fn two_tools_keep_their_own_shadows(mode: Mode) -> Result<(), Failed> {
 
 pub fn threads_and_library_survive_every_hook(mode: Mode) -> Result<(), Failed> {
     run(mode, "--probes=Everything.jar --probes-in=* Bank")?.ends_with(0, "1000\n")?.reports(&["10 kinds"])
+}
+
+pub fn ids_go_on_past_32_bits() -> Result<(), Failed> {
+    // The first run crosses the point at which ids no longer fit into their objects.
+    [((1_u64 << 31) - 100, false), ((1 << 32) - 100, true)].into_iter().try_for_each(|(first, is_past)| {
+        let run = run(ANY_MODE, &format!("-XX:+ScavengeALot -XX:FirstObjectId={first} --probes=Ids.jar Nesting"))?;
+        run.ends_with(0, &java_output("Nesting")?)?
+            .mentions(&[&format!("checked true, 0 wrong, past 32 bits {is_past}")])
+            .map(drop)
+    })
 }

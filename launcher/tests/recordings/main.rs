@@ -13,6 +13,7 @@ mod oracle;
 
 mod counts;
 mod merge;
+mod names;
 mod outputs;
 mod rapid;
 mod reader;

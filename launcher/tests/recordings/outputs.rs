@@ -117,27 +117,27 @@ fn memory_does_not_grow_with_a_trace_that_streams_through_a_pipe() {
 fn a_refused_command_line_names_the_cause_and_keeps_old_files() {
     let folder = Folder::new();
     std::os::unix::fs::symlink("old", folder.path("link")).unwrap();
-    std::fs::create_dir(folder.path("pages")).unwrap();
+    folder.write("old", "precious");
+    ending_with(0, folder.derny(&[&PAGES[..], &["Counted", "1"]].concat()));
+    let earlier = pages(&folder);
     let log = ["-XX:+LogCompilation", "-XX:LogFile=old"];
     let cases: [(&[&str], &str); 9] = [
         (&["--trace=old", "--count=methods", "--count-report=./old"], "would both write to"),
         (&[log[0], log[1], "--trace=link"], "would both write to"),
         (&["-XX:ListingDir=pages", "--trace=pages/index.html"], "would both write to"),
         (&[log[0], log[1], "-XX:ListingDir=pages", "--trace=no/folder"], "--trace: cannot write no/folder"),
-        (&["--trace=old", "--probes=Missing.java"], "Missing.java"),
+        (&["--trace=old", PAGES[0], "--probes=Missing.java"], "Missing.java"),
         (&["--trace=old", "--trace-events=loads"], "choose from accesses"),
         (&["--trace=old", "--trace-limit=-1"], "such as 500m"),
         (&["--trace"], "--trace=FILE"),
         (&["--count"], "--count=methods,blocks"),
     ];
     for (flags, message) in cases {
-        let files = ["old", "pages/index.html"];
-        files.iter().for_each(|file| folder.write(file, "precious"));
         let outcome = ending_with(1, folder.derny(&[flags, &["Counted", "1"]].concat()));
         assert_in_order(&outcome.stderr, &[message]);
         assert_eq!(
-            (outcome.stdout.as_str(), files.map(|file| folder.read(file))),
-            ("", ["precious".into(), "precious".into()])
+            (outcome.stdout.as_str(), folder.read("old"), pages(&folder)),
+            ("", "precious".into(), earlier.clone())
         );
     }
 }
@@ -166,4 +166,33 @@ fn the_api_jar_lets_javac_compile_a_tool() {
     folder.write("Tool.java", "class Tool { @derny.probe.OnEnter static void entered(int site) {} }");
     oracle::jdk::compile(&folder.path(""), ["-cp", "api.jar", "Tool.java"].map(String::from)).unwrap();
     assert!(folder.path("Tool.class").exists());
+}
+
+const PAGES: [&str; 3] = ["-XX:ListingDir=pages", "-Xcomp", "-XX:CompileCommand=compileonly,Counted::*"];
+
+fn pages(folder: &Folder) -> std::collections::BTreeMap<String, String> {
+    let names =
+        std::fs::read_dir(folder.path("pages")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    names.map(|name| (name.clone(), folder.read(&format!("pages/{name}")))).collect()
+}
+
+#[test]
+fn listing_pages_replace_their_own_files_and_no_others() {
+    let folder = Folder::new();
+    let run = |status, flags: &[&str]| ending_with(status, folder.derny(&[flags, &["Counted", "1"]].concat()));
+    run(0, &PAGES);
+    assert!(pages(&folder).len() > 2);
+    folder.write("pages/notes.html", "mine");
+    run(0, &[PAGES[0], "-Xint"]);
+    assert_eq!(Vec::from_iter(pages(&folder).into_keys()), ["index.html", "notes.html"]);
+
+    for name in ["pages/404.html", "pages/index.html"] {
+        folder.write(name, "<!doctype html>mine");
+        assert_in_order(&run(1, &PAGES).stderr, &["Derny did not write", name]);
+        assert_eq!(folder.read(name), "<!doctype html>mine");
+        std::fs::remove_file(folder.path(name)).unwrap();
+    }
+    std::os::unix::fs::symlink("notes.html", folder.path("pages/1.html")).unwrap();
+    assert_in_order(&run(1, &PAGES).stderr, &["Derny did not write pages/1.html"]);
+    assert_eq!(folder.read("pages/notes.html"), "mine");
 }

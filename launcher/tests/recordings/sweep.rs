@@ -35,6 +35,45 @@ fn a_sweep_resumes_and_refuses_other_arguments() {
 }
 
 #[test]
+fn a_sweep_refuses_to_go_on_with_another_program_jdk_or_derny() {
+    let folder = Folder::new();
+    // A JDK and a Derny that can be changed: links to the real files, and a script.
+    let jdk = crate::oracle::jdk::home().unwrap();
+    ["jdk", "bin", "classes"].iter().for_each(|name| std::fs::create_dir(folder.path(name)).unwrap());
+    std::os::unix::fs::symlink(jdk.join("lib"), folder.path("jdk/lib")).unwrap();
+    std::os::unix::fs::symlink(jdk.join("conf"), folder.path("jdk/conf")).unwrap();
+    std::fs::copy(jdk.join("release"), folder.path("jdk/release")).unwrap();
+    std::fs::hard_link(crate::LAB, folder.path("bin/derny-lab")).unwrap();
+    let script =
+        format!("printf '#!/bin/sh\\nexec \"%s\" \"$@\"\\n' '{}' > bin/derny; chmod +x bin/derny", crate::DERNY);
+    folder.output("sh", &["-c", &script]).unwrap();
+    folder.write("classes/settings.properties", "size=1\n");
+    folder.write("arguments", "-Dsize=1\n");
+    let (lab, class_path) = (folder.path("bin/derny-lab").display().to_string(), format!("classes:.:{}", *CLASSES));
+    let sweep = |status, trials| {
+        let arguments = ["sweep", "--rates=1", trials, "--", "--jdk=jdk", "@arguments", "-cp", &class_path, "Sampler"];
+        ending_with(status, folder.run(&lab, &arguments).unwrap()).stderr
+    };
+    sweep(0, "--trials=1");
+    let journal = folder.read("sweep/journal.jsonl");
+    for (file, addition, culprit) in [
+        ("classes/settings.properties", "size=2\n", "the program in 'classes'"),
+        ("arguments", "-Dsize=2\n", "the arguments in files and in the environment"),
+        ("jdk/release", "BUILD=2\n", "the JDK"),
+        ("bin/derny", "# another\n", "Derny"),
+    ] {
+        let old = folder.read(file);
+        folder.write(file, old.clone() + addition);
+        assert_in_order(&sweep(1, "--trials=2"), &[&format!("has changed since it began: {culprit}. ")]);
+        assert_eq!(folder.read("sweep/journal.jsonl"), journal);
+        folder.write(file, old);
+    }
+    // The program's own output is no change, and nor is a file that has been written again as it was.
+    folder.write("output.txt", "");
+    assert_in_order(&sweep(0, "--trials=2"), &["2 of 4 trials are done"]);
+}
+
+#[test]
 fn failed_trials_are_recorded_and_can_be_retried() {
     let folder = Folder::new();
     sweep(&folder, 1, "--rates 1 --trials 1 --timeout 0.3 -o slow", &["Ends", "wait"]);

@@ -3,7 +3,7 @@
 use libtest_mimic::Failed;
 
 use crate::fixtures::{self, MARKED};
-use crate::oracle::Invocation;
+use crate::oracle::{Invocation, releases};
 
 const TIERS: [&str; 5] = ["-Xint", "-XX:TieredStopAtLevel=1", "-Xbatch", "-Xcomp", "-Xbatch -XX:+DeoptimizeALot"];
 
@@ -55,4 +55,15 @@ fn races_are_on_the_holder_and_on_one_element() -> Result<(), Failed> {
         assert_eq!(places, [("Watched$Cell[]".into(), Some(3)), ("Watched.cell".into(), None)], "{tier}");
     }
     Ok(())
+}
+
+/// From JDK 18 on, reflection goes through method handles too.
+#[test]
+fn a_value_from_a_constructors_handle_fires_its_hook() -> Result<(), Failed> {
+    let expected = String::from_iter((1..=3).map(|number| format!("new {number}, id 0, shadow null: 10000\n")));
+    let newest = format!("-Xbatch '--jdk={}'", releases::home_of(25)?.display());
+    let check = |tier| {
+        fixtures::check(&format!("{tier} --probes=events.jar {MARKED} Constructed"), &format!("60000\n{expected}"))
+    };
+    fixtures::all(TIERS.into_iter().chain([newest.as_str()]).map(check))
 }

@@ -143,7 +143,7 @@ public class Events {
     }
 
     // None of these objects escapes.
-    //= Events.allocations: CALLS 1, ALLOCATION 3N, ARRAY_WRITE N, ARRAY_READ N
+    //= Events.allocations: CALLS 1, ALLOCATION 5N, ARRAY_WRITE N, ARRAY_READ N
     static long allocations() {
         long sum = 0;
         for (int i = 0; i < N; i++) {

@@ -125,11 +125,14 @@ impl Method {
 }
 
 impl Body {
-    /// For a method that will never run again.
-    pub(super) fn keep_only_bytecode(&mut self) {
+    /// # Safety
+    /// As for [`MethodPlan::free`].
+    pub(super) unsafe fn keep_only_bytecode(&mut self) {
+        // SAFETY: the caller's promise.
+        self.probes.take().into_iter().for_each(|plan| unsafe { plan.free() });
         probes::forget_bytecode(&self.quickened);
         self.quickened = MetaSlice::from_fn(0, |_| unreachable!());
-        (self.analysis, self.tiering, self.probes) = Default::default();
+        (self.analysis, self.tiering) = Default::default();
     }
 
     /// The address of the interpreter's opcode for `bci`, which differs from the class file's once it is linked.

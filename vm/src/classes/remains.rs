@@ -14,7 +14,7 @@ impl Class {
     }
 
     /// # Safety
-    /// The class is dead, the world is stopped, and its loader has not been freed yet.
+    /// The world is stopped. The class is dead, and its code has been freed with the copies of its probes, but not its loader.
     pub(super) unsafe fn reduce_to_remains(class: ClassRef) {
         let traits = Trait::Unloaded as u32 | if class.is_in_jdk() { Trait::WasInJdk as u32 } else { 0 };
         let place = class.address() as usize as *mut Class;

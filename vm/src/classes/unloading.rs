@@ -200,7 +200,10 @@ impl Unloading {
         if !dead.is_empty() {
             self.compilers.forget_dead(liveness);
             // SAFETY: as above; the optimized code that called this code has gone.
-            unsafe { tiering::forget_dead_methods(liveness) };
+            unsafe {
+                tiering::forget_dead_methods(liveness);
+                probes::free_dead_copies(liveness);
+            }
             selectors::forget_dead(&live, liveness);
             storage::forget_dead(liveness).into_iter().filter(|class| !class.is_array()).for_each(report);
         }

@@ -199,7 +199,7 @@ pub(super) fn tell_listeners(t: &mut Thread, edge: Synchronization<Handle>, only
 /// What compiled code calls for a probe that may collect. Its address takes the value's place in the arguments.
 pub(crate) fn from_runtime_call(t: &mut Thread) -> Result<()> {
     let target = Target::in_arguments(t);
-    // SAFETY: code passes the address of a probe, and those are never freed.
+    // SAFETY: code passes the address of a probe, which lasts as long as the code.
     unsafe { &*(target.value as *const Probe) }.fire(t, None, target, true)
 }
 

@@ -43,6 +43,7 @@ pub use interpreted::clear_byte_distance;
 pub(crate) use interpreted::{after_unlinked, at_instruction, before_unlinked, forget_bytecode};
 pub(crate) use plan::returns_read_receiver;
 pub use plan::{MethodPlan, Operation, Probes, is_covered, may_cover_library, of_call, plan_of};
+pub(crate) use probe::free_dead_copies;
 pub use probe::{Action, Filter, Probe, ProbeRef, Progress, Subject};
 pub use range_loops::range_loop;
 pub use site::{Description, Event, Mode, Site, SyncKind};

@@ -18,6 +18,7 @@ use super::site::{Description, Event, Mode, Site, SyncKind};
 use super::{Wish, first_uses, library_events, needs, needs_of, tools};
 use crate::classes::link::{self, Linked};
 use crate::classes::{ClassRef, FieldRef, Mark, MethodRef, Trait};
+use crate::memory::metadata;
 use crate::threads::Thread;
 
 /// The probes of one operation.
@@ -115,6 +116,21 @@ impl MethodPlan {
         });
         let instructions = instructions.collect();
         Self { planner, entry, unwinding: planner.at(Event::Exit, 0, Subject::None), instructions }
+    }
+
+    /// # Safety
+    /// The method is dead, and neither code nor a copy refers to its probes any more.
+    pub(crate) unsafe fn free(self) {
+        let mut all = [self.entry, self.unwinding].concat();
+        for Instruction { arrival, probes, .. } in self.instructions {
+            all.extend(arrival);
+            if let Some(probes) = probes.into_inner().filter(|&probes| !std::ptr::eq(probes, &NO_PROBES)) {
+                // SAFETY: `keep` has leaked this box for the instruction.
+                all.extend(unsafe { Box::from_raw(std::ptr::from_ref(probes).cast_mut()) }.all());
+            }
+        }
+        // SAFETY: the caller's promise. Each was made for one place in this plan.
+        all.into_iter().for_each(|probe| unsafe { metadata::free(probe.address() as usize, size_of::<Probe>()) });
     }
 
     fn instruction(&self, bci: usize) -> Option<&Instruction> {

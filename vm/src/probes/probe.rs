@@ -12,6 +12,7 @@ use super::site::{Event, Mode, Site, SyncKind};
 use super::stacks::Position;
 use super::watching::Mask;
 use super::{Needs, first_uses, needs, needs_of, tools};
+use crate::classes::unloading::Liveness;
 use crate::classes::{ClassRef, MethodRef};
 use crate::memory::metadata;
 use crate::object::Obj;
@@ -116,6 +117,21 @@ impl Filter {
     }
 }
 
+static COPIES: Interned<Probe> = Interned::new();
+
+/// Frees the copies that were made for dead methods.
+///
+/// # Safety
+/// The code of those has been freed, and so has all code that they were inlined into.
+pub(crate) unsafe fn free_dead_copies(liveness: Liveness) {
+    let is_in_dead_method = |probe: &Probe| {
+        let mut methods = std::iter::successors(Some(probe.position), |it| it.caller).map(|it| it.method);
+        methods.any(|method| !liveness.has_class(method.class()))
+    };
+    // SAFETY: the caller's promise.
+    unsafe { COPIES.free_dead(|copy| copy.group().any(is_in_dead_method)) };
+}
+
 impl Probe {
     pub(super) fn new(site: &'static Site, action: Action, filter: Filter, subject: Subject) -> ProbeRef {
         let position = Position::intern(site.method, Some(site.bci), None);
@@ -125,7 +141,6 @@ impl Probe {
 
     /// Equal copies are one.
     fn copy_with(&self, position: &'static Position, follower: Option<ProbeRef>) -> ProbeRef {
-        static COPIES: Interned<Probe> = Interned::new();
         let key = |it: &Probe| {
             let addresses = [it.site.id, it.position.address(), it.follower.map_or(0, Probe::address)];
             (addresses, it.action, it.handler.is_on_range())

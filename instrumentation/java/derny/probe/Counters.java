@@ -1,9 +1,8 @@
 package derny.probe;
 
 /**
- * Spaces of counters, which compiled code adds to without a call. Counts are exact on one thread, and may lose updates
- * on several. A bad handle, length or rate is an {@link IllegalArgumentException}, and a bad index an
- * {@link IndexOutOfBoundsException}.
+ * Spaces of counters, which compiled code adds to without a call. No add is lost, however many threads make them. A bad
+ * handle, length or rate is an {@link IllegalArgumentException}, and a bad index an {@link IndexOutOfBoundsException}.
  */
 public final class Counters {
     private Counters() {}
@@ -18,7 +17,7 @@ public final class Counters {
 
     public static native void set(int handle, int index, double value);
 
-    /** It is fastest when the handle is in a {@code static final} field. */
+    /** It is fastest when the handle is in a {@code static final} field and the increment is a whole number. */
     public static native void add(int handle, int index, double increment);
 
     /** Divides every counter of the space by {@code rate}, which is above zero: 2 halves them. */
