@@ -1,11 +1,15 @@
 import java.lang.management.ManagementFactory;
 import java.lang.ref.*;
 import java.net.*;
+import java.util.concurrent.*;
+import java.util.concurrent.locks.*;
 import javax.management.*;
 import javax.management.remote.*;
 
 /** Does what its argument names, for the flags by which an operator watches or steers a VM. */
 public class Operated {
+    static final Lock lock = new ReentrantLock();
+
     public static void main(String[] args) throws Exception {
         switch (args[0]) {
             case "collect" -> {
@@ -28,6 +32,13 @@ public class Operated {
             }
             case "compute" -> {
                 for (int i = 0; i < 100_000; i++) consume(twice(i) + twice((long) i));
+            }
+            case "hold" -> {
+                lock.lock();
+                System.out.println("holding");
+                // It ends with its input, or by itself if the test is stuck.
+                CompletableFuture.delayedExecutor(60, TimeUnit.SECONDS).execute(() -> System.exit(1));
+                System.in.read();
             }
             case "connect" -> {
                 var address = new JMXServiceURL("service:jmx:rmi:///jndi/rmi://127.0.0.1:" + args[1] + "/jmxrmi");

@@ -148,6 +148,7 @@ flags! {
     class_unloading: bool = true, "ClassUnloading", "Unload the classes of unreachable loaders; -Xnoclassgc turns it off.";
     stack_traces: bool = true, "StackTraceInThrowable", "Record a stack trace in each throwable.";
     max_stack_trace_depth: usize = 1024, "MaxJavaStackTraceDepth", "The most frames in it; 0 is all.";
+    print_concurrent_locks: bool = false, "PrintConcurrentLocks", "List each thread's java.util.concurrent locks in a thread dump.";
     redirect_forked_java: bool = true, "RedirectForkedJava", "Start Derny where the program starts the JDK's java.";
     management_server: bool = false, "ManagementServer", "Start the JMX agent, as any -Dcom.sun.management property does.";
     print_flags_final: bool = false, "PrintFlagsFinal", "Print the value of each of these flags at the start.";

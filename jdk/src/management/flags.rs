@@ -8,13 +8,13 @@ use derny_vm::threads::{Handle, Thread};
 
 use crate::marshal::string_array;
 
-const ORIGIN_DEFAULT: i32 = 1;
-const ORIGIN_COMMAND_LINE: i32 = 2;
+pub const ORIGIN_DEFAULT: i32 = 1;
+pub const ORIGIN_COMMAND_LINE: i32 = 2;
 const ORIGIN_ERGONOMIC: i32 = 6;
 const VISIBLE_TO_ALL: u32 = 2;
 
 #[derive(PartialEq)]
-enum Value {
+pub enum Value {
     Switch(bool),
     Text(String),
     Number(i64),
@@ -73,7 +73,7 @@ fn value_in(options: &Options, name: &str) -> Option<Value> {
     })
 }
 
-fn value_and_origin(name: &str) -> Option<(Value, i32)> {
+pub fn value_and_origin(name: &str) -> Option<(Value, i32)> {
     if name == DIRECT_MEMORY {
         let given = crate::boot::settings().properties.iter().rfind(|(key, _)| key == "sun.nio.MaxDirectMemorySize");
         let given = given.and_then(|(_, bytes)| bytes.parse().ok());

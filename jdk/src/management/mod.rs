@@ -3,7 +3,7 @@
 //! The library leaves out what the VM does not claim in [`optional_support`], which is the diagnostic commands.
 
 mod collections;
-mod flags;
+pub mod flags;
 mod memory;
 mod notifications;
 mod thread_dumps;

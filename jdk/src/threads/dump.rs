@@ -5,10 +5,11 @@ use std::fmt::Write;
 
 use derny_vm::classes::known;
 use derny_vm::frames::JavaFrame;
+use derny_vm::options::flags;
 use derny_vm::output::printable;
 use derny_vm::threads::{Handle, Status, Thread};
 
-use super::snapshot::{Snapshot, deadlocks, take_snapshots};
+use super::snapshot::{Snapshot, deadlocks, take_snapshots, take_snapshots_with_synchronizers};
 use super::{PRIORITY, is_daemon, is_virtual, name_of};
 
 const STATES: [(Status, &str); 7] = [
@@ -62,6 +63,11 @@ fn describe_stack(t: &Thread, snapshot: &Snapshot) -> String {
             _ = writeln!(text, "\t- locked {}", describe_lock(t, monitor));
         }
     }
+    if flags().print_concurrent_locks {
+        let locks = snapshot.synchronizers.iter().map(|lock| format!("\t- {}\n", describe_lock(t, lock.handle())));
+        let locks = if snapshot.synchronizers.is_empty() { "\t- None\n".into() } else { String::from_iter(locks) };
+        _ = write!(text, "\n   Locked ownable synchronizers:\n{locks}");
+    }
     text
 }
 
@@ -87,7 +93,7 @@ fn describe_deadlock(t: &Thread, cycle: &[&Snapshot]) -> String {
 }
 
 pub fn print(t: &mut Thread) {
-    let all = take_snapshots(t);
+    let all = if flags().print_concurrent_locks { take_snapshots_with_synchronizers(t) } else { take_snapshots(t) };
     let cycles = deadlocks(&all, false);
     let mut text = "Full thread dump Derny:\n".to_owned();
     text.extend(all.iter().map(|snapshot| describe_thread(t, snapshot)));

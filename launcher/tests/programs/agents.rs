@@ -27,6 +27,7 @@ const CASES: &[(&str, &str, Expected)] = &[
         LikeJava("lookup: later")),
     ("services", "--add-modules java.sql -javaagent:agent.jar=services SUBJECT", LikeJava("opened: true")),
     ("few_modules", "--limit-modules java.base -javaagent:agent.jar=plain,first SUBJECT", LikeJava("path: first")),
+    ("carriage_returns", "-javaagent:returns.jar=services --add-modules java.sql SUBJECT", LikeJava("opened: true")),
     ("launcher_agent", "-jar whole.jar", LikeJava("class path: inner")),
     ("jacoco", "-javaagent:jacocoagent.jar=output=none,includes=Covered* -cp covered:JACOCO Covered",
         LikeJava("false, true")),
@@ -96,6 +97,7 @@ fn build(root: &Path, sources: &Path) -> Result<(), Failed> {
     let manifest = "Premain-Class: Rewriter\nBoot-Class-Path: absent.jar on%20boot%20pa\n th.jar\n\
                     Can-Redefine-Classes: true\nCan-Retransform-Classes: true\n";
     write_jar(&root.join("agent.jar"), manifest, &[("", &agent)])?;
+    write_jar(&root.join("returns.jar"), &manifest.replace('\n', "\r"), &[("", &agent)])?;
     let manifest = "Main-Class: Subject\nLauncher-Agent-Class: Rewriter\n";
     write_jar(&root.join("whole.jar"), manifest, &[("", &agent), ("", &subject)])
 }

@@ -1,10 +1,10 @@
 //! The flags that an operator sees the effect of, where `java`'s output is no oracle, and HotSpot's whole list of flags.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::net::TcpListener;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use libtest_mimic::Failed;
 use regex::Regex;
@@ -18,6 +18,10 @@ fn words(line: &str) -> Vec<&str> {
 
 fn status(outcome: &Outcome) -> Option<i32> {
     outcome.status.and_then(|status| status.code())
+}
+
+fn signal(name: &str, child: &Child) -> io::Result<ExitStatus> {
+    Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status()
 }
 
 /// Each flag of a `java` with the value that it has there, and with some other setting.
@@ -162,6 +166,10 @@ fn a_log_file_rotates_and_keeps_the_previous_run() -> Result<(), Failed> {
         ["GC(1)", "GC(2)", "GC(3)"]
     );
     assert!(!folder.path("gc.log.3").exists());
+
+    fs::create_dir(folder.path("stuck.log.0"))?;
+    let stuck = folder.run(DERNY, &words("-Xlog:gc:stuck.log::filecount=1,filesize=10 Operated collect 3"))?;
+    assert_eq!((stuck.stderr.matches("cannot be rotated").count(), read("stuck.log")?.lines().count()), (1, 3));
     Ok(())
 }
 
@@ -188,6 +196,21 @@ fn a_crash_writes_the_chosen_file_and_then_runs_the_commands() -> Result<(), Fai
     assert_eq!((outcome.stdout.as_str(), outcome.crash_log), ("100%\nagain\n", None));
     assert_in_order(&fs::read_to_string(folder.path("copy"))?, &["SIGSEGV", "Java frames", "Native frames"]);
     fs::remove_file(folder.run(DERNY, &["-XX:ErrorFile=absent/log", "Fault"])?.crash_log.ok_or("no usual log")?)?;
+    Ok(())
+}
+
+#[test]
+fn a_thread_dump_lists_concurrent_locks_if_asked() -> Result<(), Failed> {
+    let folder = Folder::with_program("Operated")?;
+    let mut vm = Command::new(DERNY);
+    vm.args(words("-XX:+PrintConcurrentLocks Operated hold")).current_dir(folder.path(""));
+    let mut vm = vm.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut lines = BufReader::new(vm.stdout.take().ok_or("no output")?).lines().map_while(Result::ok);
+    assert_eq!(lines.next().as_deref(), Some("holding"));
+    signal("QUIT", &vm)?;
+    let first_lock = lines.skip_while(|line| !line.contains("Locked ownable synchronizers:")).nth(1);
+    vm.wait()?;
+    assert_in_order(&first_lock.unwrap_or_default(), &["\t- <0x", "ReentrantLock$NonfairSync"]);
     Ok(())
 }
 
@@ -223,7 +246,7 @@ fn a_splash_screen_comes_from_a_file_or_a_jar() -> Result<(), Failed> {
         folder.output("env", &[&[&format!("DISPLAY=:{number}"), DERNY], &words(line)[..], &["splash"]].concat())
     });
     // Unlike SIGKILL, this lets it remove its socket.
-    Command::new("sh").args(["-c", &format!("kill {}", server.id())]).status()?;
+    signal("TERM", &server)?;
     server.wait()?;
     assert_eq!(shown.into_iter().collect::<Result<String, _>>()?, "1 file\n1 jar\nnone\n");
     Ok(())

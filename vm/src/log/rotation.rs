@@ -45,9 +45,9 @@ impl LogFile {
         // A file that is missing comes before the oldest.
         log.next = (0..rotation.count).min_by_key(age).unwrap_or(0);
         let opened = match existing {
-            _ if is_special => File::options().append(true).create(true).open(&log.path),
+            _ if is_special => log.append(),
             Some(_) if rotation.count > 0 => log.rotate(),
-            _ => log.start_empty(),
+            _ => log.append().and_then(|file| file.set_len(0).map(|()| file)),
         };
         log.file = Some(opened.map_err(|error| format!("-Xlog: cannot write {}: {error}", log.path.display()))?);
         Ok(log)
@@ -58,18 +58,25 @@ impl LogFile {
         format!("{}.{number:0digits$}", self.path.display()).into()
     }
 
-    /// It appends, so that a tool such as logrotate may truncate the file.
-    fn start_empty(&self) -> io::Result<File> {
-        let file = File::options().append(true).create(true).open(&self.path)?;
-        file.set_len(0).map(|()| file)
+    /// Appending lets a tool such as logrotate truncate the file.
+    fn append(&self) -> io::Result<File> {
+        File::options().append(true).create(true).open(&self.path)
     }
 
+    /// A file that cannot move, such as one that is mounted into a container, grows from then on.
     fn rotate(&mut self) -> io::Result<File> {
         match fs::rename(&self.path, self.old_file(self.next)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                self.warn("cannot be rotated", &error);
+                self.rotation.count = 0;
+            }
             _ => (self.next, self.written) = ((self.next + 1) % self.rotation.count, 0),
         }
-        self.start_empty()
+        self.append()
+    }
+
+    fn warn(&self, problem: &str, cause: &io::Error) {
+        _ = writeln!(io::stderr(), "Derny warning: the log {} {problem}: {cause}", self.path.display());
     }
 
     /// A log that cannot be written does not stop the program.
@@ -79,7 +86,8 @@ impl LogFile {
         let is_full = self.rotation.count > 0 && (1..=self.written).contains(&self.rotation.size);
         match file.write_all(line.as_bytes()).and_then(|()| if is_full { self.rotate() } else { Ok(file) }) {
             Ok(file) => self.file = Some(file),
-            Err(error) => _ = writeln!(io::stderr(), "Derny warning: the log {} ends: {error}", self.path.display()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            Err(error) => self.warn("ends here", &error),
         }
     }
 }
