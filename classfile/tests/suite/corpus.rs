@@ -166,7 +166,8 @@ pub fn analyse(file: &ClassFile, is_verified: bool) -> Result<usize, CodeError> 
     let mut unbalanced = 0;
     for method in &file.methods {
         let Some(info) = &method.code else { continue };
-        let code = Code::of(file, info).without_subroutines()?;
+        let code =
+            Code::of(file, info).runnable(file.pool.utf8(method.descriptor), method.access & access::STATIC != 0)?;
         let blocks = Blocks::of(&code)?;
         let is_static = method.access & access::STATIC != 0;
         let maps = FrameMaps::compute(&code, &blocks, &file.pool, file.pool.utf8(method.descriptor), is_static)?;

@@ -12,8 +12,8 @@ struct Candidate {
     counted: Counted,
     /// The block that has the test, and the one to which it leaves.
     exit: (BlockId, BlockId),
-    /// The blocks that follow the test.
-    rest: Vec<BlockId>,
+    /// The blocks up to the test, and those that follow it.
+    blocks: [Vec<BlockId>; 2],
     /// What each trip adds to each of the header's phis.
     steps: Vec<i64>,
 }
@@ -27,11 +27,17 @@ fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
     (meets_limit && graph.terminator(last) == counted.test && found.instructions(graph).all(is_idle)).then_some(())?;
     let steps = graph[found.header()].phis.iter().map(|&phi| view.step_of(graph, phi)).collect::<Option<_>>()?;
     let after = *graph[last].successors.iter().find(|&&successor| successor != counted.body)?;
-    let rest = found.blocks.iter().copied().skip_while(|&block| block != last).skip(1).collect();
-    Some(Candidate { header: found.header(), counted, exit: (last, after), rest, steps })
+    let (kept, rest) = found.blocks.split_at(found.blocks.iter().position(|&block| block == last)? + 1);
+    Some(Candidate {
+        header: found.header(),
+        counted,
+        exit: (last, after),
+        blocks: [kept.to_vec(), rest.to_vec()],
+        steps,
+    })
 }
 
-fn remove(graph: &mut Editor, Candidate { header, counted, exit, rest, steps }: &Candidate) {
+fn remove(graph: &mut Editor, Candidate { header, counted, exit, blocks: [kept, rest], steps }: &Candidate) {
     graph.work_for(counted.test);
     let before = graph[*header].predecessors[0];
     let add = |graph: &mut Editor, op: Op, ty: Ty, inputs: &[NodeId]| {
@@ -54,6 +60,9 @@ fn remove(graph: &mut Editor, Candidate { header, counted, exit, rest, steps }: 
     }
     graph.fold_terminator(exit.0, counted.test, exit.1);
     rest.iter().for_each(|&block| graph.clear(block));
+    kept.iter().for_each(|&block| graph.set_frequency(block, graph[before].frequency));
+    let poll = graph[*header].nodes[0];
+    graph.remove(poll);
 }
 
 pub fn run(graph: &mut Editor) {
