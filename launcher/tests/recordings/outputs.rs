@@ -186,6 +186,11 @@ fn listing_pages_replace_their_own_files_and_no_others() {
     run(0, &[PAGES[0], "-Xint"]);
     assert_eq!(Vec::from_iter(pages(&folder).into_keys()), ["index.html", "notes.html"]);
 
+    let held = std::fs::File::open(folder.path("pages")).unwrap();
+    assert!(derny_vm::output::try_to_lock(&held));
+    assert_in_order(&run(1, &PAGES).stderr, &["another run is writing to pages"]);
+    drop(held);
+
     for name in ["pages/404.html", "pages/index.html"] {
         folder.write(name, "<!doctype html>mine");
         assert_in_order(&run(1, &PAGES).stderr, &["Derny did not write", name]);

@@ -1,6 +1,6 @@
 //! The folder of the pages. Derny replaces what an earlier run has written there, and touches nothing else.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -37,7 +37,7 @@ impl Folder {
     pub fn open(path: PathBuf) -> Result<Self, String> {
         let failure = |error| cannot_write(&path, error);
         let lock = fs::create_dir_all(&path).and_then(|()| File::open(&path)).map_err(failure)?;
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        if !derny_vm::output::try_to_lock(&lock) {
             return Err(format!("{FLAG}: another run is writing to {}; put %p in the folder's name", path.display()));
         }
         let mut stale = Vec::new();

@@ -59,6 +59,13 @@ pub fn host_name() -> String {
     CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Takes the advisory lock of an open file or folder, unless another process has it. Where there are no locks, none has.
+pub fn try_to_lock(file: &File) -> bool {
+    // SAFETY: the call takes two integers.
+    let is_locked = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0;
+    is_locked || io::Error::last_os_error().kind() != ErrorKind::WouldBlock
+}
+
 fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }

@@ -4,7 +4,6 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -44,9 +43,7 @@ impl Journal {
         fs::create_dir_all(folder).map_err(|error| cannot_write(folder, error))?;
         let file = File::options().read(true).append(true).create(true).open(&path);
         let mut file = file.map_err(|error| cannot_write(&path, error))?;
-        // SAFETY: the call takes two integers.
-        let is_locked = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0;
-        if !is_locked && std::io::Error::last_os_error().kind() == std::io::ErrorKind::WouldBlock {
+        if !derny_vm::output::try_to_lock(&file) {
             return Err(format!("another sweep is running in {}; choose another --output", folder.display()));
         }
         let mut bytes = Vec::new();
