@@ -144,7 +144,7 @@ public class management_metrics {
         reader.start();
         ThreadInfo info;
         do info = threads.getThreadInfo(new long[] {reader.getId()}, false, true)[0];
-        while (!info.isInNative() || !info.getStackTrace()[0].getMethodName().equals("read0"));
+        while (!info.isInNative() || !info.getStackTrace()[0].getMethodName().matches("read0|poll"));
         p("in native code", info.getThreadState(), info.getWaitedTime() >= 90,
                 Arrays.stream(info.getLockedSynchronizers()).map(LockInfo::getClassName).sorted().toList());
         threads.setThreadContentionMonitoringEnabled(false);
