@@ -1,8 +1,8 @@
 //! Subroutines whose copies would not fit in a method. Each stays one piece of code: `jsr` pushes a number and jumps,
 //! and `ret` is a switch on that number.
 //!
-//! Callers may hold different kinds of values in a local that the subroutine leaves alone, and the frame maps would lose
-//! those where the paths meet. So each local gets one slot for each kind that it holds, and all start with a value.
+//! Callers may hold different kinds of values in a local that the subroutine leaves alone, and the frame maps would
+//! lose those where the paths meet. So each local gets a slot for each kind that it holds, and all start with a value.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -130,8 +130,8 @@ fn results_are_unchanged_when_subroutines_are_shared() {
         (10..30).map(|n| format!("deep{n}: astore {n} | jsr deep{0} | jsr deep{0} | ret {n} | ", n + 1)).collect();
     for (source, expected) in PROGRAMS {
         let source = format!(
-            "maxs 8 40 | iload_0 | ifge start | jsr deep10 | iconst_0 | ireturn | {doubling} deep30: astore 30 | ret 30 | \
-             start: nop | {source}"
+            "maxs 8 40 | iload_0 | ifge start | jsr deep10 | iconst_0 | ireturn | {doubling} \
+             deep30: astore 30 | ret 30 | start: nop | {source}"
         );
         let file = program(&source);
         assert_eq!(Sample::new(&source, file.all_bytes().into()).verdict(), (Verdict::Accepted, String::new()));

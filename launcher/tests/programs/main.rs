@@ -31,7 +31,13 @@ fn main() -> ExitCode {
 }
 
 fn trials() -> Result<Vec<Trial>, Box<dyn Error>> {
-    let groups = [conformance::trials()?, jdk_updates::trials(), launcher_cases::trials(), agents::trials(), benchmarks::trials()?];
+    let groups = [
+        conformance::trials()?,
+        jdk_updates::trials(),
+        launcher_cases::trials(),
+        agents::trials(),
+        benchmarks::trials()?,
+    ];
     Ok(groups.into_iter().flatten().collect())
 }
 

@@ -105,8 +105,9 @@ pub fn require_for_field(user: ClassRef, field: FieldRef) -> Result<(), JavaErro
     require(field.descriptor, [user, holder], |disputed| {
         let (name, disputed) = (field.name, disputed.replace('/', "."));
         format!(
-            ": when resolving field \"{name}\" of type {disputed}, the class loader {} of the current class, {user}, and \
-             the class loader {} for the field's defining {}, {holder}, have different Class objects for type {disputed}",
+            ": when resolving field \"{name}\" of type {disputed}, the class loader {} of the current class, \
+             {user}, and the class loader {} for the field's defining {}, {holder}, have different Class objects for \
+             type {disputed}",
             user.loader,
             holder.loader,
             holder.sort()
@@ -119,9 +120,9 @@ pub fn require_for_method(user: ClassRef, named: ClassRef, method: MethodRef) ->
     let holder = method.class();
     require(method.descriptor, [user, holder], |disputed| {
         format!(
-            ": when resolving {}method '{}' the class loader {} of the current class, {user:?}, and the class loader {} \
-             for the method's defining class, {holder:?}, have different Class objects for the type {disputed} used in \
-             the signature",
+            ": when resolving {}method '{}' the class loader {} of the current class, {user:?}, and the class \
+             loader {} for the method's defining class, {holder:?}, have different Class objects for the type \
+             {disputed} used in the signature",
             if named.is_interface() { "interface " } else { "" },
             signature(&format!("{named}.{}", method.name), method.descriptor),
             user.loader,
@@ -134,9 +135,9 @@ fn require_for_overriding(class: ClassRef, overridden: MethodRef, selected: Meth
     let holder = overridden.class();
     require(overridden.descriptor, [class, holder], |disputed| {
         format!(
-            " for class {class}: when selecting overriding method '{}' the class loader {} of the selected method's type \
-             {class}, and the class loader {} for its super type {holder} have different Class objects for the type {} \
-             used in the signature",
+            " for class {class}: when selecting overriding method '{}' the class loader {} of the selected \
+             method's type {class}, and the class loader {} for its super type {holder} have different Class objects \
+             for the type {} used in the signature",
             selected.signature(),
             class.loader,
             holder.loader,

@@ -1,4 +1,4 @@
-//! How the messages of errors speak of a class, in HotSpot's words. People search for these, and some programs parse them.
+//! How the messages of errors speak of a class, in HotSpot's words, which people search for.
 
 use derny_classfile::access::ABSTRACT;
 use derny_classfile::version::JAVA_17;

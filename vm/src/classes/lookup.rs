@@ -92,11 +92,16 @@ fn missing_implementation(receiver: ClassRef, resolved: MethodRef, selected: Opt
     let modifier = |method: MethodRef| if method.is(ABSTRACT) { "abstract " } else { "" };
     let (holder, selected) = (resolved.class(), selected.filter(|&selected| selected != resolved));
     ABSTRACT_METHOD.with(format!(
-        "Receiver class {receiver} does not define or inherit an implementation of the resolved method '{}{}' of {} {holder}.{}",
+        "Receiver class {receiver} does not define or inherit an implementation of the resolved method \
+         '{}{}' of {} {holder}.{}",
         modifier(resolved),
         signature(resolved.name, resolved.descriptor),
         holder.sort(),
-        selected.map_or(String::new(), |method| format!(" Selected method is '{}{}'.", modifier(method), method.signature())),
+        selected.map_or(String::new(), |method| format!(
+            " Selected method is '{}{}'.",
+            modifier(method),
+            method.signature()
+        )),
     ))
 }
 
