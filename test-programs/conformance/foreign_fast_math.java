@@ -1,4 +1,6 @@
 // flags: -Xmx64m --enable-native-access=ALL-UNNAMED; since: 25
+import static support.Processes.*;
+
 import java.lang.foreign.*;
 import java.nio.file.*;
 import java.util.*;
@@ -38,17 +40,6 @@ public class foreign_fast_math {
         } catch (InterruptedException e) {
             throw new AssertionError(e);
         }
-    }
-
-    /** Compiles C into a shared library, and gives its path. */
-    static String library(String name, String source, String... options) throws Exception {
-        Path file = Files.writeString(Path.of(name + ".c"), source), output = Path.of("lib" + name + ".so").toAbsolutePath();
-        String include = System.getProperty("java.home") + "/include";
-        List<String> line = new ArrayList<>(List.of("gcc", "-shared", "-fPIC", "-pthread", "-I" + include, "-I" + include + "/linux",
-                "-o", output.toString(), file.toString()));
-        line.addAll(List.of(options));
-        if (new ProcessBuilder(line).inheritIO().start().waitFor() != 0) throw new AssertionError("gcc failed");
-        return output.toString();
     }
 
     static void p(String label, Object... values) {

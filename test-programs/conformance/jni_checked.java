@@ -1,4 +1,6 @@
 // flags: -Xmx64m
+import static support.Processes.*;
+
 import java.nio.file.*;
 import java.util.*;
 
@@ -78,18 +80,5 @@ public class jni_checked {
             System.out.println(role + ": status " + process.waitFor() + ", fatal " + output.contains("FATAL ERROR in native method")
                     + ", warned " + output.contains("WARNING in native method"));
         }
-    }
-
-    static String self() { return ProcessHandle.current().info().command().orElseThrow(); }
-
-    /** Compiles C into a shared library, and gives its path. */
-    static String library(String name, String source, String... options) throws Exception {
-        Path file = Files.writeString(Path.of(name + ".c"), source), output = Path.of("lib" + name + ".so").toAbsolutePath();
-        String include = System.getProperty("java.home") + "/include";
-        List<String> line = new ArrayList<>(List.of("gcc", "-shared", "-fPIC", "-pthread", "-I" + include, "-I" + include + "/linux",
-                "-o", output.toString(), file.toString()));
-        line.addAll(List.of(options));
-        if (new ProcessBuilder(line).inheritIO().start().waitFor() != 0) throw new AssertionError("gcc failed");
-        return output.toString();
     }
 }

@@ -1,4 +1,6 @@
 // flags: -Xmx64m
+import static support.Processes.*;
+
 import java.nio.file.*;
 import java.util.*;
 
@@ -111,61 +113,5 @@ public class process_native_neighbours {
                 System.exit(0);
             }
         }
-    }
-
-    /** Compiles C into a shared library, and gives its path. */
-    static String library(String name, String source, String... options) throws Exception {
-        Path file = Files.writeString(Path.of(name + ".c"), source), output = Path.of("lib" + name + ".so").toAbsolutePath();
-        String include = System.getProperty("java.home") + "/include";
-        List<String> line = new ArrayList<>(List.of("gcc", "-shared", "-fPIC", "-pthread", "-I" + include, "-I" + include + "/linux",
-                "-o", output.toString(), file.toString()));
-        line.addAll(List.of(options));
-        if (new ProcessBuilder(line).inheritIO().start().waitFor() != 0) throw new AssertionError("gcc failed");
-        return output.toString();
-    }
-
-    /** The same command line, started by another command. */
-    static ProcessBuilder through(ProcessBuilder builder, String... command) {
-        builder.command().addAll(0, List.of(command));
-        return builder;
-    }
-
-    /** Another VM of the same kind as this one, which runs this program with the argument `role`. */
-    static ProcessBuilder child(String role, String... options) {
-        ProcessBuilder builder = sameVm(options);
-        builder.command().addAll(List.of("process_native_neighbours", role));
-        return builder;
-    }
-
-    /** The command line of another VM of the same kind as this one, with the same class path. */
-    static ProcessBuilder sameVm(String... args) {
-        List<String> line = new ArrayList<>(List.of(self(), "-cp", System.getProperty("java.class.path")));
-        line.addAll(List.of(args));
-        return new ProcessBuilder(line);
-    }
-
-    static String self() { return ProcessHandle.current().info().command().orElseThrow(); }
-
-    /** Prints a process's exit status and what it said. The VM's own messages are left out. */
-    static void run(String label, ProcessBuilder builder) throws Exception {
-        String status = finish(builder);
-        p(label, status, Files.readAllLines(Path.of("out")).stream().filter(s -> s.startsWith("> ")).map(s -> s.substring(2)).toList());
-    }
-
-    /** Runs a process to its end, with its output in the files `out` and `err`. */
-    static String finish(ProcessBuilder builder) throws Exception {
-        Process process = builder.redirectOutput(Path.of("out").toFile()).redirectError(Path.of("err").toFile()).start();
-        boolean ended = process.waitFor(30, java.util.concurrent.TimeUnit.SECONDS);
-        if (!ended) process.destroyForcibly().waitFor();
-        System.err.print(new String(Files.readAllBytes(Path.of("err"))));
-        return ended ? "status " + process.exitValue() : "does not end";
-    }
-
-    /** A child's line for `run`. */
-    static void say(Object text) { System.out.println("> " + text); }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

@@ -1,4 +1,6 @@
 // also: xint baseline xcomp early jdk21 jdk25
+import static support.Processes.self;
+
 import java.io.*;
 import java.util.*;
 import java.util.concurrent.*;
@@ -15,8 +17,7 @@ public class thread_dump {
             getStuck();
             return;
         }
-        String vm = ProcessHandle.current().info().command().orElseThrow();
-        Process child = new ProcessBuilder(vm, "-cp", System.getProperty("java.class.path"), "thread_dump", "child").start();
+        Process child = new ProcessBuilder(self(), "-cp", System.getProperty("java.class.path"), "thread_dump", "child").start();
         BufferedReader output = new BufferedReader(new InputStreamReader(child.getInputStream()));
         System.out.println(output.readLine());
         new ProcessBuilder("sh", "-c", "kill -QUIT " + child.pid()).start().waitFor();

@@ -63,9 +63,13 @@ impl Program {
         self.name.starts_with("guava_")
     }
 
+    fn uses_support(&self) -> bool {
+        self.source.contains("support.Processes")
+    }
+
     /// Whether it starts its own executable again, which takes seconds and leaves little to any one tier.
     fn starts_vms(&self) -> bool {
-        self.source.contains("info().command()")
+        self.uses_support() && ["self()", "child(", "sameVm("].iter().any(|call| self.source.contains(call))
     }
 
     fn runs_in(&self, mode: &str) -> bool {
@@ -104,8 +108,14 @@ impl Program {
     fn compile(&self) -> Result<String, Failed> {
         let jars = jars_of(&header(&self.source, "jars"))?;
         let class_path = |classes: &str| jars.iter().fold(classes.to_owned(), |path, jar| format!("{path}:{jar}"));
-        let classes = cache::folder(&self.name, (&self.source, &jars), |folder| {
-            jdk::compile(folder, ["-cp", &class_path("."), "-d", ".", &self.path.to_string_lossy()])
+        let support = self.uses_support().then(|| self.path.with_file_name("support/Processes.java"));
+        let key = (&self.source, support.as_ref().map(fs::read).transpose()?, &jars);
+        let classes = cache::folder(&self.name, key, |folder| {
+            let sources = Vec::from_iter(support.iter().chain([&self.path]).map(|path| path.to_string_lossy()));
+            jdk::compile(
+                folder,
+                ["-cp", &class_path("."), "-d", "."].into_iter().chain(sources.iter().map(|path| &**path)),
+            )
         })?;
         Ok(class_path(&classes.to_string_lossy()))
     }
