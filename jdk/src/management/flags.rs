@@ -21,8 +21,10 @@ pub enum Value {
     Factor(f64),
 }
 
+type Reader = fn(&Options) -> Value;
+
 /// What libraries ask for by the names of HotSpot's flags, and Derny keeps elsewhere or cannot change.
-const OTHERS: [(&str, fn(&Options) -> Value); 14] = [
+const OTHERS: [(&str, Reader); 14] = [
     ("UseCompressedOops", |_| Value::Switch(true)),
     ("UseCompressedClassPointers", |_| Value::Switch(true)),
     ("CompactStrings", |_| Value::Switch(true)),

@@ -76,11 +76,12 @@ impl Program {
         let plain_mode = if self.since().is_some() { newest_jdk::NAME } else { "default" };
         match mode {
             _ if mode == plain_mode || header(&self.source, "also").contains(&mode) => true,
+            "scavenge" => true,
+            JDK_21 => self.since().is_none_or(|release| release == "21"),
             _ if self.is_long() || self.starts_vms() => false,
             "default" => false,
             "deoptimize" => self.name.starts_with("jit_"),
             "aligned" => ["jit_", "gc_"].iter().any(|prefix| self.name.starts_with(prefix)),
-            JDK_21 => self.since().is_none_or(|release| release == "21"),
             _ => true,
         }
     }
