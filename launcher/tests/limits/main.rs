@@ -38,7 +38,7 @@ fn check_against_java(arguments: &[&str], modes: &[&[&str]]) -> Result<(), Faile
 #[test]
 fn dropping_100_000_classes_keeps_memory_flat() -> Result<(), Failed> {
     let expected = "sum: 159906000\nmost are unloaded: true\n\
-                    CodeCache is flat: true\nMetadata is flat: true\nresident is flat: true\n";
+                    CodeCache is flat: true\nMetaspace is flat: true\nresident is flat: true\n";
     check(&["-Xmx64m", "ClassChurn", "100000"], &[&[]], expected)
 }
 
