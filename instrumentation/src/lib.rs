@@ -1,37 +1,31 @@
-//! The tools that are built on the VM's probes, each in a folder with its own flags. [`selection`] and
-//! [`sampling`] serve several of them, and tools in Rust too.
+//! Owns the tools that are built on the VM's probes: what each asks to hear, what it makes of that, and its flags and
+//! files. It must not know the compilers, `jdk` or how a VM is started; it uses only `derny-vm` and `derny-classfile`.
 //!
-//! This crate is internal. It uses `derny-vm` and `derny-classfile`, and knows nothing of the compilers or of `jdk`.
+//! A module uses only those in the rows above its own.
+//!
+//! | Modules | What they own |
+//! |---|---|
+//! | [`selection`], [`java_code`], `json` | which methods are watched; the Java API and users' Java code; JSON Lines |
+//! | `tool_flags`, [`memory_model`] | [`ToolFlags`]; which events order a program, and which accesses can race |
+//! | [`sampling`], `count`, [`trace`] | `--sample`, `--count` and `--trace` |
+//! | [`races`] | `--races`, in a live run and on a trace |
+//! | `snippets` | `--probes`: tools in Java, which may report through `races` |
+//!
+//! This crate is internal.
 
 mod count;
+pub mod java_code;
+mod json;
+pub mod memory_model;
 pub mod races;
 pub mod sampling;
 pub mod selection;
-pub mod snippets;
+mod snippets;
+mod tool_flags;
 pub mod trace;
 
-use std::sync::Arc;
-
-use derny_vm::probes::Tool;
-use selection::Selection;
-
-/// The command-line flags of one kind of tool.
-pub trait ToolFlags {
-    /// Each flag's form and help text.
-    fn help(&self) -> &'static [(&'static str, &'static str)];
-
-    /// Takes one word of the command line, and says whether it is one of these flags.
-    fn parse(&mut self, word: &str) -> Result<bool, String>;
-
-    /// Whether reflection has to stay in the VM while these tools are on. Otherwise the library generates an accessor
-    /// after some calls, whose `new` belongs to no selected class.
-    fn needs_native_reflection(&self) -> bool {
-        true
-    }
-
-    /// The tools that the flags have asked for, with their output files open. The VM does not exist yet.
-    fn tools(&self, selection: &Arc<Selection>) -> Result<Vec<Box<dyn Tool>>, String>;
-}
+pub use snippets::find_native;
+pub use tool_flags::{Compile, ToolFlags};
 
 /// The flags of every tool that ships. Tools finish in this order.
 pub fn all_flags() -> Vec<Box<dyn ToolFlags>> {
@@ -42,10 +36,4 @@ pub fn all_flags() -> Vec<Box<dyn ToolFlags>> {
         Box::new(trace::Flags::default()),
         Box::new(races::Flags::default()),
     ]
-}
-
-/// JSON leaves some control characters as they are, and a report may be sent to a terminal.
-fn json_line(value: &impl serde::Serialize) -> String {
-    let json = serde_json::to_string(value).expect("reports have only strings as keys");
-    format!("{}\n", derny_vm::output::printable(&json))
 }

@@ -11,8 +11,8 @@ use derny_vm::probes::{Needs, Site, Tool, Wish};
 use derny_vm::threads::Thread;
 use parking_lot::Mutex;
 
-use crate::ToolFlags;
 use crate::selection::Selection;
+use crate::tool_flags::ToolFlags;
 
 pub(crate) const DEFAULT_PERIOD: u64 = 1_000_000;
 const LONGEST_PERIOD: u64 = 1 << 48;

@@ -2,12 +2,11 @@
 
 use std::io::{self, Write};
 
-use derny_instrumentation::snippets;
+use derny_instrumentation::{find_native, java_code};
 use derny_jdk::{Extension, Settings};
 use tempfile::TempPath;
 
-const API: Extension =
-    Extension { name: "derny-api.jar", read_class: snippets::api_class, find_native: snippets::find_native };
+const API: Extension = Extension { name: "derny-api.jar", read_class: java_code::api_class, find_native };
 
 pub fn add_to_boot_loader(settings: &mut Settings) {
     settings.extension = Some(API);
@@ -43,6 +42,6 @@ fn mentions_api(source: &str) -> bool {
 
 fn write_jar() -> io::Result<TempPath> {
     let mut file = tempfile::Builder::new().prefix("derny-api-").suffix(".jar").tempfile()?;
-    file.write_all(snippets::api_jar())?;
+    file.write_all(java_code::api_jar())?;
     Ok(file.into_temp_path())
 }

@@ -2,9 +2,12 @@
 //!
 //! [`main`] is the `derny` binary, and [`main_with_tool`] is the same with a [`tool`] of your own built in.
 
-// This crate wires the others together: `command_line` turns the words into plain data, `listings` and `probes` hand
-// the VM its observers and tools, and `java_api` serves the Java API. Only `tool` and the two functions are public;
-// `inputs` is for `derny-lab`.
+// This crate owns the command line, the two binaries and the API for tools in Rust, and wires the other crates together.
+// It must not know how any of them works inside: no object layout, no compiler's IR and no function of the JDK's.
+//
+// `command_line` turns the words into plain data, `listings` and `probes` hand the VM its observers and tools, and
+// `java_api` and `tool_compiler` serve tools in Java. Only `tool` and the two functions are public; `inputs`
+// is for `derny-lab`.
 
 mod command_line;
 #[doc(hidden)]
@@ -13,6 +16,7 @@ mod java_api;
 mod listings;
 mod probes;
 pub mod tool;
+mod tool_compiler;
 
 use std::env;
 use std::error::Error;
@@ -24,6 +28,9 @@ use command_line::{Action, Stream, ToolOptions};
 use derny_jdk::{Program, Settings, Target, VersionRequest};
 use derny_vm::code::observers;
 use derny_vm::tiering::Compilers;
+
+const COMPILERS: Compilers =
+    Compilers { baseline: Some(derny_jit_baseline::compile), optimizing: Some(derny_jit_opt::compile) };
 
 /// Does what the process's command line asks, as `java` would.
 ///
@@ -64,6 +71,10 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
         }
         Action::Run { target, arguments } => (command.show_version, Some(Program { target, arguments })),
     };
+    // This comes first, as the compiler's process is to inherit no observer.
+    for flags in &mut command.tools.flags {
+        flags.compile_sources(&|sources| tool_compiler::compile(sources, command.jdk.as_deref()))?;
+    }
     let mut all_observers = derny_listing::tools::observers(&command.options.flags)?;
     all_observers.extend(listings::observer(&command)?);
     all_observers.extend(listings::page_writer(&command)?);
@@ -92,11 +103,7 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
         Action::Run { target: Target::SourceFile(path), .. } => java_api::offer_to_source_file(path, &mut settings)?,
         _ => None,
     };
-    match derny_jdk::run(
-        settings,
-        command.options,
-        Compilers { baseline: Some(derny_jit_baseline::compile), optimizing: Some(derny_jit_opt::compile) },
-    )? {}
+    match derny_jdk::run(settings, command.options, COMPILERS)? {}
 }
 
 fn print_help(text: &str) -> Result<(), Box<dyn Error>> {

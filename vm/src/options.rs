@@ -52,17 +52,16 @@ impl MethodPattern {
 
     /// Whether the names match, whatever the descriptor.
     pub fn matches(&self, class: &str, method: &str) -> bool {
-        fn part(pattern: &str, text: &str) -> bool {
-            let core = pattern.trim_matches('*');
-            match (pattern.starts_with('*'), pattern.ends_with('*')) {
-                (true, true) => text.contains(core),
-                (true, false) => text.ends_with(core),
-                (false, true) => text.starts_with(core),
-                (false, false) => text == core,
-            }
-        }
-        part(&self.class, class) && part(&self.method, method)
+        matches_wildcards(&self.class, class) && matches_wildcards(&self.method, method)
     }
+}
+
+/// A `*` in the pattern stands for any text, and every other character for itself.
+pub fn matches_wildcards(pattern: &str, text: &str) -> bool {
+    let Some((start, pattern)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
+    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    between.and_then(|text| middle.split('*').try_fold(text, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 /// Declares each `-XX:` flag once: its field, its type and default, its name and its help text.

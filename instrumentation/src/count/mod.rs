@@ -13,8 +13,8 @@ use derny_vm::probes::{Event, Needs, Site, Tool, Wish};
 use derny_vm::threads::Thread;
 use parking_lot::Mutex;
 
-use crate::ToolFlags;
 use crate::selection::Selection;
+use crate::tool_flags::ToolFlags;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Category {

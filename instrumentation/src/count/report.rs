@@ -9,7 +9,7 @@ use derny_vm::probes::{Event, Site};
 use serde::Serialize;
 
 use super::Category;
-use crate::json_line;
+use crate::json::json_line;
 
 const VERSION: u32 = 1;
 /// How many entries of each category are printed.

@@ -1,7 +1,7 @@
-//! The detector's vector clocks, as the [model](super::model) sees them.
+//! The detector's vector clocks, as the [model](crate::memory_model::order) sees them.
 
 use super::algorithm::{Actor, Detector, Object, SyncClock};
-use super::model::{self, Channel, Clocks, Edge};
+use crate::memory_model::order::{self, Channel, Clocks, Edge};
 
 /// The detector, with the clocks that belong to no object.
 pub struct Edges {
@@ -35,7 +35,7 @@ impl Edges {
         is_quiet: impl FnMut() -> bool,
     ) -> Option<Box<Actor>> {
         let mut started = None;
-        model::synchronize(&mut OfActor { edges: self, actor, is_quiet, stack, started: &mut started }, edge);
+        order::synchronize(&mut OfActor { edges: self, actor, is_quiet, stack, started: &mut started }, edge);
         started
     }
 

@@ -1,22 +1,21 @@
 //! `--races` and the flags that go with it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
 use derny_vm::output::Output;
 use derny_vm::probes::Tool;
 
-use super::live_reports::{LiveReports, ReportsOnly};
+use super::live::{LiveReports, RaceDetector, ReportsOnly};
 use super::policy::{Policy, Request, random_seed};
-use super::report_file::Summary;
 use super::reporter::Reporter;
+use super::settings::{PolicyChoice, Settings};
 use super::suppressions::Suppressions;
-use super::tool::RaceDetector;
-use crate::ToolFlags;
 use crate::sampling::{DEFAULT_PERIOD, parse_period, parse_rate};
 use crate::selection::Selection;
+use crate::tool_flags::ToolFlags;
 
 /// What a run that has found races ends with, unless told otherwise.
 pub const RACE_STATUS: u8 = 66;
@@ -26,20 +25,6 @@ static TOOLS_REPORT: AtomicBool = AtomicBool::new(false);
 /// A tool in Java may call `Races.report`. Call it before the detector's flags are asked for their tools.
 pub fn enable_for_tools() {
     TOOLS_REPORT.store(true, Relaxed);
-}
-
-#[derive(Clone)]
-pub enum PolicyChoice {
-    BuiltIn(Policy),
-    File(PathBuf),
-}
-
-#[derive(Clone)]
-pub struct Settings {
-    pub request: Request,
-    pub policy: PolicyChoice,
-    /// Whether the library's synchronization for its own sake orders the program too.
-    pub keeps_all_edges: bool,
 }
 
 #[derive(Default)]
@@ -105,31 +90,28 @@ impl Flags {
     }
 }
 
-impl Settings {
-    fn summary(&self) -> Summary {
-        let policy = match &self.policy {
-            PolicyChoice::BuiltIn(policy) => policy.name.into(),
-            PolicyChoice::File(path) => path.display().to_string(),
-        };
-        let Request { rate, seed, longest_period } = self.request;
-        let (rate, seed, period) = (Some(rate), Some(seed), Some(longest_period));
-        Summary { rate, seed, period, policy: Some(policy), ..Summary::default() }
-    }
-}
-
 impl ToolFlags for Flags {
     fn help(&self) -> &'static [(&'static str, &'static str)] {
-        &[
-            ("--races[=RATE]", "report data races; a rate such as 0.01 or 3% finds each with that probability"),
-            ("--races-report=FILE", "also write the races as JSON Lines; %h is the host and %p the process id"),
-            ("--races-suppress=FILE", "leave out the races that the file's rules match; repeatable"),
-            ("--races-exitcode=N", "the status that replaces 0 once a race is reported (default: 66)"),
-            ("--races-halt", "exit at the first race"),
-            ("--races-edges=WHICH", "program (default), or all: the library's own synchronization orders accesses too"),
-            ("--races-policy=NAME", "what chooses the samples: pacer (default), literace or a .java file"),
-            ("--races-seed=N", "the seed of the policy's random choices (default: random)"),
-            ("--races-period=N", "the calls and loop trips in the longest sampling period (default: 1000000)"),
-        ]
+        static POLICY: LazyLock<String> = LazyLock::new(|| {
+            format!("what chooses the samples: {} or a .java file (default: {})", Policy::names(), Policy::DEFAULT.name)
+        });
+        static HELP: LazyLock<[(&str, &str); 9]> = LazyLock::new(|| {
+            [
+                ("--races[=RATE]", "report data races; a rate such as 0.01 or 3% finds each with that probability"),
+                ("--races-report=FILE", "also write the races as JSON Lines; %h is the host and %p the process id"),
+                ("--races-suppress=FILE", "leave out the races that the file's rules match; repeatable"),
+                ("--races-exitcode=N", "the status that replaces 0 once a race is reported (default: 66)"),
+                ("--races-halt", "exit at the first race"),
+                (
+                    "--races-edges=WHICH",
+                    "program (default), or all: the library's own synchronization orders accesses too",
+                ),
+                ("--races-policy=NAME", &POLICY),
+                ("--races-seed=N", "the seed of the policy's random choices (default: random)"),
+                ("--races-period=N", "the calls and loop trips in the longest sampling period (default: 1000000)"),
+            ]
+        });
+        &*HELP
     }
 
     fn parse(&mut self, word: &str) -> Result<bool, String> {

@@ -1,41 +1,24 @@
-//! `--races`: the data race detector, which docs/races.md describes.
+//! `--races`: the data race detector, which docs/races.md and docs/race-model.md describe.
 //!
-//! `algorithm` knows nothing of the VM. `model`, `library`, `finals`, `policy` and `reporter` give it Java's rules, and
-//! serve both `tool`, which watches a live run through the probes that `sites` plans, and `replay`, which reads a trace.
-//! `quiet` and `ownership` keep the class library's own doings out of the verdicts.
+//! [`algorithm`] and [`sync_preserving`] find races and know nothing of the VM. `edges` and `finals` give them
+//! [Java's rules](crate::memory_model), [`policy`] chooses the samples, and `reporter` tells the user. Two drivers share
+//! all of that: `live` watches a running VM, and [`replay`] reads a trace.
 
 pub mod algorithm;
-mod circumstances;
 mod edges;
 mod finals;
 mod flags;
-mod heap_object;
-mod java_policy;
-mod library;
-mod live_reports;
-mod local;
-mod local_sampling;
-pub mod model;
-mod ownership;
-mod periods;
+mod live;
 pub mod policy;
-mod pressure;
-mod quiet;
 pub mod replay;
 pub mod report_file;
 mod reporter;
-mod schedule;
-mod sites;
-mod standard_streams;
+mod settings;
 mod suppressions;
 pub mod sync_preserving;
 mod terminal;
-mod tool;
 
 pub use flags::RACE_STATUS;
 pub(crate) use flags::{Flags, enable_for_tools};
-pub(crate) use library::{Role, Treatment};
-pub(crate) use live_reports::{Side, report_from_tool};
-pub(crate) use quiet::{Context as QuietContext, Quiet};
-pub(crate) use sites::treatment_of;
+pub(crate) use live::{Side, report_from_tool};
 pub use suppressions::Suppressions;

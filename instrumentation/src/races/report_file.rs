@@ -149,7 +149,7 @@ impl Report {
 impl Line {
     /// With its newline.
     pub fn to_json(&self) -> String {
-        crate::json_line(self)
+        crate::json::json_line(self)
     }
 }
 

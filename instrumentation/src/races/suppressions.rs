@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use derny_vm::options::matches_wildcards as matches;
+
 use super::report_file::Frame;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,32 +26,15 @@ struct Rule {
 #[derive(Default)]
 pub struct Suppressions(Vec<Rule>);
 
-/// A `*` in the pattern stands for any text.
-pub(super) fn matches(pattern: &str, text: &str) -> bool {
-    let Some((start, pattern)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    between.and_then(|text| middle.split('*').try_fold(text, |rest, part| Some(rest.split_once(part)?.1))).is_some()
-}
-
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(bytes.as_chunks().0.iter().map(|&pair| unit(pair))))
-    };
-    match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    }
-}
-
 impl Suppressions {
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self, String> {
         let mut all = Self::default();
         for path in paths.iter().map(AsRef::as_ref) {
             let name = path.display();
             let bytes = std::fs::read(path).map_err(|error| format!("cannot read the suppressions {name}: {error}"))?;
-            for (number, line) in (1..).zip(decode(&bytes).replace("\r\n", "\n").split(['\n', '\r'])) {
+            // A byte order mark overrides the encoding.
+            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+            for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
                 all.add(line).map_err(|problem| format!("{name}:{number}: {problem}"))?;
             }
         }

@@ -1,25 +1,22 @@
 //! Tools in Java: `--probes=Tool.java`, and the package `derny.probe` that they are written against.
 //!
-//! `api` serves the API's classes, whose sources are in `instrumentation/java`, and `natives` and `descriptions` are
-//! their native methods. `loading` compiles and loads a tool, `hooks` finds its snippets, and `tool` plans them.
+//! `natives` and `descriptions` are the API's native methods. `api_uses` finds out which of them a tool calls,
+//! `hooks` finds its snippets, and `tool` plans them.
 
-mod api;
+mod api_uses;
 mod descriptions;
 mod hooks;
-mod loading;
 mod natives;
 mod tool;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use api::{api_class, api_jar};
 use derny_vm::probes::Tool;
-pub(crate) use loading::{compile_and_load, is_tool_class, program_part};
 pub use natives::find_native;
 
-use crate::ToolFlags;
 use crate::selection::Selection;
+use crate::tool_flags::{Compile, ToolFlags};
 
 /// Each may take a word in every object.
 const MOST_JAVA_TOOLS: usize = 6;
@@ -30,6 +27,8 @@ const FORM: &str = "--probes=TOOL.java|TOOL.jar[,OPTION...]";
 struct Request {
     path: PathBuf,
     options: Vec<String>,
+    /// A jar of its classes, if the tool is a source file.
+    compiled: Option<Vec<u8>>,
 }
 
 impl Request {
@@ -38,7 +37,11 @@ impl Request {
         let words = Vec::from_iter(value.split(','));
         let last_of_path = words.iter().position(|word| word.ends_with(".java") || word.ends_with(".jar"))?;
         let (path, options) = words.split_at(last_of_path + 1);
-        Some(Self { path: path.join(",").into(), options: options.iter().map(|&option| option.into()).collect() })
+        Some(Self {
+            path: path.join(",").into(),
+            options: options.iter().map(|&option| option.into()).collect(),
+            compiled: None,
+        })
     }
 }
 
@@ -56,10 +59,23 @@ impl ToolFlags for Flags {
         Ok(true)
     }
 
-    fn tools(&self, selection: &Arc<Selection>) -> Result<Vec<Box<dyn Tool>>, String> {
+    fn compile_sources(&mut self, compile: Compile) -> Result<(), String> {
         if self.0.len() > MOST_JAVA_TOOLS {
             return Err(format!("--probes names {} tools, and at most {MOST_JAVA_TOOLS} can be on", self.0.len()));
         }
+        for Request { path, .. } in &self.0 {
+            std::fs::read(path).map_err(|error| format!("cannot read the tool {}: {error}", path.display()))?;
+        }
+        let is_source = |request: &&mut Request| request.path.extension().is_some_and(|suffix| suffix == "java");
+        let sources = Vec::from_iter(self.0.iter_mut().filter(is_source));
+        if !sources.is_empty() {
+            let jars = compile(sources.iter().map(|request| request.path.clone()).collect())?;
+            sources.into_iter().zip(jars).for_each(|(request, jar)| request.compiled = Some(jar));
+        }
+        Ok(())
+    }
+
+    fn tools(&self, selection: &Arc<Selection>) -> Result<Vec<Box<dyn Tool>>, String> {
         tool::create_all(&self.0, selection)
     }
 }

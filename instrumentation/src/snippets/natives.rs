@@ -11,10 +11,9 @@ use derny_vm::runtime::errors::{
 };
 use derny_vm::threads::{Global, Handle, Thread};
 
-use super::api::PACKAGE;
 use super::descriptions;
-use super::loading::program_part;
 use super::tool::{JavaTool, calling_tool};
+use crate::java_code::{PACKAGE, program_part};
 use crate::races::{Side, report_from_tool};
 
 const INDEX_OUT_OF_BOUNDS: ErrorClass = ErrorClass("java/lang/IndexOutOfBoundsException");
@@ -130,9 +129,9 @@ fn tool(t: &Thread) -> Result<&'static JavaTool, JavaError> {
     calling_tool(t).ok_or_else(|| ILLEGAL_STATE.with("only a tool that --probes has loaded may call this method"))
 }
 
-/// The VM makes room for some methods only if a tool's source names them.
+/// The VM makes room for some methods only if a tool's code calls them.
 fn unforeseen(method: &str) -> JavaError {
-    ILLEGAL_STATE.with(format!("{method} works only with a tool that names it in its source, or that is a jar"))
+    ILLEGAL_STATE.with(format!("{method} works only with a tool that calls it without reflection, or that is a jar"))
 }
 
 #[inline]

@@ -15,9 +15,10 @@ use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Global, Handle, Thread};
 
 use super::Request;
+use super::api_uses::ApiUses;
 use super::descriptions::{self, NO_SITE};
 use super::hooks::{self, Hook, Trigger};
-use super::loading::{self, Detail, explain};
+use crate::java_code::{self, Detail, explain};
 use crate::sampling;
 use crate::selection::Selection;
 
@@ -55,32 +56,24 @@ pub fn calling_tool(t: &Thread) -> Option<&'static JavaTool> {
     }
 }
 
-/// Whether a tool may call the API's method `name`. Objects get their layout before a tool can be compiled, and
-/// words that no tool uses would distort what is measured, so the text decides. A jar may call anything.
-fn may_call(request: &Request, bytes: &[u8], name: &str) -> bool {
-    let is_plain_source =
-        loading::is_source(&request.path) && !bytes.contains(&0) && !bytes.windows(2).any(|pair| pair == b"\\u");
-    !is_plain_source || bytes.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| word == name.as_bytes())
-}
-
 impl JavaTool {
     fn new(request: &Request, selection: &Arc<Selection>) -> Result<Self, String> {
         let name = request.path.display().to_string();
-        let bytes = std::fs::read(&request.path).map_err(|error| format!("cannot read the tool {name}: {error}"))?;
-        let may_call = |method| may_call(request, &bytes, method);
-        if may_call("id") {
+        let uses = request.compiled.as_deref().map_or(Ok(ApiUses::ALL), ApiUses::of);
+        let uses = uses.map_err(|error| format!("cannot use {name}: {error}"))?;
+        if uses.ids {
             ids::reserve();
         }
-        if may_call("Races") {
+        if uses.race_reports {
             crate::races::enable_for_tools();
         }
         Ok(Self {
             name,
             request: request.clone(),
             selection: selection.clone(),
-            keeps_stacks: may_call("stack") || may_call("Races"),
-            counts: may_call("Counters"),
-            shadow: (may_call("shadow") || may_call("setShadow")).then(ShadowWord::reserve),
+            keeps_stacks: uses.stacks,
+            counts: uses.counters,
+            shadow: uses.shadows.then(ShadowWord::reserve),
             thread_state: PerThread::reserve().ok_or("too many tools are on")?,
             loaded: OnceLock::new(),
             wrapped: OnceLock::new(),
@@ -149,7 +142,7 @@ impl Tool for &'static JavaTool {
 
     fn prepare(&self, t: &mut Thread) -> Result<(), String> {
         let name = &self.name;
-        let classes = loading::compile_and_load(t, &self.request.path)?;
+        let classes = java_code::load(t, &self.request.path, self.request.compiled.as_deref())?;
         let hooks = hooks::find(&classes).map_err(|problem| format!("cannot use {name}: {problem}"))?;
         self.loaded.get_or_init(|| Loaded { loader: hooks[0].method.class().loader, hooks });
         if !self.request.options.is_empty() && !self.has(Trigger::Start) {
@@ -172,7 +165,7 @@ impl Tool for &'static JavaTool {
     }
 
     fn owns(&self, class: ClassRef) -> bool {
-        loading::is_tool_class(class)
+        java_code::is_tool_class(class)
     }
 
     fn covers(&self, method: MethodRef) -> bool {
@@ -189,7 +182,7 @@ impl Tool for &'static JavaTool {
     }
 
     fn wants_first_uses(&self, class: ClassRef) -> bool {
-        !loading::is_tool_class(class)
+        !java_code::is_tool_class(class)
     }
 
     fn synchronized_in_java(&self, t: &mut Thread, edge: Synchronization<Handle>) {

@@ -6,7 +6,8 @@ use derny_vm::probes::{Event, Site, SyncKind};
 use hashbrown::{HashMap, HashSet};
 
 use super::format::{self, Class, Field, Method, SiteDefinition, Word, tag};
-use crate::races::{Role, Treatment, treatment_of};
+use crate::memory_model::accesses::treatment_of;
+use crate::memory_model::library::{Role, Treatment};
 
 /// Calls that are nested deeper count as leaving the traced code.
 const DEEPEST_CALL: usize = 3;

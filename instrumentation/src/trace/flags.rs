@@ -8,8 +8,8 @@ use derny_vm::probes::Tool;
 use super::format::EventKind::{self, Allocations, Collections, Deaths, Reads, Synchronization, Writes};
 use super::stream::Stream;
 use super::tracer::Tracer;
-use crate::ToolFlags;
 use crate::selection::Selection;
+use crate::tool_flags::ToolFlags;
 
 const ALL_EVENTS: [EventKind; 6] = [Reads, Writes, Allocations, Synchronization, Collections, Deaths];
 /// The header has to fit.

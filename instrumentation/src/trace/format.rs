@@ -1,4 +1,4 @@
-//! The file format, which docs/counts-and-traces.md specifies. Released numbers and names never change.
+//! The file format, which docs/file-formats.md specifies. Released numbers and names never change.
 //!
 //! After [`MAGIC`] and [`VERSION`] come records of little-endian 32-bit words. The first word of each has a tag in
 //! its low bits and an argument in the rest. A definition is JSON, padded with spaces, and its argument is its length.

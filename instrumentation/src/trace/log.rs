@@ -7,7 +7,7 @@ use derny_vm::heap;
 
 use super::format::{self, Thread, Word, tag};
 use super::stream::Stream;
-use crate::races::QuietContext;
+use crate::memory_model::quiet;
 
 /// In words. It stays in the processor's cache.
 const CAPACITY: usize = 1 << 13;
@@ -15,7 +15,7 @@ const CAPACITY: usize = 1 << 13;
 pub struct Log {
     pub thread: Thread,
     /// Where the thread's name lay when it was last looked at.
-    pub quiet: QuietContext,
+    pub quiet: quiet::Context,
     pub name_address: usize,
     pub records: Vec<Word>,
     /// The object ids that are this thread's to give.
@@ -32,7 +32,7 @@ impl Log {
         records.extend(format::definition(tag::THREAD, &thread));
         Self {
             thread,
-            quiet: QuietContext::default(),
+            quiet: quiet::Context::default(),
             name_address: 0,
             records,
             ids: 0..0,

@@ -22,8 +22,10 @@ use parking_lot::Mutex;
 use super::format::{self, COLLECTOR, Ending, EventKind, Header, first_word, tag};
 use super::log::{Identified, Log, short_address};
 use super::stream::Stream;
-use crate::races::model::Edge;
-use crate::races::{Quiet, Role, Treatment, treatment_of};
+use crate::memory_model::accesses::treatment_of;
+use crate::memory_model::library::{Role, Treatment};
+use crate::memory_model::order::Edge;
+use crate::memory_model::quiet::Quiet;
 use crate::selection::Selection;
 
 known_members! {
@@ -243,8 +245,7 @@ impl Tool for Tracer {
             synchronization,
             stacks: synchronization,
             ignores_blocks: true,
-            lazy_accesses: synchronization,
-            freezes: synchronization,
+            publication: synchronization,
             ignores_allocations: !self.traces(EventKind::Allocations),
             ..Needs::default()
         }

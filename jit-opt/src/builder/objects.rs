@@ -224,7 +224,7 @@ impl Builder<'_> {
         // Acquires and releases are planned together, so the acquire's probes speak for the release's too.
         let is_elided = is_held
             && flags().eliminate_locks
-            && probes.iter().all(|probe| !probe.is_synchronization() || probe.needs().skips_repeats);
+            && probes.iter().all(|probe| !probe.is_synchronization() || probe.needs().skips_redundant);
         self.frame.locks.push(HeldLock { object: Some(object), is_elided });
         if !is_elided {
             let state = self.state_with(next_bci, self.frame.depth, Self::progress_before(probes));

@@ -146,7 +146,7 @@ impl Op {
             Op::Leaf(_, Some(kind))                                     => (Effect, Fixed, Only(Place::elements(kind)), Never),
             Op::Leaf(leaf, None)                                        => (effect_if(leaf != Leaf::AreSame), Fixed, Nothing, Never),
 
-            Op::Probe { probe, .. }                                     => (effect_if(!probe.needs().skips_repeats), Fixed, Nothing, Never),
+            Op::Probe { probe, .. }                                     => (effect_if(!probe.needs().skips_redundant), Fixed, Nothing, Never),
             Op::Watched { .. }                                          => (Droppable, Fixed, Nothing, Never),
             Op::SetInSnippet(_) | Op::LastLock                          => (Kept, Fixed, Nothing, Never),
             Op::Count(_) | Op::CountAt(_) | Op::Increment(_)            => (Effect, Fixed, Nothing, Never),

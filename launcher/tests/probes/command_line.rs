@@ -82,6 +82,24 @@ pub fn source_may_be_saved_in_any_way() -> Result<(), Failed> {
     run.ends_with(0, LOOP_OUTPUT)?.reports(&["é[a.jar, , ü]", "é[]", "1", "1"])
 }
 
+/// An `Object` takes 8 bytes, and 16 with a word of a tool's.
+pub fn only_calls_give_objects_further_words() -> Result<(), Failed> {
+    let cases = [
+        ("/* Vm.id, Vm.shadow */ int id = \"setShadow\".length();", "8"),
+        ("java.util.function.ToLongFunction<Object> number = Vm::\\u0069d; number.applyAsLong(words);", "16"),
+        ("new Object() { void mark() { Vm.setShadow(this, this); } }.mark();", "16"),
+    ];
+    cases.into_iter().try_for_each(|(code, size)| {
+        let source = format!(
+            "import derny.probe.*;
+             class Tool {{ @AtStart static void start(String[] words) {{
+                 {code} System.err.println(Vm.size(new Object())); }} }}"
+        );
+        let (_folder, path) = file("Tool.java", source)?;
+        run(ANY_MODE, &format!("--probes={path} Loop"))?.ends_with(0, LOOP_OUTPUT)?.reports(&[size])
+    })
+}
+
 pub fn selection_narrows_and_warns() -> Result<(), Failed> {
     let select = |patterns| run(ANY_MODE, &format!("--probes=Deoptimizer.jar --probes-in={patterns} Loop"));
     select("Loop::fill")?.reports(&["200000 320001 200000.0 100000.0"])?;

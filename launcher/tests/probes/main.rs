@@ -63,6 +63,7 @@ fn main() -> ExitCode {
         command_line::bad_tools_are_refused,
         command_line::failure_at_exit_changes_the_status,
         command_line::source_may_be_saved_in_any_way,
+        command_line::only_calls_give_objects_further_words,
         command_line::selection_narrows_and_warns,
         command_line::source_file_programs_see_the_api,
         examples::array_logger_prints_what_the_manual_shows,

@@ -114,7 +114,7 @@ impl Handler {
             (true, true) => Family::NewElement,
         };
         let of_synchronization = |tool: &dyn Tool| match (site.event, probe.subject, probe.fixed_offset()) {
-            _ if !tool.needs().skips_repeats => Family::Synchronization,
+            _ if !tool.needs().skips_redundant => Family::Synchronization,
             (
                 Event::Release(Monitor | Volatile | Atomic | Lazy),
                 Subject::Operand(_) | Subject::Mirror(_) | Subject::LastLock,

@@ -67,7 +67,7 @@ struct Setup {
     keeps_stacks: bool,
     counts: bool,
     freezes: bool,
-    skips_repeats: bool,
+    skips_redundant: bool,
     /// The index of the sampled tool, and its period.
     sampler: Option<(usize, u64)>,
 }
@@ -81,9 +81,8 @@ pub struct AllNeeds {
     pub samples_locally: bool,
     pub sees_allocations: bool,
     pub has_lazy_accesses: bool,
-    pub skips_failed_updates: bool,
     /// No tool counts on hearing of each access.
-    pub skips_repeats: bool,
+    pub skips_redundant: bool,
 }
 
 static SETUP: OnceLock<Setup> = OnceLock::new();
@@ -103,10 +102,10 @@ pub fn install(tools: Vec<Box<dyn Tool>>) -> Result<(), String> {
     }
     if !tools.is_empty() {
         let any = |has: fn(Needs) -> bool| tools.iter().any(|tool| has(tool.needs()));
-        let (keeps_stacks, freezes) = (any(|needs| needs.stacks), any(|needs| needs.freezes));
-        let (counts, skips_repeats) = (any(|needs| needs.counts), any(|needs| needs.skips_repeats));
+        let (keeps_stacks, freezes) = (any(|needs| needs.stacks), any(|needs| needs.publication));
+        let (counts, skips_redundant) = (any(|needs| needs.counts), any(|needs| needs.skips_redundant));
         let sampler = sampled.first().copied();
-        SETUP.get_or_init(|| Setup { tools, keeps_stacks, counts, freezes, skips_repeats, sampler });
+        SETUP.get_or_init(|| Setup { tools, keeps_stacks, counts, freezes, skips_redundant, sampler });
     }
     Ok(())
 }
@@ -154,7 +153,7 @@ fn needs_of(tool: u8) -> Needs {
 
 /// Whether a tool hears of each release of a monitor. The unwinder can report that only for one that is really held.
 pub fn hears_every_monitor() -> bool {
-    have_started() && needs().of_listeners.synchronization && !needs().of_listeners.skips_repeats
+    have_started() && needs().of_listeners.synchronization && !needs().of_listeners.skips_redundant
 }
 
 /// The tool with the index `only`, or else those that hear of all synchronization.
@@ -178,9 +177,8 @@ impl AllNeeds {
             samples_all_accesses: of_each.iter().all(|needs| needs.samples_all_accesses),
             samples_locally: of_each.iter().any(|needs| needs.samples_locally),
             sees_allocations: !of_each.iter().all(|needs| needs.ignores_allocations),
-            skips_failed_updates: of_each.iter().all(|needs| needs.skips_failed_updates),
-            skips_repeats: of_each.iter().all(|needs| needs.skips_repeats),
-            has_lazy_accesses: of_each.iter().any(|needs| needs.lazy_accesses),
+            skips_redundant: of_each.iter().all(|needs| needs.skips_redundant),
+            has_lazy_accesses: of_each.iter().any(|needs| needs.publication),
             of_each,
         }
     }

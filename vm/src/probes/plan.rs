@@ -313,7 +313,7 @@ impl Planner {
     /// Adds the probes of a read or a write. One that `is_atomic` is half of a read-modify-write.
     fn access(self, probes: &mut Probes, description: Description, subject: Subject, is_atomic: bool) {
         probes.before.extend(self.wished(description, subject));
-        let is_lazy = |&tool: &u8| needs_of(tool).lazy_accesses && tools()[usize::from(tool)].is_lazy(&description);
+        let is_lazy = |&tool: &u8| needs_of(tool).publication && tools()[usize::from(tool)].is_lazy(&description);
         let edges: Vec<(SyncKind, Option<u8>)> = match description.mode.sync_kind(is_atomic) {
             Some(kind) => vec![(kind, None)],
             None if description.kind != Kind::Reference => Vec::new(),

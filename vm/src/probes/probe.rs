@@ -110,8 +110,8 @@ impl Filter {
     /// For acquires or releases that go to tools with these needs.
     pub(super) fn of_synchronization(needs: Needs, is_acquire: bool) -> Filter {
         match is_acquire {
-            true if needs.acquires_on_request => Filter::Acquiring,
-            false if needs.releases_on_request => Filter::Releasing,
+            true if needs.synchronization_on_request => Filter::Acquiring,
+            false if needs.synchronization_on_request => Filter::Releasing,
             _ => Filter::Always,
         }
     }
@@ -163,7 +163,7 @@ impl Probe {
 
     /// Whether its tool can do without it where it repeats an earlier one.
     pub fn is_repeatable(&self) -> bool {
-        self.site.event.is_access() && self.site.mode == Mode::Plain && self.needs().skips_repeats
+        self.site.event.is_access() && self.site.mode == Mode::Plain && self.needs().skips_redundant
     }
 
     /// A plain access to elements, which takes a first index and a count.

@@ -36,6 +36,7 @@ pub(crate) struct ThreadProbes {
     pub remembered: Cell<(usize, usize)>,
     pub upcall_depth: u32,
     pub(super) uses_spare_stack: bool,
+    is_housekeeper: bool,
     /// It is in a `wait` without a timeout, and has not been notified.
     pub waits_untimed: AtomicBool,
     pub(super) interests: Cell<watching::Interests>,
@@ -52,7 +53,7 @@ impl ThreadProbes {
     pub fn new() -> std::io::Result<Self> {
         let acquired_table = super::has_tools().then(first_uses::new_table).transpose()?;
         let acquired_classes = acquired_table.as_ref().map_or(0, |table| table.range().start);
-        let repeats = super::setup().is_some_and(|setup| setup.skips_repeats).then(Repeats::new).transpose()?;
+        let repeats = super::setup().is_some_and(|setup| setup.skips_redundant).then(Repeats::new).transpose()?;
         let (repeats, interests) = (repeats.unwrap_or_default(), watching::first_interests().into());
         let least_clear = AtomicU8::new(Clear::Always as u8);
         Ok(Self { is_off: true, least_clear, acquired_classes, acquired_table, repeats, interests, ..Self::default() })
@@ -132,7 +133,16 @@ impl Thread {
         result
     }
 
-    /// See [`super::Needs::releases_on_request`]. Another thread may call it while the world is stopped.
+    /// Tells tools that the VM has started this thread for chores of its own. Call it before the thread runs Java code.
+    pub fn become_housekeeper(&mut self) {
+        self.probes.is_housekeeper = true;
+    }
+
+    pub fn is_housekeeper(&self) -> bool {
+        self.probes.is_housekeeper
+    }
+
+    /// See [`super::Needs::synchronization_on_request`]. Another thread may call it while the world is stopped.
     #[inline]
     pub fn report_releases(&self, is_on: bool) {
         self.probes.reports_releases.set(is_on);

@@ -14,47 +14,54 @@ use crate::object::{Obj, layout};
 use crate::threads::safepoint::World;
 use crate::threads::{Handle, Thread};
 
-/// What a tool needs of the VM, and what it can do without.
+/// What a tool needs of the VM, and what it can do without. The default suits a tool that only plans probes.
+///
+/// `stacks`, `counts`, `period`, `publication` and `skips_redundant` are read before the VM is created, and the rest after
+/// [`Tool::prepare`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
-    /// It calls [`Here::stack`]. This and the next two are read before the VM is created, the rest after `prepare`.
+    // Services, which cost time or room and so are off until a tool asks.
+    /// It calls [`Here::stack`].
     pub stacks: bool,
     /// It uses [counters](super::counters). Without this they work, but each add is a locked one.
     pub counts: bool,
+    /// Its Rust probes on writes look at the new value.
+    pub values: bool,
+
+    // Events besides those that every tool may plan.
+    /// It hears of every acquire and release, in any class.
+    pub synchronization: bool,
+    /// It hears of them through [`Tool::synchronized_in_java`] as well.
+    pub java_on_synchronization: bool,
+    /// It follows objects that are published without synchronization: it answers [`Tool::is_lazy`], and plans probes for
+    /// [`super::Event::Freeze`].
+    pub publication: bool,
+
+    // Sampling.
     /// It has sampled probes, and a period lasts at most so many polls. Only one tool may.
     pub period: Option<u64>,
     /// It calls [`Thread::sample_locally`], so that no test for sampling may be shared.
     pub samples_locally: bool,
+    /// Threads are often left without any [interest](Thread::set_interests), and gain one only while they are stopped.
+    pub loses_interest: bool,
+
+    // What it can do without. These only make a run faster.
     /// All its probes on accesses are sampled, if it has any.
     pub samples_all_accesses: bool,
     /// It can do without any allocation. It may still hear of those that instructions make.
     pub ignores_allocations: bool,
     /// It has no probes on blocks or edges, so the flow of a method need not be analysed for it.
     pub ignores_blocks: bool,
-    /// Its Rust probes on writes look at the new value.
-    pub values: bool,
-    /// It hears of every acquire and release, in any class.
-    pub synchronization: bool,
-    /// It hears of them through [`Tool::synchronized_in_java`] as well.
-    pub java_on_synchronization: bool,
-    /// It can do without the acquires that do not pass [`super::Mask::Acquires`].
-    pub acquires_on_request: bool,
-    /// Threads are often left without any [interest](Thread::set_interests), and gain one only while they are stopped.
-    pub loses_interest: bool,
-    /// It can do without a thread's releases unless [`Thread::report_releases`] has switched them on.
-    pub releases_on_request: bool,
-    /// It answers [`Tool::is_lazy`].
-    pub lazy_accesses: bool,
-    /// It plans probes for [`super::Event::Freeze`].
-    pub freezes: bool,
-    /// It can do without the probes on objects that no other thread can see, and takes the last write to each field
-    /// late, when such an object escapes.
-    pub skips_local_objects: bool,
-    /// It can do without an access that repeats one since the last synchronization, and does not mind an extra one.
-    /// It calls [`Thread::forget_repeats`] whenever it wants to hear again, of accesses and of releases.
-    pub skips_repeats: bool,
-    /// It would rather hear of a compare-and-set that fails as a read alone. That takes all tools.
-    pub skips_failed_updates: bool,
+    /// It can do without the acquires that do not pass [`super::Mask::Acquires`], and without a thread's releases unless
+    /// [`Thread::report_releases`] has switched them on.
+    pub synchronization_on_request: bool,
+    /// It asks only which accesses are ordered. So it does not mind an extra access, and can do without:
+    /// - an access that repeats one since the last synchronization. It calls [`Thread::forget_repeats`] whenever it wants
+    ///   to hear again, of accesses and of releases;
+    /// - the probes on an object that no other thread can see. It takes the last write to each field late, when the
+    ///   object escapes;
+    /// - the write of a compare-and-set that fails, if all other tools can too.
+    pub skips_redundant: bool,
 }
 
 /// What a tool can ask for at a site.

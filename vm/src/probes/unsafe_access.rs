@@ -98,7 +98,7 @@ impl UnsafeAccess {
     /// The read with which a comparing access finds out that it fails, before it has released anything. It may still
     /// fail after that read has found the expected value.
     pub fn trial_read(self) -> Option<Self> {
-        (self.compares() && super::needs().skips_failed_updates).then_some(Self { verb: Verb::Get, ..self })
+        (self.compares() && super::needs().skips_redundant).then_some(Self { verb: Verb::Get, ..self })
     }
 
     /// What it stores if the place holds `old`.

@@ -1,6 +1,7 @@
 package derny.probe;
 
 import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.PrintWriter;
@@ -18,6 +19,7 @@ import java.util.TreeMap;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import java.util.zip.ZipInputStream;
+import java.util.zip.ZipOutputStream;
 
 /** The class loader of one tool. The VM calls it, and shows the message of an {@link IOException} to the user. */
 final class ToolLoader extends URLClassLoader {
@@ -48,18 +50,12 @@ final class ToolLoader extends URLClassLoader {
         return classes.toArray(new Class<?>[0]);
     }
 
-    private static Class<?>[] loadSource(String path, byte[] apiJar) throws Throwable {
+    /** Gives a jar of the classes. */
+    private static byte[] compile(String path, byte[] apiJar) throws Throwable {
         if (ModuleLayer.boot().findModule("jdk.compiler").isEmpty()) {
             throw new IOException("the module jdk.compiler is missing; use a full JDK, or give the tool as a jar");
         }
-        Map<String, byte[]> api = new TreeMap<>();
-        try (ZipInputStream jar = new ZipInputStream(new ByteArrayInputStream(apiJar))) {
-            for (ZipEntry entry; (entry = jar.getNextEntry()) != null; ) {
-                if (entry.getName().endsWith(SUFFIX)) {
-                    api.put(className(entry), jar.readAllBytes());
-                }
-            }
-        }
+        Map<String, byte[]> api = classesOf(apiJar);
         // The boot loader cannot see javax.tools.
         Class<?> compiler = new ToolLoader(api).loadClass("derny.internal.MemoryCompiler");
         Map<String, byte[]> classes = new TreeMap<>();
@@ -69,7 +65,31 @@ final class ToolLoader extends URLClassLoader {
         } catch (InvocationTargetException wrapper) {
             throw wrapper.getCause();
         }
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        try (ZipOutputStream jar = new ZipOutputStream(bytes)) {
+            for (Map.Entry<String, byte[]> entry : classes.entrySet()) {
+                jar.putNextEntry(new ZipEntry(entry.getKey().replace('.', '/') + SUFFIX));
+                jar.write(entry.getValue());
+            }
+        }
+        return bytes.toByteArray();
+    }
+
+    private static Class<?>[] loadCompiled(byte[] jar) throws IOException, ClassNotFoundException {
+        Map<String, byte[]> classes = classesOf(jar);
         return new ToolLoader(classes).loadAll(classes.keySet());
+    }
+
+    private static Map<String, byte[]> classesOf(byte[] bytes) throws IOException {
+        Map<String, byte[]> classes = new TreeMap<>();
+        try (ZipInputStream jar = new ZipInputStream(new ByteArrayInputStream(bytes))) {
+            for (ZipEntry entry; (entry = jar.getNextEntry()) != null; ) {
+                if (entry.getName().endsWith(SUFFIX)) {
+                    classes.put(className(entry), jar.readAllBytes());
+                }
+            }
+        }
+        return classes;
     }
 
     /** Gives the classes that mention the API. The others may need libraries that are not there. */

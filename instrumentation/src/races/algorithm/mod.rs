@@ -23,6 +23,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+pub use crate::memory_model::order::Part;
 pub use actor::Actor;
 pub use arena::Generation;
 use arena::{Arena, Holdings};
@@ -30,7 +31,7 @@ pub use clock::{Epoch, Snapshot};
 use hashbrown::HashMap;
 use page::PAGE_LENGTH;
 use parking_lot::Mutex;
-pub use parts::{Note, Part};
+pub use parts::Note;
 pub use plain::PlainObject;
 use records::Record;
 use shadow::Shadow;

@@ -10,9 +10,8 @@ use std::sync::atomic::fence;
 
 use super::clock::Clock;
 use super::page::Census;
-use super::parts::Part;
 use super::shadow::Shadow;
-use super::{Actor, Detector, Kind, Object};
+use super::{Actor, Detector, Kind, Object, Part};
 
 /// For the threads without a bit of their own: it may have a write or a freeze.
 const WRITTEN: u32 = 1;

@@ -1,10 +1,12 @@
-//! The built-in sampling policies, one to a file. Each that [`ALL`] lists serves live runs and replays.
+//! The built-in sampling policies, one to a file. A policy that [`ALL`] lists serves live runs, replays and sweeps, and
+//! appears in their help.
 
 mod literace;
 mod pacer;
 
 use fastrand::Rng;
 
+/// The first is the default.
 pub const ALL: &[Policy] = &[pacer::POLICY, literace::POLICY];
 
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,8 @@
 //! What an analysis of a trace is told. Each has a file of its own, and [`ALL`] lists them.
 
 use super::{happens_before, prediction};
+use crate::memory_model::order::Edge;
 use crate::races::algorithm::Kind;
-use crate::races::model::Edge;
 
 pub const ALL: &[Named] = &[happens_before::ANALYSIS, prediction::ANALYSIS];
 
@@ -45,7 +45,7 @@ pub enum Variables {
 #[derive(Clone, Copy, Debug)]
 pub struct Synchronization {
     pub thread: u32,
-    /// For [`crate::races::model::synchronize`].
+    /// For [`crate::memory_model::order::synchronize`].
     pub edge: Edge<u32>,
     pub is_quiet: bool,
     /// It enters a monitor, under which code may run that the trace does not show.

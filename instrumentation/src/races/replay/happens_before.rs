@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 
 use super::analysis::{Access, Analysis, Label, Named, Synchronization, Variables};
+use crate::memory_model::order::Edge;
 use crate::races::algorithm::{Accessor, Actor, Earlier, Epoch, Generation, Operation, PlainObject, Snapshot};
 use crate::races::edges::Edges;
 use crate::races::finals::Excuses;
-use crate::races::model::Edge;
 
 pub const ANALYSIS: Named = Named { name: "hb", samples: true, new: HappensBefore::boxed };
 

@@ -20,12 +20,12 @@ use hashbrown::HashMap;
 use sampler::Sampler;
 
 use super::algorithm::Kind as AccessKind;
-use super::library::{FieldTraits, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment};
-use super::model::{Edge, acquires_first};
 use super::policy::{Policy, Request};
 use super::report_file::{self, Frame};
 use super::reporter::{Reporter, Sighting, Variable};
 use super::suppressions::Suppressions;
+use crate::memory_model::library::{FieldTraits, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment};
+use crate::memory_model::order::{Edge, acquires_first};
 use crate::trace::{self, Event, Place, Reader, Site, What};
 
 #[derive(Clone, Copy, Debug)]

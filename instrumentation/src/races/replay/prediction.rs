@@ -5,7 +5,7 @@ use derny_vm::probes::SyncKind;
 use hashbrown::{HashMap, HashSet};
 
 use super::analysis::{Access, Analysis, Label, Named, Synchronization, Variables};
-use crate::races::model::{self, Channel, Clocks, Part};
+use crate::memory_model::order::{self, Channel, Clocks, Part};
 use crate::races::sync_preserving::Predictor;
 
 pub const ANALYSIS: Named = Named { name: "syncp", samples: false, new: || Ok(Box::new(Prediction::default())) };
@@ -154,7 +154,7 @@ impl Analysis for Prediction {
 
     fn synchronize(&mut self, event: Synchronization) {
         self.threads.insert(event.thread);
-        model::synchronize(&mut OfThread { all: self, event }, event.edge);
+        order::synchronize(&mut OfThread { all: self, event }, event.edge);
     }
 
     fn begin(&mut self, thread: u32, object: u32) {

@@ -57,7 +57,7 @@ impl Builder<'_> {
             _ if method.is(access::NATIVE) => false,
             _ if needs.samples_all_accesses && probes::is_replaced(method) => false,
             // Those on arrays ask whether they are sampled.
-            _ if needs.samples_all_accesses && needs.skips_repeats && method.descriptor.contains('[') => false,
+            _ if needs.samples_all_accesses && needs.skips_redundant && method.descriptor.contains('[') => false,
             _ => self.may_be_probed(method),
         }
     }
@@ -245,7 +245,7 @@ impl Builder<'_> {
             needs.has_lazy_accesses && (kind, mode) == (Kind::Reference, Mode::Plain) && !self.is_dormant();
         let is_for_statics = self.method().has(Mark::LambdaForm) || self.method().class().name().contains("Static");
         let may_use_class =
-            needs.of_listeners.acquires_on_request && is_for_statics && report::is_plumbing(self.method());
+            needs.of_listeners.synchronization_on_request && is_for_statics && report::is_plumbing(self.method());
         let sync_kind = mode.sync_kind(reads && writes);
         let edge = |happens, event: fn(SyncKind) -> Event| {
             sync_kind.map_or(Vec::new(), |sync_kind| self.synchronization(happens, event(sync_kind), kind))

@@ -22,7 +22,7 @@ impl Analysis<'_> {
     /// Drops the probe, if it can be.
     pub(super) fn virtualize_probe(&mut self, flow: &mut Flow, probe: ProbeRef, inputs: &[NodeId]) -> Option<()> {
         let (object, number) = (*inputs.first()?, inputs.get(1).copied());
-        let is_allowed = flags().elide_local_probes && probe.needs().skips_local_objects && inputs.len() <= 2;
+        let is_allowed = flags().elide_local_probes && probe.needs().skips_redundant && inputs.len() <= 2;
         (is_allowed && flow.is_virtual(object) && number.is_none_or(|number| self.graph.bits(number).is_some()))
             .then_some(())?;
         let dropped = Unreported { object, number, probe };

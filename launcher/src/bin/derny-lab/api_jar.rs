@@ -16,7 +16,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { file }: Arguments) -> Outcome {
     let jar = Output::create(file, "api-jar")?;
-    jar.write(derny_instrumentation::snippets::api_jar());
+    jar.write(derny_instrumentation::java_code::api_jar());
     jar.close()?;
     Ok(ExitCode::SUCCESS)
 }

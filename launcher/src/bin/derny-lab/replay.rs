@@ -27,8 +27,8 @@ pub struct Arguments {
     /// The sampling rate, as in 0.01 or 3%
     #[arg(long, default_value = "1", value_parser = parse_rate)]
     rate: f64,
-    /// pacer or literace
-    #[arg(long, default_value = "pacer", value_parser = parse_policy)]
+    #[arg(long, default_value = Policy::DEFAULT.name, value_parser = parse_policy)]
+    #[arg(help = format!("What chooses the samples: {}", Policy::names()))]
     policy: Policy,
     /// The seed of the policy's random choices
     #[arg(long, default_value_t = 1)]

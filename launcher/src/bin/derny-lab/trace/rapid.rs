@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use derny_instrumentation::races::model::{self, Clocks, Edge, Part};
+use derny_instrumentation::memory_model::order::{self, Clocks, Edge, Part};
 use derny_instrumentation::trace::{Event, Place, What};
 use derny_vm::probes::{Mode, SyncKind};
 
@@ -196,10 +196,10 @@ struct OfThread<'a, W> {
     outcome: io::Result<()>,
 }
 
-fn name_of(channel: model::Channel<u32>) -> ChannelName {
+fn name_of(channel: order::Channel<u32>) -> ChannelName {
     match channel {
-        model::Channel::Of(object, part) => (object, part.offset().unwrap_or(0) as u64),
-        model::Channel::Address(address) => (0, address as u64),
+        order::Channel::Of(object, part) => (object, part.offset().unwrap_or(0) as u64),
+        order::Channel::Address(address) => (0, address as u64),
     }
 }
 
@@ -217,23 +217,23 @@ impl<W: Write> Clocks<u32> for OfThread<'_, W> {
     }
 
     /// No release is quiet, so no twin has anything.
-    fn may_tell(&self, _: model::Channel<u32>) -> bool {
+    fn may_tell(&self, _: order::Channel<u32>) -> bool {
         false
     }
 
-    fn acquire(&mut self, channel: model::Channel<u32>) {
+    fn acquire(&mut self, channel: order::Channel<u32>) {
         let times = if self.kind == SyncKind::Wait { self.converter.state(self.id).depth_before_wait } else { 1 };
         self.print(|all, _, thread| match channel {
-            model::Channel::Of(monitor, Part::MONITOR) => all.enter(thread, monitor, times),
+            order::Channel::Of(monitor, Part::MONITOR) => all.enter(thread, monitor, times),
             _ => all.acquire(thread, name_of(channel)),
         });
     }
 
-    fn release(&mut self, channel: model::Channel<u32>) {
+    fn release(&mut self, channel: order::Channel<u32>) {
         let kind = self.kind;
         self.print(|all, id, thread| match (channel, kind) {
-            (model::Channel::Of(monitor, _), SyncKind::Monitor) => all.exit(thread, monitor, 1).map(drop),
-            (model::Channel::Of(monitor, _), SyncKind::Wait) => {
+            (order::Channel::Of(monitor, _), SyncKind::Monitor) => all.exit(thread, monitor, 1).map(drop),
+            (order::Channel::Of(monitor, _), SyncKind::Wait) => {
                 all.exit(thread, monitor, u32::MAX).map(|depth| all.state(id).depth_before_wait = depth)
             }
             (_, SyncKind::Volatile) if all.state(id).has_ended => {
@@ -244,11 +244,11 @@ impl<W: Write> Clocks<u32> for OfThread<'_, W> {
         });
     }
 
-    fn read_opaque(&mut self, channel: model::Channel<u32>) {
+    fn read_opaque(&mut self, channel: order::Channel<u32>) {
         self.acquire(channel);
     }
 
-    fn write_opaque(&mut self, channel: model::Channel<u32>) {
+    fn write_opaque(&mut self, channel: order::Channel<u32>) {
         if self.converter.state(self.id).has_fenced {
             self.release(channel);
         }
@@ -308,7 +308,7 @@ impl<W: Write> Printer for Converter<W> {
             What::Synchronization { kind, is_acquire, object, offset, .. } => {
                 let edge = Edge { kind, is_acquire, object: object.map(|object| object.0.id), offset: offset as usize };
                 let mut clocks = OfThread { thread: self.meet(event), id, kind, converter: self, outcome: Ok(()) };
-                model::synchronize(&mut clocks, edge);
+                order::synchronize(&mut clocks, edge);
                 clocks.outcome?;
             }
             What::Collection { has_pending_references: true, .. } => self.collected = self.publish_all()?,

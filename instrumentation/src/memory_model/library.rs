@@ -3,7 +3,7 @@
 use derny_classfile::{Kind, access};
 use derny_vm::probes::Mode;
 
-use super::suppressions::matches;
+use derny_vm::options::matches_wildcards as matches;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -137,11 +137,6 @@ pub const FORKING: &str = "fork";
 pub const NESTED_TASK: &str = "doExec";
 pub const FORK_JOIN_TASK: &str = "java/util/concurrent/ForkJoinTask";
 
-/// Threads of the JDK that sleep until the collector or a signal wakes them.
-pub const HOUSEKEEPERS: &[&str] =
-    &["Reference Handler", FINALIZER, "Common-Cleaner", "Signal Dispatcher", "Notification Thread"];
-pub const FINALIZER: &str = "Finalizer";
-
 /// The name of a lambda's host, and that of any other class as it is.
 pub fn host_name(class: &str) -> &str {
     class.split_once("$$Lambda").map_or(class, |(host, _)| host)
@@ -229,7 +224,7 @@ pub enum Treatment {
     Checked,
     /// A store releases, and a load acquires.
     Lazy,
-    /// See [`super::finals`].
+    /// Its reader may be excused from races on what it leads to.
     FinalReference,
     Final,
     Ignored,

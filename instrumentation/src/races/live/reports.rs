@@ -16,15 +16,15 @@ use derny_vm::threads::Thread;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::algorithm::ThreadLabel;
-use super::circumstances::Circumstances;
-use super::library::{self, Role};
-use super::report_file::{Access, AccessKind, Frame, Summary};
-use super::reporter::{Reporter, Sighting, Variable};
-use super::sites::role_of;
+use super::circumstances::{Circumstances, type_name};
 use super::{local_sampling, ownership};
+use crate::java_code::program_part;
+use crate::memory_model::accesses::role_of;
+use crate::memory_model::library::{self, Role};
+use crate::races::algorithm::ThreadLabel;
+use crate::races::report_file::{Access, AccessKind, Frame, Summary};
+use crate::races::reporter::{Reporter, Sighting, Variable};
 use crate::selection::Selection;
-use crate::snippets::program_part;
 
 known_members! {
     THREAD = "java/lang/Thread" {
@@ -40,8 +40,8 @@ const MOST_REMEMBERED: usize = 1 << 14;
 
 static REPORTS: OnceLock<LiveReports> = OnceLock::new();
 
-pub(super) struct LiveReports {
-    pub reporter: Reporter,
+pub struct LiveReports {
+    pub(super) reporter: Reporter,
     selection: Arc<Selection>,
     /// With `--races-halt`, it is held from the first report on.
     halting: Option<Mutex<()>>,
@@ -118,7 +118,7 @@ impl LiveReports {
     }
 
     /// Counts a race that this thread has judged before, and says whether it is one.
-    pub fn count_again(&self, detection: Detection) -> bool {
+    pub(super) fn count_again(&self, detection: Detection) -> bool {
         // The table is gone if native code calls in while its thread ends.
         let known = COUNTS.try_with(|counts| counts.borrow().get(&detection).copied()).ok().flatten();
         known.flatten().map(|count| count.fetch_add(1, Relaxed));
@@ -126,7 +126,7 @@ impl LiveReports {
     }
 
     /// Reports a race, unless it is the library's own.
-    pub fn count(
+    pub(super) fn count(
         &self,
         t: &Thread,
         detection: Detection,
@@ -247,12 +247,8 @@ fn describe(JavaFrame { method, bci }: JavaFrame) -> Frame {
     }
 }
 
-pub(super) fn type_name(class: ClassRef) -> String {
-    if class.is_array() { derny_classfile::descriptor::java_name(class.name()) } else { class.to_string() }
-}
-
 /// Stands in for the detector when only tools in Java report.
-pub(super) struct ReportsOnly(pub &'static LiveReports);
+pub struct ReportsOnly(pub &'static LiveReports);
 
 impl Tool for ReportsOnly {
     fn name(&self) -> &str {

@@ -1,12 +1,10 @@
-//! The detector in a running VM: what it does at each probe.
+//! What the detector does at each probe.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use derny_vm::classes::{ClassRef, MethodRef, Shape, Trait};
+use derny_vm::classes::{ClassRef, MethodRef, Shape};
 use derny_vm::heap::roots::Scope;
 use derny_vm::known_members;
 use derny_vm::object::Obj;
@@ -20,24 +18,25 @@ use derny_vm::threads::safepoint::World;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 
-use super::algorithm::{Actor, Kind, Note, Object, Operation};
 use super::circumstances::{self, Lock};
-use super::edges::Edges;
-use super::flags::{PolicyChoice, Settings};
+use super::contenders::{Contenders, Duty};
 use super::heap_object::{HeapObject, generation_at, show_referents};
 use super::java_policy::JavaPolicy;
-use super::library::{FINALIZER, FORKING, HOUSEKEEPERS, NESTED_TASK, Role, Treatment, is_leaf};
-use super::live_reports::{LiveReports, thread_name};
 use super::local::{Checking, Local};
 use super::local_sampling;
-use super::model::Edge;
 use super::periods::Periods;
-use super::policy::{Decides, Policy};
 use super::pressure::Pressure;
-use super::quiet::Quiet;
+use super::reports::LiveReports;
 use super::sites::{Check, Sites, Task};
+use crate::java_code::is_tool_class;
+use crate::memory_model::library::{FORKING, NESTED_TASK, Role, Treatment, is_leaf};
+use crate::memory_model::order::Edge;
+use crate::memory_model::quiet::Quiet;
+use crate::races::algorithm::{Actor, Kind, Note, Object, Operation};
+use crate::races::edges::Edges;
+use crate::races::policy::{Decides, Policy};
+use crate::races::settings::{PolicyChoice, Settings};
 use crate::selection::Selection;
-use crate::snippets::is_tool_class;
 
 known_members! {
     THREAD = "java/lang/Thread" {
@@ -62,12 +61,7 @@ pub struct RaceDetector {
     /// The addresses of the classes whose initializers have released anything.
     initialized: Mutex<HashSet<u32>>,
     pub(super) pressure: Pressure,
-    /// Whether the finalizer's thread may run the application's code.
-    pub(super) has_finalizers: AtomicBool,
-}
-
-fn is_housekeeper(thread: Obj) -> bool {
-    thread.class().is_in_jdk() && HOUSEKEEPERS.contains(&&*thread_name(Some(thread)))
+    pub(super) contenders: Contenders,
 }
 
 impl RaceDetector {
@@ -91,7 +85,7 @@ impl RaceDetector {
             with_excuses: Mutex::default(),
             initialized: Mutex::default(),
             pressure: Pressure::default(),
-            has_finalizers: false.into(),
+            contenders: Contenders::default(),
         })
     }
 
@@ -108,16 +102,15 @@ impl RaceDetector {
     #[cold]
     fn first_local<'t>(&self, t: &'t Thread) -> &'t UnsafeCell<Local> {
         let started = t.object().and_then(|thread| self.starting.lock().remove(&thread.get::<i64>(THREAD_ID.offset())));
-        let mut local = started.unwrap_or_else(|| self.new_local(self.edges.detector.new_actor(), t.object(), None));
+        let mut local = started
+            .unwrap_or_else(|| self.new_local(self.edges.detector.new_actor(), self.contenders.duty_of(t), None));
         local.tell(t);
         self.locals.get_or_init(t, || UnsafeCell::new(local))
     }
 
-    fn new_local(&self, mut actor: Actor, thread: Option<Obj>, started_at: Option<u64>) -> Local {
-        let is_housekeeper = thread.is_some_and(is_housekeeper);
-        self.edges.detector.set_contender(&mut actor, !is_housekeeper);
-        watching::recall_excused();
-        Local::new(actor, started_at, is_housekeeper && thread_name(thread) == FINALIZER)
+    fn new_local(&self, mut actor: Actor, duty: Duty, started_at: Option<u64>) -> Local {
+        Contenders::admit(&self.edges.detector, &mut actor, duty);
+        Local::new(actor, started_at, duty)
     }
 
     /// Lets `body` change all threads, those that have yet to run too, and tells the VM.
@@ -236,7 +229,8 @@ impl RaceDetector {
     #[cold]
     fn welcome(&self, actor: Actor, thread: Option<Obj>, started_at: Option<u64>) {
         self.pressure.note_thread(self.edges.detector.slot_count());
-        let local = self.new_local(actor, thread, started_at);
+        // The JDK has started its housekeeping threads before any probe fires.
+        let local = self.new_local(actor, Duty::Program, started_at);
         self.starting.lock().extend(thread.map(|thread| (thread.get(THREAD_ID.offset()), local)));
     }
 
@@ -300,14 +294,10 @@ impl Tool for RaceDetector {
             ignores_allocations: true,
             ignores_blocks: true,
             synchronization: true,
-            acquires_on_request: true,
+            synchronization_on_request: true,
             loses_interest: self.settings.request.rate < 1.0 && !local_sampling::is_enabled(),
-            releases_on_request: true,
-            lazy_accesses: true,
-            freezes: true,
-            skips_local_objects: true,
-            skips_repeats: true,
-            skips_failed_updates: true,
+            publication: true,
+            skips_redundant: true,
             ..Needs::default()
         }
     }
@@ -324,6 +314,8 @@ impl Tool for RaceDetector {
             self.edges.detector.add_contender();
         }
         self.quiet.prepare(t);
+        let prepared = self.contenders.prepare(t);
+        prepared.map_err(|thrown| format!("the JDK's cleaner failed to start: {}", t.catch(thrown).class(t)))?;
         // Finding a field takes a lock, which a probe may not wait for.
         THREAD_ID.offset();
         self.reports.prepare(t)
@@ -339,12 +331,7 @@ impl Tool for RaceDetector {
     }
 
     fn covers(&self, method: MethodRef) -> bool {
-        // An object's constructor runs before its finalizer.
-        let is_finalizable = method.class().has(Trait::Finalizer) && !method.class().is_in_jdk();
-        if is_finalizable && !self.has_finalizers.swap(true, Relaxed) {
-            self.edges.detector.add_contender();
-            watching::recall_excused();
-        }
+        self.contenders.note_class(&self.edges.detector, method.class());
         !matches!(self.sites.role_of(method), Role::Plumbing | Role::Trusted) || self.quiet.is_root(method)
     }
 

@@ -13,9 +13,9 @@ use derny_vm::probes::{Here, Stack, SyncKind};
 use derny_vm::threads::Thread;
 use hashbrown::HashMap;
 
-use super::model::Edge;
+use super::order::Edge;
 use super::standard_streams::StandardStreams;
-use super::suppressions::matches;
+use derny_vm::options::matches_wildcards as matches;
 
 /// What is quiet below a method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use derny_vm::threads::Thread;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::algorithm::Epoch;
+use crate::races::algorithm::Epoch;
 
 /// In place of a number: the other bits of the word are an index of [`Table::outsized`].
 const OUTSIZED: u64 = u64::MAX >> Stack::PACKED_BITS;
@@ -38,10 +38,14 @@ impl Lock {
     }
 }
 
+pub(super) fn type_name(class: ClassRef) -> String {
+    if class.is_array() { derny_classfile::descriptor::java_name(class.name()) } else { class.to_string() }
+}
+
 impl std::fmt::Display for Lock {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match *self {
-            Lock::Monitor(class) => write!(f, "the monitor of a {}", super::live_reports::type_name(class)),
+            Lock::Monitor(class) => write!(f, "the monitor of a {}", type_name(class)),
             Lock::ClassMonitor(class) => write!(f, "the monitor of {class}.class"),
             Lock::Concurrent { class, is_shared } => {
                 let name = class.to_string();

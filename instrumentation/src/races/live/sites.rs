@@ -1,29 +1,24 @@
 //! Decides what the detector does at each site, and keeps that in a table by the site's number.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 
-use derny_classfile::{Condition, Constant, Insn, Kind, access};
-use derny_vm::classes::{ClassRef, Field, FieldRef, MethodRef, Shape, known};
+use derny_classfile::{Insn, access};
+use derny_vm::classes::{ClassRef, FieldRef, MethodRef, Shape};
 use derny_vm::memory::Mapping;
 use derny_vm::object::Obj;
 use derny_vm::options::flags;
 use derny_vm::probes::{Description, Event, Mode, Site};
-use hashbrown::HashMap;
-use parking_lot::Mutex;
 
-use super::algorithm::Kind as AccessKind;
-use super::library::{
-    FORK_JOIN_TASK, FieldTraits, JACOCO_DATA, NESTED_TASK, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment,
-};
 use super::local_sampling;
-use super::model::acquires_first;
-use super::quiet::Quiet;
-use super::suppressions::Suppressions;
+use crate::memory_model::accesses::{is_frozen, is_variable, role_of, treatment_of};
+use crate::memory_model::library::{FORK_JOIN_TASK, NESTED_TASK, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment};
+use crate::memory_model::order::acquires_first;
+use crate::memory_model::quiet::Quiet;
+use crate::races::algorithm::Kind as AccessKind;
+use crate::races::suppressions::Suppressions;
 use crate::selection::Selection;
-
-const JACOCO_INIT: &str = "$jacocoInit";
 
 /// All zeros are the first.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,39 +96,6 @@ pub struct Sites {
     suppressions: &'static Suppressions,
     methods: AtomicU32,
     notes_allocations: bool,
-}
-
-pub fn role_of(method: MethodRef, selection: &Selection) -> Role {
-    let class = method.class();
-    let role = Role::of(class.name(), class.is_in_jdk(), |host| selection.includes_name(host, method.name, false));
-    if class.is_in_jdk() { role.of_method(class.name(), method.name, method.descriptor) } else { role }
-}
-
-fn is_frozen(field: FieldRef) -> bool {
-    Role::of(field.class().name(), field.class().is_in_jdk(), |_| true).freezes(field.descriptor)
-}
-
-/// What becomes of an access by a method of this role. `is_suppressed` says whether a rule makes a field lazy.
-pub fn treatment_of(access: &Description, role: Role, is_suppressed: impl FnOnce(FieldRef) -> bool) -> Treatment {
-    // The variables of a `Class` are the statics, so its own fields have no number.
-    let is_of_class = |field: FieldRef| known::CLASS.is(field.class()) && !field.is_static();
-    // Where a string is copied to or from chars, the bytes are its own.
-    let (method, is_element) = (access.method, access.event.is_on_element());
-    let is_of_string = role == Role::Handling && access.kind == Kind::Byte && method.descriptor.contains("[C");
-    if access.field.is_some_and(is_of_class) || is_element && is_of_string || is_element && is_coverage_probe(access) {
-        return Treatment::Ignored;
-    }
-    let field = access.field.map(|field| FieldTraits {
-        name: field.name,
-        flags: field.access,
-        is_frozen: field.is(access::FINAL) && is_frozen(field),
-        races_on_purpose: role.checks() && (is_lazy_init(field) || is_library_cache(field) || is_suppressed(field)),
-    });
-    role.treatment(access.kind, access.mode, field)
-}
-
-fn is_variable(field: &Field, is_static: bool) -> bool {
-    !field.is(access::FINAL) && field.is_static() == is_static
 }
 
 fn instance_variables(class: ClassRef) -> usize {
@@ -243,64 +205,9 @@ fn is_constructor_of(method: MethodRef, field: FieldRef) -> bool {
     method.is_constructor() && method.class() == field.class()
 }
 
-/// Whether the library fills the field in on first use: outside constructors, its class sets it only in methods without
-/// parameters that give a result, and that branch on whether it is set.
-fn is_library_cache(field: FieldRef) -> bool {
-    static KNOWN: LazyLock<Mutex<HashMap<FieldRef, bool>>> = LazyLock::new(Mutex::default);
-    let class = field.class();
-    let is_named = |index| class.pool().member(index).name == field.name;
-    let code = |method: MethodRef| method.body().code.instructions().map(|(_, insn)| insn);
-    let sets = |method: &MethodRef| code(method).any(|insn| matches!(insn, Insn::PutField(index) if is_named(index)));
-    let tests = |method: MethodRef| {
-        let steps = Vec::from_iter(code(method).filter(|insn| !matches!(insn, Insn::Load(..) | Insn::Store(..))));
-        let is_test = |pair: &[Insn]| match *pair {
-            [Insn::GetField(index), Insn::IfZero(_, Condition::Eq | Condition::Ne, _)] => is_named(index),
-            _ => false,
-        };
-        method.descriptor.starts_with("()") && method.result_kind() != Kind::Void && steps.windows(2).any(is_test)
-    };
-    let judge = || {
-        let methods = class.methods().iter().filter(|method| method.code_size() > 0 && !method.is_constructor());
-        let mut setters = methods.filter(sets).peekable();
-        setters.peek().is_some() && setters.all(tests)
-    };
-    class.is_in_jdk() && is_variable(field, false) && *KNOWN.lock().entry(field).or_insert_with(judge)
-}
-
-fn is_lazy_init(field: FieldRef) -> bool {
-    let is_named = |descriptor: &str| {
-        descriptor.strip_suffix("LazyInit;").is_some_and(|start| start == "L" || start.ends_with(['/', '$']))
-    };
-    field.info().is_some_and(|info| {
-        let pool = field.class().pool();
-        info.attributes.annotation_types(pool).chain(info.attributes.invisible_annotation_types(pool)).any(is_named)
-    })
-}
-
 fn reads_optimistically(method: MethodRef) -> bool {
     method.body().code.instructions().any(|(_, insn)| match insn {
         Insn::Invoke(_, index) => method.class().pool().member(index).name == OPTIMISTIC_READ,
         _ => false,
     })
-}
-
-/// JaCoCo starts a method by putting its class's `boolean[]` in a local, and marks code as run with `local[n] = true`.
-fn is_coverage_probe(site: &Description) -> bool {
-    if site.kind != Kind::Byte || !site.event.is_write() || site.method.code_size() == 0 {
-        return false;
-    }
-    let (code, pool) = (&site.method.body().code, site.method.class().pool());
-    let fetches_array = |insn| match insn {
-        Insn::Invoke(_, index) => pool.member(index).name == JACOCO_INIT,
-        Insn::Ldc(index) => {
-            matches!(pool.get(index), Some(Constant::Dynamic { .. })) && pool.member(index).name == JACOCO_DATA
-        }
-        _ => false,
-    };
-    if !fetches_array(code.at(0).0) {
-        return false;
-    }
-    let before = Vec::from_iter(code.instructions_between(0, site.bci.into()).map(|(_, insn)| insn));
-    let local = before.iter().find_map(|insn| if let Insn::Store(_, local) = insn { Some(*local) } else { None });
-    matches!(before[..], [.., Insn::Load(Kind::Reference, array), _, Insn::Int(1)] if Some(array) == local)
 }

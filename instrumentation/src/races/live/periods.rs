@@ -1,7 +1,5 @@
 //! The periods of a live run: which of them sample, and what the detector does between those.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use derny_vm::object::Obj;
 use derny_vm::options::flags;
 use derny_vm::probes::sampling;
@@ -9,13 +7,13 @@ use derny_vm::threads::Thread;
 use derny_vm::threads::safepoint::{World, stop_the_world};
 use parking_lot::Mutex;
 
-use super::flags::{PolicyChoice, Settings};
 use super::heap_object::{HeapObject, VariableCounts};
 use super::local::Local;
 use super::local_sampling;
-use super::policy::{Decides, Period, PeriodPolicy, Policy};
 use super::schedule::Schedule;
 use super::tool::RaceDetector;
+use crate::races::policy::{Decides, Period, PeriodPolicy, Policy};
+use crate::races::settings::{PolicyChoice, Settings};
 
 pub struct Periods {
     state: Mutex<State>,
@@ -83,11 +81,11 @@ impl RaceDetector {
 
     /// Gives a measure of the time that was spent in vain.
     fn forget_ordered(&self, world: &mut World, all_or_none: bool) -> usize {
-        let (detector, has_finalizers) = (&self.edges.detector, self.has_finalizers.load(Relaxed));
+        let detector = &self.edges.detector;
         self.with_all_locals(world, |locals| {
             // A thread that has ended may still be about to wake those that have joined it.
             let counts = |thread: Option<&Thread>, local: &Local| {
-                let may_run = local.actor.is_contender() || local.is_finalizer && has_finalizers;
+                let may_run = self.contenders.include(&local.actor, local.duty);
                 may_run && !thread.is_some_and(Thread::waits_for_another) || local.is_ending
             };
             let mut actors = Vec::from_iter(

@@ -6,7 +6,7 @@
 
 use derny_vm::probes::{Mode, SyncKind};
 
-pub use super::algorithm::Part;
+pub use super::part::Part;
 
 /// An acquire follows all earlier releases on the same one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

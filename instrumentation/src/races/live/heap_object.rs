@@ -6,8 +6,8 @@ use derny_vm::classes::Shape;
 use derny_vm::heap;
 use derny_vm::object::Obj;
 
-use super::algorithm::{Generation, Object};
 use super::sites::variable_count;
+use crate::races::algorithm::{Generation, Object};
 
 const REMEMBERED_CLASSES: usize = 256;
 
@@ -31,7 +31,7 @@ pub fn generation_at(address: usize) -> Generation {
     if heap::is_young(address) { Generation::Young } else { Generation::Old }
 }
 
-/// For [`super::finals`], while the thread runs.
+/// For [`crate::races::finals`], while the thread runs.
 ///
 /// # Safety
 /// `address` is an object's.

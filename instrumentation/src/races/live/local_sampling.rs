@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use derny_vm::probes::PerThread;
 use derny_vm::threads::Thread;
 
-use super::policy::{CallPolicy, Request};
+use crate::races::policy::{CallPolicy, Request};
 
 /// A thread adds its calls to the totals in batches of this size.
 const BATCH: u64 = 256;

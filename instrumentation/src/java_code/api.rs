@@ -4,7 +4,7 @@ use std::io::{Cursor, Read};
 
 use zip::ZipArchive;
 
-pub(super) const PACKAGE: &str = "derny/probe/";
+pub const PACKAGE: &str = "derny/probe/";
 
 /// The classes and sources of the packages `derny` and `derny.probe`.
 pub fn api_jar() -> &'static [u8] {

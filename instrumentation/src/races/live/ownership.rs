@@ -9,7 +9,7 @@ use derny_vm::object::Obj;
 use derny_vm::threads::Thread;
 use hashbrown::HashSet;
 
-use super::library::Role;
+use crate::memory_model::library::Role;
 
 known_members! {
     SYSTEM = "java/lang/System" {}

@@ -6,20 +6,21 @@ use derny_vm::probes::watching::ANY_OBJECT;
 use derny_vm::probes::{Here, Site, Stack};
 use derny_vm::threads::Thread;
 
-use super::algorithm::{Accessor, Actor, Earlier, Epoch, Interests, Note, ThreadLabel};
 use super::circumstances::Current;
-use super::finals::Excuses;
+use super::contenders::Duty;
 use super::heap_object::{HeapObject, VariableCounts, show_referents};
-use super::live_reports::{Details, Detection, Party, thread_name};
-use super::quiet;
+use super::reports::{Details, Detection, Party, thread_name};
 use super::tool::RaceDetector;
+use crate::memory_model::quiet;
+use crate::races::algorithm::{Accessor, Actor, Earlier, Epoch, Interests, Note, ThreadLabel};
+use crate::races::finals::Excuses;
 
 pub struct Local {
     pub actor: Actor,
     pub notes: Notes,
     /// It is between `StampedLock.tryOptimisticRead` and the validation.
     pub is_optimistic: bool,
-    pub is_finalizer: bool,
+    pub duty: Duty,
     /// It has run its last code, and is not the main thread, which stays.
     pub is_ending: bool,
     pub quiet: quiet::Context,
@@ -37,10 +38,10 @@ pub struct Notes {
 }
 
 impl Local {
-    pub fn new(actor: Actor, started_at: Option<u64>, is_finalizer: bool) -> Self {
+    pub fn new(actor: Actor, started_at: Option<u64>, duty: Duty) -> Self {
         let (quiet, variable_counts) = Default::default();
         let notes = Notes { started_at, ..Notes::default() };
-        Self { actor, notes, is_optimistic: false, is_finalizer, is_ending: false, quiet, variable_counts, told: None }
+        Self { actor, notes, is_optimistic: false, duty, is_ending: false, quiet, variable_counts, told: None }
     }
 
     /// Whether the VM has to be told.

@@ -14,7 +14,7 @@ use derny_vm::threads::{Handle, Thread};
 use derny_vm::{Native, known_members};
 
 use super::local_sampling;
-use crate::snippets::compile_and_load;
+use crate::java_code;
 
 known_members! {
     SAMPLING_POLICY = "derny/probe/SamplingPolicy" {}
@@ -50,7 +50,8 @@ impl JavaPolicy {
     pub fn load(t: &mut Thread, path: &Path, rate: f64, seed: u64) -> Result<Self, String> {
         let in_context = |problem: String| format!("cannot use the policy {}: {problem}", path.display());
         let is_policy = |class: &ClassRef| SAMPLING_POLICY.includes(class) && !class.is(access::ABSTRACT);
-        let policies = Vec::from_iter(compile_and_load(t, path)?.into_iter().filter(is_policy));
+        let compiled = java_code::compile(t, path)?;
+        let policies = Vec::from_iter(java_code::load(t, path, Some(&compiled))?.into_iter().filter(is_policy));
         let [class] = policies[..] else {
             let count = policies.len();
             return Err(in_context(format!("one class has to implement derny.probe.SamplingPolicy, and {count} do")));

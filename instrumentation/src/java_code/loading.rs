@@ -16,7 +16,8 @@ use super::api::{PACKAGE, api_jar};
 
 known_members! {
     TOOL_LOADER = "derny/probe/ToolLoader" {
-        method LOAD_SOURCE = "loadSource" "(Ljava/lang/String;[B)[Ljava/lang/Class;";
+        method COMPILE = "compile" "(Ljava/lang/String;[B)[B";
+        method LOAD_COMPILED = "loadCompiled" "([B)[Ljava/lang/Class;";
         method LOAD_JAR = "loadJar" "(Ljava/lang/String;)[Ljava/lang/Class;";
         method EXPLAIN = "explain" "(Ljava/lang/Throwable;Z)Ljava/lang/String;";
     }
@@ -24,16 +25,20 @@ known_members! {
 
 static TOOL_LOADERS: RwLock<Vec<LoaderRef>> = RwLock::new(Vec::new());
 
-pub(super) fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|suffix| suffix == "java")
+/// Compiles a `.java` file against the API, and gives a jar of its classes. The error names the file.
+pub fn compile(t: &mut Thread, path: &Path) -> Result<Vec<u8>, String> {
+    using(t, path, |t| {
+        let arguments = [strings::new(t, &path.to_string_lossy())?.into(), byte_array(t, api_jar())?.into()];
+        let compile = COMPILE.get(t)?;
+        let jar = call(t, compile, &arguments)?.reference().or_throw(t)?.get(t);
+        Ok(jar.elements_to_vec())
+    })
 }
 
-/// Loads a `.java` file or a jar in a class loader of its own, and initializes nothing. Gives all classes of a source
-/// file, and those of a jar that mention the API, by name. The error names the file.
-pub fn compile_and_load(t: &mut Thread, path: &Path) -> Result<Vec<ClassRef>, String> {
-    let in_context = |problem| format!("cannot use {}: {problem}", path.display());
-    std::fs::File::open(path).map_err(|error| in_context(error.to_string()))?;
-    let classes = t.scope(|t| load(t, path).map_err(|thrown| in_context(explain(t, thrown, Detail::Message))))?;
+/// Loads what [`compile`] has made of `path`, or else the jar at `path`, in a class loader of its own, and initializes
+/// nothing. Gives all classes of a source file, and those of a jar that mention the API, by name.
+pub fn load(t: &mut Thread, path: &Path, compiled: Option<&[u8]>) -> Result<Vec<ClassRef>, String> {
+    let classes = using(t, path, |t| load_classes(t, path, compiled))?;
     // The parent answers first, so a jar's copy of a class of the JDK is not the tool's.
     let classes = Vec::from_iter(classes.into_iter().filter(|class| !class.loader.is_jdk()));
     if let Some(class) = classes.first() {
@@ -44,13 +49,18 @@ pub fn compile_and_load(t: &mut Thread, path: &Path) -> Result<Vec<ClassRef>, St
     Ok(classes)
 }
 
-fn load(t: &mut Thread, path: &Path) -> Result<Vec<ClassRef>> {
-    let name = strings::new(t, &path.to_string_lossy())?;
-    let (method, arguments) = match is_source(path) {
-        true => (LOAD_SOURCE.get(t)?, vec![name.into(), byte_array(t, api_jar())?.into()]),
-        false => (LOAD_JAR.get(t)?, vec![name.into()]),
+/// Catches what `body` throws, and makes of it a message that names the file.
+fn using<T>(t: &mut Thread, path: &Path, body: impl FnOnce(&mut Thread) -> Result<T>) -> Result<T, String> {
+    let result = t.scope(|t| body(t).map_err(|thrown| explain(t, thrown, Detail::Message)));
+    result.map_err(|problem| format!("cannot use {}: {problem}", path.display()))
+}
+
+fn load_classes(t: &mut Thread, path: &Path, compiled: Option<&[u8]>) -> Result<Vec<ClassRef>> {
+    let (method, argument) = match compiled {
+        Some(jar) => (LOAD_COMPILED.get(t)?, byte_array(t, jar)?),
+        None => (LOAD_JAR.get(t)?, strings::new(t, &path.to_string_lossy())?),
     };
-    let mirrors = call(t, method, &arguments)?.reference().or_throw(t)?.get(t);
+    let mirrors = call(t, method, &[argument.into()])?.reference().or_throw(t)?.get(t);
     Ok((0..mirrors.length()).filter_map(|index| Some(mirrors.element(index)?.mirrored_class())).collect())
 }
 
@@ -61,13 +71,13 @@ fn byte_array(t: &mut Thread, bytes: &[u8]) -> Result<Handle> {
 }
 
 #[derive(PartialEq)]
-pub(super) enum Detail {
+pub enum Detail {
     Message,
     StackTrace,
 }
 
 /// Catches the exception, and gives it as text.
-pub(super) fn explain(t: &mut Thread, thrown: Thrown, detail: Detail) -> String {
+pub fn explain(t: &mut Thread, thrown: Thrown, detail: Detail) -> String {
     let exception = t.catch(thrown);
     let arguments = [exception.into(), (detail == Detail::StackTrace).into()];
     let text = EXPLAIN.get(t).and_then(|explain| call(t, explain, &arguments)).map_err(|thrown| t.catch(thrown));
@@ -77,7 +87,7 @@ pub(super) fn explain(t: &mut Thread, thrown: Thrown, detail: Detail) -> String 
     }
 }
 
-/// Whether the class is the API's, or comes from [`compile_and_load`].
+/// Whether the class is the API's, or comes from [`load`].
 pub fn is_tool_class(class: ClassRef) -> bool {
     match class.loader.is_boot() {
         true => class.name().starts_with(PACKAGE),

@@ -1,0 +1,7 @@
+//! Reports as JSON Lines.
+
+/// JSON leaves some control characters as they are, and a report may be sent to a terminal.
+pub fn json_line(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_string(value).expect("reports have only strings as keys");
+    format!("{}\n", derny_vm::output::printable(&json))
+}
