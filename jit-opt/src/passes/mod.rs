@@ -1,8 +1,8 @@
 //! The passes between the builder and register allocation, one to a file.
 //!
-//! [`PIPELINE`] lists them in order, and `docs/extending.md` shows how to add one. Each is given a graph in normal form
-//! with its proofs, and may leave anything that can be simplified. `loops` and `loop_copies` hold what the loop passes
-//! share. Passes use `ir`, `simplify` and `cpu`, and neither the builder nor the backend nor a running VM.
+//! [`PIPELINE`] lists them in order, and `docs/internals/extending.md` shows how to add one. Each is given a graph
+//! in normal form with its proofs, and may leave anything that can be simplified. `loops` and `loop_copies` hold what
+//! the loop passes share. Passes use `ir`, `simplify` and `cpu`, and neither the builder, the backend nor a running VM.
 
 mod box_elimination;
 mod count_sinking;

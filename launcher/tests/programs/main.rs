@@ -1,7 +1,7 @@
 //! Runs the Java programs of `test-programs/` under Derny and compares each with `java`.
 //!
 //! Tests are named `PROGRAM::MODE`, `update::VERSION::CHECK`, `launcher::CASE`, `agent::CASE` and
-//! `benchmark::WORKLOAD`. See `docs/testing.md`.
+//! `benchmark::WORKLOAD`. See `docs/internals/testing.md`.
 
 mod agents;
 mod benchmarks;
@@ -9,9 +9,6 @@ mod conformance;
 mod jdk_updates;
 mod launcher_cases;
 mod launcher_files;
-mod newest_jdk;
-#[path = "../oracle/mod.rs"]
-mod oracle;
 
 use std::error::Error;
 use std::io;
@@ -42,11 +39,11 @@ fn trials() -> Result<Vec<Trial>, Box<dyn Error>> {
 }
 
 fn test_programs() -> PathBuf {
-    oracle::repository().join("test-programs")
+    harness::repository().join("test-programs")
 }
 
 /// The name, without its suffix, of each Java source in a folder.
 fn java_sources(folder: &Path) -> io::Result<Vec<String>> {
-    let paths = oracle::program_files(folder, ".java")?;
+    let paths = harness::program_files(folder, ".java")?;
     Ok(paths.iter().filter_map(|path| Some(Path::new(path).file_stem()?.to_str()?.to_owned())).collect())
 }

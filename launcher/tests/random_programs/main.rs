@@ -1,22 +1,20 @@
 //! Generates a Java program from each seed, and compares what it prints in every mode with `java`.
 //!
 //! A test is a batch of programs in one mode, and is named `seeds_0_to_29::MODE`. `DERNY_SEEDS=0..1000` or
-//! `DERNY_SEEDS=7,19` chooses the seeds and `DERNY_MODES=batch,stress` the modes. See `docs/testing.md`.
+//! `DERNY_SEEDS=7,19` chooses the seeds and `DERNY_MODES=batch,stress` the modes. See `docs/internals/testing.md`.
 
 mod batch;
 mod comparison;
 mod generator;
 mod modes;
-#[path = "../oracle/mod.rs"]
-mod oracle;
 
 use std::env;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use batch::Batch;
+use harness::Mode;
 use libtest_mimic::{Arguments, Trial};
-use oracle::Mode;
 
 /// Without `DERNY_SEEDS`, a few programs run in every mode, and more in the one that finds the most for its time.
 const SEEDS_IN_EVERY_MODE: u64 = 30;
@@ -35,7 +33,7 @@ fn main() -> ExitCode {
 }
 
 fn trials() -> Result<Vec<Trial>, String> {
-    let modes = oracle::selected_modes(modes::MODES)?;
+    let modes = harness::selected_modes(modes::MODES)?;
     let Ok(text) = env::var("DERNY_SEEDS") else {
         let mut trials = trials_of(&Vec::from_iter(0..SEEDS_IN_EVERY_MODE), &modes);
         if let Some(&batch) = modes.iter().find(|mode| mode.name == "batch") {

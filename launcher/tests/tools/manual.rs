@@ -3,10 +3,8 @@
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use harness::{Folder, assert_in_order, derny, jdk};
 use libtest_mimic::Failed;
-
-use crate::oracle::{self, jdk};
-use crate::{DERNY, Folder, assert_in_order};
 
 const PROGRAMS: [&str; 4] = ["derny ", "derny-lab ", "javac ", "jar "];
 /// The commands with these words need what only their own tests set up, or are patterns.
@@ -27,7 +25,7 @@ fn examples(page: &str) -> Vec<Example<'_>> {
         let command = line.trim_start().trim_start_matches("$ ");
         if line.starts_with("```") {
             (is_fenced, shows_output) = (!is_fenced, false);
-        } else if (is_fenced || line.starts_with("    ")) && PROGRAMS.iter().any(|name| command.starts_with(name)) {
+        } else if is_fenced && (line.starts_with("$ ") || PROGRAMS.iter().any(|name| command.starts_with(name))) {
             shows_output = line.starts_with("$ ");
             examples.push(Example { command, output: Vec::new() });
         } else if let Some(example) = examples.last_mut().filter(|_| shows_output && line.trim() != "...") {
@@ -38,18 +36,22 @@ fn examples(page: &str) -> Vec<Example<'_>> {
     examples
 }
 
-/// It holds what the manual's commands name.
-fn stage() -> Result<Folder, Failed> {
-    let (folder, programs) = (Folder::empty()?, oracle::repository().join("test-programs"));
-    symlink(&programs, folder.path("test-programs"))?;
-    for file in [
-        "examples/Hello.java",
-        "example-tools/ArrayLogger.java",
-        "example-tools/programs/Squares.java",
-        "races/other/EveryOtherPeriod.java",
-    ] {
-        std::fs::copy(programs.join(file), folder.path(file.rsplit('/').next().unwrap_or(file)))?;
+/// Writes each public class that the page shows to a file of its name.
+fn save_sources(folder: &Folder, page: &str) -> std::io::Result<()> {
+    for block in page.split("```java\n").skip(1) {
+        let source = block.split("```").next().unwrap_or(block);
+        let declaration = source.lines().find(|line| line.starts_with("public "));
+        if let Some(name) = declaration.and_then(|line| line.split(' ').skip_while(|&word| word != "class").nth(1)) {
+            std::fs::write(folder.path(&format!("{name}.java")), source)?;
+        }
     }
+    Ok(())
+}
+
+/// It holds what the manual's commands name and its pages do not show.
+fn stage() -> Result<Folder, Failed> {
+    let (folder, programs) = (Folder::empty()?, harness::repository().join("test-programs"));
+    symlink(&programs, folder.path("test-programs"))?;
     for class in ["Main", "Foo"] {
         let members = "static int sum; static void bar(int i) { sum += i; }
             public static void main(String[] args) { for (int i = 0; i < 20_000; i++) bar(i); }";
@@ -62,7 +64,7 @@ fn stage() -> Result<Folder, Failed> {
 
 /// Gives standard output and standard error, as a terminal would show them.
 fn shell(folder: &Folder, command: &str) -> Result<String, Failed> {
-    let (ours, theirs) = (Path::new(DERNY).parent().ok_or("derny is in no folder")?, jdk::home()?.join("bin"));
+    let (ours, theirs) = (Path::new(derny()).parent().ok_or("derny is in no folder")?, jdk::home()?.join("bin"));
     let script = format!("PATH=\"$0:$1:$PATH\"; exec 2>&1; {command}");
     let outcome = folder.run("bash", &["-c", &script, &ours.to_string_lossy(), &theirs.to_string_lossy()])?;
     let expected = if outcome.stdout.contains("derny: data race") { RACE_FOUND } else { 0 };
@@ -75,15 +77,19 @@ fn shell(folder: &Folder, command: &str) -> Result<String, Failed> {
 #[test]
 fn the_commands_work_as_shown() -> Result<(), Failed> {
     let (folder, mut count) = (stage()?, 0);
-    let mut pages = vec![oracle::repository().join("README.md")];
-    for entry in std::fs::read_dir(oracle::repository().join("docs"))? {
-        pages.push(entry?.path());
+    let mut pages = Vec::from(["README.md", "CONTRIBUTING.md"].map(|name| harness::repository().join(name)));
+    for part in ["docs", "docs/internals"] {
+        for entry in std::fs::read_dir(harness::repository().join(part))? {
+            pages.push(entry?.path());
+        }
     }
     pages
         .retain(|page| page.extension() == Some("md".as_ref()) && !OTHER_PAGES.iter().any(|name| page.ends_with(name)));
     pages.sort();
     for page in pages {
-        for Example { command, output } in examples(&std::fs::read_to_string(page)?) {
+        let page = std::fs::read_to_string(page)?;
+        save_sources(&folder, &page)?;
+        for Example { command, output } in examples(&page) {
             assert_in_order(&shell(&folder, command)?, &output);
             count += 1;
         }

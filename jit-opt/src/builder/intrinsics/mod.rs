@@ -1,7 +1,7 @@
 //! Library methods that the compiler builds IR for by itself. Each gives the same result as the method, and leaves
 //! whatever would throw to the method.
 //!
-//! Giving `None` before adding anything means "call it as usual". `docs/extending.md` shows how to add one.
+//! Giving `None` before adding anything means "call it as usual". `docs/internals/extending.md` shows how to add one.
 
 mod arrays;
 mod boxes;
