@@ -51,7 +51,7 @@ fetch_jdk() {
         >&2 </dev/null || fail "${advice[@]}"
 }
 
-# Any update of the release $1. launcher/tests/oracle/releases.rs looks in the same places.
+# Any update of the release $1. test-harness/src/releases.rs looks in the same places.
 need_jdk_release() {
     local home variable=DERNY_JDK$1 prefix=$root/target/jdk$1
     [[ -z ${!variable:-} ]] || return 0
@@ -67,24 +67,24 @@ need_jdk_updates() {
     while read -r version; do
         prefix=$root/target/jdk-updates/$version
         [[ -x $prefix/lib/jvm/bin/javac ]] || fetch_jdk "$version" "$prefix" --no-deps
-    done < <(grep -v '^#' "$root/launcher/tests/oracle/updates.txt")
+    done < <(grep -v '^#' "$root/test-harness/updates.txt")
 }
 
 # The test programs name their packages in their headers, so there is no second list to keep.
 need_test_packages() {
-    local packages
+    local packages program package
     mapfile -t packages < <({
         sed -snE '1s/.*(\/\/|;) jars: ([^;]+).*/\2/p' "$root"/test-programs/conformance/*.java | tr ' ' '\n'
         sed -nE 's/^\/\/ (jars|directory): ([^ ]+).*/\2/p' "$root"/test-programs/benchmarks/{apps,kernels}/*.java
-        printf '%s\n' libjacoco-java junit5 maven libsurefire-java libmaven-{compiler,resources}-plugin-java
-        printf '%s\n' tomcat10-{common,user} xvfb openjdk-17-jre
-        command -v python3 >/dev/null || echo python3
-        command -v "${CHROMIUM:-chromium}" >/dev/null || echo chromium
-        command -v qemu-x86_64 >/dev/null || echo qemu-user
-        command -v gdb >/dev/null || echo gdb
-        command -v perf >/dev/null || echo linux-perf
+        printf '%s\n' libjacoco-java junit5 libsurefire-java libmaven-{compiler,resources}-plugin-java
+        printf '%s\n' tomcat10-{common,user} openjdk-17-jre
+        while read -r program package; do
+            [[ $program != chromium ]] || program=${CHROMIUM:-chromium}
+            command -v "$program" >/dev/null || echo "$package"
+        done < <(grep -v '^#' "$root/test-harness/programs.txt")
     } | sort -u)
     need_packages "${packages[@]}"
+    need_jdk_release 17
     need_jdk_release 21
     need_jdk_release 25
     need_jdk_updates

@@ -5,7 +5,8 @@
 //!
 //! | Modules | What they own |
 //! |---|---|
-//! | [`selection`], [`java_code`], `json` | which methods are watched; the Java API and users' Java code; JSON Lines |
+//! | [`sizes`], `json` | how sizes and reports are written |
+//! | [`selection`], [`java_code`] | which methods are watched; the Java API and users' Java code |
 //! | `tool_flags`, [`memory_model`] | [`ToolFlags`]; which events order a program, and which accesses can race |
 //! | [`sampling`], `count`, [`trace`] | `--sample`, `--count` and `--trace` |
 //! | [`races`] | `--races`, in a live run and on a trace |
@@ -20,6 +21,7 @@ pub mod memory_model;
 pub mod races;
 pub mod sampling;
 pub mod selection;
+pub mod sizes;
 mod snippets;
 mod tool_flags;
 pub mod trace;

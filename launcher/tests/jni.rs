@@ -1,14 +1,12 @@
 //! Builds the C library of `test-programs/jni/` with `cc`, and compares the program that uses it with `java`.
 
-mod oracle;
-
 use std::path::Path;
 
+use harness::{Invocation, jdk};
 use libtest_mimic::Failed;
-use oracle::{Invocation, jdk};
 
 fn build(folder: &Path) -> Result<(), Failed> {
-    let sources = oracle::repository().join("test-programs/jni");
+    let sources = harness::repository().join("test-programs/jni");
     jdk::build_library(sources.join("natives.c"), &folder.join("libnatives.so"))?;
     jdk::compile(folder, ["-d", ".", &sources.join("Natives.java").to_string_lossy()])
 }
@@ -21,7 +19,7 @@ fn compare(flags: &[&str]) -> Result<(), Failed> {
     let expected = jdk::run("java", &invocation, 0)?.stdout;
     let invocation = invocation.with_flags(flags);
     let got = invocation.run_derny(120)?;
-    oracle::verdict(oracle::differences(&got, 0, &expected), &invocation, &got)
+    harness::verdict(harness::differences(&got, 0, &expected), &invocation, &got)
 }
 
 #[test]

@@ -1,14 +1,12 @@
 //! Checks the optimized IR of each method in `test-programs/optimizer/Shapes.java` against the comments above it.
 
-mod oracle;
-
+use harness::{Invocation, jdk};
 use libtest_mimic::Failed;
-use oracle::{Invocation, jdk};
 
 /// Runs the program, which must give `java`'s result, and gives the IR that was printed on the way.
 fn print_ir(flags: &[&str]) -> Result<String, Failed> {
     let folder = tempfile::tempdir()?;
-    let source = oracle::repository().join("test-programs/optimizer/Shapes.java");
+    let source = harness::repository().join("test-programs/optimizer/Shapes.java");
     jdk::compile(folder.path(), ["-d", ".", &source.to_string_lossy()])?;
     let invocation = Invocation::new(["-cp", &folder.path().to_string_lossy(), "Shapes"]);
     let result = jdk::run("java", &invocation, 0)?.stdout;
@@ -35,7 +33,7 @@ fn ir_of(printed: &str, method: &str, only_loops: bool) -> String {
 
 /// The expectations that `printed` does not meet, each with its method.
 fn unmet(printed: &str) -> Result<Vec<String>, Failed> {
-    let source = std::fs::read_to_string(oracle::repository().join("test-programs/optimizer/Shapes.java"))?;
+    let source = std::fs::read_to_string(harness::repository().join("test-programs/optimizer/Shapes.java"))?;
     let (mut pending, mut unmet, mut checked) = (Vec::new(), Vec::new(), 0);
     for line in source.lines().map(str::trim) {
         if let Some(expectation) = line.strip_prefix("// ").and_then(|comment| comment.split_once(": ")) {

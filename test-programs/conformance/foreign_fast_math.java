@@ -1,9 +1,9 @@
 // flags: -Xmx64m --enable-native-access=ALL-UNNAMED; since: 25
+import static support.Observations.*;
 import static support.Processes.*;
 
 import java.lang.foreign.*;
 import java.nio.file.*;
-import java.util.*;
 
 /** Loading a library that turns on flush-to-zero, as those linked with -ffast-math do, leaves Java's arithmetic as it was. */
 public class foreign_fast_math {
@@ -40,10 +40,5 @@ public class foreign_fast_math {
         } catch (InterruptedException e) {
             throw new AssertionError(e);
         }
-    }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

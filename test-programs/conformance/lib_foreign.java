@@ -1,4 +1,5 @@
 // since: 25; flags: --enable-native-access=ALL-UNNAMED
+import static support.Observations.*;
 import static java.lang.foreign.ValueLayout.*;
 
 import java.lang.foreign.*;
@@ -130,10 +131,5 @@ public class lib_foreign {
 
     static MethodHandle roundTrip(String name, FunctionDescriptor descriptor, Arena arena) throws Exception {
         return LINKER.downcallHandle(stub(name, descriptor, arena), descriptor);
-    }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

@@ -1,5 +1,5 @@
 // since: 25
-import java.util.Arrays;
+import static support.Observations.*;
 
 /** Scoped values: nesting, their cache across collections and compilations, and a stack that overflows. */
 public class lib_scoped_values {
@@ -27,10 +27,5 @@ public class lib_scoped_values {
 
     static void descend() {
         ScopedValue.where(DEPTH, DEPTH.get() + 1).run(lib_scoped_values::descend);
-    }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

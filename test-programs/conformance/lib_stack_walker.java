@@ -1,4 +1,5 @@
 // since: 25
+import static support.Observations.*;
 import static java.lang.StackWalker.Option.*;
 
 import java.lang.reflect.AccessFlag;
@@ -34,10 +35,5 @@ public class lib_stack_walker {
 
     static void at(int depth, Runnable action) {
         if (depth == 0) action.run(); else at(depth - 1, action);
-    }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

@@ -1,4 +1,6 @@
 // flags: -Xmx96m -Xss2m -XX:+UseSerialGC
+import static support.Observations.*;
+
 import com.sun.management.GarbageCollectionNotificationInfo;
 import com.sun.management.GcInfo;
 import com.sun.management.HotSpotDiagnosticMXBean;
@@ -187,10 +189,5 @@ public class management_metrics {
             }
         }
         refused.forEach(attribute -> p("refused", attribute));
-    }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

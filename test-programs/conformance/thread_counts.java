@@ -1,5 +1,6 @@
+import static support.Observations.*;
+
 import java.lang.management.*;
-import java.util.Arrays;
 import java.util.concurrent.locks.LockSupport;
 
 /** How often a thread has blocked and waited, as ThreadInfo tells it. */
@@ -41,10 +42,5 @@ public class thread_counts {
         }
         ThreadInfo after = THREADS.getThreadInfo(id);
         p(label, after.getBlockedCount() - before.getBlockedCount(), after.getWaitedCount() - before.getWaitedCount());
-    }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

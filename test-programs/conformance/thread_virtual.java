@@ -1,4 +1,5 @@
 // since: 21
+import static support.Observations.*;
 import static com.sun.management.HotSpotDiagnosticMXBean.ThreadDumpFormat.TEXT_PLAIN;
 
 import com.sun.management.HotSpotDiagnosticMXBean;
@@ -100,10 +101,5 @@ public class thread_virtual {
         synchronized (HELD) {
             while (!Thread.interrupted()) LockSupport.park(INHERITED);
         }
-    }
-
-    static void p(String label, Object... values) {
-        String text = Arrays.deepToString(values);
-        System.out.println(label + ": " + text.substring(1, text.length() - 1));
     }
 }

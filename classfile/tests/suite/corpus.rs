@@ -2,21 +2,19 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
 use derny_classfile::flow::{Blocks, FrameMaps, Liveness, Slot, monitor_depths};
 use derny_classfile::{ClassFile, Code, CodeError, Hierarchy, ParseOptions, VerifyFailure, access, verify};
+use harness::{Invocation, cache, jdk, releases};
 
 use crate::verdict::{Sample, Verdict, reference_verdicts};
 
+/// A JDK 17, as the VMs of other releases differ from Derny's verifier in details.
 pub static JAVA_HOME: LazyLock<PathBuf> = LazyLock::new(|| {
-    env::var_os("JAVA_HOME").map(PathBuf::from).unwrap_or_else(|| {
-        let java = env::split_paths(&env::var_os("PATH").unwrap())
-            .find_map(|directory| directory.join("java").canonicalize().ok());
-        java.expect("these tests need a JDK").ancestors().nth(2).unwrap().into()
-    })
+    let usual = jdk::home().ok().filter(|home| releases::is_release(home, 17));
+    usual.unwrap_or_else(|| releases::home_of(17).unwrap())
 });
 
 pub struct Entry {
@@ -49,19 +47,12 @@ pub static CORPUS: LazyLock<HashMap<String, Vec<Entry>>> = LazyLock::new(|| {
 
 fn extract_jdk() -> PathBuf {
     let image = JAVA_HOME.join("lib/modules");
-    let directory =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("jdk-classes-{}", image.metadata().unwrap().len()));
-    if !directory.exists() {
-        let partial = directory.with_extension(std::process::id().to_string());
-        let mut jimage = Command::new(JAVA_HOME.join("bin/jimage"));
-        jimage.args(["extract", "--include", "regex:.*[.]class", "--dir"]).args([&partial, &image]);
-        assert!(jimage.status().unwrap().success());
-        if fs::rename(&partial, &directory).is_err() {
-            // Another test process got there first.
-            fs::remove_dir_all(partial).unwrap();
-        }
-    }
-    directory
+    let extract = |folder: &Path| {
+        let arguments = ["extract", "--include", "regex:.*[.]class", "--dir"].map(Path::new);
+        let arguments = arguments.into_iter().chain([folder, &image]).map(Path::to_string_lossy);
+        jdk::run("jimage", &Invocation::new(arguments), 0).map(drop)
+    };
+    jdk::with_home(JAVA_HOME.clone(), || cache::folder("jdk-classes", (), extract)).unwrap()
 }
 
 fn children(directory: &Path) -> Vec<PathBuf> {
@@ -210,7 +201,8 @@ fn every_real_class_parses_verifies_and_analyses() {
         }
     }
     // A jar may lack an optional library, but then the reference VM must miss it too.
-    if let Some(verdicts) = (!unresolved.is_empty()).then(|| reference_verdicts(unresolved.iter())).flatten() {
+    if !unresolved.is_empty() {
+        let verdicts = reference_verdicts(unresolved.iter());
         let accepted = unresolved.iter().zip(verdicts).filter(|(_, verdict)| verdict.0 == Verdict::Accepted);
         problems.extend(accepted.map(|(sample, _)| format!("{}, unlike in the reference VM", sample.label)));
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -15,14 +14,14 @@ use crate::value_classes::expand;
 
 /// By the last part of their names.
 static COMPILED: LazyLock<BTreeMap<String, ClassFile>> = LazyLock::new(|| {
-    let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("marked-{}", std::process::id()));
+    let output = tempfile::tempdir().unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/Marked.java");
-    assert!(Command::new(JAVA_HOME.join("bin/javac")).arg("-d").arg(&output).arg(source).status().unwrap().success());
+    assert!(
+        Command::new(JAVA_HOME.join("bin/javac")).arg("-d").arg(output.path()).arg(source).status().unwrap().success()
+    );
     let parse = |path| ClassFile::parse(fs::read(path).unwrap().into(), &ParseOptions::default()).unwrap();
-    let files = fs::read_dir(output.join("derny")).unwrap().map(|entry| parse(entry.unwrap().path()));
-    let classes = files.map(|file| (file.name().rsplit(['/', '$']).next().unwrap().to_owned(), file)).collect();
-    fs::remove_dir_all(output).unwrap();
-    classes
+    let files = fs::read_dir(output.path().join("derny")).unwrap().map(|entry| parse(entry.unwrap().path()));
+    files.map(|file| (file.name().rsplit(['/', '$']).next().unwrap().to_owned(), file)).collect()
 });
 
 /// Empty if the class is admitted.

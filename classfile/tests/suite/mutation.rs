@@ -132,7 +132,7 @@ fn compare(mutants: &[Sample], common: &[Verdict], may_be_overlooked: impl Fn(&S
             "few mutants are {verdict:?}"
         );
     }
-    let Some(reference) = reference_verdicts(mutants.iter()) else { return };
+    let reference = reference_verdicts(mutants.iter());
     let (mut differences, mut conclusive) = (Vec::new(), 0);
     for ((mutant, ours), theirs) in mutants.iter().zip(ours).zip(reference) {
         // A file with several faults may be refused for any of them.

@@ -1,7 +1,7 @@
 //! What becomes of a class file, here and in the JDK's own VM.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use derny_classfile::{ClassFile, FormatError, ParseOptions, VerifyFailure, verify, version};
@@ -54,33 +54,27 @@ impl Sample {
     }
 }
 
-/// The reference VM's verdicts and messages. `None` unless it is of release 17, as others differ in details.
-pub fn reference_verdicts<'a>(samples: impl Iterator<Item = &'a Sample>) -> Option<Vec<(Verdict, String)>> {
-    if !fs::read_to_string(JAVA_HOME.join("release")).unwrap().contains("JAVA_VERSION=\"17") {
-        eprintln!("not comparing with the reference VM, which is not of release 17");
-        return None;
-    }
+/// The reference VM's verdicts and messages.
+pub fn reference_verdicts<'a>(samples: impl Iterator<Item = &'a Sample>) -> Vec<(Verdict, String)> {
     let (mut input, mut count) = (Vec::new(), 0);
     for Sample { root, bytes, .. } in samples {
         let root = root.to_str().unwrap().as_bytes();
         input.extend([&(root.len() as u16).to_be_bytes(), root, &(bytes.len() as u32).to_be_bytes(), bytes].concat());
         count += 1;
     }
-    let name = format!("samples-{}-{:?}", std::process::id(), std::thread::current().id());
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    fs::write(&path, input).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, input).unwrap();
     let oracle = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/Oracle.java");
     let mut java = Command::new(JAVA_HOME.join("bin/java"));
-    java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", oracle]).arg(&path);
-    let output = java.current_dir(env!("CARGO_TARGET_TMPDIR")).output().unwrap();
-    fs::remove_file(path).unwrap();
+    java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", oracle]).arg(file.path());
+    let output = java.current_dir(harness::kept_files()).output().unwrap();
     let all =
         [Verdict::Accepted, Verdict::Malformed, Verdict::UnsupportedVersion, Verdict::Rejected, Verdict::Unresolved];
     let parse =
         |line: &str| Some((all.into_iter().find(|verdict| line.starts_with(&format!("{verdict:?}")))?, line.into()));
     let verdicts: Vec<_> = String::from_utf8_lossy(&output.stdout).lines().filter_map(parse).collect();
     assert_eq!(verdicts.len(), count, "{}", String::from_utf8_lossy(&output.stderr));
-    Some(verdicts)
+    verdicts
 }
 
 /// A sample, its verdict, and a part of our message for it.
@@ -95,9 +89,8 @@ pub fn check(cases: &[Case]) {
         if verdict != *expected || !message.contains(reason) {
             problems.push(format!("{}: expected {expected:?} {reason:?}, got {verdict:?} {message:?}", sample.label));
         }
-        if let Some((verdict, message)) = reference.as_ref().map(|verdicts| &verdicts[index])
-            && verdict != expected
-        {
+        let (verdict, message) = &reference[index];
+        if verdict != expected {
             problems.push(format!("{}: expected {expected:?}, but the reference says {message}", sample.label));
         }
     }

@@ -9,11 +9,12 @@ use super::format::EventKind::{self, Allocations, Collections, Deaths, Reads, Sy
 use super::stream::Stream;
 use super::tracer::Tracer;
 use crate::selection::Selection;
+use crate::sizes::parse_size;
 use crate::tool_flags::ToolFlags;
 
 const ALL_EVENTS: [EventKind; 6] = [Reads, Writes, Allocations, Synchronization, Collections, Deaths];
 /// The header has to fit.
-const SMALLEST_LIMIT: u64 = 1 << 10;
+const SMALLEST_LIMIT: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct Flags {
@@ -40,13 +41,6 @@ fn events_named(name: &str) -> Result<&'static [EventKind], String> {
     })
 }
 
-fn bytes_in(size: &str) -> Option<u64> {
-    let lowercase = size.to_ascii_lowercase();
-    let mut units = [("k", 10), ("m", 20), ("g", 30), ("t", 40), ("", 0)].into_iter();
-    let (number, shift) = units.find_map(|(unit, shift)| Some((lowercase.strip_suffix(unit)?, shift)))?;
-    number.parse::<u64>().ok()?.checked_mul(1 << shift)
-}
-
 impl ToolFlags for Flags {
     fn help(&self) -> &'static [(&'static str, &'static str)] {
         &[
@@ -65,7 +59,8 @@ impl ToolFlags for Flags {
             }
             ("--trace-limit", size) => {
                 let problem = || format!("--trace-limit: '{size}' is not a size of 1k or more, such as 500m or 2g");
-                self.limit = Some(bytes_in(size).filter(|&bytes| bytes >= SMALLEST_LIMIT).ok_or_else(problem)?);
+                let bytes = parse_size(size).ok().filter(|&bytes| bytes >= SMALLEST_LIMIT).ok_or_else(problem)?;
+                self.limit = Some(bytes as u64);
             }
             _ => return Ok(false),
         }

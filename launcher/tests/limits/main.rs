@@ -1,16 +1,12 @@
 //! At each limit of `docs/limits.md`, a program of `test-programs/limits` goes on or gets the right Java error.
 
-#[path = "../oracle/mod.rs"]
-mod oracle;
-
 use std::fs;
-use std::process::Command;
 
+use harness::{Invocation, Outcome, cache, jdk};
 use libtest_mimic::Failed;
-use oracle::{Invocation, Outcome, cache, jdk};
 
 fn invocation(arguments: &[&str]) -> Result<Invocation, Failed> {
-    let paths = oracle::program_files("limits", ".java")?;
+    let paths = harness::program_files("limits", ".java")?;
     let sources = paths.iter().map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
     let classes = cache::folder("limits", sources, |folder| {
         jdk::compile(folder, ["-d", "."].into_iter().chain(paths.iter().map(String::as_str)))
@@ -27,7 +23,7 @@ fn check(arguments: &[&str], modes: &[&[&str]], expected: &str) -> Result<(), Fa
     modes.iter().try_for_each(|flags| {
         let invocation = invocation(arguments)?.with_flags(flags);
         let got = run(&invocation)?;
-        oracle::verdict(oracle::differences(&got, 0, expected), &invocation, &got)
+        harness::verdict(harness::differences(&got, 0, expected), &invocation, &got)
     })
 }
 
@@ -130,7 +126,7 @@ fn max_metaspace_size_bounds_the_classes() -> Result<(), Failed> {
 #[test]
 fn a_processor_without_sse42_is_refused() -> Result<(), Failed> {
     let on =
-        |model| Command::new("qemu-x86_64").args(["-cpu", model]).arg(oracle::vm_under_test()).arg("-version").output();
+        |model| harness::command("qemu-x86_64").args(["-cpu", model]).arg(harness::derny()).arg("-version").output();
     let refused = on("core2duo")?;
     assert_eq!(refused.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&refused.stderr).contains("lacks SSE4.2"));

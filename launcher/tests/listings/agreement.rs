@@ -1,7 +1,6 @@
 //! The formats agree with each other, with objdump and from run to run, on all the code of real programs.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use derny_listing::decode::decode;
@@ -85,7 +84,7 @@ fn assert_objdump_agrees(listing: &str) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let arguments = ["-D", "-z", "-b", "binary", "-m", "i386:x86-64", "--no-show-raw-insn"];
-    let output = Command::new("objdump").args(arguments).arg(file.path()).output().expect("objdump is installed");
+    let output = harness::command("objdump").args(arguments).arg(file.path()).output().expect("objdump is installed");
     let text = String::from_utf8(output.stdout).unwrap();
     let found = text.lines().filter_map(|line| usize::from_str_radix(line.split_once(":\t")?.0.trim(), 16).ok());
     assert!(starts.len() > 100_000 && listing.contains("Compiled method (c2)"));

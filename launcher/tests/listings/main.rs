@@ -4,20 +4,17 @@
 
 mod agreement;
 mod formats;
-#[path = "../oracle/mod.rs"]
-mod oracle;
 mod outputs;
 mod probes;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use oracle::{Invocation, Outcome, jdk};
+use harness::{Invocation, Outcome, jdk};
 
 /// Compiles `sources`, which are given from `test-programs/`, into a folder of this name.
 fn compiled(name: &str, sources: &[&str]) -> PathBuf {
-    let (folder, programs) =
-        (Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), oracle::repository().join("test-programs"));
+    let (folder, programs) = (harness::kept_files().join(name), harness::repository().join("test-programs"));
     std::fs::create_dir_all(&folder).unwrap();
     let search = format!("{0}/benchmarks/lib:{0}/benchmarks/apps", programs.display());
     let sources = sources.iter().map(|source| programs.join(source).display().to_string());
@@ -38,7 +35,7 @@ fn successful(outcome: Outcome) -> Outcome {
 }
 
 fn run_tiny(flags: &[&str]) -> Outcome {
-    let sources = format!("-XX:SourcePath={}", oracle::repository().join("test-programs/listings").display());
+    let sources = format!("-XX:SourcePath={}", harness::repository().join("test-programs/listings").display());
     run(&TINY, &[&[sources.as_str()], flags].concat(), &["Tiny"])
 }
 

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::{Command, Stdio};
 
-use crate::{RESULT, TINY, oracle, run_tiny, successful};
+use crate::{RESULT, TINY, run_tiny, successful};
 
 const PRINT_AT: &str = "-XX:CompileCommand=print,Tiny::at";
 
@@ -65,7 +65,7 @@ fn a_full_disk_gives_one_message_and_a_failure() {
 
 #[test]
 fn a_closed_pipe_ends_printing_quietly() {
-    let mut command = Command::new(oracle::vm_under_test());
+    let mut command = Command::new(harness::derny());
     command.args(["-XX:+PrintAssembly", "-cp"]).arg(&*TINY).arg("Tiny");
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();

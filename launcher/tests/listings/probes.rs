@@ -3,7 +3,7 @@
 use derny_listing::decode::decode;
 use derny_listing::text::AssemblyOptions;
 
-use crate::{RESULT, TINY, oracle, run, run_tiny, successful};
+use crate::{RESULT, TINY, run, run_tiny, successful};
 
 const BEGIN: &str = " ;; hook begin ";
 const END: &str = " ;; hook end";
@@ -77,7 +77,7 @@ fn compiling_a_program_or_a_tool_is_not_listed() {
     let folder = tempfile::tempdir().unwrap();
     let [log, pages, tool] = ["log.xml", "pages", "Tool.java"].map(|name| folder.path().join(name));
     std::fs::write(&tool, "public class Tool { @derny.probe.OnEnter static void entered(int site) {} }").unwrap();
-    let source = oracle::repository().join("test-programs/listings/Tiny.java").display().to_string();
+    let source = harness::repository().join("test-programs/listings/Tiny.java").display().to_string();
     let (log_flag, page_flag) =
         (format!("-XX:LogFile={}", log.display()), format!("-XX:ListingDir={}", pages.display()));
     let flags = ["-XX:+PrintCompilation", "-XX:+PrintAssembly", "-XX:+LogCompilation", &log_flag, &page_flag];

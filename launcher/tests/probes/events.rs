@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
+use harness::Mode;
 use libtest_mimic::Failed;
 
 use crate::MODES;
 use crate::fixtures::{self, Run, java_output, run};
-use crate::oracle::Mode;
 
 /// `Events.N`.
 const TRIPS: i64 = 40_000;

@@ -1,13 +1,13 @@
 //! The tools in `test-programs/example-tools`. `scripts/test-rust-tool` builds and runs the one in Rust.
 
+use harness::Invocation;
 use libtest_mimic::Failed;
 
 use crate::fixtures::{self, ANY_MODE, Run, run};
-use crate::oracle::{self, Invocation};
 
 pub fn array_logger_prints_what_the_manual_shows() -> Result<(), Failed> {
     let (folder, manual) =
-        (fixtures::test_programs().join("example-tools"), oracle::repository().join("docs/tools.md"));
+        (fixtures::test_programs().join("example-tools"), harness::repository().join("docs/tools.md"));
     let manual = std::fs::read_to_string(manual)?;
     for file in ["ArrayLogger.java", "programs/Squares.java"] {
         let source = std::fs::read_to_string(folder.join(file))?;
@@ -18,7 +18,7 @@ pub fn array_logger_prints_what_the_manual_shows() -> Result<(), Failed> {
         Invocation { folder: Some(folder), ..Invocation::new(["--probes=ArrayLogger.java", "programs/Squares.java"]) };
     let shown = Vec::from_iter(manual.lines().filter(|line| line.contains(" int[] #")));
     assert_eq!(shown.len(), 4);
-    Run::of(&oracle::vm_under_test(), &invocation)?.ends_with(0, "4\n")?.reports(&shown)
+    Run::of(harness::derny().as_ref(), &invocation)?.ends_with(0, "4\n")?.reports(&shown)
 }
 
 pub fn allocation_profiler() -> Result<(), Failed> {

@@ -5,25 +5,24 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use harness::{Invocation, Mode, Outcome, cache, jdk};
 use libtest_mimic::Failed;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use crate::oracle::{self, Invocation, Mode, Outcome, cache, jdk};
-
 pub const ANY_MODE: Mode = Mode { name: "default", flags: &[] };
 
 pub fn test_programs() -> PathBuf {
-    oracle::repository().join("test-programs")
+    harness::repository().join("test-programs")
 }
 
 fn sources(folders: [&str; 2]) -> Result<Vec<String>, Failed> {
-    Ok([oracle::program_files(folders[0], ".java")?, oracle::program_files(folders[1], ".java")?].concat())
+    Ok([harness::program_files(folders[0], ".java")?, harness::program_files(folders[1], ".java")?].concat())
 }
 
 /// It holds the programs' classes, and `NAME.jar` for each tool.
 pub fn folder() -> Result<PathBuf, Failed> {
-    let api = oracle::repository().join("instrumentation/java/derny-api.jar").to_string_lossy().into_owned();
+    let api = harness::repository().join("instrumentation/java/derny-api.jar").to_string_lossy().into_owned();
     let programs = sources(["probes/programs", "example-tools/programs"])?;
     let tools = sources(["probes/tools", "example-tools"])?;
     let contents = programs.iter().chain(&tools).chain([&api]).map(fs::read).collect::<Result<Vec<_>, _>>()?;
@@ -56,7 +55,7 @@ pub fn invocation(mode: Mode, line: &str) -> Result<Invocation, Failed> {
 }
 
 pub fn run(mode: Mode, line: &str) -> Result<Run, Failed> {
-    Run::of(&oracle::vm_under_test(), &invocation(mode, line)?)
+    Run::of(harness::derny().as_ref(), &invocation(mode, line)?)
 }
 
 /// A process that has ended. Programs print to standard output, and tools to standard error.
@@ -67,7 +66,7 @@ pub struct Run {
 
 impl Run {
     pub fn of(binary: &Path, invocation: &Invocation) -> Result<Self, Failed> {
-        let outcome = invocation.run(binary, oracle::time_limit(Duration::from_secs(180))?)?;
+        let outcome = invocation.run(binary, harness::time_limit(Duration::from_secs(180))?)?;
         Ok(Self { command: invocation.shell_command(binary), outcome })
     }
 
@@ -79,7 +78,7 @@ impl Run {
     }
 
     pub fn ends_with(self, status: i32, stdout: &str) -> Result<Self, Failed> {
-        let problems = oracle::differences(&self.outcome, status, stdout);
+        let problems = harness::differences(&self.outcome, status, stdout);
         self.check(problems.is_empty(), problems.join("\n"))
     }
 

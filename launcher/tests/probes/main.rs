@@ -2,10 +2,6 @@
 //!
 //! With a variable set, this binary is itself a Derny with a tool in Rust: see `rust_tool`.
 
-#[macro_use]
-#[path = "../oracle/mod.rs"]
-mod oracle;
-
 mod command_line;
 mod events;
 mod examples;
@@ -16,8 +12,8 @@ mod unloading;
 
 use std::process::ExitCode;
 
+use harness::{Mode, named};
 use libtest_mimic::{Arguments, Failed, Trial};
-use oracle::Mode;
 
 const MODES: [Mode; 7] = [
     Mode { name: "interpreter", flags: &["-Xint"] },
@@ -76,7 +72,7 @@ fn main() -> ExitCode {
         unloading::listings_hold_no_class,
         unloading::a_perf_map_lets_freed_code_space_be_used_again,
     ];
-    let modes = oracle::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
+    let modes = harness::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
     let mut trials = Vec::from_iter(once.iter().map(|&(name, test)| Trial::test(name, test)));
     for &(name, test) in in_each_mode {
         trials.extend(modes.iter().map(|&mode| Trial::test(format!("{name}::{}", mode.name), move || test(mode))));

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use derny::tool::{Access, Counters, Event, Here, Needs, Object, Site, SyncKind, Synchronization, Tool, Value, Wish};
+use harness::{Invocation, Mode};
 use libtest_mimic::Failed;
 
 use crate::events::check_tally;
 use crate::fixtures::{self, Run};
-use crate::oracle::{Invocation, Mode};
 use crate::snippets::LOOP_OUTPUT;
 
 pub const VARIABLE: &str = "DERNY_TEST_RUST_TOOL";

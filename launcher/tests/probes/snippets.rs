@@ -1,9 +1,9 @@
 //! What snippets may do, in every tier. The numbers follow from the sources in `test-programs/probes`.
 
+use harness::Mode;
 use libtest_mimic::Failed;
 
 use crate::fixtures::{ANY_MODE, java_output, run};
-use crate::oracle::Mode;
 
 pub const LOOP_OUTPUT: &str = "{rounds=1000}\n";
 

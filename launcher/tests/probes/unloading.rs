@@ -2,10 +2,10 @@
 
 use std::process::{Command, Stdio};
 
+use harness::Mode;
 use libtest_mimic::Failed;
 
 use crate::fixtures::{self, ANY_MODE, run};
-use crate::oracle::{self, Mode};
 
 const UNLOADED: &str = "unloaded true\n";
 const PLACE: &str = "Plugins$Plugin.run(Plugins.java:17)";
@@ -28,7 +28,7 @@ pub fn counts_and_traces_have_every_copy() -> Result<(), Failed> {
     let is_write = |line: &&str| line.contains("write") && line.contains("Plugins$Plugin") && line.contains("runs");
     let report = std::fs::read_to_string(counts)?;
     assert_eq!(report.lines().filter(is_write).filter(|line| line.starts_with("{\"count\":200,")).count(), 300);
-    let table = Command::new(env!("CARGO_BIN_EXE_derny-lab")).args(["trace", &trace]).output()?.stdout;
+    let table = Command::new(harness::lab()).args(["trace", &trace]).output()?.stdout;
     assert_eq!(String::from_utf8(table)?.lines().filter(is_write).count(), 60_000);
     Ok(())
 }
@@ -51,7 +51,7 @@ pub fn listings_hold_no_class() -> Result<(), Failed> {
 pub fn a_perf_map_lets_freed_code_space_be_used_again() -> Result<(), Failed> {
     for flag in ["-XX:+PerfMap", "-XX:+DumpPerfMapAtExit"] {
         let rows_with = |size: &str| {
-            let mut command = Command::new(oracle::vm_under_test());
+            let mut command = Command::new(harness::derny());
             command.args([flag, size, "-XX:CompileCommand=compileonly,Plugins$Plugin::run", "Plugins"]);
             let mut vm = command.current_dir(fixtures::folder()?).stdout(Stdio::null()).spawn()?;
             assert!(vm.wait()?.success());

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use harness::{Invocation, cache, jdk, newest_jdk};
 use libtest_mimic::{Failed, Trial};
 
 use crate::conformance::jars_of;
 use crate::launcher_files::{Tree, read_tree, write_jar};
-use crate::oracle::{self, Invocation, cache, jdk};
-use crate::{newest_jdk, test_programs};
+use crate::test_programs;
 
 #[derive(Clone, Copy)]
 enum Expected {
@@ -57,13 +57,13 @@ fn check(line: &str, expected: Expected) -> Result<(), Failed> {
     let invocation = Invocation { folder: Some(folder()?), ..Invocation::new(arguments) };
     let got = invocation.run_derny(60)?;
     let (mut problems, (stream, wanted)) = match expected {
-        LikeJava(text) => (oracle::differences(&got, 0, &cache::java_output(&invocation, 0)?), (&got.stdout, text)),
-        Refusal(stdout, text) => (oracle::differences(&got, 1, stdout), (&got.stderr, text)),
+        LikeJava(text) => (harness::differences(&got, 0, &cache::java_output(&invocation, 0)?), (&got.stdout, text)),
+        Refusal(stdout, text) => (harness::differences(&got, 1, stdout), (&got.stderr, text)),
     };
     if !stream.contains(wanted) {
         problems.push(format!("the output lacks {wanted:?}"));
     }
-    oracle::verdict(problems, &invocation, &got)
+    harness::verdict(problems, &invocation, &got)
 }
 
 fn jacoco_jar(artifact: &str) -> Result<String, Failed> {

@@ -4,9 +4,9 @@
 use std::io;
 use std::time::Duration;
 
+use harness::Invocation;
 use libtest_mimic::{Failed, Trial};
 
-use crate::oracle::{self, Invocation};
 use crate::{java_sources, test_programs};
 
 pub fn trials() -> io::Result<Vec<Trial>> {
@@ -22,10 +22,9 @@ pub fn trials() -> io::Result<Vec<Trial>> {
 
 fn check(workload: &str) -> Result<(), Failed> {
     let runner = test_programs().join("benchmarks/run");
-    let limit = oracle::time_limit(Duration::from_secs(180))?;
-    let vm = oracle::vm_under_test();
-    let invocation =
-        Invocation::new(["check", &vm.to_string_lossy(), workload, "--timeout", &limit.as_secs().to_string()]);
+    let limit = harness::time_limit(Duration::from_secs(180))?;
+    let vm = harness::derny();
+    let invocation = Invocation::new(["check", vm, workload, "--timeout", &limit.as_secs().to_string()]);
     // The runner enforces the limit on each VM; this one is for the runner as a whole.
     let got = invocation.run(&runner, limit.saturating_mul(2).saturating_add(Duration::from_secs(120)))?;
     if got.status.is_some_and(|status| status.success()) && got.stdout.ends_with("1 passed, 0 failed\n") {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{fs, io};
 
+use harness::{Invocation, Mode, cache, jdk, newest_jdk, releases};
 use libtest_mimic::{Failed, Trial};
 
-use crate::oracle::{self, Invocation, Mode, cache, jdk, releases};
-use crate::{java_sources, newest_jdk, test_programs};
+use crate::{java_sources, test_programs};
 
 const JDK_21: &str = "jdk21";
 
@@ -28,7 +28,7 @@ const MODES: &[Mode] = &[
 ];
 
 pub fn trials() -> Result<Vec<Trial>, Box<dyn Error>> {
-    let modes = oracle::selected_modes(MODES)?;
+    let modes = harness::selected_modes(MODES)?;
     let mut trials = Vec::new();
     for name in java_sources(&test_programs().join("conformance"))? {
         let program = Program::read(&name)?;
@@ -63,13 +63,19 @@ impl Program {
         self.name.starts_with("guava_")
     }
 
-    fn uses_support(&self) -> bool {
-        self.source.contains("support.Processes")
+    /// The files of `support/` that it imports.
+    fn support(&self) -> io::Result<Vec<String>> {
+        let is_imported = |path: &String| {
+            let class = Path::new(path).file_stem().unwrap_or_default();
+            self.source.contains(&format!("support.{}", class.display()))
+        };
+        Ok(harness::program_files("conformance/support", ".java")?.into_iter().filter(is_imported).collect())
     }
 
     /// Whether it starts its own executable again, which takes seconds and leaves little to any one tier.
     fn starts_vms(&self) -> bool {
-        self.uses_support() && ["self()", "child(", "sameVm("].iter().any(|call| self.source.contains(call))
+        self.source.contains("support.Processes")
+            && ["self()", "child(", "sameVm("].iter().any(|call| self.source.contains(call))
     }
 
     fn runs_in(&self, mode: &str) -> bool {
@@ -109,14 +115,11 @@ impl Program {
     fn compile(&self) -> Result<String, Failed> {
         let jars = jars_of(&header(&self.source, "jars"))?;
         let class_path = |classes: &str| jars.iter().fold(classes.to_owned(), |path, jar| format!("{path}:{jar}"));
-        let support = self.uses_support().then(|| self.path.with_file_name("support/Processes.java"));
-        let key = (&self.source, support.as_ref().map(fs::read).transpose()?, &jars);
-        let classes = cache::folder(&self.name, key, |folder| {
-            let sources = Vec::from_iter(support.iter().chain([&self.path]).map(|path| path.to_string_lossy()));
-            jdk::compile(
-                folder,
-                ["-cp", &class_path("."), "-d", "."].into_iter().chain(sources.iter().map(|path| &**path)),
-            )
+        let mut sources = self.support()?;
+        sources.push(self.path.display().to_string());
+        let texts = sources.iter().map(fs::read).collect::<io::Result<Vec<_>>>()?;
+        let classes = cache::folder(&self.name, (texts, &jars), |folder| {
+            jdk::compile(folder, ["-cp", &class_path("."), "-d", "."].map(String::from).into_iter().chain(sources))
         })?;
         Ok(class_path(&classes.to_string_lossy()))
     }
@@ -133,9 +136,9 @@ impl Program {
             true => invocation.variables.push(("DERNY_OPTIONS", flags.join(" ").leak())),
             false => invocation = invocation.with_flags(flags),
         }
-        let limit = oracle::time_limit(Duration::from_secs(if self.is_long() { 600 } else { 120 }))?;
-        let got = invocation.run(&oracle::vm_under_test(), limit)?;
-        oracle::verdict(oracle::differences(&got, status, &expected), &invocation, &got)
+        let limit = harness::time_limit(Duration::from_secs(if self.is_long() { 600 } else { 120 }))?;
+        let got = invocation.run(harness::derny(), limit)?;
+        harness::verdict(harness::differences(&got, status, &expected), &invocation, &got)
     }
 }
 

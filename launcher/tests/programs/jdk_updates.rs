@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
+use harness::releases;
 use libtest_mimic::{Failed, Trial};
 
 use crate::conformance::Program;
-use crate::oracle::{self, releases};
 
 /// Those that lean most on the library's side of the VM.
 const PROGRAMS: [&str; 4] = ["lib_management", "management_metrics", "lib_vm_services", "thread_counts"];
@@ -27,7 +26,8 @@ pub fn trials() -> Vec<Trial> {
 
 /// The names of the VM's functions among the dynamic symbols that `selection` picks.
 fn vm_symbols(selection: &str, files: &[PathBuf]) -> Result<BTreeSet<String>, Failed> {
-    let listing = Command::new("nm").args(["--dynamic", "--format=just-symbols", selection]).args(files).output()?;
+    let listing =
+        harness::command("nm").args(["--dynamic", "--format=just-symbols", selection]).args(files).output()?;
     let listing = String::from_utf8(listing.stdout)?;
     let names = listing.lines().filter_map(|symbol| symbol.split('@').next());
     Ok(names.filter(|name| name.starts_with("JVM_") || name.starts_with("jio_")).map(str::to_owned).collect())
@@ -41,7 +41,7 @@ fn check_imports(home: &Path) -> Result<(), Failed> {
     if !imported.contains("JVM_StartThread") {
         return Err(format!("nm does not list the imports of the libraries in {}", home.display()).into());
     }
-    let defined = vm_symbols("--defined-only", &[oracle::vm_under_test()])?;
+    let defined = vm_symbols("--defined-only", &[harness::derny().into()])?;
     let missing: Vec<_> = imported.difference(&defined).collect();
     if missing.is_empty() { Ok(()) } else { Err(format!("Derny does not define {missing:?}").into()) }
 }

@@ -1,10 +1,9 @@
 //! Ordinary command lines, and some mistaken ones. They run in the folder that `launcher_files` builds.
 
+use harness::{Invocation, cache, newest_jdk};
 use libtest_mimic::{Failed, Trial};
 
 use crate::launcher_files::{self, ODD_FOLDER};
-use crate::newest_jdk;
-use crate::oracle::{self, Invocation, cache};
 
 /// One case a line, so that the list reads as a table. `SHOW` runs a class that prints what it was given.
 #[rustfmt::skip]
@@ -178,10 +177,10 @@ impl Case {
             Stdout::Has(text) => format!("…{text}…"),
             Stdout::Empty => String::new(),
         };
-        let mut problems = oracle::differences(&got, self.status, &expected);
+        let mut problems = harness::differences(&got, self.status, &expected);
         if !got.stderr.contains(self.stderr_has) {
             problems.push(format!("stderr lacks {:?}", self.stderr_has));
         }
-        oracle::verdict(problems, &invocation, &got)
+        harness::verdict(problems, &invocation, &got)
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use harness::{Invocation, cache, jdk};
 use libtest_mimic::Failed;
 
-use crate::oracle::{Invocation, cache, jdk};
 use crate::test_programs;
 
 pub const ODD_FOLDER: &str = "dir é 日本";

@@ -5,18 +5,18 @@ use std::fs;
 use std::time::Duration;
 
 use derny_instrumentation::races::report_file::Report;
+use harness::Invocation;
 use libtest_mimic::Failed;
 
-use crate::oracle::{self, Invocation};
 use crate::runs::known_races;
 
 pub fn only_real_races_are_reported() -> Result<(), Failed> {
-    let (folder, vm) = (tempfile::tempdir()?, oracle::vm_under_test());
+    let (folder, vm) = (tempfile::tempdir()?, harness::derny());
     let report = format!("--races-report={}/%p", folder.path().display());
     let flags = format!("--flags=--races --races-exitcode=0 {}", shlex::try_quote(&report)?);
-    let check = Invocation::new(["check", &vm.to_string_lossy(), "threaded", &flags]);
-    let runner = oracle::repository().join("test-programs/benchmarks/run");
-    let outcome = check.run(&runner, oracle::time_limit(Duration::from_secs(600))?)?;
+    let check = Invocation::new(["check", vm, "threaded", &flags]);
+    let runner = harness::repository().join("test-programs/benchmarks/run");
+    let outcome = check.run(&runner, harness::time_limit(Duration::from_secs(600))?)?;
     assert!(outcome.status.is_some_and(|status| status.success()), "{}{}", outcome.stdout, outcome.stderr);
     let mut found = BTreeSet::new();
     for file in fs::read_dir(folder.path())? {

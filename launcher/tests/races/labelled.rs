@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use derny_instrumentation::races::report_file::{Access, Race};
+use harness::{Mode, newest_jdk};
 use libtest_mimic::{Failed, Trial};
 
-use crate::oracle::{self, Mode};
+use crate::replays;
 use crate::runs::{Run, sources};
-use crate::{newest_jdk, replays};
 
 const MODES: [Mode; 5] = [
     Mode { name: "default", flags: &["--races"] },
@@ -46,7 +46,7 @@ fn programs(folder: &'static str) -> Vec<Arc<Program>> {
 }
 
 pub fn trials() -> Vec<Trial> {
-    let modes = oracle::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
+    let modes = harness::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
     let mut trials = Vec::new();
     for program in ["programs", "native", "virtual"].into_iter().flat_map(programs) {
         let (folder, name) = (program.folder, program.name.clone());
@@ -75,7 +75,7 @@ impl Program {
     fn check(&self, mode: Mode) -> Result<(), Failed> {
         let run = Run::of(self.folder, mode.flags, &[&self.name])?;
         let races = &run.report.races;
-        let mut problems = oracle::differences(&run.outcome, if races.is_empty() { 0 } else { 66 }, &self.output);
+        let mut problems = harness::differences(&run.outcome, if races.is_empty() { 0 } else { 66 }, &self.output);
         for pattern in &self.required {
             let found = Vec::from_iter(races.iter().filter(|race| matches(pattern, &race.location)));
             if found.is_empty() && mode.name != SAMPLED.name {

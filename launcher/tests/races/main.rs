@@ -1,12 +1,5 @@
 //! Runs the race detector on the programs in `test-programs/races`.
 
-#[allow(dead_code, reason = "the `programs` test uses the rest")]
-#[path = "../programs/newest_jdk.rs"]
-mod newest_jdk;
-#[macro_use]
-#[path = "../oracle/mod.rs"]
-mod oracle;
-
 mod apps;
 mod labelled;
 mod replays;
@@ -17,6 +10,7 @@ mod tomcat;
 
 use std::process::ExitCode;
 
+use harness::named;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 type Test = fn() -> Result<(), Failed>;

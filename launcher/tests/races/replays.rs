@@ -1,12 +1,10 @@
 //! The analyses of a trace, beside the live detector.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use derny_instrumentation::races::report_file::{Access, Race};
 use libtest_mimic::Failed;
 
-use crate::oracle;
 use crate::reports::with_coverage;
 use crate::runs::Run;
 
@@ -15,7 +13,7 @@ fn replay<T>(options: &[&str], record: impl FnOnce(&str) -> Result<T, Failed>) -
     let folder = tempfile::tempdir()?;
     let trace = folder.path().join("trace").display().to_string();
     let recorded = record(&format!("--trace={trace}"))?;
-    let lab = Path::new(env!("CARGO_BIN_EXE_derny-lab"));
+    let lab = harness::lab();
     Ok((recorded, Run::of_program(lab, &[&["replay", &trace, "--report", "report"], options].concat())?))
 }
 
@@ -35,7 +33,7 @@ pub fn agrees_with_the_live_run(folder: &str, name: &str) -> Result<(), Failed> 
 
 pub fn coverage_probes_are_no_races() -> Result<(), Failed> {
     with_coverage(|arguments| {
-        let record = |trace: &str| Run::of_program(&oracle::vm_under_test(), &[&[trace], arguments].concat());
+        let record = |trace: &str| Run::of_program(harness::derny(), &[&[trace], arguments].concat());
         replay(&[], record)?.1.expect(0, &[])
     })
 }

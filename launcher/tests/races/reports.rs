@@ -3,9 +3,9 @@
 use std::fs;
 
 use derny_instrumentation::races::report_file::{AccessKind, Frame, Report};
+use harness::{Invocation, jdk};
 use libtest_mimic::Failed;
 
-use crate::oracle::{self, Invocation, jdk};
 use crate::runs::Run;
 
 pub const BOTH: [&str; 2] = ["TwoRaces.table", "int[]"];
@@ -105,8 +105,7 @@ pub fn name_the_task_the_locks_and_the_allocation() -> Result<(), Failed> {
 
 pub fn coverage_probes_are_no_races() -> Result<(), Failed> {
     with_coverage(|arguments| {
-        Run::of_program(&oracle::vm_under_test(), &[&["--races", "--races-report=report"], arguments].concat())?
-            .expect(0, &[])
+        Run::of_program(harness::derny(), &[&["--races", "--races-report=report"], arguments].concat())?.expect(0, &[])
     })
 }
 
@@ -155,7 +154,7 @@ pub fn closing_line_says_what_was_sampled() -> Result<(), Failed> {
 
 fn reporting_to(file: &str) -> Result<Run, Failed> {
     let arguments = ["--races", &format!("--races-report={file}"), "-cp", &crate::runs::classes("other")?, "TwoRaces"];
-    Run::of_program(&oracle::vm_under_test(), &arguments)
+    Run::of_program(harness::derny(), &arguments)
 }
 
 pub fn a_stream_ends_with_the_true_counts() -> Result<(), Failed> {
@@ -194,7 +193,7 @@ pub fn bad_flags_are_refused() -> Result<(), Failed> {
         ("--races-seed=1", "--races-seed has no effect without --races"),
     ];
     for (flags, message) in cases {
-        let run = Run::of_program(&oracle::vm_under_test(), &Vec::from_iter(flags.split(' ').chain(["Main"])))?;
+        let run = Run::of_program(harness::derny(), &Vec::from_iter(flags.split(' ').chain(["Main"])))?;
         if run.status() == Some(0) || !run.outcome.stderr.contains(message) {
             return Err(run.failure(&format!("expected a refusal with {message:?}")));
         }

@@ -1,16 +1,15 @@
 //! Compiles the folders of `test-programs/races`, and runs programs with a report file.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use derny_instrumentation::races::report_file::{Report, Summary};
+use harness::{Invocation, Outcome, cache, jdk};
 use libtest_mimic::Failed;
 
-use crate::oracle::{self, Invocation, Outcome, cache, jdk};
-
 pub fn source(path: &str) -> String {
-    oracle::repository().join("test-programs/races").join(path).to_string_lossy().into_owned()
+    harness::repository().join("test-programs/races").join(path).to_string_lossy().into_owned()
 }
 
 /// The folder's files, with their text.
@@ -53,14 +52,14 @@ impl Run {
     pub fn of(folder: &str, flags: &[&str], main: &[&str]) -> Result<Self, Failed> {
         let classes = classes(folder)?;
         let paths = ["--races-report=report", &format!("-Djava.library.path={classes}"), "-cp", &classes];
-        Self::of_program(&oracle::vm_under_test(), &[flags, &paths, main].concat())
+        Self::of_program(harness::derny(), &[flags, &paths, main].concat())
     }
 
     /// The program's report, if any, is the file `report`.
-    pub fn of_program(program: &Path, arguments: &[&str]) -> Result<Self, Failed> {
+    pub fn of_program(program: &str, arguments: &[&str]) -> Result<Self, Failed> {
         let scratch = tempfile::tempdir()?;
         let invocation = Invocation { folder: Some(scratch.path().into()), ..Invocation::new(arguments.to_vec()) };
-        let outcome = invocation.run(program, oracle::time_limit(Duration::from_secs(120))?)?;
+        let outcome = invocation.run(program, harness::time_limit(Duration::from_secs(120))?)?;
         let report = Report::parse(&fs::read_to_string(scratch.path().join("report")).unwrap_or_default())?;
         Ok(Self { outcome, report, command: invocation.shell_command(program) })
     }

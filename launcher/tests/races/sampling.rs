@@ -1,10 +1,7 @@
 //! Rates, policies and replay.
 
-use std::path::Path;
-
 use libtest_mimic::Failed;
 
-use crate::oracle;
 use crate::reports::{BOTH, two_races};
 use crate::runs::{Run, classes, source};
 
@@ -87,10 +84,10 @@ pub fn replay_repeats_itself() -> Result<(), Failed> {
     let folder = tempfile::tempdir()?;
     let trace = folder.path().join("trace").display().to_string();
     let record = |programs, main| {
-        Run::of_program(&oracle::vm_under_test(), &[&format!("--trace={trace}"), "-cp", &classes(programs)?, main])
+        Run::of_program(harness::derny(), &[&format!("--trace={trace}"), "-cp", &classes(programs)?, main])
     };
     let replay = |options: &[&str]| {
-        let lab = Path::new(env!("CARGO_BIN_EXE_derny-lab"));
+        let lab = harness::lab();
         Run::of_program(lab, &[&["replay", &trace, "--report", "report"], options].concat())
     };
     for race_free in ["ExecutorsAndFutures", "ForkJoinTasks", "StampedPoint", "AfterCollection", "VarHandleModes"] {

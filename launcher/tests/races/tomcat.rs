@@ -8,9 +8,9 @@ use std::thread;
 use std::time::Duration;
 
 use derny_instrumentation::races::report_file::Race;
+use harness::Invocation;
 use libtest_mimic::Failed;
 
-use crate::oracle::{self, Invocation};
 use crate::runs::{Run, known_races, source};
 
 const HOME: &str = "/usr/share/tomcat10";
@@ -38,7 +38,7 @@ pub fn only_real_races_are_reported() -> Result<(), Failed> {
 }
 
 fn problems_of(run: &Run) -> Result<Vec<String>, Failed> {
-    let mut problems = oracle::differences(&run.outcome, ENDED_BY_SIGTERM, "");
+    let mut problems = harness::differences(&run.outcome, ENDED_BY_SIGTERM, "");
     if !run.report.races.iter().any(|race| race.location == PLANTED && is_between_workers(race)) {
         problems.push(format!("missed {PLANTED} between two workers"));
     }
@@ -83,12 +83,12 @@ fn create_instance(base: &Path) -> Result<(), Failed> {
 
 /// Runs Tomcat until it is terminated. A shell leaves the process id in the instance, then becomes the VM.
 fn serve(base: &Path) -> Result<Run, Failed> {
-    let (vm, base) = (oracle::vm_under_test(), base.display());
+    let (vm, base) = (harness::derny(), base.display());
     let arguments = [
         "-c",
         r#"echo $$ >"$0" && exec "$@""#,
         &format!("{base}/pid"),
-        &vm.to_string_lossy(),
+        vm,
         "--races",
         "--races-report=report",
         &format!("-Dcatalina.home={HOME}"),
@@ -101,7 +101,7 @@ fn serve(base: &Path) -> Result<Run, Failed> {
         "org.apache.catalina.startup.Bootstrap",
         "start",
     ];
-    Run::of_program(Path::new("sh"), &arguments)
+    Run::of_program("sh", &arguments)
 }
 
 fn terminate(base: &Path) {

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use harness::{Invocation, cache, jdk};
 use libtest_mimic::Failed;
 
 use crate::generator;
-use crate::oracle::{self, Invocation, cache, jdk};
 
 /// What all programs share.
 const SUPPORT: [(&str, &str); 7] = [
@@ -100,7 +100,7 @@ pub fn event_tool() -> Result<PathBuf, Failed> {
 }
 
 fn api_jar() -> PathBuf {
-    oracle::repository().join("instrumentation/java/derny-api.jar")
+    harness::repository().join("instrumentation/java/derny-api.jar")
 }
 
 fn compile(folder: &Path, files: &[(&str, &str)]) -> Result<(), Failed> {

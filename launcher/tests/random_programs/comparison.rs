@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use harness::{Invocation, Mode, Outcome};
 use libtest_mimic::Failed;
 
 use crate::batch::{self, Prepared, Program};
 use crate::modes::{REPORT, TOOL};
-use crate::oracle::{self, Invocation, Mode, Outcome};
 
 /// A fault that most programs meet would otherwise cost a process for each.
 const MOST_FAILURES: usize = 10;
@@ -69,7 +69,7 @@ impl Comparison<'_> {
         let mut run = self.run(std::slice::from_ref(program))?;
         if run.problems.is_empty() {
             run.problems.push("it passes alone, and fails after the programs before it".into());
-            run.problems.extend(oracle::first_difference(got, &program.expected_output));
+            run.problems.extend(harness::first_difference(got, &program.expected_output));
             run.invocation = together.invocation.clone();
             if has_ended_in(program, got) {
                 run.outcome.stderr.clone_from(&together.outcome.stderr);
@@ -99,14 +99,14 @@ impl Comparison<'_> {
         let (invocation, seconds) = (plain.with_flags(&flags), 120 + 2 * programs.len() as u64);
         let outcome = invocation.run_derny(seconds)?;
         let expected: String = programs.iter().map(|program| &*program.expected_output).collect();
-        let mut problems = oracle::differences(&outcome, 0, &expected);
+        let mut problems = harness::differences(&outcome, 0, &expected);
         if problems.is_empty() && self.mode.flags.iter().any(|flag| flag.contains(REPORT)) {
             let compiled = fs::read_to_string(&report)?;
             let tool_flags = flags.iter().copied().filter(|flag| flag.starts_with("--"));
             plain.with_flags(&Vec::from_iter(tool_flags.chain(["-Xint"]))).run_derny(seconds)?;
             let interpreted = fs::read_to_string(&report)?;
             assert!(interpreted.lines().count() > 10, "too little was reported: {interpreted}");
-            problems.extend(oracle::first_difference(&compiled, &interpreted));
+            problems.extend(harness::first_difference(&compiled, &interpreted));
         }
         Ok(Run { invocation, outcome, problems })
     }
@@ -117,6 +117,6 @@ fn has_ended_in(program: &Program, got: &str) -> bool {
 }
 
 fn describe(run: Run) -> String {
-    let failure = oracle::verdict(run.problems, &run.invocation, &run.outcome).err();
+    let failure = harness::verdict(run.problems, &run.invocation, &run.outcome).err();
     failure.as_ref().and_then(Failed::message).unwrap_or_default().to_owned()
 }

@@ -1,6 +1,6 @@
 //! The ways in which Derny runs the programs.
 
-use crate::oracle::Mode;
+use harness::Mode;
 
 /// The thresholds that the programs' clock is made for: a method is optimized after 160 calls at most.
 const SCALED: &str = "-XX:CompileThresholdScaling=0.04";

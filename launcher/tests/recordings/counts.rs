@@ -1,8 +1,9 @@
 //! `--count`.
 
+use harness::assert_in_order;
 use serde_json::Value;
 
-use crate::{Folder, TIERS, assert_in_order, ending_with, sample};
+use crate::{Folder, TIERS, ending_with, sample};
 
 const EVERYTHING: &str = "--count=methods,blocks,edges,allocations,accesses";
 

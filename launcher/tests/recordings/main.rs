@@ -3,14 +3,6 @@
 //! `samples/` holds a file of each released format, which later releases have to open, so they are never made anew.
 //! The trace is of `Sampler` and the counts are of `Counted`; the sweep's numbers are made up.
 
-#[path = "../tools/browser.rs"]
-mod browser;
-#[allow(dead_code, reason = "the other tests use the rest")]
-#[path = "../tools/folder.rs"]
-mod folder;
-#[path = "../oracle/mod.rs"]
-mod oracle;
-
 mod counts;
 mod merge;
 mod names;
@@ -21,26 +13,26 @@ mod sweep;
 mod traces;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use folder::{DERNY, Folder, LAB, assert_in_order};
-use oracle::Outcome;
+use harness::{Outcome, derny, lab};
 
 const TIERS: [&[&str]; 5] =
     [&["-Xint"], &["-XX:TieredStopAtLevel=1"], &["-Xbatch"], &["-Xcomp"], &["-Xbatch", "-XX:+DeoptimizeALot"]];
 
 /// The class path of the programs.
 static CLASSES: LazyLock<String> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("recordings");
+    let folder = harness::kept_files().join("recordings");
     std::fs::create_dir_all(&folder).unwrap();
-    let sources = oracle::program_files("recordings", ".java").unwrap();
-    oracle::jdk::compile(&folder, ["-d".into(), ".".into()].into_iter().chain(sources)).unwrap();
+    let sources = harness::program_files("recordings", ".java").unwrap();
+    harness::jdk::compile(&folder, ["-d".into(), ".".into()].into_iter().chain(sources)).unwrap();
     folder.display().to_string()
 });
 
 fn sample(name: &str) -> PathBuf {
-    oracle::repository().join("launcher/tests/recordings/samples").join(name)
+    harness::repository().join("launcher/tests/recordings/samples").join(name)
 }
 
 fn status(outcome: &Outcome) -> Option<i32> {
@@ -61,17 +53,28 @@ fn rows(text: &str, delimiter: u8) -> Vec<Row> {
     reader.into_deserialize().map(Result::unwrap).collect()
 }
 
+/// A scratch folder, in which whatever goes wrong fails the test at once.
+struct Folder(harness::Folder);
+
+impl Deref for Folder {
+    type Target = harness::Folder;
+
+    fn deref(&self) -> &harness::Folder {
+        &self.0
+    }
+}
+
 impl Folder {
     fn new() -> Self {
-        Self::empty().unwrap()
+        Self(harness::Folder::empty().unwrap())
     }
 
     fn derny(&self, arguments: &[&str]) -> Outcome {
-        self.run(DERNY, &[&["-cp", CLASSES.as_str()], arguments].concat()).unwrap()
+        self.run(derny(), &[&["-cp", CLASSES.as_str()], arguments].concat()).unwrap()
     }
 
     fn lab(&self, arguments: &[&str]) -> Outcome {
-        self.run(LAB, arguments).unwrap()
+        self.run(lab(), arguments).unwrap()
     }
 
     fn read(&self, name: &str) -> String {

@@ -1,8 +1,9 @@
 //! `derny-lab merge`.
 
 use derny_instrumentation::races::report_file::Report;
+use harness::assert_in_order;
 
-use crate::{Folder, assert_in_order, ending_with};
+use crate::{Folder, ending_with};
 
 /// It holds `a` and `b`, two reports of the one race in `Racers`, and `clean`.
 fn with_reports() -> Folder {

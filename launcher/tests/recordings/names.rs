@@ -1,6 +1,8 @@
 //! A program's names stay text, wherever Derny shows them.
 
-use crate::{Folder, assert_in_order, ending_with};
+use harness::assert_in_order;
+
+use crate::{Folder, ending_with};
 
 const METHOD: &str = r"@\u001bc\u0007med";
 const THREAD: &str = r"=1+1\u001b[2J\u009b\u000d";

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 
-use crate::{CLASSES, DERNY, Folder, LAB, assert_in_order, ending_with, oracle, sample};
+use harness::{assert_in_order, derny, lab};
+
+use crate::{CLASSES, Folder, ending_with, sample};
 
 /// For runs that the test has to reach into. It is killed if the test fails.
 struct Running(Child);
@@ -12,7 +14,7 @@ struct Running(Child);
 impl Running {
     fn new(folder: &Folder, program: &str, arguments: &[&str]) -> Self {
         let mut command = Command::new(program);
-        command.args(arguments).env("JAVA_HOME", oracle::jdk::home().unwrap()).env("CLASSPATH", &*CLASSES);
+        command.args(arguments).env("JAVA_HOME", harness::jdk::home().unwrap()).env("CLASSPATH", &*CLASSES);
         Self(command.current_dir(folder.path("")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
     }
 
@@ -57,7 +59,7 @@ fn signals_flush_every_thread() {
     unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
     for signal in [libc::SIGINT, libc::SIGTERM] {
         let folder = Folder::new();
-        let mut derny = Running::new(&folder, DERNY, &[&RECORD[..], &["Ends", "wait"]].concat());
+        let mut derny = Running::new(&folder, derny(), &[&RECORD[..], &["Ends", "wait"]].concat());
         derny.0.stdout.as_mut().unwrap().read_exact(&mut [0; 8]).unwrap();
         // SAFETY: the process is this test's child, and has not been waited for.
         unsafe { libc::kill(derny.0.id() as i32, signal) };
@@ -75,7 +77,7 @@ fn a_full_disk_gives_one_message_and_a_failure() {
     }
     ending_with(7, Folder::new().derny(&["--trace=/dev/full", "Ends", "halt"]));
     let full = File::options().write(true).open("/dev/full").unwrap();
-    let lab = Command::new(LAB).arg("trace").arg(sample("trace-1.trace")).stdout(full).output().unwrap();
+    let lab = Command::new(lab()).arg("trace").arg(sample("trace-1.trace")).stdout(full).output().unwrap();
     assert_eq!((lab.status.code(), String::from_utf8_lossy(&lab.stderr).matches("No space").count()), (Some(1), 1));
 }
 
@@ -83,8 +85,8 @@ fn a_full_disk_gives_one_message_and_a_failure() {
 fn a_closed_pipe_ends_the_output_quietly() {
     let folder = Folder::new();
     ending_with(0, folder.derny(&["--trace=trace", "Churn", "50000"]));
-    let commands = [(DERNY, ["--trace=/dev/stdout", "Churn", "200000"]), (LAB, ["trace", "trace", "--format=tsv"])];
-    for (program, arguments) in commands.into_iter().chain([(LAB, ["trace", "trace", "--format=std"])]) {
+    let commands = [(derny(), ["--trace=/dev/stdout", "Churn", "200000"]), (lab(), ["trace", "trace", "--format=tsv"])];
+    for (program, arguments) in commands.into_iter().chain([(lab(), ["trace", "trace", "--format=std"])]) {
         let mut running = Running::new(&folder, program, &arguments);
         running.0.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
         assert_eq!(running.end(), (Some(0), String::new()), "{arguments:?}");
@@ -97,8 +99,9 @@ fn memory_does_not_grow_with_a_trace_that_streams_through_a_pipe() {
     for format in ["--format=tsv", "--format=std"] {
         let folder = Folder::new();
         folder.output("mkfifo", &["pipe"]).unwrap();
-        let derny = Running::new(&folder, DERNY, &["-Xmx8m", "-Xbatch", "--trace=pipe", "Churn", &ROUNDS.to_string()]);
-        let mut lab = Running::new(&folder, LAB, &["trace", "pipe", format]);
+        let derny =
+            Running::new(&folder, derny(), &["-Xmx8m", "-Xbatch", "--trace=pipe", "Churn", &ROUNDS.to_string()]);
+        let mut lab = Running::new(&folder, lab(), &["trace", "pipe", format]);
         let mut lines = BufReader::new(lab.0.stdout.take().unwrap()).split(b'\n');
         let lines_in_a_round = if format.ends_with("tsv") { 8 } else { 7 };
         // Both wait for this test to read on.
@@ -146,7 +149,7 @@ fn a_refused_command_line_names_the_cause_and_keeps_old_files() {
 fn an_accepted_command_line_replaces_old_contents_and_expands_the_process_id() {
     let folder = Folder::new();
     folder.write("counts", "x".repeat(100_000));
-    let derny = Running::new(&folder, DERNY, &["--trace=%p.trace", RECORD[1], RECORD[2], "Counted", "1"]);
+    let derny = Running::new(&folder, derny(), &["--trace=%p.trace", RECORD[1], RECORD[2], "Counted", "1"]);
     let trace = format!("{}.trace", derny.0.id());
     assert_eq!(derny.end().0, Some(0));
     assert!(!folder.events(&trace).is_empty() && folder.read("counts").ends_with("}\n"));
@@ -164,7 +167,7 @@ fn the_api_jar_lets_javac_compile_a_tool() {
     let folder = Folder::new();
     ending_with(0, folder.lab(&["api-jar", "api.jar"]));
     folder.write("Tool.java", "class Tool { @derny.probe.OnEnter static void entered(int site) {} }");
-    oracle::jdk::compile(&folder.path(""), ["-cp", "api.jar", "Tool.java"].map(String::from)).unwrap();
+    harness::jdk::compile(&folder.path(""), ["-cp", "api.jar", "Tool.java"].map(String::from)).unwrap();
     assert!(folder.path("Tool.class").exists());
 }
 

@@ -1,6 +1,8 @@
 //! `derny-lab sweep`.
 
-use crate::{CLASSES, Folder, Row, assert_in_order, browser, ending_with, rows, sample};
+use harness::{assert_in_order, browser};
+
+use crate::{CLASSES, Folder, Row, ending_with, rows, sample};
 
 fn sweep(folder: &Folder, status: i32, options: &str, program: &[&str]) -> crate::Outcome {
     let options = Vec::from_iter(options.split(' '));
@@ -38,14 +40,15 @@ fn a_sweep_resumes_and_refuses_other_arguments() {
 fn a_sweep_refuses_to_go_on_with_another_program_jdk_or_derny() {
     let folder = Folder::new();
     // A JDK and a Derny that can be changed: links to the real files, and a script.
-    let jdk = crate::oracle::jdk::home().unwrap();
+    let jdk = harness::jdk::home().unwrap();
     ["jdk", "bin", "classes"].iter().for_each(|name| std::fs::create_dir(folder.path(name)).unwrap());
     std::os::unix::fs::symlink(jdk.join("lib"), folder.path("jdk/lib")).unwrap();
     std::os::unix::fs::symlink(jdk.join("conf"), folder.path("jdk/conf")).unwrap();
     std::fs::copy(jdk.join("release"), folder.path("jdk/release")).unwrap();
-    std::fs::hard_link(crate::LAB, folder.path("bin/derny-lab")).unwrap();
+    // A file that this process had open for writing could be busy when it is to run.
+    folder.output("cp", &[harness::lab(), "bin/derny-lab"]).unwrap();
     let script =
-        format!("printf '#!/bin/sh\\nexec \"%s\" \"$@\"\\n' '{}' > bin/derny; chmod +x bin/derny", crate::DERNY);
+        format!("printf '#!/bin/sh\\nexec \"%s\" \"$@\"\\n' '{}' > bin/derny; chmod +x bin/derny", harness::derny());
     folder.output("sh", &["-c", &script]).unwrap();
     folder.write("classes/settings.properties", "size=1\n");
     folder.write("arguments", "-Dsize=1\n");

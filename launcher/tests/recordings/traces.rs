@@ -1,6 +1,8 @@
 //! What a trace holds, seen through the TSV.
 
-use crate::{Folder, Row, TIERS, assert_in_order, ending_with, sample};
+use harness::assert_in_order;
+
+use crate::{Folder, Row, TIERS, ending_with, sample};
 
 const COLUMNS: &str = "thread\tthread_name\tkind\tdetail\taddress\tsize\tobject\ttype\toffset\tindex\tlength\tsite\t\
     class\tmethod\tfile\tline\tfield\n";

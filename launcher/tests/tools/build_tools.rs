@@ -2,9 +2,8 @@
 
 use std::fs;
 
+use harness::{Folder, assert_in_order, lab};
 use libtest_mimic::Failed;
-
-use crate::{Folder, LAB, assert_in_order, oracle};
 
 const JUNIT: &str = "/usr/share/java/junit-platform-console-standalone.jar";
 /// A name that the launching script has to quote.
@@ -13,8 +12,8 @@ const HOME: &str = "Derny's $home";
 /// A copy of `test-programs/build-tools`, with a home in it, and the path of that home's `java`.
 fn project() -> Result<(Folder, String), Failed> {
     let folder = Folder::empty()?;
-    folder.output("cp", &["-r", &oracle::repository().join("test-programs/build-tools/.").to_string_lossy(), "."])?;
-    folder.output(LAB, &["home", "jdk"])?;
+    folder.output("cp", &["-r", &harness::repository().join("test-programs/build-tools/.").to_string_lossy(), "."])?;
+    folder.output(lab(), &["home", "jdk"])?;
     let java = folder.path("jdk/bin/java").to_string_lossy().into_owned();
     Ok((folder, java))
 }
@@ -22,7 +21,7 @@ fn project() -> Result<(Folder, String), Failed> {
 #[test]
 fn a_home_starts_derny_and_is_its_java_home() -> Result<(), Failed> {
     let folder = Folder::with_program("Home")?;
-    folder.output(LAB, &["home", HOME])?;
+    folder.output(lab(), &["home", HOME])?;
     let home = folder.path(HOME).canonicalize()?;
     let printed = folder.output(&home.join("bin/java").to_string_lossy(), &["Home"])?;
     assert_in_order(&printed, &["Derny", &home.to_string_lossy()]);
@@ -33,7 +32,7 @@ fn a_home_starts_derny_and_is_its_java_home() -> Result<(), Failed> {
 fn a_home_replaces_nothing() -> Result<(), Failed> {
     let folder = Folder::empty()?;
     fs::write(folder.path("notes"), "kept")?;
-    let outcome = folder.run(LAB, &["home", "."])?;
+    let outcome = folder.run(lab(), &["home", "."])?;
     assert_eq!(outcome.status.and_then(|status| status.code()), Some(1));
     assert_in_order(&outcome.stderr, &["is not empty"]);
     assert_eq!(fs::read_dir(folder.path(""))?.count(), 1);
@@ -67,7 +66,7 @@ fn maven_forks_its_tests_on_a_home() -> Result<(), Failed> {
 #[test]
 fn bash_completes_a_subcommand() -> Result<(), Failed> {
     let folder = Folder::empty()?;
-    fs::write(folder.path("script"), folder.output(LAB, &["completions", "bash"])?)?;
+    fs::write(folder.path("script"), folder.output(lab(), &["completions", "bash"])?)?;
     let complete = "source ./script; COMP_WORDS=(derny-lab sw); COMP_CWORD=1; \
         $(complete -p derny-lab | grep -o '_derny[^ ]*') derny-lab sw derny-lab; echo ${COMPREPLY[*]}";
     assert_eq!(folder.output("bash", &["-c", complete])?, "sweep\n");

@@ -1,14 +1,13 @@
 //! `derny-lab`, and the crash logs that it decodes.
 
+use harness::{Folder, assert_in_order, derny, lab};
 use libtest_mimic::Failed;
-
-use crate::{DERNY, Folder, LAB, assert_in_order, oracle};
 
 #[test]
 fn a_crash_log_decodes() -> Result<(), Failed> {
     let folder = Folder::with_program("Fault")?;
-    let log = folder.run(DERNY, &["-XX:TieredStopAtLevel=1", "Fault"])?.crash_log.ok_or("no crash log")?;
-    let decoded = folder.run(LAB, &["decode", &log.to_string_lossy()])?;
+    let log = folder.run(derny(), &["-XX:TieredStopAtLevel=1", "Fault"])?.crash_log.ok_or("no crash log")?;
+    let decoded = folder.run(lab(), &["decode", &log.to_string_lossy()])?;
     std::fs::remove_file(log)?;
     assert_eq!(decoded.stderr, "");
     assert_in_order(&decoded.stdout, &["SIGSEGV at pc=0x", "RAX=0x", "RIP=0x", "; <== crash"]);
@@ -20,10 +19,10 @@ fn a_crash_log_decodes() -> Result<(), Failed> {
 #[test]
 fn decode_reads_files_as_windows_saves_them() -> Result<(), Failed> {
     let folder = Folder::empty()?;
-    let log = std::fs::read_to_string(oracle::repository().join("listing/tests/hotspot/hs-err-25.txt"))?;
+    let log = std::fs::read_to_string(harness::repository().join("listing/tests/hotspot/hs-err-25.txt"))?;
     let decode = |bytes: &[u8]| {
         std::fs::write(folder.path("log"), bytes)?;
-        folder.output(LAB, &["decode", "-XX:PrintAssemblyOptions=intel", "log"])
+        folder.output(lab(), &["decode", "-XX:PrintAssemblyOptions=intel", "log"])
     };
     let expected = decode(log.as_bytes())?;
     assert_in_order(&expected, &["mov    dword ptr [r10],edx", "; <== crash"]);
@@ -42,7 +41,7 @@ fn decode_names_what_is_wrong() -> Result<(), Failed> {
         (&["decode", "-o", "show-byte", "-"], "unknown assembly option 'show-byte'; the options are show-pc, "),
     ];
     for (arguments, message) in cases {
-        let outcome = folder.run(LAB, arguments)?;
+        let outcome = folder.run(lab(), arguments)?;
         assert_eq!(outcome.status.and_then(|status| status.code()), Some(1));
         assert_in_order(&outcome.stderr, &[message]);
     }
@@ -52,7 +51,7 @@ fn decode_names_what_is_wrong() -> Result<(), Failed> {
 #[test]
 fn asm_prints_one_method_with_its_source() -> Result<(), Failed> {
     let listing =
-        Folder::with_program("Shapes")?.output(LAB, &["asm", "Shapes::clamp", "-o", "intel", "--", "Shapes"])?;
+        Folder::with_program("Shapes")?.output(lab(), &["asm", "Shapes::clamp", "-o", "intel", "--", "Shapes"])?;
     assert_in_order(&listing, &["Shapes::clamp", "[Verified Entry Point]", "return value > limit ? limit : value;"]);
     assert!(!listing.contains("%rbp"));
     Ok(())

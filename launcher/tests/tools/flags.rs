@@ -6,11 +6,9 @@ use std::net::TcpListener;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use harness::{Folder, Invocation, Outcome, assert_in_order, derny, jdk, releases};
 use libtest_mimic::Failed;
 use regex::Regex;
-
-use crate::oracle::{Invocation, Outcome, jdk, releases};
-use crate::{DERNY, Folder, assert_in_order};
 
 fn words(line: &str) -> Vec<&str> {
     line.split_whitespace().collect()
@@ -52,7 +50,7 @@ fn hotspot_flags() -> Result<(Vec<String>, Vec<String>), Failed> {
 fn refused_among(folder: &Folder, mut options: Vec<String>, ending: &str) -> Result<Vec<String>, Failed> {
     let (refusal, mut refused) = (Regex::new(r"^derny: (\S+) is not supported: .{15,}")?, Vec::new());
     loop {
-        let outcome = folder.run(DERNY, &Vec::from_iter(options.iter().map(String::as_str).chain([ending])))?;
+        let outcome = folder.run(derny(), &Vec::from_iter(options.iter().map(String::as_str).chain([ending])))?;
         if status(&outcome) == Some(0) {
             return Ok(refused);
         }
@@ -91,7 +89,7 @@ fn flags_change_what_the_program_sees() -> Result<(), Failed> {
         ("Operated unload", "unloaded"),
         ("-Xnoclassgc Operated unload", "kept"),
     ] {
-        assert_eq!(folder.output(DERNY, &words(line))?.trim(), expected, "{line}");
+        assert_eq!(folder.output(derny(), &words(line))?.trim(), expected, "{line}");
         assert_eq!(folder.output(&format!("{}/bin/java", jdk::home()?.display()), &words(line))?.trim(), expected);
     }
     Ok(())
@@ -105,7 +103,7 @@ fn compile_commands_heed_descriptors_and_blackholes() -> Result<(), Failed> {
         "\u{feff}# hints\r\nblackhole,Operated.consume\r\nexclude Operated twice (J)\r\n",
     )?;
     let line = "-Xbatch -XX:CompileCommandFile=commands -XX:+PrintInlining Operated compute";
-    let printed = folder.output(DERNY, &words(line))?;
+    let printed = folder.output(derny(), &words(line))?;
     let is_inlined = |method| {
         let mut lines = printed.lines().filter(|line| line.contains('@') && line.contains(method));
         [lines.next(), lines.next()].map(|line| line.map(|line| !line.contains("disallowed")))
@@ -118,7 +116,7 @@ fn compile_commands_heed_descriptors_and_blackholes() -> Result<(), Failed> {
 #[test]
 fn the_final_flags_show_the_size_of_the_heap() -> Result<(), Failed> {
     let line = "-XX:MaxRAM=1g -XX:MaxRAMFraction=2 -XX:+PrintVMOptions -XX:+PrintCommandLineFlags -XX:+PrintFlagsFinal -version";
-    let printed = Folder::empty()?.output(DERNY, &words(line))?;
+    let printed = Folder::empty()?.output(derny(), &words(line))?;
     assert_in_order(&printed, &["VM option 'MaxRAM=1g'\n", "-XX:MaxHeapSize=536870912 ", "[Global flags]"]);
     let row = printed.lines().rfind(|line| line.contains("MaxHeapSize")).map(words);
     assert_eq!(row, Some(words("size_t MaxHeapSize = 536870912 {product} {ergonomic}")));
@@ -130,7 +128,7 @@ fn logs_have_their_outputs_and_decorators() -> Result<(), Failed> {
     let folder = Folder::with_program("Operated")?;
     let line = "-Xlog:gc*:stderr:tags,pid,utc -Xlog:gc,class+load:file=all.log:none -Xloggc:gc.log -XX:+PrintGCDetails \
         Operated collect 1";
-    let outcome = folder.run(DERNY, &words(line))?;
+    let outcome = folder.run(derny(), &words(line))?;
     let pause = r"GC\(0\) Pause Full \(System.gc\(\)\) \d+M->\d+M\(\d+M\) \d+\.\d{3}ms\n$";
     let matches =
         |pattern: &str, text: &str| Regex::new(&format!("{pattern}{pause}")).is_ok_and(|form| form.is_match(text));
@@ -146,7 +144,7 @@ fn logs_have_their_outputs_and_decorators() -> Result<(), Failed> {
     ));
     assert_eq!(outcome.stdout, "");
     assert_in_order(
-        &folder.run(DERNY, &words("-Xlog:gc:absent/gc.log Operated"))?.stderr,
+        &folder.run(derny(), &words("-Xlog:gc:absent/gc.log Operated"))?.stderr,
         &["cannot write absent/gc.log"],
     );
     Ok(())
@@ -157,10 +155,10 @@ fn a_log_file_rotates_and_keeps_the_previous_run() -> Result<(), Failed> {
     let folder = Folder::with_program("Operated")?;
     let read = |name: &str| fs::read_to_string(folder.path(name));
     fs::write(folder.path("gc.log"), "earlier")?;
-    folder.output(DERNY, &words("-Xlog:gc:gc.log::filecount=3 Operated collect 1"))?;
+    folder.output(derny(), &words("-Xlog:gc:gc.log::filecount=3 Operated collect 1"))?;
     assert_eq!((read("gc.log.0")?.as_str(), read("gc.log")?.lines().count()), ("earlier", 1));
     // Each line fills a file. The ring has taken `.1` for the run above, and goes on from `.2`.
-    folder.output(DERNY, &words("-Xlog:gc:gc.log:none:filecount=3,filesize=10 Operated collect 4"))?;
+    folder.output(derny(), &words("-Xlog:gc:gc.log:none:filecount=3,filesize=10 Operated collect 4"))?;
     assert_eq!(
         [read("gc.log.0")?, read("gc.log.1")?, read("gc.log.2")?].map(|text| text[..5].to_owned()),
         ["GC(1)", "GC(2)", "GC(3)"]
@@ -168,7 +166,7 @@ fn a_log_file_rotates_and_keeps_the_previous_run() -> Result<(), Failed> {
     assert!(!folder.path("gc.log.3").exists());
 
     fs::create_dir(folder.path("stuck.log.0"))?;
-    let stuck = folder.run(DERNY, &words("-Xlog:gc:stuck.log::filecount=1,filesize=10 Operated collect 3"))?;
+    let stuck = folder.run(derny(), &words("-Xlog:gc:stuck.log::filecount=1,filesize=10 Operated collect 3"))?;
     assert_eq!((stuck.stderr.matches("cannot be rotated").count(), read("stuck.log")?.lines().count()), (1, 3));
     Ok(())
 }
@@ -176,11 +174,11 @@ fn a_log_file_rotates_and_keeps_the_previous_run() -> Result<(), Failed> {
 #[test]
 fn running_out_of_memory_ends_the_vm_as_asked() -> Result<(), Failed> {
     let folder = Folder::with_program("Operated")?;
-    let exited = folder.run(DERNY, &words("-XX:+ExitOnOutOfMemoryError Operated exhaust 2147483647"))?;
+    let exited = folder.run(derny(), &words("-XX:+ExitOnOutOfMemoryError Operated exhaust 2147483647"))?;
     assert_eq!(status(&exited), Some(3));
     assert_in_order(&exited.stdout, &["Terminating due to java.lang.OutOfMemoryError: Requested array size"]);
     let line = "-Xmx32m -XX:+CrashOnOutOfMemoryError -XX:-CreateCoredumpOnCrash -XX:+ErrorFileToStdout Operated exhaust 9999999";
-    let crashed = folder.run(DERNY, &words(line))?;
+    let crashed = folder.run(derny(), &words(line))?;
     assert_eq!((status(&crashed), &crashed.crash_log), (Some(1), &None));
     assert_in_order(&crashed.stdout, &["Aborting due to java.lang.OutOfMemoryError", "Java frames", "Operated::main"]);
     Ok(())
@@ -191,18 +189,18 @@ fn a_crash_writes_the_chosen_file_and_then_runs_the_commands() -> Result<(), Fai
     let folder = Folder::with_program("Fault")?;
     let flags =
         ["-XX:ErrorFile=crash-%p.log", "-XX:OnError=cp crash-%p.log copy; echo 100%%", "-XX:OnError=echo again"];
-    let outcome = folder.run(DERNY, &[&flags[..], &["Fault"]].concat())?;
+    let outcome = folder.run(derny(), &[&flags[..], &["Fault"]].concat())?;
     assert_eq!(outcome.status.and_then(|status| status.signal()), Some(libc::SIGABRT));
     assert_eq!((outcome.stdout.as_str(), outcome.crash_log), ("100%\nagain\n", None));
     assert_in_order(&fs::read_to_string(folder.path("copy"))?, &["SIGSEGV", "Java frames", "Native frames"]);
-    fs::remove_file(folder.run(DERNY, &["-XX:ErrorFile=absent/log", "Fault"])?.crash_log.ok_or("no usual log")?)?;
+    fs::remove_file(folder.run(derny(), &["-XX:ErrorFile=absent/log", "Fault"])?.crash_log.ok_or("no usual log")?)?;
     Ok(())
 }
 
 #[test]
 fn a_thread_dump_lists_concurrent_locks_if_asked() -> Result<(), Failed> {
     let folder = Folder::with_program("Operated")?;
-    let mut vm = Command::new(DERNY);
+    let mut vm = Command::new(derny());
     vm.args(words("-XX:+PrintConcurrentLocks Operated hold")).current_dir(folder.path(""));
     let mut vm = vm.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut lines = BufReader::new(vm.stdout.take().ok_or("no output")?).lines().map_while(Result::ok);
@@ -222,7 +220,7 @@ fn the_jmx_agent_answers_on_its_port() -> Result<(), Failed> {
         let settings = [&format!("port={port}"), "host=127.0.0.1", "authenticate=false", "ssl=false"];
         let settings = settings.map(|setting| format!("-Dcom.sun.management.jmxremote.{setting}")).join(" ");
         let line = format!("{settings} -Djava.rmi.server.hostname=127.0.0.1 Operated connect {port}");
-        assert_in_order(&jdk::with_home(home, || folder.output(DERNY, &words(&line)))?, &["Derny"]);
+        assert_in_order(&jdk::with_home(home, || folder.output(derny(), &words(&line)))?, &["Derny"]);
     }
     Ok(())
 }
@@ -239,11 +237,11 @@ fn a_splash_screen_comes_from_a_file_or_a_jar() -> Result<(), Failed> {
     )?;
 
     let mut server =
-        Command::new("Xvfb").args(words("-displayfd 1 -nolisten tcp -noreset")).stdout(Stdio::piped()).spawn()?;
+        harness::command("Xvfb").args(words("-displayfd 1 -nolisten tcp -noreset")).stdout(Stdio::piped()).spawn()?;
     let number = server.stdout.take().and_then(|numbers| BufReader::new(numbers).lines().next()?.ok());
     let shown = ["-splash:dot.gif Operated", "-jar app.jar", "-splash:absent.gif Operated"].map(|line| {
         let number = number.as_deref().ok_or("Xvfb has no display")?;
-        folder.output("env", &[&[&format!("DISPLAY=:{number}"), DERNY], &words(line)[..], &["splash"]].concat())
+        folder.output("env", &[&[&format!("DISPLAY=:{number}"), derny()], &words(line)[..], &["splash"]].concat())
     });
     // Unlike SIGKILL, this lets it remove its socket.
     signal("TERM", &server)?;

@@ -3,10 +3,8 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
+use harness::{Folder, Outcome, assert_in_order, derny, jdk, releases};
 use libtest_mimic::Failed;
-
-use crate::oracle::{self, Outcome, jdk, releases};
-use crate::{DERNY, Folder, assert_in_order};
 
 /// It has the programs, a link `bin/java` to the JDK's, and scripts.
 fn stage() -> Result<Folder, Failed> {
@@ -35,7 +33,7 @@ fn java() -> Result<String, Failed> {
 fn spawn(folder: &Folder, flags: &[&str], commands: &[&str]) -> Result<Outcome, Failed> {
     let path = format!("PATH={}:{}", folder.path("bin").display(), std::env::var("PATH")?);
     let words = shlex::split(&commands.join(" ';' ").replace("=JAVA=", &java()?)).ok_or("a quote is not closed")?;
-    let line = [&path, DERNY].into_iter().chain(flags.iter().copied()).chain(["Spawn"]);
+    let line = [&path, derny()].into_iter().chain(flags.iter().copied()).chain(["Spawn"]);
     folder.run("env", &Vec::from_iter(line.chain(words.iter().map(String::as_str))))
 }
 
@@ -147,13 +145,13 @@ fn children_and_grandchildren_are_checked_and_write_reports_of_their_own() -> Re
 #[test]
 fn surefire_forks_derny_when_maven_runs_on_it() -> Result<(), Failed> {
     let folder = Folder::empty()?;
-    folder.output("cp", &["-r", &oracle::repository().join("test-programs/build-tools/.").to_string_lossy(), "."])?;
+    folder.output("cp", &["-r", &harness::repository().join("test-programs/build-tools/.").to_string_lossy(), "."])?;
     let boot = fs::read_dir("/usr/share/maven/boot")?.next().ok_or("Maven has no boot jar")??.path();
     let line = "--races --races-exitcode=0 --races-report=races.jsonl --probes-in=CounterTest* -Dmaven.home=/usr/share/maven \
         -Dclassworlds.conf=/usr/share/maven/bin/m2.conf -Dmaven.multiModuleProjectDirectory=. \
         org.codehaus.plexus.classworlds.launcher.Launcher -B -o -Dmaven.repo.local=/usr/share/maven-repo test";
     let words = Vec::from_iter(["-cp", boot.to_str().ok_or("not UTF-8")?].into_iter().chain(line.split_whitespace()));
-    assert_in_order(&folder.output(DERNY, &words)?, &["Tests run: 1, Failures: 0, Errors: 0", "BUILD SUCCESS"]);
+    assert_in_order(&folder.output(derny(), &words)?, &["Tests run: 1, Failures: 0, Errors: 0", "BUILD SUCCESS"]);
     assert_in_order(&reports(&folder, "races-")?.concat(), &["CounterTest.count", "countsFromTwoThreads"]);
     Ok(())
 }

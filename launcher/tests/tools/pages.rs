@@ -1,9 +1,7 @@
 //! The pages of `-XX:ListingDir`, in headless Chromium.
 
+use harness::{Folder, assert_in_order, browser::probe, derny};
 use libtest_mimic::Failed;
-
-use crate::browser::probe;
-use crate::{DERNY, Folder, assert_in_order};
 
 /// The file of the first compilation that the index shows for a search.
 fn find_page(folder: &Folder, search: &str) -> Result<String, Failed> {
@@ -19,7 +17,7 @@ fn find_page(folder: &Folder, search: &str) -> Result<String, Failed> {
 #[test]
 fn panes_light_each_other() -> Result<(), Failed> {
     let folder = Folder::with_program("Shapes")?;
-    folder.output(DERNY, &["-XX:TieredStopAtLevel=1", "-XX:ListingDir=pages", "Shapes"])?;
+    folder.output(derny(), &["-XX:TieredStopAtLevel=1", "-XX:ListingDir=pages", "Shapes"])?;
     let script = "
         report('title:', document.title);
         report('text:', row('#source div[data-key]', 'throw').textContent.trim());
@@ -41,7 +39,7 @@ fn panes_light_each_other() -> Result<(), Failed> {
 #[test]
 fn optimized_code_shows_its_decisions() -> Result<(), Failed> {
     let folder = Folder::with_program("Shapes")?;
-    folder.output(DERNY, &["-Xbatch", "-XX:ListingDir=pages", "Shapes"])?;
+    folder.output(derny(), &["-Xbatch", "-XX:ListingDir=pages", "Shapes"])?;
     let script = "
         report('at the site:', texts('#source .remark'));
         report('listed:', texts('#deoptimizations .remark'));
@@ -61,7 +59,8 @@ fn optimized_code_shows_its_decisions() -> Result<(), Failed> {
 #[test]
 fn probes_are_tinted_and_blocks_show_their_final_counts() -> Result<(), Failed> {
     let folder = Folder::with_program("Shapes")?;
-    folder.output(DERNY, &["-Xbatch", "--count=blocks", "--count-report=counts", "-XX:ListingDir=pages", "Shapes"])?;
+    folder
+        .output(derny(), &["-Xbatch", "--count=blocks", "--count-report=counts", "-XX:ListingDir=pages", "Shapes"])?;
     let counts = std::fs::read_to_string(folder.path("counts"))?;
     let entries = counts.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
     let entry_count = entries.filter(|entry| entry["method"] == "total" && entry["bci"] == 0);
@@ -82,7 +81,7 @@ fn probes_are_tinted_and_blocks_show_their_final_counts() -> Result<(), Failed> 
 fn a_folder_that_cannot_be_made_is_refused_before_main() -> Result<(), Failed> {
     let folder = Folder::empty()?;
     std::fs::write(folder.path("taken"), "")?;
-    let outcome = folder.run(DERNY, &["-XX:ListingDir=taken/pages", "Main"])?;
+    let outcome = folder.run(derny(), &["-XX:ListingDir=taken/pages", "Main"])?;
     assert_eq!(outcome.status.and_then(|status| status.code()), Some(1));
     assert_in_order(&outcome.stderr, &["cannot write taken/pages"]);
     Ok(())

@@ -2,15 +2,14 @@
 
 use std::process::{Command, Stdio};
 
+use harness::{Folder, assert_in_order, derny};
 use libtest_mimic::Failed;
-
-use crate::{DERNY, Folder, assert_in_order};
 
 const BASELINE: &str = "-XX:TieredStopAtLevel=1";
 
 /// The address, size and name of each row.
 fn perf_map(folder: &Folder, flag: &str) -> Result<Vec<(u64, u64, String)>, Failed> {
-    let mut command = Command::new(DERNY);
+    let mut command = Command::new(derny());
     let mut vm =
         command.args([flag, BASELINE, "-cp"]).arg(folder.path("")).arg("Shapes").stdout(Stdio::null()).spawn()?;
     assert!(vm.wait()?.success());
@@ -45,11 +44,10 @@ fn perf_annotates_java_methods() -> Result<(), Failed> {
     let cache = folder.path("build-ids").to_string_lossy().into_owned();
     let perf = |arguments: &[&str]| folder.output("perf", &[&["--buildid-dir", &cache], arguments].concat());
     let record = ["record", "-k", "1", "-e", "cpu-clock:u", "-o", "raw.data"];
-    if let Err(refusal) = perf(&[&record[..], &["true"]].concat()) {
-        eprintln!("skipped, because perf cannot record on this machine: {refusal:?}");
-        return Ok(());
-    }
-    perf(&[&record[..], &[DERNY, BASELINE, "-XX:+PerfJitDump", "Shapes"]].concat())?;
+    perf(&[&record[..], &["true"]].concat()).map_err(|refusal| {
+        format!("perf may not record here; allow it with `sysctl kernel.perf_event_paranoid=2`: {refusal:?}")
+    })?;
+    perf(&[&record[..], &[derny(), BASELINE, "-XX:+PerfJitDump", "Shapes"]].concat())?;
     perf(&["inject", "--jit", "-i", "raw.data", "-o", "perf.data"])?;
     let annotated = perf(&["annotate", "-i", "perf.data", "--stdio", "-s", "baseline Shapes::total"])?;
     assert_in_order(&annotated, &["baseline Shapes::total", "push   %rbp", "sum += clamp(shape.area(), limit);"]);
@@ -60,13 +58,13 @@ fn perf_annotates_java_methods() -> Result<(), Failed> {
 fn gdb_walks_through_java_frames() -> Result<(), Failed> {
     let folder = Folder::with_program("Fault")?;
     let gdb = ["-batch", "-nx", "-ex", "run", "-ex", "backtrace", "--args"];
-    let trace = folder.output("gdb", &[&gdb[..], &[DERNY, BASELINE, "-XX:+GdbJit", "Fault"]].concat())?;
+    let trace = folder.output("gdb", &[&gdb[..], &[derny(), BASELINE, "-XX:+GdbJit", "Fault"]].concat())?;
     let frames =
         ["baseline Fault::poke () at Fault.java:9", "baseline Fault::relay () at Fault.java:13", "stub call Java"];
     assert_in_order(&trace, &frames);
     assert_in_order(&trace, &["stub call Java", "start_thread"]);
     let optimizing = ["-Xbatch", "-XX:CompileCommand=dontinline,Fault::*", "-XX:+GdbJit", "Fault"];
-    let trace = folder.output("gdb", &[&gdb[..], &[DERNY], &optimizing].concat())?;
+    let trace = folder.output("gdb", &[&gdb[..], &[derny()], &optimizing].concat())?;
     assert_in_order(&trace, &["optimized Fault::poke", "optimized Fault::relay () at Fault.java:13", "start_thread"]);
     Ok(())
 }

@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use harness::{Invocation, Outcome, cache, jdk};
 use libtest_mimic::Failed;
-
-use crate::oracle::{self, Invocation, Outcome, cache, jdk};
 
 /// Debian's `libasm-java`, which `scripts/test` installs.
 const ASM: &str = "/usr/share/java/asm-all.jar";
@@ -15,7 +14,7 @@ pub const MARKED: &str = "-cp marked:derny-api.jar";
 pub const PREVIEW: &str = "--enable-preview -cp preview";
 
 pub fn source(name: &str) -> PathBuf {
-    oracle::repository().join("test-programs/values").join(name)
+    harness::repository().join("test-programs/values").join(name)
 }
 
 fn text(path: &Path) -> String {
@@ -37,7 +36,7 @@ fn in_folder(folder: &Path, line: &str) -> Result<Invocation, Failed> {
 /// Where everything runs. It holds the folders of classes `marked`, `preview` and `null-free`, the programs as
 /// `marked.jar`, the tool as `events.jar`, the API's jar and the JNI library.
 pub fn folder() -> Result<PathBuf, Failed> {
-    let api = oracle::repository().join("instrumentation/java/derny-api.jar");
+    let api = harness::repository().join("instrumentation/java/derny-api.jar");
     let inputs = [files_in("")?, files_in("tools")?, files_in("null-free")?, vec![api.clone()]].concat();
     cache::folder("values", inputs.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?, |folder| {
         let compile = |class_path: &str, target: &str, sources: Vec<PathBuf>| {
@@ -65,17 +64,17 @@ fn invocation(line: &str) -> Result<Invocation, Failed> {
 fn run(line: &str, judge: impl FnOnce(&Outcome) -> Vec<String>) -> Result<Outcome, Failed> {
     let invocation = invocation(line)?;
     let got = invocation.run_derny(180)?;
-    oracle::verdict(judge(&got), &invocation, &got).map(|()| got)
+    harness::verdict(judge(&got), &invocation, &got).map(|()| got)
 }
 
 /// Runs a command line that has to succeed.
 pub fn outcome(line: &str) -> Result<Outcome, Failed> {
-    run(line, |got| oracle::differences(got, 0, &got.stdout))
+    run(line, |got| harness::differences(got, 0, &got.stdout))
 }
 
 /// Runs a command line that has to succeed and print `expected`.
 pub fn check(line: &str, expected: &str) -> Result<(), Failed> {
-    run(line, |got| oracle::differences(got, 0, expected)).map(drop)
+    run(line, |got| harness::differences(got, 0, expected)).map(drop)
 }
 
 /// Passes if all do, and else tells of every failure.

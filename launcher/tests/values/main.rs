@@ -3,9 +3,6 @@
 //! `programs` runs those in each tier and class-file form, `signatures` random calls between the tiers, `listings` holds
 //! the entry points still, `storage` checks what is flat and what is allocated, and `tools` what probes see.
 
-#[path = "../oracle/mod.rs"]
-mod oracle;
-
 mod fixtures;
 mod generator;
 mod listings;

@@ -97,7 +97,7 @@ fn marks_can_be_ignored() -> Result<(), Failed> {
 /// There reflection calls through a method handle, and looks at the stack trace of what comes back.
 #[test]
 fn the_newest_reflection_wraps_a_null_argument_as_the_methods_failure() -> Result<(), Failed> {
-    let jdk = format!("'--jdk={}'", crate::oracle::releases::home_of(25)?.display());
+    let jdk = format!("'--jdk={}'", harness::releases::home_of(25)?.display());
     let tiers = ["-Xint", EARLY].map(|tier| format!("{jdk} {tier}"));
     fixtures::all(tiers.iter().flat_map(|flags| run(flags, 2000, MARKED, &["NullFree"])))
 }

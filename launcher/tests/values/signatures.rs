@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::{env, fs};
 
+use harness::{cache, jdk};
 use libtest_mimic::Failed;
 
-use crate::oracle::{cache, jdk};
 use crate::{fixtures, generator};
 
 const SEEDS: Range<u64> = 0..2;

@@ -1,9 +1,9 @@
 //! Tools see a flat field or element as one access to its holder, and no access to a value.
 
+use harness::{Invocation, releases};
 use libtest_mimic::Failed;
 
 use crate::fixtures::{self, MARKED};
-use crate::oracle::{Invocation, releases};
 
 const TIERS: [&str; 5] = ["-Xint", "-XX:TieredStopAtLevel=1", "-Xbatch", "-Xcomp", "-Xbatch -XX:+DeoptimizeALot"];
 
@@ -27,7 +27,7 @@ fn the_trace_has_flat_elements_at_their_size() -> Result<(), Failed> {
     let trace = folder.path().join("trace").display().to_string();
     fixtures::check(&format!("-Xbatch '--trace={trace}' {MARKED} Watched"), "20005\n")?;
     let limit = std::time::Duration::from_secs(180);
-    let table = Invocation::new(["trace", &trace]).run(env!("CARGO_BIN_EXE_derny-lab").as_ref(), limit)?.stdout;
+    let table = Invocation::new(["trace", &trace]).run(harness::lab(), limit)?.stdout;
     let mut reader = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(table.as_bytes());
     let rows = reader.deserialize().collect::<Result<Vec<std::collections::HashMap<String, String>>, _>>()?;
     let count = |wanted: &[(&str, &str)]| {

@@ -16,6 +16,13 @@ public final class Processes {
         return output.toString();
     }
 
+    /** Runs the process, and prints its status and the lines of its output that start with "> ". */
+    public static void printMarkedLines(String label, ProcessBuilder builder) throws Exception {
+        Process process = builder.redirectError(ProcessBuilder.Redirect.INHERIT).start();
+        List<String> lines = new String(process.getInputStream().readAllBytes()).lines().filter(line -> line.startsWith("> ")).toList();
+        System.out.println(label + ": status " + process.waitFor() + " " + lines);
+    }
+
     /** The same command line, started by another command. */
     public static ProcessBuilder through(ProcessBuilder builder, String... command) {
         builder.command().addAll(0, List.of(command));

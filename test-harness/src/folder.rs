@@ -1,15 +1,12 @@
 //! Runs `derny`, `derny-lab` and other programs in a scratch folder.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use libtest_mimic::Failed;
 use tempfile::TempDir;
 
-use crate::oracle::{self, Invocation, Outcome, jdk};
-
-pub const DERNY: &str = env!("CARGO_BIN_EXE_derny");
-pub const LAB: &str = env!("CARGO_BIN_EXE_derny-lab");
+use crate::{Invocation, Outcome, jdk};
 
 /// A scratch folder in which programs run.
 pub struct Folder(TempDir);
@@ -23,7 +20,7 @@ impl Folder {
     pub fn with_programs(names: &[&str]) -> Result<Self, Failed> {
         let (folder, sources) = (Self::empty()?, Vec::from_iter(names.iter().map(|name| format!("{name}.java"))));
         for source in &sources {
-            std::fs::copy(oracle::repository().join("test-programs/tools").join(source), folder.path(source))?;
+            std::fs::copy(crate::repository().join("test-programs/tools").join(source), folder.path(source))?;
         }
         jdk::compile(folder.0.path(), sources)?;
         Ok(folder)
@@ -31,7 +28,7 @@ impl Folder {
 
     /// Unlike `/tmp`, the target folder is sure to allow the executable mapping of a jitdump file.
     pub fn empty() -> Result<Self, Failed> {
-        Ok(Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?))
+        Ok(Self(tempfile::tempdir_in(crate::kept_files())?))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -41,7 +38,7 @@ impl Folder {
     pub fn run(&self, program: &str, arguments: &[&str]) -> Result<Outcome, Failed> {
         let invocation =
             Invocation { folder: Some(self.0.path().into()), ..Invocation::new(arguments.iter().copied()) };
-        invocation.run(Path::new(program), oracle::time_limit(Duration::from_secs(180))?)
+        invocation.run(program, crate::time_limit(Duration::from_secs(180))?)
     }
 
     /// The standard output of a run that has to succeed.

@@ -2,7 +2,7 @@
 
 use libtest_mimic::{Failed, Trial};
 
-use crate::oracle::{jdk, releases};
+use crate::{jdk, releases};
 
 /// Ends the names of those tests.
 pub const NAME: &str = "jdk25";

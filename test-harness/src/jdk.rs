@@ -3,12 +3,11 @@
 use std::cell::RefCell;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use libtest_mimic::Failed;
 
-use super::{Invocation, Outcome};
+use crate::{Invocation, Outcome, command, find_on_path};
 
 thread_local! {
     static CHOSEN: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
@@ -22,7 +21,7 @@ pub fn with_home<R>(home: PathBuf, test: impl FnOnce() -> R) -> R {
     result
 }
 
-pub(super) fn chosen_home() -> Option<PathBuf> {
+pub(crate) fn chosen_home() -> Option<PathBuf> {
     CHOSEN.with_borrow(Clone::clone)
 }
 
@@ -30,10 +29,6 @@ pub fn home() -> Result<PathBuf, Failed> {
     let named = env::var_os("JAVA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
     let around_java = || Some(find_on_path("java")?.canonicalize().ok()?.parent()?.parent()?.to_owned());
     Ok(chosen_home().or(named).or_else(around_java).ok_or("no JDK: set JAVA_HOME, or let scripts/test install one")?)
-}
-
-pub fn find_on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
 /// Runs one of the JDK's programs, which must end with `status`.
@@ -57,7 +52,7 @@ pub fn compile(folder: &Path, arguments: impl IntoIterator<Item = impl Into<Stri
 
 /// Builds a JNI library from one C file.
 pub fn build_library(source: impl AsRef<Path>, library: &Path) -> Result<(), Failed> {
-    let (source, include, mut compiler) = (source.as_ref(), home()?.join("include"), Command::new("cc"));
+    let (source, include, mut compiler) = (source.as_ref(), home()?.join("include"), command("cc"));
     compiler.args(["-shared", "-fPIC", "-pthread", "-O1", "-I"]).arg(&include).arg("-I").arg(include.join("linux"));
     let status = compiler.arg(source).arg("-o").arg(library).status();
     let is_built = status.map_err(|error| format!("cannot run cc: {error}"))?.success();

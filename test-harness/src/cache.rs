@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use libtest_mimic::Failed;
 
-use super::{Invocation, jdk};
+use crate::{Invocation, jdk};
 
 /// One lock per folder, so that tests that need the same folder wait for one another and build it once.
 static BUILDERS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
@@ -22,7 +22,7 @@ pub fn folder(
     let home = jdk::home()?;
     let mut hasher = DefaultHasher::new();
     (inputs, &home, fs::read(home.join("release")).ok()).hash(&mut hasher);
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("oracle");
+    let cache = crate::kept_files().join("oracle");
     let folder = cache.join(format!("{label}-{:016x}", hasher.finish()));
 
     let builder = Arc::clone(BUILDERS.lock()?.entry(folder.clone()).or_default());

@@ -3,14 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::thread;
 use std::time::Duration;
 
 use libtest_mimic::Failed;
 use wait_timeout::ChildExt;
 
-use super::jdk;
+use crate::jdk;
 
 /// Variables through which the caller's shell would change what a test means.
 const HIDDEN_VARIABLES: [&str; 5] =
@@ -48,15 +48,15 @@ impl Invocation {
 
     /// Runs the VM under test, for at most `seconds` unless `DERNY_TIMEOUT` says otherwise.
     pub fn run_derny(&self, seconds: u64) -> Result<Outcome, Failed> {
-        self.run(&super::vm_under_test(), super::time_limit(Duration::from_secs(seconds))?)
+        self.run(crate::derny(), crate::time_limit(Duration::from_secs(seconds))?)
     }
 
-    pub fn run(&self, program: &Path, limit: Duration) -> Result<Outcome, Failed> {
-        let empty = tempfile::tempdir()?;
+    pub fn run(&self, program: impl AsRef<Path>, limit: Duration) -> Result<Outcome, Failed> {
+        let (program, empty) = (program.as_ref(), tempfile::tempdir()?);
         let folder = self.folder.as_deref().unwrap_or(empty.path());
         // Files never fill up, and unlike pipes they are not held open by a process that the child left behind.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut command = Command::new(program);
+        let mut command = crate::command(program);
         for variable in HIDDEN_VARIABLES {
             command.env_remove(variable);
         }
@@ -74,13 +74,13 @@ impl Invocation {
             child.wait()?;
         }
         let log_name = format!("hs_err_pid{}.log", child.id());
-        let kept_log = Path::new(env!("CARGO_TARGET_TMPDIR")).join(&log_name);
+        let kept_log = crate::kept_files().join(&log_name);
         let crash_log = fs::copy(folder.join(log_name), &kept_log).is_ok().then_some(kept_log);
         Ok(Outcome { status, stdout: text_of(stdout)?, stderr: text_of(stderr)?, crash_log })
     }
 
     /// A line to paste into a shell.
-    pub fn shell_command(&self, program: &Path) -> String {
+    pub fn shell_command(&self, program: impl AsRef<Path>) -> String {
         let quote = |word: &str| shlex::try_quote(word).unwrap_or(word.into()).into_owned();
         let mut words = Vec::new();
         words.extend(self.folder.iter().map(|folder| format!("cd {} &&", quote(&folder.to_string_lossy()))));
@@ -88,7 +88,7 @@ impl Invocation {
         words.extend(
             FIXED_VARIABLES.iter().chain(&self.variables).map(|(name, text)| format!("{name}={}", quote(text))),
         );
-        words.push(quote(&program.to_string_lossy()));
+        words.push(quote(&program.as_ref().to_string_lossy()));
         words.extend(self.arguments.iter().map(|argument| quote(argument)));
         words.join(" ")
     }

@@ -20,17 +20,17 @@ pub fn home_of(feature: u32) -> Result<PathBuf, Failed> {
         return if is_release(&named, feature) { Ok(named) } else { Err(mistake.into()) };
     }
     let installed = fs::read_dir("/usr/lib/jvm").into_iter().flatten().flatten().map(|entry| entry.path());
-    let fetched = super::repository().join(format!("target/jdk{feature}/lib/jvm"));
+    let fetched = crate::repository().join(format!("target/jdk{feature}/lib/jvm"));
     let found = installed.chain([fetched]).find(|home| is_release(home, feature));
     Ok(found.ok_or(format!("no JDK {feature}: set {variable} to its folder, or let scripts/test install one"))?)
 }
 
 /// The versions in `updates.txt`.
 pub fn updates() -> impl Iterator<Item = &'static str> {
-    include_str!("updates.txt").lines().filter(|line| !line.starts_with('#'))
+    include_str!("../updates.txt").lines().filter(|line| !line.starts_with('#'))
 }
 
 pub fn home_of_update(version: &str) -> Result<PathBuf, Failed> {
-    let home = super::repository().join(format!("target/jdk-updates/{version}/lib/jvm"));
+    let home = crate::repository().join(format!("target/jdk-updates/{version}/lib/jvm"));
     if home.is_dir() { Ok(home) } else { Err(format!("no JDK {version}: let scripts/test install it").into()) }
 }

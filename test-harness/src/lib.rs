@@ -1,11 +1,13 @@
-//! What the tests share: running a command line under Derny and under the installed `java`, which is the oracle, and
-//! saying how the two differ.
+//! Owns what the test suites share: running a command line under Derny and under the installed `java`, which is the
+//! oracle, and saying how the two differ. It must not know Derny's crates, and sees the VM only as a user does.
 
-#![allow(dead_code, unused_imports, unused_macros, reason = "each test uses a part")]
-
+pub mod browser;
 pub mod cache;
+mod folder;
 pub mod jdk;
+pub mod newest_jdk;
 mod process;
+mod programs;
 pub mod releases;
 
 use std::path::{Path, PathBuf};
@@ -14,9 +16,12 @@ use std::{env, fs};
 
 use libtest_mimic::Failed;
 
+pub use folder::{Folder, assert_in_order};
 pub use process::{Invocation, Outcome};
+pub use programs::{command, derny, find_on_path, kept_files, lab};
 
 /// Pairs each function with its name.
+#[macro_export]
 macro_rules! named {
     ($($function:path),* $(,)?) => { [$((stringify!($function), $function as _)),*] };
 }
@@ -40,20 +45,10 @@ pub fn selected_modes(all: &[Mode]) -> Result<Vec<Mode>, String> {
     names.split(',').map(find).collect()
 }
 
-/// The binary that cargo built, unless `DERNY_UNDER_TEST` names another.
-pub fn vm_under_test() -> PathBuf {
-    match env::var("DERNY_UNDER_TEST") {
-        Err(_) => env!("CARGO_BIN_EXE_derny").into(),
-        // Cargo runs tests in `launcher/`, but people write paths from the top of the repository.
-        Ok(path) if path.contains('/') => repository().join(path),
-        Ok(name) => jdk::find_on_path(&name).unwrap_or_else(|| name.into()),
-    }
-}
-
 pub fn repository() -> PathBuf {
-    let mut launcher = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
-    launcher.pop();
-    launcher
+    let mut harness = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+    harness.pop();
+    harness
 }
 
 /// The files in a folder of `test-programs/` whose names end in `suffix`, in order.
@@ -101,6 +96,6 @@ pub fn verdict(mut problems: Vec<String>, invocation: &Invocation, got: &Outcome
     }
     problems.extend(got.stderr.lines().take(12).map(|line| format!("stderr: {line:.200}")));
     problems.extend(got.crash_log.iter().map(|path| format!("crash log: {}", path.display())));
-    problems.push(format!("rerun: {}", invocation.shell_command(&vm_under_test())));
+    problems.push(format!("rerun: {}", invocation.shell_command(derny())));
     Err(problems.join("\n").into())
 }
