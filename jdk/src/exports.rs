@@ -6,6 +6,8 @@
 //! - [`jvm_exports!`] defines `JVM_*` symbols, which the JDK's libraries call;
 //! - [`native_table!`] lists native methods that the VM implements itself;
 //! - [`foreign`] gives a pointer for one of the function tables, such as JNI's.
+//!
+//! It must not know any of the functions that it wraps.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char};

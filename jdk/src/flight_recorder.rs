@@ -1,6 +1,8 @@
 //! Derny has no Flight Recorder, and the library finds that out by itself: `FlightRecorder.isAvailable()` is false, and
 //! a recording cannot be made. But it would then refuse even to describe an event, which libraries do in their static
 //! initializers. So a few of its methods are replaced here, and every event has a type that is never enabled.
+//!
+//! It must not know how classes are loaded or natives are found.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -15,7 +17,7 @@ use derny_vm::threads::{Handle, Thread};
 
 use crate::exports::{NativeTable, internal, native_table};
 use crate::marshal::text_of;
-use crate::release::release;
+use crate::process::release;
 
 known_members! {
     TYPE_LIBRARY = "jdk/jfr/internal/TypeLibrary" {

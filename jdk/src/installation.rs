@@ -1,11 +1,13 @@
 //! Finds the JDK whose class library is used.
+//!
+//! It must not need a running VM, since the launcher asks before there is one.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use derny_classfile::version::JAVA_17;
 
-use crate::loading::Image;
+use crate::class_path::Image;
 use crate::release::{ADVICE, Release};
 
 pub struct Installation {

@@ -1,11 +1,22 @@
-//! Builds Java arrays and strings from Rust values, and the reverse.
+//! Builds Java arrays, strings, numbers and buffers from Rust values, and the reverse.
+//!
+//! It must not know who asks.
 
 use derny_classfile::Kind;
 use derny_vm::classes::known::{self, KnownClass};
 use derny_vm::classes::{Class, ClassRef};
-use derny_vm::object::{new_array, strings};
+use derny_vm::known_members;
+use derny_vm::object::{new_array, new_instance, strings};
+use derny_vm::runtime::calls::Value;
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Handle, Thread};
+
+known_members! {
+    DIRECT_BYTE_BUFFER = "java/nio/DirectByteBuffer" {
+        // Since 21 the capacity is a `long`.
+        method CONSTRUCT = "<init>" "(JJ)V";
+    }
+}
 
 /// An array of `component` that holds what `convert` makes of each item.
 pub fn object_array<T, E: Into<Option<Handle>>>(
@@ -43,4 +54,46 @@ pub fn interned_or_null(t: &mut Thread, text: Option<&str>) -> Result<Option<Han
 
 pub fn text_of(t: &Thread, string: Handle) -> String {
     strings::to_rust(string.get(t))
+}
+
+/// The identity conversion or a widening one (JLS 5.1.2).
+pub fn widen(value: Value, from: Kind, to: Kind) -> Option<Value> {
+    Some(match (value, to) {
+        _ if from == to => value,
+        _ if from == Kind::Boolean => return None,
+        (Value::Int(_), Kind::Short) if from == Kind::Byte => value,
+        (Value::Int(_), Kind::Int) => value,
+        (Value::Int(number), Kind::Long) => Value::Long(number.into()),
+        (Value::Int(number), Kind::Float) => Value::Float(number as f32),
+        (Value::Int(number), Kind::Double) => Value::Double(number.into()),
+        (Value::Long(number), Kind::Float) => Value::Float(number as f32),
+        (Value::Long(number), Kind::Double) => Value::Double(number as f64),
+        (Value::Float(number), Kind::Double) => Value::Double(number.into()),
+        _ => return None,
+    })
+}
+
+/// The primitive in a `jvalue`, whose other bits may hold anything.
+pub fn primitive_value(kind: Kind, bits: u64) -> Value {
+    match kind {
+        Kind::Boolean => (bits as u8 != 0).into(),
+        Kind::Byte => Value::Int((bits as i8).into()),
+        Kind::Char => Value::Int((bits as u16).into()),
+        Kind::Short => Value::Int((bits as i16).into()),
+        Kind::Int => Value::Int(bits as i32),
+        Kind::Long => Value::Long(bits as i64),
+        Kind::Float => Value::Float(f32::from_bits(bits as u32)),
+        Kind::Double => Value::Double(f64::from_bits(bits)),
+        Kind::Reference | Kind::Void => Value::Void,
+    }
+}
+
+/// A `ByteBuffer` over memory outside the heap.
+pub fn direct_buffer(t: &mut Thread, address: usize, capacity: i32) -> Result<Handle> {
+    let class = DIRECT_BYTE_BUFFER.get(t)?;
+    let address = (address as i64).into();
+    match CONSTRUCT.exists(t)? {
+        true => new_instance(t, class, CONSTRUCT.descriptor, &[address, i64::from(capacity).into()]),
+        false => new_instance(t, class, "(JI)V", &[address, capacity.into()]),
+    }
 }

@@ -1,4 +1,6 @@
 //! A thread-local stack that native code can still reach while its thread ends, when Rust's destructors have run.
+//!
+//! It must not know the VM.
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;

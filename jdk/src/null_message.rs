@@ -1,6 +1,8 @@
 //! The message of a `NullPointerException` that the VM threw: what failed, and which expression was null.
 //!
 //! The expression is rebuilt from the bytecode, by following each operand back to the instruction that pushed it.
+//!
+//! Of this crate it knows only where the exception was made.
 
 use derny_classfile::{ConstantPool, Insn, InvokeKind, Kind, descriptor};
 use derny_vm::classes::MethodRef;

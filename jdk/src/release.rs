@@ -3,6 +3,8 @@
 //! Most differences need no entry here. A native method is bound by its name and descriptor, so the tables of natives
 //! list each release's form, and a field or method that only some releases have is asked whether it `exists`. This
 //! table holds what the library's classes cannot tell.
+//!
+//! It must not know which release is running; `process` does.
 
 use derny_classfile::version::JAVA_17;
 
@@ -66,9 +68,4 @@ impl Release {
         let feature: u32 = version.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()?;
         SUPPORTED.iter().find(|release| release.feature == feature)
     }
-}
-
-/// The release of the class library that is running.
-pub fn release() -> &'static Release {
-    crate::boot::installation().release
 }

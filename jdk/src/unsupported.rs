@@ -1,5 +1,7 @@
 //! Functions that the JDK's libraries import but have no reason to call under Derny. They bind all their imports as
 //! they load, so each name must exist.
+//!
+//! None may call into the rest of this crate.
 
 use derny_vm::runtime::crash::fatal;
 

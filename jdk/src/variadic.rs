@@ -1,4 +1,6 @@
 //! C's variable argument lists, which stable Rust can neither define nor read.
+//!
+//! It must not know the VM.
 
 /// The System V `va_list`. C passes it by address.
 #[derive(Clone, Copy)]

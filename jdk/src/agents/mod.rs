@@ -2,12 +2,14 @@
 //!
 //! `manifest` reads an agent's jar, `transformers` offers classes to the agents as they are defined, and `natives` is
 //! the rest of `Instrumentation`. A class cannot change once it is defined, and the library is told so.
+//!
+//! It must not know `loading`, which offers it each class.
 
 pub mod manifest;
 mod natives;
 mod transformers;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use derny_vm::classes::known::KnownMethod;
@@ -21,7 +23,8 @@ use manifest::Manifest;
 pub use natives::NATIVES;
 pub use transformers::transform;
 
-use crate::boot::{self, Settings};
+use crate::process;
+use crate::settings::Settings;
 
 known_members! {
     INSTRUMENTATION = "sun/instrument/InstrumentationImpl" {
@@ -33,13 +36,6 @@ known_members! {
     CLASS_LOADER = "java/lang/ClassLoader" {
         method SYSTEM_LOADER = "getSystemClassLoader" "()Ljava/lang/ClassLoader;";
     }
-}
-
-/// `-javaagent:JAR[=OPTIONS]`.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Agent {
-    pub jar: PathBuf,
-    pub options: Option<String>,
 }
 
 /// The `Premain-Class` of each agent in the settings.
@@ -60,7 +56,7 @@ pub fn prepare(settings: &mut Settings) -> Result<(), String> {
 
 /// Calls each agent's `premain`, in the order of the command line. All their jars are on the class path by then.
 pub fn start_all(t: &mut Thread) -> Result<()> {
-    let agents = &boot::settings().agents;
+    let agents = &process::settings().agents;
     agents.iter().try_for_each(|agent| t.scope(|t| append_to_class_path(t, &agent.jar)))?;
     let mut named = agents.iter().zip(PREMAIN_CLASSES.get().into_iter().flatten());
     named.try_for_each(|(agent, class)| t.scope(|t| start(t, &CALL_PREMAIN, class, agent.options.as_deref())))
@@ -71,7 +67,7 @@ fn start_launcher_agent(t: &mut Thread, jar: &Path) -> Result<()> {
     let unusable = |problem| ILLEGAL_ARGUMENT.with(format!("cannot use the agent {}: {problem}", jar.display()));
     let manifest = Manifest::of(jar).map_err(unusable).or_throw(t)?;
     let class = manifest.require("Launcher-Agent-Class").map_err(unusable).or_throw(t)?;
-    manifest.boot_class_path().into_iter().for_each(|path| boot::class_path().append(path));
+    manifest.boot_class_path().into_iter().for_each(|path| process::class_path().append(path));
     start(t, &CALL_AGENTMAIN, class, Some(""))
 }
 

@@ -7,9 +7,9 @@ use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::{Handle, Thread};
 
 use super::{append_to_class_path, start_launcher_agent, transformers};
-use crate::boot;
 use crate::exports::{NativeTable, native_table};
 use crate::marshal::{class_array, text_of};
+use crate::process;
 
 type Unused = usize;
 
@@ -28,7 +28,7 @@ fn initiated_classes(t: &mut Thread, _: Unused, _: Unused, loader: Option<Handle
 fn append_jar(t: &mut Thread, _: Unused, _: Unused, jar: Handle, is_for_boot_loader: bool) -> Result<()> {
     let jar = text_of(t, jar);
     if is_for_boot_loader {
-        boot::class_path().append(jar);
+        process::class_path().append(jar);
         return Ok(());
     }
     append_to_class_path(t, Path::new(&jar))

@@ -7,9 +7,10 @@ use derny_vm::object::allocate_instance;
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::Handle;
 
-use super::settings;
 use crate::exports::jvm_exports;
 use crate::marshal::{byte_array, string_array};
+use crate::process::settings;
+use crate::settings::Assertions;
 
 known_members! {
     DIRECTIVES = "java/lang/AssertionStatusDirectives" {
@@ -19,17 +20,6 @@ known_members! {
         field PACKAGES_ENABLED = "packageEnabled" "[Z";
         field DEFAULT = "deflt" "Z";
     }
-}
-
-/// `-ea` and its kin. Names have dots, and of two switches for one name the later counts.
-#[derive(Debug, Default)]
-pub struct Assertions {
-    /// For the classes of the boot loader.
-    pub system_default: bool,
-    pub user_default: bool,
-    /// Each covers the packages below it too. The unnamed package is the empty string.
-    pub packages: Vec<(String, bool)>,
-    pub classes: Vec<(String, bool)>,
 }
 
 impl Assertions {

@@ -8,7 +8,7 @@ use crate::management::flags::{ORIGIN_COMMAND_LINE, ORIGIN_DEFAULT, Value, names
 /// The heap must exist.
 pub(super) fn print() {
     if flags().print_vm_options {
-        let given = super::settings().vm_arguments.iter().filter_map(|option| option.strip_prefix("-XX:"));
+        let given = crate::process::settings().vm_arguments.iter().filter_map(|option| option.strip_prefix("-XX:"));
         given.for_each(|option| print_line(format_args!("VM option '{option}'")));
     }
     if flags().print_command_line_flags {

@@ -12,8 +12,9 @@ use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, Thread};
 
-use super::{Program, main_method, management_agent, questions, settings};
-use crate::release::release;
+use super::{main_method, management_agent, questions};
+use crate::process::{release, settings};
+use crate::settings::Program;
 use crate::{agents, marshal, system, threads};
 
 known_members! {

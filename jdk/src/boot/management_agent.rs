@@ -7,8 +7,8 @@ use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::threads::{Handle, Thread};
 
-use super::settings;
 use crate::exports::jvm_exports;
+use crate::process::settings;
 
 known_members! {
     PROPERTIES = "java/util/Properties" {

@@ -5,9 +5,10 @@ use derny_vm::options::{Tier, options};
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::Handle;
 
-use super::{Program, installation, settings};
 use crate::exports::jvm_exports;
 use crate::marshal::string_array;
+use crate::process::{installation, settings};
+use crate::settings::Program;
 
 /// Where distributions install JNI libraries.
 const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib/x86_64-linux-gnu/jni:/lib/x86_64-linux-gnu:\

@@ -7,20 +7,14 @@ use derny_vm::runtime::calls::{Value, call};
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::Thread;
 
+use crate::settings::ModuleQuestion;
+
 known_members! {
     LAUNCHER_HELPER = "sun/launcher/LauncherHelper" {
         method SHOW_SETTINGS = "showSettings" "(ZLjava/lang/String;JJJ)V";
         method LIST_MODULES = "listModules" "()V";
         method DESCRIBE_MODULE = "describeModule" "(Ljava/lang/String;)V";
     }
-}
-
-/// One of these takes the place of the program.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ModuleQuestion {
-    List,
-    Describe(String),
-    Validate,
 }
 
 /// `option` is the whole of `-XshowSettings[:SECTION]`.

@@ -9,7 +9,7 @@ use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{self, Result, Thrown};
 use derny_vm::threads::Thread;
 
-use crate::release::release;
+use crate::process::release;
 
 known_members! {
     SYSTEM = "java/lang/System" {
@@ -46,7 +46,7 @@ pub fn boot(t: &mut Thread) -> Result<()> {
 
     let phase = SET_UP_MODULES.get(t)?;
     // A trace is noise for a mistake in the module options, but it is all that a failed assertion has to say.
-    let (to_standard_error, with_stack_trace) = (false, super::settings().assertions.system_default);
+    let (to_standard_error, with_stack_trace) = (false, crate::process::settings().assertions.system_default);
     if call(t, phase, &[to_standard_error.into(), with_stack_trace.into()])?.int() != 0 {
         // The library has said what is wrong with the modules.
         crate::system::exit(1);

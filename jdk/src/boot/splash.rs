@@ -5,8 +5,8 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::{env, mem, ptr};
 
-use super::{Program, Settings, Target};
 use crate::agents::manifest::{Manifest, read_entry};
+use crate::settings::{Program, Settings, Target};
 
 /// As with `java`, the program runs all the same if there is no display, no such image or a JDK without the library.
 pub(super) fn show(settings: &Settings, java_home: &Path) {

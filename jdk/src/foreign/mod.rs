@@ -3,6 +3,8 @@
 //! The library takes a C signature apart into primitives and chooses a `storage` for each: a register or a place on the
 //! stack. The VM only moves them. No code is generated for a signature: `downcalls` and `upcalls` each follow a list of
 //! places, and pass through one piece of assembly that loads or stores all argument registers.
+//!
+//! It must not know JNI.
 
 mod downcalls;
 pub mod storage;

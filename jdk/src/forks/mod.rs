@@ -2,6 +2,8 @@
 //!
 //! Every launch mechanism of `ProcessBuilder` goes through one native method, and this module stands in front of it.
 //! `command` finds the JDK's `java` in a command line, and `shell` reads the scripts of `sh -c` for it.
+//!
+//! It must not know how that method is found.
 
 mod command;
 mod shell;
@@ -22,8 +24,8 @@ use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Handle, Thread};
 use parking_lot::Mutex;
 
-use crate::boot::{installation, settings};
 use crate::marshal::byte_array;
+use crate::process::{installation, settings};
 
 type Object = Option<Handle>;
 type ForkAndExec =

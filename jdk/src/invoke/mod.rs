@@ -2,6 +2,8 @@
 //!
 //! `member_name` says how a `MemberName` holds its method or field, and `resolution` finds that member by name. Calls
 //! through method handles, and the upcalls that link them, belong to the VM.
+//!
+//! This module must not know stacks or JNI.
 
 mod member_name;
 mod resolution;

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::checking;
 use crate::exports::{Argument, FunctionPointer, RawAnswer};
+use crate::marshal::primitive_value;
 use crate::variadic::{VaList, variadic};
 
 /// The eight primitives, objects and `void`.
@@ -54,21 +55,6 @@ impl Arguments {
             Kind::Reference => Value::Reference(unsafe { std::mem::transmute::<u64, Option<Handle>>(bits) }),
             _ => primitive_value(kind, bits),
         }
-    }
-}
-
-/// The primitive in a `jvalue`, whose other bits may hold anything.
-pub fn primitive_value(kind: Kind, bits: u64) -> Value {
-    match kind {
-        Kind::Boolean => (bits as u8 != 0).into(),
-        Kind::Byte => Value::Int((bits as i8).into()),
-        Kind::Char => Value::Int((bits as u16).into()),
-        Kind::Short => Value::Int((bits as i16).into()),
-        Kind::Int => Value::Int(bits as i32),
-        Kind::Long => Value::Long(bits as i64),
-        Kind::Float => Value::Float(f32::from_bits(bits as u32)),
-        Kind::Double => Value::Double(f64::from_bits(bits)),
-        Kind::Reference | Kind::Void => Value::Void,
     }
 }
 

@@ -1,11 +1,11 @@
 //! Buffers over memory outside the heap.
 
 use derny_vm::known_members;
-use derny_vm::object::new_instance;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
 use derny_vm::threads::{Handle, Thread};
 
 use super::exceptions::keeping_pending;
+use crate::marshal::direct_buffer;
 
 known_members! {
     BUFFER = "java/nio/Buffer" {
@@ -13,24 +13,13 @@ known_members! {
         field CAPACITY = "capacity" "I";
     }
     DIRECT_BUFFER = "sun/nio/ch/DirectBuffer" {}
-    DIRECT_BYTE_BUFFER = "java/nio/DirectByteBuffer" {
-        // Since 21 the capacity is a `long`.
-        method CONSTRUCT = "<init>" "(JJ)V";
-    }
 }
 
 pub fn new_direct_buffer(t: &mut Thread, address: usize, capacity: i64) -> Result<Handle> {
     let Ok(capacity) = i32::try_from(capacity) else {
         return ILLEGAL_ARGUMENT.throw(t, format!("a buffer cannot have the capacity {capacity}"));
     };
-    keeping_pending(t, |t| {
-        let class = DIRECT_BYTE_BUFFER.get(t)?;
-        let address = (address as i64).into();
-        match CONSTRUCT.exists(t)? {
-            true => new_instance(t, class, CONSTRUCT.descriptor, &[address, i64::from(capacity).into()]),
-            false => new_instance(t, class, "(JI)V", &[address, capacity.into()]),
-        }
-    })
+    keeping_pending(t, |t| direct_buffer(t, address, capacity))
 }
 
 fn if_direct(t: &Thread, buffer: Option<Handle>) -> Option<Handle> {

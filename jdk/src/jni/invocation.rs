@@ -26,7 +26,7 @@ static JAVA_VM: JavaVm = &[
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> bool {
     let is_defined = matches!((version >> 16, version & 0xffff), (1, 1 | 2 | 4 | 6 | 8) | (9 | 10 | 19..=21 | 24, 0));
-    is_defined && version <= crate::release::release().newest_jni_version
+    is_defined && version <= crate::process::release().newest_jni_version
 }
 
 pub extern "C" fn get_java_vm(_: &Thread, vm: &mut *const JavaVm) -> i32 {

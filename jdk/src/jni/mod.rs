@@ -2,6 +2,8 @@
 //!
 //! A `JNIEnv` is the [`Thread`], a `jobject` is a handle, and the ID of a method or field is its address. The
 //! functions trust their callers as far as the specification lets them; [`crate::exports::foreign`] wraps most.
+//!
+//! No native of the VM may call them: what both need lies in a lower layer.
 
 mod arrays;
 mod calls;
@@ -17,7 +19,6 @@ mod strings;
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
-pub(crate) use calls::primitive_value;
 use derny_classfile::Kind;
 use derny_vm::memory::bulk;
 use derny_vm::object::Scalar;
@@ -25,7 +26,6 @@ use derny_vm::options::flags;
 use derny_vm::runtime::calls::Value;
 use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
 use derny_vm::threads::{Handle, Thread};
-pub(crate) use direct_buffers::new_direct_buffer;
 use jni_sys::{JNI_ERR, JNI_OK};
 
 use crate::exports::{FunctionPointer, foreign};
@@ -90,7 +90,7 @@ fn copy_for_native_code<T: Scalar>(t: &mut Thread, values: *const [T], is_copy: 
 }
 
 extern "C" fn version() -> i32 {
-    crate::release::release().newest_jni_version
+    crate::process::release().newest_jni_version
 }
 
 fn is_virtual_thread(t: &mut Thread, object: Option<Handle>) -> bool {
@@ -178,7 +178,7 @@ fn table() -> Vec<FunctionPointer> {
             direct(references::new_weak as _),
             direct(references::delete_weak as _),
             direct(exceptions::check as _),
-            foreign(new_direct_buffer),
+            foreign(direct_buffers::new_direct_buffer),
             foreign(direct_buffers::address),
             foreign(direct_buffers::capacity),
             direct(references::reference_type as _),

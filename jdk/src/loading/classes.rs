@@ -10,7 +10,7 @@ use derny_vm::threads::{Handle, Thread};
 
 use crate::exports::{from_c_string, jvm_exports};
 use crate::marshal::{string_array, text_of};
-use crate::{agents, boot};
+use crate::{agents, process};
 
 /// The flags of `JVM_LookupDefineClass`.
 const NEST_MATE: i32 = 1;
@@ -103,11 +103,11 @@ jvm_exports! {
     }
 
     fn JVM_GetSystemPackage(t, package: Handle) -> Result<Option<Handle>> {
-        let location = boot::class_path().package_location(&text_of(t, package));
+        let location = process::class_path().package_location(&text_of(t, package));
         location.map(|location| strings::new(t, &location)).transpose()
     }
 
     fn JVM_GetSystemPackages(t) -> Result<Handle> {
-        string_array(t, &boot::class_path().loaded_packages())
+        string_array(t, &process::class_path().loaded_packages())
     }
 }

@@ -6,8 +6,8 @@ use derny_classfile::{ClassFile, ParseOptions};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::entry::Entry;
-use crate::boot::settings;
+use crate::class_path::Entry;
+use crate::process::settings;
 
 const ANNOTATION: &str = "derny/Value";
 

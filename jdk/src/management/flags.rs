@@ -77,7 +77,7 @@ fn value_in(options: &Options, name: &str) -> Option<Value> {
 
 pub fn value_and_origin(name: &str) -> Option<(Value, i32)> {
     if name == DIRECT_MEMORY {
-        let given = crate::boot::settings().properties.iter().rfind(|(key, _)| key == "sun.nio.MaxDirectMemorySize");
+        let given = crate::process::settings().properties.iter().rfind(|(key, _)| key == "sun.nio.MaxDirectMemorySize");
         let given = given.and_then(|(_, bytes)| bytes.parse().ok());
         return Some(
             given.map_or((Value::Number(0), ORIGIN_DEFAULT), |bytes| (Value::Number(bytes), ORIGIN_COMMAND_LINE)),

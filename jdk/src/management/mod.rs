@@ -1,6 +1,8 @@
 //! What `java.lang.management` asks of the VM, through a table of functions like JNI's.
 //!
 //! The library leaves out what the VM does not claim in [`optional_support`], which is the diagnostic commands.
+//!
+//! Only `boot` may know this module, and it must not know `boot`.
 
 mod collections;
 pub mod flags;
@@ -19,7 +21,7 @@ use derny_vm::threads::safepoint::stop_the_world;
 use derny_vm::threads::{Handle, Thread, contention};
 
 use crate::exports::{Argument, FunctionPointer, foreign};
-use crate::release::release;
+use crate::process::release;
 use crate::threads::registry;
 
 /// The numbers by which the library names what it asks for.
@@ -51,7 +53,7 @@ mod attribute {
 static THREAD_TIMES_ENABLED: AtomicBool = AtomicBool::new(true);
 static ALLOCATED_BYTES_ENABLED: AtomicBool = AtomicBool::new(true);
 static START_TIME: LazyLock<i64> =
-    LazyLock::new(|| crate::system::wall_clock().saturating_sub(derny_vm::uptime()).as_millis() as i64);
+    LazyLock::new(|| crate::clocks::wall_clock().saturating_sub(derny_vm::uptime()).as_millis() as i64);
 
 fn optional_support(_: &mut Thread, support: *mut u32) -> i32 {
     // In the order of their bits: thresholds, the time of compilation, contention times, the processor times of the

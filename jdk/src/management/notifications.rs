@@ -170,6 +170,7 @@ impl Watch {
 
 fn serve(events: &Receiver<Event>) {
     let Ok(t) = threads::attach() else { return };
+    t.become_housekeeper();
     deliver(t, |t| adopt_current(t, Some(THREAD_NAME), system_group(), true));
     let mut watch = Watch::default();
     loop {

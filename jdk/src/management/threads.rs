@@ -46,7 +46,13 @@ fn info(t: &mut Thread, all: &[Snapshot], snapshot: &Snapshot, detail: Detail) -
     let [time_blocked, time_waited] = snapshot.contention.map_or([-1; 2], milliseconds);
     let arguments = [
         snapshot.thread.handle().into(),
-        (snapshot.status | if snapshot.is_in_native { IN_NATIVE } else { 0 }).into(),
+        (snapshot.status
+            | if snapshot.running_native.is_some_and(|method| crate::natives::built_in(method).is_none()) {
+                IN_NATIVE
+            } else {
+                0
+            })
+        .into(),
         snapshot.awaited.as_ref().map(Global::handle).into(),
         owner.map(|owner| owner.thread.handle()).into(),
         snapshot.times_blocked.into(),

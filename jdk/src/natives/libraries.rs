@@ -60,7 +60,7 @@ extern "C" fn JVM_LoadLibrary(path: *const c_char, throw_on_failure: u8) -> *mut
 /// `libjimage` takes its decompressor from there.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_LoadZipLibrary() -> *mut c_void {
-    open_in_jdk(&crate::boot::installation().home, "libzip.so").unwrap_or_default()
+    open_in_jdk(&crate::process::installation().home, "libzip.so").unwrap_or_default()
 }
 
 #[unsafe(no_mangle)]

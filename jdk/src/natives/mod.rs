@@ -1,4 +1,6 @@
 //! Finding the function behind a native method: in the VM's own tables, or by name in a shared library.
+//!
+//! It lists the tables of the layers below, which must not know it. It must not know JNI.
 
 mod checksums;
 mod libraries;
@@ -72,7 +74,7 @@ pub fn find(t: &mut Thread, method: MethodRef) -> Result<Native> {
     if let Some(native) = crate::flight_recorder::find_native(method).filter(|_| loader.is_boot()) {
         return Ok(native);
     }
-    let extension = crate::boot::settings().extension.filter(|_| loader.is_boot());
+    let extension = crate::process::settings().extension.filter(|_| loader.is_boot());
     if let Some(native) = extension.and_then(|extension| (extension.find_native)(method)) {
         return Ok(native);
     }

@@ -19,7 +19,7 @@ fn kind_of_code(code: u8) -> Kind {
 }
 
 fn widen(t: &mut Thread, value: Value, from: Kind, to: Kind) -> Result<Value> {
-    crate::reflection::widen(value, from, to).map_or_else(|| ILLEGAL_ARGUMENT.throw(t, "argument type mismatch"), Ok)
+    crate::marshal::widen(value, from, to).map_or_else(|| ILLEGAL_ARGUMENT.throw(t, "argument type mismatch"), Ok)
 }
 
 /// An array and the class of its components.
@@ -122,7 +122,7 @@ jvm_exports! {
     fn JVM_SetPrimitiveArrayElement(t, array: Option<Handle>, index: i32, bits: u64, code: u8) -> Result<()> {
         let (array, _) = checked_primitive(t, array)?;
         let kind = kind_of_code(code);
-        store(t, array, index, kind, crate::jni::primitive_value(kind, bits))
+        store(t, array, index, kind, crate::marshal::primitive_value(kind, bits))
     }
 
     fn JVM_NewArray(t, component: Option<Handle>, length: i32) -> Result<Handle> {

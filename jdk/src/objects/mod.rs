@@ -1,4 +1,6 @@
 //! What the library asks about objects: the natives of `Object`, of reflective arrays and of references.
+//!
+//! It must not know `reflection`, JNI or stacks.
 
 pub mod arrays;
 pub mod references;

@@ -9,7 +9,7 @@ use derny_vm::threads::{Handle, Thread};
 use super::{ANNOTATIONS, TYPE_ANNOTATIONS, raw_attribute};
 use crate::exports::jvm_exports;
 use crate::marshal::{class_array, interned_or_null};
-use crate::release::release;
+use crate::process::release;
 
 known_members! {
     CLASS = "java/lang/Class" {

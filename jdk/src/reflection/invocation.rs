@@ -1,6 +1,6 @@
 //! `Method.invoke` and `Constructor.newInstance`, until the library replaces them with bytecode of its own.
 
-use derny_classfile::{Kind, access};
+use derny_classfile::access;
 use derny_vm::classes::ClassRef;
 use derny_vm::known_members;
 use derny_vm::object::{allocate_instance, box_value, new_instance, unbox};
@@ -11,27 +11,11 @@ use derny_vm::values::flat;
 
 use super::members::{method_of, parameter_types};
 use crate::exports::jvm_exports;
+use crate::marshal::widen;
 use crate::objects::{INSTANTIATION_EXCEPTION, report_constructed, report_unconstructed};
 
 known_members! {
     INVOCATION_TARGET = "java/lang/reflect/InvocationTargetException" {}
-}
-
-/// The identity conversion or a widening one (JLS 5.1.2).
-pub fn widen(value: Value, from: Kind, to: Kind) -> Option<Value> {
-    Some(match (value, to) {
-        _ if from == to => value,
-        _ if from == Kind::Boolean => return None,
-        (Value::Int(_), Kind::Short) if from == Kind::Byte => value,
-        (Value::Int(_), Kind::Int) => value,
-        (Value::Int(number), Kind::Long) => Value::Long(number.into()),
-        (Value::Int(number), Kind::Float) => Value::Float(number as f32),
-        (Value::Int(number), Kind::Double) => Value::Double(number.into()),
-        (Value::Long(number), Kind::Float) => Value::Float(number as f32),
-        (Value::Long(number), Kind::Double) => Value::Double(number as f64),
-        (Value::Float(number), Kind::Double) => Value::Double(number.into()),
-        _ => return None,
-    })
 }
 
 fn convert(t: &Thread, argument: Option<Handle>, parameter: ClassRef) -> Result<Value, JavaError> {

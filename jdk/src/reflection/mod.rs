@@ -3,6 +3,8 @@
 //! `classes` answers `Class`'s questions about a class itself and `nesting` those about its relatives. `members` makes
 //! `Method`, `Constructor`, `Field` and their parts, `invocation` calls them, and `constant_pool` serves the library's
 //! annotation parser.
+//!
+//! It must not know method handles, stacks or JNI, which all use it.
 
 mod classes;
 mod constant_pool;
@@ -15,7 +17,6 @@ use derny_classfile::{Attributes, Kind};
 use derny_vm::classes::ClassRef;
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Handle, Thread};
-pub use invocation::widen;
 pub use members::{FIELD, field_object, field_of, method_object, method_of};
 
 use crate::marshal::byte_array;

@@ -2,6 +2,8 @@
 //!
 //! `backtraces` records where a throwable was made, `elements` turns frames into `StackTraceElement`s, `walker` feeds
 //! `StackWalker` with `frame_info` objects, and `callers` answers who is calling.
+//!
+//! It must not know `java.lang.Thread`.
 
 mod backtraces;
 mod callers;

@@ -11,7 +11,7 @@ use derny_vm::threads::{Handle, Thread};
 
 use super::frame_info;
 use crate::nesting::Nesting;
-use crate::release::release;
+use crate::process::release;
 
 known_members! {
     STACK_WALKER = "java/lang/StackWalker" {}

@@ -4,7 +4,7 @@ use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result, UNSUPPORTED_O
 use derny_vm::threads::{Handle, Thread};
 
 use crate::exports::{NativeTable, native_table};
-use crate::jni::new_direct_buffer;
+use crate::marshal::direct_buffer;
 
 fn create_long(
     t: &mut Thread,
@@ -15,7 +15,7 @@ fn create_long(
     value: i64,
 ) -> Result<Handle> {
     name.or_throw(t)?;
-    new_direct_buffer(t, Box::into_raw(Box::new(value)).addr(), 8)
+    direct_buffer(t, Box::into_raw(Box::new(value)).addr(), 8)
 }
 
 fn create_bytes(
@@ -33,7 +33,7 @@ fn create_bytes(
         return ILLEGAL_ARGUMENT.throw(t, format!("a counter cannot hold {room} bytes"));
     };
     bytes.resize(length, 0);
-    new_direct_buffer(t, bytes.leak().as_ptr().addr(), room.into())
+    direct_buffer(t, bytes.leak().as_ptr().addr(), room)
 }
 
 fn attach(t: &mut Thread) -> Result<Handle> {

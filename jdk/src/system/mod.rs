@@ -1,4 +1,6 @@
 //! The process and the machine: clocks, processors, signals and exit, and the services that the JDK's C code expects.
+//!
+//! It must not know JNI or how the VM starts.
 
 mod c_support;
 pub mod counters;
@@ -6,31 +8,19 @@ mod sharing;
 mod signals;
 
 use std::io::Write;
-use std::time::Duration;
 
 use derny_vm::object::strings;
 use derny_vm::runtime::errors::Result;
 use derny_vm::threads::{Handle, Thread};
 
+use crate::clocks::{read_clock, wall_clock};
 use crate::exports::{NativeTable, jvm_exports, native_table};
-
-pub fn read_clock(clock: libc::clockid_t) -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is valid for the call.
-    unsafe { libc::clock_gettime(clock, &raw mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
-/// The time since 1970.
-pub fn wall_clock() -> Duration {
-    read_clock(libc::CLOCK_REALTIME)
-}
 
 /// Ends the process. No Java code runs once C's exit handlers may destroy what it would use.
 pub fn exit(status: i32) -> ! {
     let status = derny_vm::program::finish(status);
     let status = if derny_vm::report_at_exit() || status != 0 { status } else { 1 };
-    crate::boot::settings().temporary_files.iter().for_each(|file| _ = std::fs::remove_file(file));
+    crate::process::settings().temporary_files.iter().for_each(|file| _ = std::fs::remove_file(file));
     _ = std::io::stdout().flush();
     derny_vm::threads::stop_for_good(|| std::process::exit(status))
 }

@@ -56,6 +56,7 @@ fn dispatch(t: &mut Thread, signal: c_int) -> Result<()> {
         return Ok(());
     }
     if t.object().is_none() {
+        t.become_housekeeper();
         crate::threads::adopt_current(t, Some("Signal Dispatcher"), crate::threads::system_group(), true)?;
     }
     let dispatch = DISPATCH.get(t)?;

@@ -1,4 +1,6 @@
 //! `java.lang.Thread`: how one starts and ends, which ones are alive, and its natives.
+//!
+//! It must not know signals, JNI or management, which all attach threads through it.
 
 pub mod dump;
 mod lifecycle;

@@ -91,5 +91,5 @@ pub fn processor_time(id: i64, with_system_time: bool) -> Option<Duration> {
         return None;
     }
     // In the ID of a processor-time clock, Linux keeps what it counts in the low two bits: 1 is user time alone.
-    Some(crate::system::read_clock(if with_system_time { clock } else { clock & !3 | 1 }))
+    Some(crate::clocks::read_clock(if with_system_time { clock } else { clock & !3 | 1 }))
 }

@@ -1,7 +1,7 @@
 //! What all threads are doing at one moment, what they hold, and whether they are deadlocked.
 
-use derny_vm::classes::known;
 use derny_vm::classes::unloading::{self, Postponement};
+use derny_vm::classes::{MethodRef, known};
 use derny_vm::frames::{HeldMonitor, JavaFrame, held_monitors, java_frames};
 use derny_vm::object::Obj;
 use derny_vm::threads::contention::Times;
@@ -35,7 +35,8 @@ pub struct Snapshot {
     pub times_blocked: i64,
     pub times_waited: i64,
     pub contention: Option<Times>,
-    pub is_in_native: bool,
+    /// The native method that it is running, unless it is the thread that asks.
+    pub running_native: Option<MethodRef>,
     /// The locks of `java.util.concurrent` that it owns, if they were asked for.
     pub synchronizers: Vec<Global>,
 }
@@ -48,7 +49,7 @@ impl Snapshot {
         let awaited = if is_parked { object.get_ref(PARK_BLOCKER.offset()) } else { thread.queued_on() };
         let synchronizer = awaited.filter(|blocker| is_parked && SYNCHRONIZER.includes(blocker.class()));
         let owner = synchronizer.and_then(|synchronizer| synchronizer.get_ref(SYNCHRONIZER_OWNER.offset()));
-        let is_foreign = |frame: JavaFrame| frame.bci.is_none() && crate::natives::built_in(frame.method).is_none();
+        let native_method = || java_frames(thread).next().filter(|frame| frame.bci.is_none()).map(|frame| frame.method);
         let runs_elsewhere = status == Status::Runnable as i32 && !std::ptr::eq(thread, threads::current());
         (status != Status::Terminated as i32).then(|| Self {
             thread: Global::new(object),
@@ -63,7 +64,7 @@ impl Snapshot {
             times_blocked: object.get(known::THREAD_VM_TIMES_BLOCKED.offset()),
             times_waited: object.get(known::THREAD_VM_TIMES_WAITED.offset()),
             contention: thread.contention_times(),
-            is_in_native: runs_elsewhere && java_frames(thread).next().is_some_and(is_foreign),
+            running_native: runs_elsewhere.then(native_method).flatten(),
             synchronizers: Vec::new(),
         })
     }

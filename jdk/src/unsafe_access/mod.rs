@@ -1,4 +1,6 @@
 //! `jdk.internal.misc.Unsafe`, whose callers vouch for every address that they pass.
+//!
+//! It must not know JNI or the life of a `Thread`.
 
 mod classes;
 pub mod fields;
@@ -42,7 +44,7 @@ fn access<T, R>(
 fn park(t: &mut Thread, _: This, is_absolute: bool, time: i64) {
     let amount = time.max(0) as u64;
     t.park(match is_absolute {
-        true => Some(Duration::from_millis(amount).saturating_sub(crate::system::wall_clock())),
+        true => Some(Duration::from_millis(amount).saturating_sub(crate::clocks::wall_clock())),
         false => (time != 0).then(|| Duration::from_nanos(amount)),
     });
 }

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::entry::Entry;
 use super::image::Image;
-use crate::boot::{Extension, Settings};
+use crate::settings::{Extension, Settings};
 
 const BASE_MODULE: &str = "java.base";
 
@@ -83,11 +83,11 @@ impl BootClassPath {
     }
 
     /// Where a package is, once one of its classes has been loaded.
-    pub(super) fn package_location(&self, package: &str) -> Option<String> {
+    pub fn package_location(&self, package: &str) -> Option<String> {
         self.packages.lock().get(package).cloned()
     }
 
-    pub(super) fn loaded_packages(&self) -> Vec<String> {
+    pub fn loaded_packages(&self) -> Vec<String> {
         self.packages.lock().keys().filter(|package| !package.is_empty()).cloned().collect()
     }
 }

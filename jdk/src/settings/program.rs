@@ -21,12 +21,12 @@ pub enum Target {
 }
 
 impl Program {
-    pub(super) fn is_source_file(&self) -> bool {
+    pub(crate) fn is_source_file(&self) -> bool {
         matches!(self.target, Target::SourceFile(_))
     }
 
     /// The `mode` and `what` arguments of `sun.launcher.LauncherHelper.checkAndLoadMain`.
-    pub(super) fn launcher_request(&self, release: &Release) -> (i32, &str) {
+    pub(crate) fn launcher_request(&self, release: &Release) -> (i32, &str) {
         match &self.target {
             Target::Class(name) => (1, name),
             Target::Jar(path) => (2, path),
@@ -36,7 +36,7 @@ impl Program {
     }
 
     /// The value of `sun.java.command`.
-    pub(super) fn command(&self, release: &Release) -> String {
+    pub(crate) fn command(&self, release: &Release) -> String {
         let mut words = vec![self.launcher_request(release).1.into()];
         words.extend(self.arguments.iter().map(|argument| argument.to_string_lossy()));
         words.join(" ")
