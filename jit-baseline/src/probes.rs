@@ -8,6 +8,7 @@ use derny_vm::classes::class::offsets as class;
 use derny_vm::classes::member::offsets as method;
 use derny_vm::code::baseline::SiteKind;
 use derny_vm::code::convention::{INTEGER_ARGUMENTS, R10, R11, R12, RAX, RBX};
+use derny_vm::code::fast_paths;
 use derny_vm::code::masm::{Label, Operand};
 use derny_vm::code::notes::Note;
 use derny_vm::code::stubs;
@@ -15,7 +16,6 @@ use derny_vm::frames::layout;
 use derny_vm::object::layout::LENGTH_OFFSET;
 use derny_vm::probes::{self, Action, ProbeRef, Probes, Subject};
 use derny_vm::runtime::entries::Entry;
-use derny_vm::threads::locks::RECURSIVE;
 use derny_vm::threads::offsets as thread;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
@@ -140,9 +140,7 @@ impl Compiler {
             }
             Subject::Mirror(class) => asm!(self.masm; mov r10d, class.mirror_address() as i32),
             Subject::Local(slot) => asm!(self.masm; mov r10, [rbp + layout::slot_offset(slot.into())]),
-            Subject::LastLock => {
-                asm!(self.masm; mov r10, [r15 + thread::LOCK_TOP]; mov r10, [r10 - 8]; and r10, BYTE !RECURSIVE as i8)
-            }
+            Subject::LastLock => fast_paths::load_last_lock(&mut self.masm, R10),
         }
     }
 

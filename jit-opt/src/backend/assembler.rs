@@ -1,6 +1,7 @@
 //! Encodes instructions with iced, and gives each jump its shortest form once all are known.
 
 use derny_vm::code::cache::Assembled;
+pub use derny_vm::code::fast_paths::Condition as Flag;
 use iced_x86::{Code, Encoder, Instruction, MemoryOperand, Register};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,32 +14,6 @@ pub enum Operand {
     Immediate(i32),
     /// The data at a label of this code. The instruction must have no immediate.
     Data(Label),
-}
-
-/// The condition of a jump, `set` or `cmov`, by its encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Flag(pub u8);
-
-impl Flag {
-    pub const OVERFLOW: Flag = Flag(0);
-    pub const BELOW: Flag = Flag(2);
-    pub const ABOVE_OR_EQUAL: Flag = Flag(3);
-    pub const EQUAL: Flag = Flag(4);
-    pub const NOT_EQUAL: Flag = Flag(5);
-    pub const BELOW_OR_EQUAL: Flag = Flag(6);
-    pub const ABOVE: Flag = Flag(7);
-    pub const PARITY: Flag = Flag(10);
-    pub const LESS: Flag = Flag(12);
-    pub const LESS_OR_EQUAL: Flag = Flag(14);
-    pub const GREATER: Flag = Flag(15);
-
-    pub fn negated(self) -> Flag {
-        Flag(self.0 ^ 1)
-    }
-
-    pub fn holding(self, holds: bool) -> Flag {
-        if holds { self } else { self.negated() }
-    }
 }
 
 /// Something whose size depends on where it ends up.

@@ -1,4 +1,5 @@
-//! The macro assembler. Each fast path that the interpreter and the baseline compiler share is emitted here, once.
+//! The macro assembler of the interpreter, the baseline compiler and the stubs. What optimized code emits too is in
+//! [`fast_paths`], and is given its registers here.
 //!
 //! Every function may change `r11` and the flags; one that also changes `r10` says so.
 
@@ -11,20 +12,16 @@ use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler};
 
 use super::cache::Assembled;
 use super::convention::{R10, R11, Register};
+use super::fast_paths::{self, Assembler, Condition, Extent, Marking, Memory};
 use super::notes::{Note, Notes};
 use super::stubs;
 use crate::classes::Trait;
 use crate::classes::class::offsets as class;
 use crate::classes::member::offsets as method;
-use crate::memory::{CARD_TABLE, VALUES_EXIST};
-use crate::object::layout::{
-    self, CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, STATE_OFFSET, reference_shift,
-};
-use crate::options::flags;
-use crate::probes;
+use crate::memory::VALUES_EXIST;
+use crate::object::layout::reference_shift;
 use crate::runtime::entries::Entry;
 use crate::runtime::leaves::Leaf;
-use crate::threads::locks::RECURSIVE;
 use crate::threads::offsets as thread;
 
 /// `dynasm!` for x86-64.
@@ -61,6 +58,21 @@ macro_rules! with_address {
     };
 }
 
+/// Emits the jump for a [`Condition`].
+macro_rules! with_condition {
+    (@one $masm:expr, $jump:ident, [$($target:tt)*]) => { asm!($masm; $jump $($target)*) };
+    ($masm:expr, $condition:expr, [$($target:tt)*]) => {
+        with_condition!($masm, $condition, [$($target)*],
+            0 jo 1 jno 2 jb 3 jae 4 je 5 jne 6 jbe 7 ja 8 js 9 jns 10 jp 11 jnp 12 jl 13 jge 14 jle 15 jg)
+    };
+    ($masm:expr, $condition:expr, $target:tt, $($code:literal $jump:ident)*) => {
+        match $condition.0 {
+            $($code => with_condition!(@one $masm, $jump, $target),)*
+            code => unreachable!("there is no condition {code}"),
+        }
+    };
+}
+
 pub struct Masm {
     assembler: VecAssembler<X64Relocation>,
     relative: Vec<(u32, u32)>,
@@ -85,6 +97,41 @@ impl DerefMut for Masm {
 impl Default for Masm {
     fn default() -> Self {
         Self { assembler: VecAssembler::new(0), relative: Vec::new(), absolute: Vec::new(), notes: Notes::default() }
+    }
+}
+
+impl Assembler for Masm {
+    type Label = Label;
+
+    fn label(&mut self) -> Label {
+        Masm::label(self)
+    }
+
+    fn bind(&mut self, label: Label) {
+        Masm::bind(self, label);
+    }
+
+    fn add_bytes(&mut self, bytes: &[u8]) {
+        self.assembler.extend(bytes);
+    }
+
+    fn call_stub(&mut self, stub: usize) {
+        self.call_to(stub);
+    }
+
+    fn branch(&mut self, condition: Condition, target: Label) {
+        with_condition!(self, condition, [=>target]);
+    }
+
+    fn skip(&mut self, condition: Condition, target: Label) {
+        with_condition!(self, condition, [BYTE =>target]);
+    }
+
+    fn detour(&mut self, condition: Condition, back: Label, path: impl FnOnce(&mut Self)) {
+        let usual = self.label();
+        self.skip(condition.negated(), usual);
+        path(self);
+        asm!(self; jmp BYTE =>back; =>usual);
     }
 }
 
@@ -158,12 +205,7 @@ impl Masm {
     }
 
     pub(crate) fn set_arguments(&mut self, arguments: &[Operand]) {
-        for (place, argument) in (thread::ARGUMENTS..).step_by(8).zip(arguments) {
-            match *argument {
-                Operand::Register(register) => asm!(self; mov [r15 + place], Rq(register)),
-                Operand::Constant(value) => asm!(self; mov QWORD [r15 + place], value as i32),
-            }
-        }
+        fast_paths::set_arguments(self, arguments);
     }
 
     /// Calls a Rust function by C's convention. It also changes `r12`.
@@ -207,14 +249,12 @@ impl Masm {
             4 => with_address!(self, address, [mov DWORD] [, Rd(from)]),
             _ => with_address!(self, address, [mov QWORD] [, Rq(from)]),
         }
-        match address {
-            _ if kind != Kind::Reference => {}
-            Address::Absolute(slot) => asm!(self; mov BYTE [layout::card_of(slot as usize) as i32], DIRTY_CARD as i8),
-            Address::Based(base, offset) => asm!(self
-                ; lea r11, [Rq(base) + offset]
-                ; shr r11, CARD_SHIFT as i8
-                ; mov BYTE [r11 + CARD_TABLE as i32], DIRTY_CARD as i8
-            ),
+        if kind == Kind::Reference {
+            let slot = match address {
+                Address::Absolute(slot) => Memory::absolute(slot),
+                Address::Based(base, offset) => Memory::at(base, offset),
+            };
+            fast_paths::write_barrier(self, slot, Marking::Always);
         }
         position
     }
@@ -238,28 +278,7 @@ impl Masm {
 
     /// Goes to `slow` if the thread has to stop, or if `lowest`, the end of the frame, is past the stack's limit.
     pub fn poll(&mut self, lowest: Register, slow: Label) {
-        asm!(self; cmp Rq(lowest), [r15 + thread::POLL_LIMIT]; jbe =>slow);
-        if flags().deoptimize_a_lot {
-            asm!(self; sub DWORD [r15 + thread::POLL_COUNTDOWN], BYTE 1; jle =>slow);
-        }
-        if probes::sampling::counts_work() {
-            asm!(self; sub DWORD [r15 + probes::offsets::WORK_LEFT], BYTE 1; jle =>slow);
-        }
-    }
-
-    /// Takes `r11` bytes from the allocation buffer, which is already zeroed, and writes the header.
-    fn allocate(&mut self, result: Register, class: Operand, slow: Label) {
-        asm!(self
-            ; mov Rq(result), [r15 + thread::TLAB_TOP]
-            ; add r11, Rq(result)
-            ; cmp r11, [r15 + thread::TLAB_END]
-            ; ja =>slow
-            ; mov [r15 + thread::TLAB_TOP], r11
-        );
-        match class {
-            Operand::Register(class) => asm!(self; mov [Rq(result)], Rd(class)),
-            Operand::Constant(class) => asm!(self; mov DWORD [Rq(result)], class as i32),
-        }
+        fast_paths::poll(self, lowest, slow);
     }
 
     /// Allocates an instance of an initialized class with [`crate::classes::Trait::PlainAllocation`].
@@ -268,7 +287,7 @@ impl Masm {
             Operand::Register(class) => asm!(self; mov r11d, [Rq(class) + class::INSTANCE_SIZE]),
             Operand::Constant(class) => asm!(self; mov r11d, [class as i32 + class::INSTANCE_SIZE]),
         }
-        self.allocate(result, class, slow);
+        fast_paths::allocate(self, result, class, Extent::Bytes(Operand::Register(R11)), slow);
     }
 
     /// A negative length, taken as unsigned, never fits the buffer.
@@ -281,29 +300,10 @@ impl Masm {
             with_address!(self, traits, [test DWORD] [, Trait::Flat as i32]);
             asm!(self; jnz =>slow);
         }
-        asm!(self
-            ; mov r11d, Rd(length)
-            ; shl r11, element.size().ilog2() as i8
-            ; add r11, (layout::array_base() + layout::object_alignment() - 1) as i32
-            ; and r11, BYTE -(layout::object_alignment() as i8)
-        );
-        self.allocate(result, class, slow);
-        asm!(self; mov [Rq(result) + LENGTH_OFFSET as i32], Rd(length));
-    }
-
-    /// Leaves in `r11d` the answer of the class in `class` to the selector in `r10d`.
-    pub fn answer_selector(&mut self, class: Register, miss_stub: usize) {
-        let (found, done) = (self.label(), self.label());
-        asm!(self
-            ; mov r11d, [Rq(class) + class::SELECTOR_MASK]
-            ; and r11d, r10d
-            ; add r11d, [Rq(class) + class::SELECTOR_TABLE]
-            ; cmp r10d, [r11]
-            ; je BYTE =>found
-        );
-        self.set_arguments(&[Operand::Register(class), Operand::Register(R10)]);
-        self.call_to(miss_stub);
-        asm!(self; jmp BYTE =>done; =>found; mov r11d, [r11 + 4]; =>done);
+        asm!(self; mov r11d, Rd(length));
+        let extent = Extent::Elements { length: R11, shift: element.size().ilog2() as u8 };
+        fast_paths::allocate(self, result, class, extent, slow);
+        fast_paths::set_length(self, result, Operand::Register(length));
     }
 
     /// Leaves in `ebx` the method that the class in `class` selects for the non-zero dispatch code in `r10d`.
@@ -317,39 +317,28 @@ impl Masm {
             ; =>selector
             ; neg r10d
         );
-        self.answer_selector(class, miss_stub);
+        fast_paths::answer_selector(self, class, Operand::Register(R10), miss_stub);
         asm!(self; mov ebx, r11d; =>done);
     }
 
     /// Goes to `fail` unless the class in `sub` is a subtype of the class in `target`. It also changes `r10`.
     pub fn check_subtype(&mut self, sub: Register, target: Register, fail: Label) {
         let done = self.label();
-        asm!(self
-            ; mov r11d, [Rq(target) + class::DISPLAY_OFFSET]
-            ; cmp Rd(target), [Rq(sub) + r11]
-            ; je BYTE =>done
-            ; test r11d, r11d
-            ; jnz =>fail
-            ; mov r10d, [Rq(target) + class::SELECTOR]
-        );
-        self.answer_selector(sub, stubs().selector_miss);
-        asm!(self; test r11d, r11d; jz =>fail; =>done);
+        let is_subtype = fast_paths::test_subtype(self, sub, target, Some(R10), [done, fail]);
+        self.branch(is_subtype.negated(), fail);
+        self.bind(done);
     }
 
     /// Like [`Self::check_subtype`], for a class that is known now.
     pub fn check_known_subtype(&mut self, sub: Register, target: crate::classes::ClassRef, fail: Label) {
-        if target.display_offset != 0 {
-            asm!(self; cmp DWORD [Rq(sub) + target.display_offset as i32], target.address() as i32; jne =>fail);
-        } else {
-            asm!(self; mov r10d, target.selector as i32);
-            self.answer_selector(sub, stubs().selector_miss);
-            asm!(self; test r11d, r11d; jz =>fail);
-        }
+        let is_subtype = fast_paths::test_known_subtype(self, sub, target);
+        self.branch(is_subtype.negated(), fail);
     }
 
     /// Goes to `target` if the class of the non-null `object` has the trait.
     pub fn jump_if_has(&mut self, object: Register, wanted: Trait, target: Label) {
-        asm!(self; mov r11d, [Rq(object)]; test DWORD [r11 + class::TRAITS], wanted as i32; jnz =>target);
+        let has_it = fast_paths::test_trait(self, object, wanted);
+        self.branch(has_it, target);
     }
 
     /// `==` on references, with the answer in the zero flag.
@@ -363,54 +352,19 @@ impl Masm {
 
     /// Enters the monitor of a non-null object that is unlocked or was the last one locked. It also changes `r10`.
     pub fn lock(&mut self, object: Register, slow: Label) {
-        let push = self.label();
         self.jump_if_has(object, Trait::Value, slow);
-        asm!(self
-            ; mov r10, [r15 + thread::LOCK_TOP]
-            ; cmp r10, [r15 + thread::LOCK_END]
-            ; je =>slow
-            ; mov r11, [r10 - 8]
-            ; and r11, BYTE !RECURSIVE as i8
-            ; cmp r11, Rq(object)
-            ; lea r11, [Rq(object) + RECURSIVE as i32]
-            ; je BYTE =>push
-            ; lock bts DWORD [Rq(object) + STATE_OFFSET as i32], LOCKED.ilog2() as i8
-            ; jc =>slow
-            ; mov r11, Rq(object)
-            ; =>push
-            ; mov [r10], r11
-            ; add r10, BYTE 8
-            ; mov [r15 + thread::LOCK_TOP], r10
-        );
+        fast_paths::lock(self, object, R10, slow);
     }
 
     /// Leaves the monitor that was entered last. This never collects or throws.
     pub(crate) fn unlock_last(&mut self) {
-        let done = self.label();
-        asm!(self
-            ; mov r11, [r15 + thread::LOCK_TOP]
-            ; sub r11, BYTE 8
-            ; mov [r15 + thread::LOCK_TOP], r11
-            ; mov r11, [r11]
-            ; test r11b, RECURSIVE as i8
-            ; jnz BYTE =>done
-            ; lock and DWORD [r11 + STATE_OFFSET as i32], !LOCKED as i32
-            ; test BYTE [r11 + STATE_OFFSET as i32], CONTENDED as i8
-            ; jz BYTE =>done
-        );
-        self.call_runtime(Entry::WakeContender, &[Operand::Register(R11)]);
-        self.bind(done);
+        fast_paths::unlock_last(self);
     }
 
     /// Leaves the monitor of a non-null object, if it is the one that was entered last.
     pub fn unlock(&mut self, object: Register, slow: Label) {
-        asm!(self
-            ; mov r11, [r15 + thread::LOCK_TOP]
-            ; mov r11, [r11 - 8]
-            ; and r11, BYTE !RECURSIVE as i8
-            ; cmp r11, Rq(object)
-            ; jne =>slow
-        );
+        let is_last = fast_paths::test_last_lock(self, object);
+        self.branch(is_last.negated(), slow);
         self.unlock_last();
     }
 
@@ -435,13 +389,9 @@ impl Masm {
     /// Goes to `slow` unless the class in `class` is initialized, or this thread is initializing it.
     pub fn check_initialized(&mut self, class: Register, slow: Label) {
         let done = self.label();
-        asm!(self
-            ; cmp BYTE [Rq(class) + class::STATE], crate::classes::State::Initialized as i8
-            ; je BYTE =>done
-            ; cmp r15, [Rq(class) + class::INITIALIZING_THREAD]
-            ; jne =>slow
-            ; =>done
-        );
+        let is_initializing = fast_paths::test_initialized(self, Memory::at(class, 0), done);
+        self.branch(is_initializing.negated(), slow);
+        self.bind(done);
     }
 
     /// Jumps to the verified entry of the method in `ebx`.

@@ -8,6 +8,7 @@ mod arithmetic;
 pub mod baseline;
 pub mod cache;
 pub mod convention;
+pub mod fast_paths;
 pub mod masm;
 mod native;
 pub mod notes;

@@ -5,7 +5,7 @@ use derny_vm::classes::{CallTarget, Dispatch, MethodRef};
 use derny_vm::code::baseline::InlineCache;
 use derny_vm::code::convention::{R10, RAX, RBX, RSI, RSP};
 use derny_vm::code::optimized::SiteKind;
-use derny_vm::code::stubs;
+use derny_vm::code::{fast_paths, masm, stubs};
 use derny_vm::runtime::entries::Entry;
 use derny_vm::runtime::leaves::Leaf;
 use derny_vm::threads::offsets as thread;
@@ -78,7 +78,7 @@ impl<'a> Emitter<'a> {
             }
             Dispatch::Selector(selector) => {
                 self.mov(false, dword(RAX), at(RSI, 0));
-                self.answer_selector(RAX, Immediate(selector as i32));
+                fast_paths::answer_selector(self, RAX, masm::Operand::Constant(selector), stubs().selector_miss);
                 self.mov(false, dword(RBX), dword(SCRATCH));
                 call_selected(self, false)
             }

@@ -1,18 +1,15 @@
 //! Tests, as jumps and as conditional moves.
 
+use derny_vm::classes::ClassRef;
 use derny_vm::classes::class::offsets as class;
-use derny_vm::classes::{ClassRef, State};
-use derny_vm::code::convention::R15;
-use derny_vm::code::stubs;
-use derny_vm::threads::offsets as thread;
+use derny_vm::code::fast_paths::{self, Memory};
 use iced_x86::Code;
 
 use super::Emitter;
-use super::operands::{Alu, SCRATCH, absolute, at, byte, dword, in_thread, indexed, qword, sized, xmm};
+use super::operands::{Alu, SCRATCH, at, byte, dword, qword, sized, xmm};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::assembler::{Flag, Label};
-use crate::backend::constraints::Register;
 use crate::ir::{Question, Test, Ty};
 
 impl<'a> Emitter<'a> {
@@ -55,31 +52,9 @@ impl<'a> Emitter<'a> {
                 self.compare_integers(question, ty, instruction.inputs[first], instruction.inputs[first + 1])
             }
             Question::Instance { class, is_exact, on_null: None } => self.test_class(class, is_exact, instruction),
-            Question::LastLocked => {
-                self.last_lock(SCRATCH);
-                self.alu(Alu::Cmp, true, qword(SCRATCH), qword(instruction.register(first)));
-                Flag::EQUAL
-            }
+            Question::LastLocked => fast_paths::test_last_lock(self, instruction.register(first)),
             _ => return None,
         })
-    }
-
-    /// Leaves in the scratch register the answer of the class in `holder` to `selector`.
-    pub fn answer_selector(&mut self, holder: Register, selector: Operand) {
-        let done = self.asm.label();
-        let miss = self.defer(move |emitter| {
-            emitter.mov(true, in_thread(thread::ARGUMENTS), qword(holder));
-            emitter.mov(false, in_thread(thread::ARGUMENTS + 8), selector);
-            emitter.asm.call(stubs().selector_miss);
-            emitter.asm.jump(done);
-        });
-        self.mov(false, dword(SCRATCH), at(holder, class::SELECTOR_MASK));
-        self.alu(Alu::And, false, dword(SCRATCH), selector);
-        self.alu(Alu::Add, false, dword(SCRATCH), at(holder, class::SELECTOR_TABLE));
-        self.alu(Alu::Cmp, false, at(SCRATCH, 0), selector);
-        self.asm.jump_if(Flag::NOT_EQUAL, miss);
-        self.mov(false, dword(SCRATCH), at(SCRATCH, 4));
-        self.asm.bind(done);
     }
 
     /// The object is not null, or this faults in place of a null check.
@@ -89,32 +64,11 @@ impl<'a> Emitter<'a> {
         self.next_may_fault(instruction);
         if is_exact {
             self.alu(Alu::Cmp, false, header, address);
-        } else if wanted.display_offset != 0 {
-            self.mov(false, dword(SCRATCH), header);
-            self.alu(Alu::Cmp, false, at(SCRATCH, wanted.display_offset as i32), address);
-        } else {
-            self.mov(false, dword(instruction.temporaries[0]), header);
-            self.answer_selector(instruction.temporaries[0], Immediate(wanted.selector as i32));
-            self.test(false, dword(SCRATCH), dword(SCRATCH));
-            return Flag::NOT_EQUAL;
+            return Flag::EQUAL;
         }
-        Flag::EQUAL
-    }
-
-    /// Goes to `yes` or `no`, or falls through for no. The class in `sub` may be the instruction's temporary.
-    fn test_subtype(&mut self, sub: Register, wanted: Register, yes: Label, no: Label) {
-        self.mov(false, dword(SCRATCH), at(wanted, class::DISPLAY_OFFSET));
-        self.alu(Alu::Cmp, false, dword(wanted), indexed(Some(sub), Some((SCRATCH, 0)), 0));
-        self.asm.jump_if(Flag::EQUAL, yes);
-        self.test(false, dword(SCRATCH), dword(SCRATCH));
-        self.asm.jump_if(Flag::NOT_EQUAL, no);
-        // The selector borrows the register of its class, which the stack keeps meanwhile.
-        self.asm.emit(Code::Push_r64, &[qword(wanted)]);
-        self.mov(false, dword(wanted), at(wanted, class::SELECTOR));
-        self.answer_selector(sub, dword(wanted));
-        self.asm.emit(Code::Pop_r64, &[qword(wanted)]);
-        self.test(false, dword(SCRATCH), dword(SCRATCH));
-        self.asm.jump_if(Flag::NOT_EQUAL, yes);
+        let sub = if wanted.display_offset != 0 { SCRATCH } else { instruction.temporaries[0] };
+        self.mov(false, dword(sub), header);
+        fast_paths::test_known_subtype(self, sub, wanted)
     }
 
     /// Jumps to `target` if the test passes.
@@ -128,7 +82,7 @@ impl<'a> Emitter<'a> {
             emitter.test(true, qword(instruction.register(first)), qword(instruction.register(first)));
             emitter.asm.jump_if(Flag::EQUAL, answer);
         };
-        // The flag that decides what the jumps before it have left open. Without one, that is "no".
+        // The flag that decides what the jumps before it have left open.
         let last = match test.question {
             Question::Always => {
                 return if test.expects {
@@ -140,31 +94,23 @@ impl<'a> Emitter<'a> {
                 let other = self.operand(ty, instruction.inputs[first]);
                 self.compare_floats(ty, xmm(instruction.register(first + 1)), other);
                 self.asm.jump_if(Flag::PARITY, no);
-                Some(Flag::EQUAL)
+                Flag::EQUAL
             }
             Question::Instance { class, is_exact, on_null } => {
                 skip_null(self, if on_null == Some(true) { yes } else { no });
-                Some(self.test_class(class, is_exact, instruction))
+                self.test_class(class, is_exact, instruction)
             }
             Question::Array => {
                 skip_null(self, yes);
                 self.mov(false, dword(SCRATCH), at(instruction.register(first), 0));
                 self.alu(Alu::Cmp, false, at(SCRATCH, class::COMPONENT), Immediate(0));
-                Some(Flag::NOT_EQUAL)
+                Flag::NOT_EQUAL
             }
             Question::HasTrait(wanted) => {
                 skip_null(self, no);
-                self.mov(false, dword(SCRATCH), at(instruction.register(first), 0));
-                self.test(false, at(SCRATCH, class::TRAITS), Immediate(wanted as i32));
-                Some(Flag::NOT_EQUAL)
+                fast_paths::test_trait(self, instruction.register(first), wanted)
             }
-            Question::Initialized(class) => {
-                let word = |offset: i32| absolute(class.address() as usize + offset as usize);
-                self.asm.emit(Code::Cmp_rm8_imm8, &[word(class::STATE), Immediate(State::Initialized as i32)]);
-                self.asm.jump_if(Flag::EQUAL, yes);
-                self.alu(Alu::Cmp, true, qword(R15), word(class::INITIALIZING_THREAD));
-                Some(Flag::EQUAL)
-            }
+            Question::Initialized(class) => fast_paths::test_initialized(self, Memory::absolute(class.address()), yes),
             _ => {
                 let (tested, own) = (instruction.register(first), instruction.temporaries[0]);
                 if test.question == Question::Storable {
@@ -175,14 +121,10 @@ impl<'a> Emitter<'a> {
                     dword(own),
                     if test.question == Question::Storable { at(tested, 0) } else { dword(tested) },
                 );
-                self.test_subtype(own, instruction.register(first + 1), yes, no);
-                None
+                fast_paths::test_subtype(self, own, instruction.register(first + 1), None, [yes, no])
             }
         };
-        match last {
-            Some(flag) => self.asm.jump_if(flag.holding(test.expects), target),
-            None => self.jump_unless_next(no, Some(after)),
-        }
+        self.asm.jump_if(last.holding(test.expects), target);
         self.asm.bind(after);
     }
 

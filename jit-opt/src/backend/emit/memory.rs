@@ -1,22 +1,17 @@
-//! Loads, stores, atomics, allocation, monitors and the polls of loops. The fast paths repeat those of the VM's macro
-//! assembler, so a change to one has to be made to the other.
+//! Loads, stores, atomics, allocation, monitors and the polls of loops.
 
 use derny_classfile::Kind;
 use derny_vm::classes::{ClassRef, Trait};
 use derny_vm::code::convention::{RAX, RSP};
-use derny_vm::code::stubs;
-use derny_vm::memory::CARD_TABLE;
-use derny_vm::object::layout::{
-    self, CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, STATE_OFFSET, reference_shift,
-};
+use derny_vm::code::fast_paths::{self, Extent, Marking, Memory};
+use derny_vm::code::masm::Operand as Number;
+use derny_vm::object::layout::{self, reference_shift};
 use derny_vm::options::flags;
 use derny_vm::runtime::entries::Entry;
-use derny_vm::threads::locks::RECURSIVE;
-use derny_vm::threads::offsets as thread;
 use iced_x86::Code::*;
 
 use super::Emitter;
-use super::operands::{Alu, SCRATCH, absolute, at, byte, dword, in_thread, indexed, qword, sized, word};
+use super::operands::{SCRATCH, at, byte, dword, indexed, qword, sized, word};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::assembler::{Flag, Label};
@@ -24,17 +19,23 @@ use crate::backend::constraints::Register;
 use crate::ir::{Access, Atomic, Ty};
 
 /// An array of a constant length up to this has its size worked out while compiling.
-const LONGEST_KNOWN_ARRAY: i64 = 1 << 20;
+const LONGEST_KNOWN_ARRAY: u32 = 1 << 20;
 
 impl<'a> Emitter<'a> {
-    /// The address whose base is the input at `first`.
     pub fn address(&self, access: Access, instruction: &Instruction, first: usize) -> Operand {
+        let Memory { base, index, offset } = self.memory(access, instruction, first);
+        indexed(base, index, offset)
+    }
+
+    /// The address whose base is the input at `first`.
+    fn memory(&self, access: Access, instruction: &Instruction, first: usize) -> Memory {
         let index = instruction.inputs.get(first + 1).map(|_| (instruction.register(first + 1), access.scale));
         match instruction.inputs[first] {
             Location::Constant(base) => {
-                indexed(None, index, self.graph.absolute(base).expect("the base is absolute") as i32 + access.offset)
+                let base = self.graph.absolute(base).expect("the base is absolute") as i32;
+                Memory { base: None, index, offset: base + access.offset }
             }
-            _ => indexed(Some(instruction.register(first)), index, access.offset),
+            _ => Memory { base: Some(instruction.register(first)), index, offset: access.offset },
         }
     }
 
@@ -54,30 +55,8 @@ impl<'a> Emitter<'a> {
         spare
     }
 
-    fn write_barrier(&mut self, address: Operand) {
-        let card = match address {
-            Operand::Memory(slot) if slot.base == iced_x86::Register::None && slot.index == slot.base => {
-                absolute(layout::card_of(slot.displacement as usize).addr())
-            }
-            _ => {
-                self.lea(true, SCRATCH, address);
-                self.asm.emit(Shr_rm64_imm8, &[qword(SCRATCH), Immediate(CARD_SHIFT as i32)]);
-                at(SCRATCH, CARD_TABLE as i32)
-            }
-        };
-        let (dirty, done) = ([card, Immediate(DIRTY_CARD.into())], self.asm.label());
-        // One cache line holds the cards of 32 KB, so threads that share no object would still fight over it.
-        if flags().test_cards {
-            let mark = self.defer(move |emitter| {
-                emitter.asm.emit(Mov_rm8_imm8, &dirty);
-                emitter.asm.jump(done);
-            });
-            self.asm.emit(Cmp_rm8_imm8, &dirty);
-            self.asm.jump_if(Flag::NOT_EQUAL, mark);
-        } else {
-            self.asm.emit(Mov_rm8_imm8, &dirty);
-        }
-        self.asm.bind(done);
+    fn write_barrier(&mut self, slot: Memory) {
+        fast_paths::write_barrier(self, slot, if flags().test_cards { Marking::IfClean } else { Marking::Always });
     }
 
     pub fn load(&mut self, access: Access, instruction: &'a Instruction) {
@@ -114,7 +93,7 @@ impl<'a> Emitter<'a> {
         self.next_may_fault(instruction);
         self.store_kind(access.kind, address, source);
         if access.kind == Kind::Reference && !access.skips_barrier {
-            self.write_barrier(address);
+            self.write_barrier(self.memory(access, instruction, 1));
         }
     }
 
@@ -158,7 +137,7 @@ impl<'a> Emitter<'a> {
         }
         // The result is early or reserved, so the address is still good.
         if kind == Kind::Reference {
-            self.write_barrier(address);
+            self.write_barrier(self.memory(access, instruction, 1 + usize::from(compares)));
         }
     }
 
@@ -172,14 +151,6 @@ impl<'a> Emitter<'a> {
         (slow, back)
     }
 
-    /// The scratch register holds the end of the object, which starts at `result`.
-    fn claim(&mut self, result: Register, class: Operand, slow: Label) {
-        self.alu(Alu::Cmp, true, qword(SCRATCH), in_thread(thread::TLAB_END));
-        self.asm.jump_if(Flag::ABOVE, slow);
-        self.mov(true, in_thread(thread::TLAB_TOP), qword(SCRATCH));
-        self.mov(false, at(result, 0), class);
-    }
-
     pub fn new_instance(&mut self, class: ClassRef, instruction: &'a Instruction) {
         let (result, address) = (instruction.output(), Immediate(class.address() as i32));
         if !class.has(Trait::PlainAllocation) {
@@ -191,38 +162,27 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn bump_allocate(&mut self, class: ClassRef, result: Register, slow: Label) {
-        self.mov(true, qword(result), in_thread(thread::TLAB_TOP));
-        self.lea(true, SCRATCH, at(result, class.instance_size as i32));
-        self.claim(result, Immediate(class.address() as i32), slow);
+        let extent = Extent::Bytes(Number::Constant(class.instance_size));
+        fast_paths::allocate(self, result, Number::Constant(class.address()), extent, slow);
     }
 
     pub fn new_array(&mut self, kind: Kind, instruction: &'a Instruction) {
         let (result, shift) = (instruction.output(), kind.size().ilog2());
-        let [length, class] = [0, 1].map(|index| self.operand(Ty::Int, instruction.inputs[index]));
+        let [length, class] = [0, 1].map(|index| match self.operand(Ty::Int, instruction.inputs[index]) {
+            Immediate(known) => Number::Constant(known as u32),
+            _ => Number::Register(instruction.register(index)),
+        });
         let arguments = [1, 0].map(|index| self.operand(Ty::Long, instruction.inputs[index]));
+        let extent = match length {
+            Number::Register(length) => Extent::Elements { length, shift: shift as u8 },
+            Number::Constant(known @ ..LONGEST_KNOWN_ARRAY) => {
+                Extent::Bytes(Number::Constant(layout::array_size(shift, known as usize) as u32))
+            }
+            Number::Constant(_) => return self.call_runtime(Entry::NewArray, &arguments, instruction),
+        };
         let (slow, back) = self.slow_path(Entry::NewArray, arguments.into(), instruction);
-        self.mov(true, qword(result), in_thread(thread::TLAB_TOP));
-        match length {
-            Immediate(known) if (0..LONGEST_KNOWN_ARRAY).contains(&known.into()) => {
-                self.lea(true, SCRATCH, at(result, layout::array_size(shift, known as usize) as i32))
-            }
-            Immediate(_) => self.asm.jump(slow),
-            _ => {
-                // A negative length, taken as unsigned, never fits the buffer.
-                self.lea(
-                    true,
-                    SCRATCH,
-                    indexed(
-                        Some(result),
-                        Some((instruction.register(0), shift as u8)),
-                        (layout::array_base() + layout::object_alignment() - 1) as i32,
-                    ),
-                );
-                self.alu(Alu::And, true, qword(SCRATCH), Immediate(-(layout::object_alignment() as i32)));
-            }
-        }
-        self.claim(result, class, slow);
-        self.mov(false, at(result, LENGTH_OFFSET as i32), length);
+        fast_paths::allocate(self, result, class, extent, slow);
+        fast_paths::set_length(self, result, length);
         self.asm.bind(back);
     }
 
@@ -249,54 +209,15 @@ impl<'a> Emitter<'a> {
             instruction.result.into_iter().for_each(|answer| emitter.watch_again(answer, instruction));
             emitter.asm.jump(back);
         });
-        self.poll(RSP, slow);
+        fast_paths::poll(self, RSP, slow);
         instruction.result.into_iter().for_each(|answer| self.mov(true, qword(answer), qword(instruction.register(0))));
         self.asm.bind(back);
     }
 
     pub fn lock(&mut self, instruction: &'a Instruction) {
-        let (object, top, push) = (instruction.register(0), instruction.temporaries[0], self.asm.label());
+        let object = instruction.register(0);
         let (slow, back) = self.slow_path(Entry::MonitorEnter, vec![qword(object)], instruction);
-        self.mov(true, qword(top), in_thread(thread::LOCK_TOP));
-        self.alu(Alu::Cmp, true, qword(top), in_thread(thread::LOCK_END));
-        self.asm.jump_if(Flag::EQUAL, slow);
-        self.mov(true, qword(SCRATCH), at(top, -8));
-        self.alu(Alu::And, true, qword(SCRATCH), Immediate(!RECURSIVE as i32));
-        self.alu(Alu::Cmp, true, qword(SCRATCH), qword(object));
-        self.lea(true, SCRATCH, at(object, RECURSIVE as i32));
-        self.asm.jump_if(Flag::EQUAL, push);
-        self.asm.emit_locked(Bts_rm32_imm8, &[at(object, STATE_OFFSET as i32), Immediate(LOCKED.ilog2() as i32)]);
-        self.asm.jump_if(Flag::BELOW, slow);
-        self.mov(true, qword(SCRATCH), qword(object));
-        self.asm.bind(push);
-        self.mov(true, at(top, 0), qword(SCRATCH));
-        self.alu(Alu::Add, true, qword(top), Immediate(8));
-        self.mov(true, in_thread(thread::LOCK_TOP), qword(top));
+        fast_paths::lock(self, object, instruction.temporaries[0], slow);
         self.asm.bind(back);
-    }
-
-    pub fn last_lock(&mut self, result: Register) {
-        self.mov(true, qword(result), in_thread(thread::LOCK_TOP));
-        self.mov(true, qword(result), at(result, -8));
-        self.alu(Alu::And, true, qword(result), Immediate(!RECURSIVE as i32));
-    }
-
-    pub fn unlock(&mut self) {
-        let (done, state) = (self.asm.label(), at(SCRATCH, STATE_OFFSET as i32));
-        let wake = self.defer(move |emitter| {
-            emitter.mov(true, in_thread(thread::ARGUMENTS), qword(SCRATCH));
-            emitter.asm.call(stubs().runtime(Entry::WakeContender));
-            emitter.asm.jump(done);
-        });
-        self.mov(true, qword(SCRATCH), in_thread(thread::LOCK_TOP));
-        self.alu(Alu::Sub, true, qword(SCRATCH), Immediate(8));
-        self.mov(true, in_thread(thread::LOCK_TOP), qword(SCRATCH));
-        self.mov(true, qword(SCRATCH), at(SCRATCH, 0));
-        self.asm.emit(Test_rm8_imm8, &[byte(SCRATCH), Immediate(RECURSIVE as i32)]);
-        self.asm.jump_if(Flag::NOT_EQUAL, done);
-        self.asm.emit_locked(And_rm32_imm8, &[state, Immediate(!LOCKED as i32)]);
-        self.asm.emit(Test_rm8_imm8, &[state, Immediate(CONTENDED as i32)]);
-        self.asm.jump_if(Flag::NOT_EQUAL, wake);
-        self.asm.bind(done);
     }
 }

@@ -18,12 +18,13 @@ mod values;
 mod vectors;
 
 use derny_vm::code::convention::{self, RAX, RBP, RBX, RSI, RSP, STACK_ARGUMENTS};
+use derny_vm::code::fast_paths;
 use derny_vm::code::notes::DataKind;
 use derny_vm::code::optimized::Compiled;
 use derny_vm::code::stubs;
 use derny_vm::frames::layout;
 use derny_vm::options::flags;
-use derny_vm::probes::{keeps_stacks, offsets::WORK_LEFT, sampling};
+use derny_vm::probes::keeps_stacks;
 use derny_vm::runtime::entries::Entry;
 use derny_vm::threads::offsets as thread;
 use derny_vm::tiering::{Refusal, Request};
@@ -143,6 +144,38 @@ pub fn emit(
     })
 }
 
+impl fast_paths::Assembler for Emitter<'_> {
+    type Label = Label;
+
+    fn label(&mut self) -> Label {
+        self.asm.label()
+    }
+
+    fn bind(&mut self, label: Label) {
+        self.asm.bind(label);
+    }
+
+    fn add_bytes(&mut self, bytes: &[u8]) {
+        self.asm.data(bytes);
+    }
+
+    fn call_stub(&mut self, stub: usize) {
+        self.asm.call(stub);
+    }
+
+    fn branch(&mut self, condition: Flag, target: Label) {
+        self.asm.jump_if(condition, target);
+    }
+
+    fn detour(&mut self, condition: Flag, back: Label, path: impl FnOnce(&mut Self) + 'static) {
+        let start = self.defer(move |emitter| {
+            path(emitter);
+            emitter.asm.jump(back);
+        });
+        self.asm.jump_if(condition, start);
+    }
+}
+
 impl<'a> Emitter<'a> {
     /// Gives a label for code that is emitted after the blocks.
     fn defer(&mut self, emit: impl FnOnce(&mut Emitter<'a>) + 'a) -> Label {
@@ -150,19 +183,6 @@ impl<'a> Emitter<'a> {
         self.deferred.push((label, Box::new(emit)));
         self.notes.defer();
         label
-    }
-
-    fn poll(&mut self, lowest: Register, slow: Label) {
-        self.alu(Alu::Cmp, true, qword(lowest), in_thread(thread::POLL_LIMIT));
-        self.asm.jump_if(Flag::BELOW_OR_EQUAL, slow);
-        if flags().deoptimize_a_lot {
-            self.alu(Alu::Sub, false, in_thread(thread::POLL_COUNTDOWN), Immediate(1));
-            self.asm.jump_if(Flag::LESS_OR_EQUAL, slow);
-        }
-        if sampling::counts_work() {
-            self.alu(Alu::Sub, false, in_thread(WORK_LEFT), Immediate(1));
-            self.asm.jump_if(Flag::LESS_OR_EQUAL, slow);
-        }
     }
 
     fn reset_stack_pointer(&mut self) {
@@ -199,7 +219,7 @@ impl<'a> Emitter<'a> {
             if lowest == RAX {
                 self.asm.emit(Code::Lea_r64_m, &[qword(RAX), at(RSP, -frame_size)]);
             }
-            self.poll(lowest, slow);
+            fast_paths::poll(self, lowest, slow);
         }
         self.asm.emit(Code::Push_r64, &[qword(RBP)]);
         self.mov(true, qword(RBP), qword(RSP));
@@ -366,7 +386,7 @@ impl<'a> Emitter<'a> {
             Op::NewArray(kind) => self.new_array(kind, instruction),
             Op::NewMultiArray(class) => self.new_multi_array(class, instruction),
             Op::Lock => self.lock(instruction),
-            Op::Unlock => self.unlock(),
+            Op::Unlock => fast_paths::unlock_last(self),
             Op::Poll => self.loop_poll(instruction),
             Op::Call { target, is_cached, signature } => self.call(block, target, is_cached, signature, instruction),
             Op::Buffer(class) => self.buffer(class, instruction),
@@ -379,7 +399,7 @@ impl<'a> Emitter<'a> {
             }
             Op::Silence => self.silence(instruction.output()),
             Op::SetInSnippet(is_in_snippet) => self.set_in_snippet(is_in_snippet),
-            Op::LastLock => self.last_lock(instruction.output()),
+            Op::LastLock => fast_paths::load_last_lock(self, instruction.output()),
             Op::Increment(word) => self.increment(word, instruction),
             Op::CountAt(row) => self.count_at(row, instruction),
             other => unreachable!("{other} is not an instruction"),
