@@ -10,11 +10,13 @@ mod process;
 mod programs;
 pub mod releases;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Duration;
 use std::{env, fs};
 
-use libtest_mimic::Failed;
+use libtest_mimic::{Arguments, Failed, Trial};
 
 pub use folder::{Folder, assert_in_order};
 pub use process::{Invocation, Outcome};
@@ -24,6 +26,17 @@ pub use programs::{command, derny, find_on_path, kept_files, lab};
 #[macro_export]
 macro_rules! named {
     ($($function:path),* $(,)?) => { [$((stringify!($function), $function as _)),*] };
+}
+
+/// The `main` of a suite that finds its tests as it starts.
+pub fn run_trials(trials: Result<Vec<Trial>, impl Display>) -> ExitCode {
+    match trials {
+        Ok(trials) => libtest_mimic::run(&Arguments::from_args(), trials).exit_code(),
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 /// A named set of flags for the VM under test.

@@ -154,10 +154,6 @@ impl<C> Field<C> {
         self.flags & derny_classfile::access::FINAL != 0
     }
 
-    pub fn is_volatile(&self) -> bool {
-        self.flags & derny_classfile::access::VOLATILE != 0
-    }
-
     pub fn kind(&self) -> derny_classfile::Kind {
         derny_classfile::Kind::of(&self.descriptor)
     }

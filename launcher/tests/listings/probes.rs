@@ -2,6 +2,7 @@
 
 use derny_listing::decode::decode;
 use derny_listing::text::AssemblyOptions;
+use harness::{jdk, releases};
 
 use crate::{RESULT, TINY, run, run_tiny, successful};
 
@@ -55,8 +56,10 @@ fn race_probes_are_one_test_each_and_wait_for_a_second_thread() {
         text.rsplit("Compiled method ").find(|listing| listing.starts_with("(c2)")).unwrap().to_owned()
     };
     let has_test = |listing: &str, test: &str| hooks(listing).iter().any(|hook| hook.1.contains(test));
-    let dormant = optimized(&[]);
-    assert!(hooks(&dormant).is_empty(), "{dormant}");
+    let mut dormant = vec![optimized(&[])];
+    // No release's housekeeping threads count as a second one. The classes are those that the usual JDK has compiled.
+    dormant.extend([21, 25].map(|release| jdk::with_home(releases::home_of(release).unwrap(), || optimized(&[]))));
+    dormant.iter().for_each(|listing| assert!(hooks(listing).is_empty(), "{listing}"));
     let awake = optimized(&["-XX:-DormantProbes"]);
     assert!(has_test(&awake, "test   %r14,("), "{awake}");
     let plain = optimized(&["-XX:-DormantProbes", "-XX:-SampleMaskInRegister"]);

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use batch::Batch;
 use harness::Mode;
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::Trial;
 
 /// Without `DERNY_SEEDS`, a few programs run in every mode, and more in the one that finds the most for its time.
 const SEEDS_IN_EVERY_MODE: u64 = 30;
@@ -23,13 +23,7 @@ const SEEDS_IN_BATCH_MODE: u64 = 500;
 const BATCH_SIZE: u64 = 250;
 
 fn main() -> ExitCode {
-    match trials() {
-        Ok(trials) => libtest_mimic::run(&Arguments::from_args(), trials).exit_code(),
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-    }
+    harness::run_trials(trials())
 }
 
 fn trials() -> Result<Vec<Trial>, String> {
