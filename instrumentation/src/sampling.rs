@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use derny_vm::classes::MethodRef;
+use derny_vm::model::classes::MethodRef;
 use derny_vm::probes::{Needs, Site, Tool, Wish};
 use derny_vm::threads::Thread;
 use parking_lot::Mutex;

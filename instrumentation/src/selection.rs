@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::classes::{MethodRef, Trait};
-use derny_vm::options::MethodPattern;
+use derny_vm::base::options::MethodPattern;
+use derny_vm::model::classes::{MethodRef, Trait};
 use derny_vm::probes::{Needs, Site, Tool, Wish};
 use derny_vm::threads::Thread;
 

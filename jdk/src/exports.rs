@@ -13,11 +13,13 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char};
 
 use derny_classfile::text;
-use derny_vm::Native;
-use derny_vm::classes::{ClassRef, FieldRef, MethodRef};
-use derny_vm::runtime::crash::fatal;
+use derny_vm::base::emergencies::fatal;
+use derny_vm::model::classes::{ClassRef, FieldRef, MethodRef};
+use derny_vm::model::handles::{Handle, HandleMark};
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{self, Handle, HandleMark, Thread};
+use derny_vm::runtime::library::Native;
+use derny_vm::threads;
+use derny_vm::threads::Thread;
 
 /// A parameter: a number, a pointer, `bool`, `Option<Handle>`, `Option<ClassRef>` (from a `Class` object), or `Handle`
 /// or `ClassRef` where the caller never passes null.

@@ -7,13 +7,15 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use derny_classfile::{ClassFile, ParseOptions, access};
-use derny_vm::Native;
-use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::known_members;
-use derny_vm::object::new_instance;
+use derny_vm::model::classes::{ClassRef, MethodRef};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::library::Native;
+use derny_vm::runtime::objects::new_instance;
+use derny_vm::threads::Thread;
 
 use crate::exports::{NativeTable, internal, native_table};
 use crate::marshal::text_of;

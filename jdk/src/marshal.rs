@@ -3,13 +3,15 @@
 //! It must not know who asks.
 
 use derny_classfile::Kind;
-use derny_vm::classes::known::{self, KnownClass};
-use derny_vm::classes::{Class, ClassRef};
-use derny_vm::known_members;
-use derny_vm::object::{new_array, new_instance, strings};
-use derny_vm::runtime::calls::Value;
+use derny_vm::model::classes::known::KnownClass;
+use derny_vm::model::classes::{Class, ClassRef, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{new_array, new_instance, strings};
+use derny_vm::threads::Thread;
 
 known_members! {
     DIRECT_BYTE_BUFFER = "java/nio/DirectByteBuffer" {

@@ -5,11 +5,11 @@
 //! Of this crate it knows only where the exception was made.
 
 use derny_classfile::{ConstantPool, Insn, InvokeKind, Kind, descriptor};
-use derny_vm::classes::MethodRef;
-use derny_vm::object::strings;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::model::handles::Handle;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::Handle;
+use derny_vm::runtime::objects::strings;
 
 use crate::exports::jvm_exports;
 

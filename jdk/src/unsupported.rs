@@ -3,7 +3,7 @@
 //!
 //! None may call into the rest of this crate.
 
-use derny_vm::runtime::crash::fatal;
+use derny_vm::base::emergencies::fatal;
 
 macro_rules! unsupported {
     ($($name:ident)*) => {$(

@@ -1,10 +1,10 @@
 //! Arithmetic, conversions and comparisons.
 
 use derny_classfile::{BinaryOp, Kind};
-use derny_vm::asm;
+use derny_vm::code::asm;
 use derny_vm::code::convention::{RAX, RCX, RDX};
-use derny_vm::runtime::entries::Entry;
-use derny_vm::runtime::leaves::Leaf;
+use derny_vm::code::entries::Entry;
+use derny_vm::code::leaves::Leaf;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::Compiler;

@@ -1,15 +1,14 @@
 //! Calls.
 
 use derny_classfile::{InvokeKind, Kind, descriptor};
-use derny_vm::asm;
-use derny_vm::classes::link::{Call, Linked};
-use derny_vm::classes::member::offsets as method;
-use derny_vm::classes::pool::offsets as entry;
-use derny_vm::classes::{Dispatch, dynamic, known};
 use derny_vm::code::baseline::{InlineCache, SiteKind};
 use derny_vm::code::convention::{Location, R11, RAX, locations};
 use derny_vm::code::masm::Address;
-use derny_vm::code::stubs;
+use derny_vm::code::{asm, stubs};
+use derny_vm::model::classes::link::{Call, Linked};
+use derny_vm::model::classes::member::offsets as method;
+use derny_vm::model::classes::pool::offsets as entry;
+use derny_vm::model::classes::{Dispatch, known, pool};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use smallvec::SmallVec;
 
@@ -99,7 +98,7 @@ impl Compiler {
             (self.method.class().pool(), if let Some(Linked::Call(call)) = self.link() { Some(call) } else { None });
         let member = pool.member(index);
         let site = match kind {
-            InvokeKind::Dynamic => dynamic::call_site_entry(self.method, self.bci).address() as i32,
+            InvokeKind::Dynamic => pool::call_site_entry(self.method, self.bci).address() as i32,
             _ => self.entry_word(index, 0),
         };
         let receiver = kind.has_receiver().then_some(Kind::Reference);

@@ -1,13 +1,13 @@
 //! Branches, switches, loop headers and returns.
 
 use derny_classfile::{Condition, Kind, Switch, access};
-use derny_vm::asm;
-use derny_vm::classes::Trait;
+use derny_vm::code::asm;
 use derny_vm::code::convention::{RAX, RSP, Register};
+use derny_vm::code::entries::Entry;
+use derny_vm::code::frames::layout;
 use derny_vm::code::masm::{Label, Operand};
 use derny_vm::code::notes::{DataKind, Note};
-use derny_vm::frames::layout;
-use derny_vm::runtime::entries::Entry;
+use derny_vm::model::classes::Trait;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::{Compiler, Detour};

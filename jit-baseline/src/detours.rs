@@ -1,10 +1,9 @@
 //! Slow paths, throws and counts on edges. An instruction asks for them, and they are emitted after the last block.
 
-use derny_vm::asm;
+use derny_vm::code::entries::Entry;
 use derny_vm::code::masm::{Label, Masm, Operand};
 use derny_vm::code::notes::Note;
-use derny_vm::code::stubs;
-use derny_vm::runtime::entries::Entry;
+use derny_vm::code::{asm, stubs};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use smallvec::SmallVec;
 

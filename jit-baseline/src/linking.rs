@@ -4,13 +4,14 @@
 //! having the runtime link it if the interpreter's copy of its opcode is still unchanged. So no code is ever patched.
 
 use derny_classfile::{Insn, Kind};
-use derny_vm::asm;
-use derny_vm::classes::link::{self, Linked};
-use derny_vm::classes::member::offsets as method;
-use derny_vm::classes::pool::offsets as entry;
+use derny_vm::code::asm;
 use derny_vm::code::convention::R10;
+use derny_vm::code::entries::Entry;
 use derny_vm::code::masm::Address;
-use derny_vm::runtime::entries::Entry;
+use derny_vm::model::classes::link;
+use derny_vm::model::classes::link::Linked;
+use derny_vm::model::classes::member::offsets as method;
+use derny_vm::model::classes::pool::offsets as entry;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::Compiler;

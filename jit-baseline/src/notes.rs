@@ -1,9 +1,9 @@
 //! What this compiler tells listings about its code. Nothing here emits an instruction.
 
 use derny_classfile::InvokeKind;
-use derny_vm::classes::Dispatch;
-use derny_vm::classes::link::{Call, Linked};
 use derny_vm::code::notes::{Block, CallKind, Constant, Note};
+use derny_vm::model::classes::Dispatch;
+use derny_vm::model::classes::link::{Call, Linked};
 
 use crate::Compiler;
 

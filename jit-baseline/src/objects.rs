@@ -1,18 +1,18 @@
 //! Fields, arrays, allocation, type tests and monitors.
 
 use derny_classfile::{Insn, Kind, access};
-use derny_vm::asm;
-use derny_vm::classes::class::offsets as class;
-use derny_vm::classes::link::{self, Linked};
-use derny_vm::classes::pool::offsets as entry;
-use derny_vm::classes::{Class, FieldRef, Trait};
+use derny_vm::code::asm;
 use derny_vm::code::baseline::SiteKind;
 use derny_vm::code::convention::{R10, Register};
+use derny_vm::code::entries::Entry;
+use derny_vm::code::frames::layout;
 use derny_vm::code::masm::{Address, Operand};
-use derny_vm::frames::layout;
-use derny_vm::interpreter::quick;
-use derny_vm::object::layout::{LENGTH_OFFSET, array_base};
-use derny_vm::runtime::entries::Entry;
+use derny_vm::model::classes::class::offsets as class;
+use derny_vm::model::classes::link::Linked;
+use derny_vm::model::classes::pool::offsets as entry;
+use derny_vm::model::classes::{Class, FieldRef, Trait, link};
+use derny_vm::model::object::layout::{LENGTH_OFFSET, array_base};
+use derny_vm::runtime::interpreter::quick;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::operands::Place;

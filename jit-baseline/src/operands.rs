@@ -4,9 +4,9 @@
 
 use derny_classfile::flow::Slot;
 use derny_classfile::{Kind, StackOp};
-use derny_vm::asm;
+use derny_vm::code::asm;
 use derny_vm::code::convention::{R8, R9, R11, R13, R14, RAX, RBX, RCX, RDI, RDX, RSI, Register};
-use derny_vm::frames::layout;
+use derny_vm::code::frames::layout;
 use dynasmrt::DynasmApi;
 use smallvec::SmallVec;
 

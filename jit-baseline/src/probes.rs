@@ -3,19 +3,18 @@
 //! They work on copies of the operands, in `r10` and `r12`, so that only a call of Java code has to flush the frame.
 
 use derny_classfile::{Insn, InvokeKind, Kind};
-use derny_vm::asm;
-use derny_vm::classes::class::offsets as class;
-use derny_vm::classes::member::offsets as method;
 use derny_vm::code::baseline::SiteKind;
 use derny_vm::code::convention::{INTEGER_ARGUMENTS, R10, R11, R12, RAX, RBX};
-use derny_vm::code::fast_paths;
+use derny_vm::code::entries::Entry;
+use derny_vm::code::frames::layout;
 use derny_vm::code::masm::{Label, Operand};
 use derny_vm::code::notes::Note;
-use derny_vm::code::stubs;
-use derny_vm::frames::layout;
-use derny_vm::object::layout::LENGTH_OFFSET;
-use derny_vm::probes::{self, Action, ProbeRef, Probes, Subject};
-use derny_vm::runtime::entries::Entry;
+use derny_vm::code::{asm, fast_paths, stubs};
+use derny_vm::model::classes::class::offsets as class;
+use derny_vm::model::classes::member::offsets as method;
+use derny_vm::model::object::layout::LENGTH_OFFSET;
+use derny_vm::probes;
+use derny_vm::probes::{Action, EmitProbes, ProbeRef, Probes, Subject};
 use derny_vm::threads::offsets as thread;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
@@ -79,7 +78,7 @@ impl Compiler {
             asm!(compiler.masm
                 ; mov r10, QWORD is_clear as i64
                 ; mov r10b, [r10]
-                ; cmp r10b, [r15 + probes::offsets::LEAST_CLEAR]
+                ; cmp r10b, [r15 + derny_vm::threads::offsets::LEAST_CLEAR]
                 ; jae =>skip
                 ; lea r10, [rbp + layout::slot_offset(top)]
             );

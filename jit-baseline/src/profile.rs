@@ -1,9 +1,9 @@
 //! The code that fills a method's profile with counts and classes, for the optimizing compiler.
 
-use derny_vm::asm;
+use derny_vm::code::asm;
 use derny_vm::code::masm::Label;
 use derny_vm::code::notes::Note;
-use derny_vm::tiering::profile::SAW_NULL;
+use derny_vm::runtime::tiering::profile::SAW_NULL;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::{Compiler, Detour};

@@ -1,13 +1,13 @@
 //! Flat fields and elements, which the runtime reads and writes for this code.
 
 use derny_classfile::Kind;
-use derny_vm::asm;
-use derny_vm::classes::FieldRef;
+use derny_vm::code::asm;
 use derny_vm::code::convention::{R10, Register};
+use derny_vm::code::entries::Entry;
+use derny_vm::code::frames::layout;
 use derny_vm::code::masm::{Label, Operand};
-use derny_vm::frames::layout;
-use derny_vm::interpreter::quick;
-use derny_vm::runtime::entries::Entry;
+use derny_vm::model::classes::FieldRef;
+use derny_vm::runtime::interpreter::quick;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::operands::{Item, Place};

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
 
 /// The instructions that generated code may use beyond SSE4.2.
 pub struct Cpu {

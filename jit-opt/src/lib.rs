@@ -18,10 +18,11 @@ mod simplify;
 
 use bumpalo::Bump;
 use checks::Checks;
-use derny_vm::code::optimized::{Compiled, Dependency};
-use derny_vm::options::{Directive, flags};
-use derny_vm::threads::{Global, Thread};
-use derny_vm::tiering::{Refusal, Request, is_directed};
+use derny_vm::base::options::{Directive, flags};
+use derny_vm::code::optimized::{Compiled, Dependency, Request};
+use derny_vm::model::handles::Global;
+use derny_vm::runtime::tiering::{Refusal, is_directed};
+use derny_vm::threads::Thread;
 use ir::{Assumption, Editor, Graph};
 use passes::Stage;
 
@@ -43,7 +44,7 @@ fn print_if_asked(request: Request, stage: Stage, graph: &Graph) {
     let method = request.method;
     if (graph.is_lowered || flags().print_ir_after_each_pass) && is_directed(method, Directive::PrintIr) {
         let entry = request.osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));
-        derny_vm::print_line(format_args!("IR of {method}{entry} after {stage}\n{graph}"));
+        derny_vm::base::output::print_line(format_args!("IR of {method}{entry} after {stage}\n{graph}"));
     }
 }
 

@@ -27,7 +27,7 @@ use std::process::ExitCode;
 use command_line::{Action, Stream, ToolOptions};
 use derny_jdk::{Program, Settings, Target, VersionRequest};
 use derny_vm::code::observers;
-use derny_vm::tiering::Compilers;
+use derny_vm::runtime::tiering::Compilers;
 
 const COMPILERS: Compilers =
     Compilers { baseline: Some(derny_jit_baseline::compile), optimizing: Some(derny_jit_opt::compile) };

@@ -4,7 +4,8 @@ use std::mem;
 use std::sync::Arc;
 
 use derny_instrumentation::selection::{Reminder, Selection};
-use derny_vm::probes::{self, Tool};
+use derny_vm::probes;
+use derny_vm::probes::Tool;
 
 use crate::command_line::Command;
 

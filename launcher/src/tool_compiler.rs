@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use derny_instrumentation::java_code;
 use derny_jdk::Settings;
-use derny_vm::classes::MethodRef;
-use derny_vm::options::Options;
-use derny_vm::probes::{self, Needs, Site, Tool, Wish};
+use derny_vm::base::options::Options;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::probes;
+use derny_vm::probes::{Needs, Site, Tool, Wish};
 use derny_vm::threads::Thread;
 
 use crate::{COMPILERS, java_api};

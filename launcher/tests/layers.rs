@@ -16,9 +16,8 @@ const ROOT: &str = "lib";
 /// How many lines the modules of one circle may have together.
 fn limit(package: &str) -> usize {
     match package {
-        "derny-vm" => usize::MAX,
         "derny-jdk" => 0,
-        _ => 6500,
+        _ => 6000,
     }
 }
 

@@ -6,8 +6,8 @@ mod report;
 
 use std::sync::Arc;
 
-use derny_vm::classes::MethodRef;
-use derny_vm::output::Output;
+use derny_vm::base::output::Output;
+use derny_vm::model::classes::MethodRef;
 use derny_vm::probes::counters::Counter;
 use derny_vm::probes::{Event, Needs, Site, Tool, Wish};
 use derny_vm::threads::Thread;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 
 use derny_classfile::{Insn, descriptor};
-use derny_vm::output::{Output, printable};
+use derny_vm::base::output::{Output, printable};
 use derny_vm::probes::{Event, Site};
 use serde::Serialize;
 

@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use derny_classfile::Kind;
-use derny_vm::classes::{Class, ClassRef, LoaderRef};
-use derny_vm::known_members;
-use derny_vm::object::{new_array, strings};
+use derny_vm::model::classes::{Class, ClassRef, LoaderRef};
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::probes::Stack;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result, Thrown};
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::runtime::objects::{new_array, strings};
+use derny_vm::threads::Thread;
 use parking_lot::RwLock;
 
 use super::api::{PACKAGE, api_jar};

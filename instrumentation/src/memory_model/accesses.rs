@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use derny_classfile::{Condition, Constant, Insn, Kind, access};
-use derny_vm::classes::{Field, FieldRef, MethodRef, known};
+use derny_vm::model::classes::{Field, FieldRef, MethodRef, known};
 use derny_vm::probes::Description;
 use hashbrown::HashMap;
 use parking_lot::Mutex;

@@ -1,9 +1,6 @@
 //! What an access means. The class of the method that makes it decides, since the class library races on purpose.
 
 use derny_classfile::{Kind, access};
-use derny_vm::probes::Mode;
-
-use derny_vm::options::matches_wildcards as matches;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -20,6 +17,8 @@ pub enum Role {
 }
 
 use Role::{Application, Checked, Handling, Ordering, Plumbing, Trusted};
+use derny_vm::base::options::matches_wildcards as matches;
+use derny_vm::probes::Mode;
 
 /// For JDK 17, 21 and 25; a row for a class that a release lacks does no harm there. The first row that matches a
 /// class's internal name counts, and classes that none matches are handling.

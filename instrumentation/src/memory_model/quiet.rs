@@ -5,17 +5,17 @@
 
 use std::sync::OnceLock;
 
-use derny_vm::classes::MethodRef;
-use derny_vm::classes::known::ThreadField;
-use derny_vm::classes::lookup::find_field;
-use derny_vm::object::Obj;
+use derny_vm::base::options::matches_wildcards as matches;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::model::classes::known::ThreadField;
+use derny_vm::model::classes::lookup::find_field;
+use derny_vm::model::object::Obj;
 use derny_vm::probes::{Here, Stack, SyncKind};
 use derny_vm::threads::Thread;
 use hashbrown::HashMap;
 
 use super::order::Edge;
 use super::standard_streams::StandardStreams;
-use derny_vm::options::matches_wildcards as matches;
 
 /// What is quiet below a method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

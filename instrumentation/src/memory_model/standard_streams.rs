@@ -1,9 +1,10 @@
 //! The objects that `System.out` and `System.err` are made of, as the VM has set them up.
 
 use derny_classfile::Kind;
-use derny_vm::known_members;
-use derny_vm::object::Obj;
-use derny_vm::threads::{Global, Thread};
+use derny_vm::model::handles::Global;
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
+use derny_vm::threads::Thread;
 
 known_members! {
     SYSTEM = "java/lang/System" {}

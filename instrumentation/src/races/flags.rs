@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use derny_vm::output::Output;
+use derny_vm::base::output::Output;
 use derny_vm::probes::Tool;
 
 use super::live::{LiveReports, RaceDetector, ReportsOnly};

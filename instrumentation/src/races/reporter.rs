@@ -4,7 +4,8 @@ use std::io::Write as _;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::output::{self, Output};
+use derny_vm::base::output;
+use derny_vm::base::output::Output;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 

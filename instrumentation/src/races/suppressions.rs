@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::options::matches_wildcards as matches;
+use derny_vm::base::options::matches_wildcards as matches;
 
 use super::report_file::Frame;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use derny_vm::output::printable;
+use derny_vm::base::output::printable;
 
 use super::report_file::{Access, AccessKind, Frame, Race, Summary};
 

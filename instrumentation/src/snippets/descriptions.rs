@@ -2,14 +2,16 @@
 
 use std::sync::OnceLock;
 
-use derny_vm::classes::{FieldRef, Mark, MethodRef};
-use derny_vm::frames::JavaFrame;
-use derny_vm::known_members;
-use derny_vm::object::{new_array, new_instance, strings};
+use derny_vm::code::frames::JavaFrame;
+use derny_vm::model::classes::{FieldRef, Mark, MethodRef};
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
 use derny_vm::probes::{Event, Mode, Site, Stack, SyncKind};
-use derny_vm::runtime::calls::Value;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::runtime::objects::{new_array, new_instance, strings};
+use derny_vm::threads::Thread;
 
 known_members! {
     SITE = "derny/probe/Site" {}

@@ -1,7 +1,7 @@
 //! Finds a tool's annotated methods, and checks their signatures.
 
 use derny_classfile::{access, descriptor};
-use derny_vm::classes::{ClassRef, MethodRef};
+use derny_vm::model::classes::{ClassRef, MethodRef};
 use derny_vm::probes::Event;
 
 const OF_OBJECT: &str = "(Ljava/lang/Object;I)V";

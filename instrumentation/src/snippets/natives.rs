@@ -1,15 +1,19 @@
 //! The native methods of `derny.probe`. They run with the thread running, and only `Counters.resize`, `Races.report`
 //! and those that make objects can stop it.
 
-use derny_vm::Native;
-use derny_vm::classes::MethodRef;
-use derny_vm::object::{Obj, strings};
-use derny_vm::probes::counters::{self, CounterError};
-use derny_vm::probes::{self, Access, Here, ShadowWord, Site, Stack, ids};
+use derny_vm::model::classes::MethodRef;
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::object::Obj;
+use derny_vm::prelude::*;
+use derny_vm::probes;
+use derny_vm::probes::counters::CounterError;
+use derny_vm::probes::{Access, Here, ShadowWord, Site, Stack, counters, ids};
 use derny_vm::runtime::errors::{
     ErrorClass, ILLEGAL_ARGUMENT, ILLEGAL_STATE, JavaError, NULL_POINTER, OrThrow, Result,
 };
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::runtime::library::Native;
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use super::descriptions;
 use super::tool::{JavaTool, calling_tool};

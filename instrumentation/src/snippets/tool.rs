@@ -3,16 +3,19 @@
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
-use derny_vm::classes::{ClassRef, LoaderRef, MethodRef, known};
-use derny_vm::frames::java_frames;
-use derny_vm::object::{new_array, strings};
+use derny_vm::code::frames::java_frames;
+use derny_vm::model::classes::{ClassRef, LoaderRef, MethodRef, known};
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
 use derny_vm::probes::{
     EdgeSnippet, Event, Needs, PerThread, ShadowWord, Site, Synchronization, Tool, Wish, ids, run_snippet_quietly,
     wrap_edge_snippet,
 };
-use derny_vm::runtime::calls::{Value, call};
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::runtime::objects::{new_array, strings};
+use derny_vm::threads::Thread;
 
 use super::Request;
 use super::api_uses::ApiUses;

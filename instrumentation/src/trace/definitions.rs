@@ -1,7 +1,7 @@
 //! Describes the VM's classes, methods and sites in a trace, each once and before its first use.
 
 use derny_classfile::{Insn, access};
-use derny_vm::classes::{ClassRef, MethodRef, Trait};
+use derny_vm::model::classes::{ClassRef, MethodRef, Trait};
 use derny_vm::probes::{Event, Site, SyncKind};
 use hashbrown::{HashMap, HashSet};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use derny_vm::output::Output;
+use derny_vm::base::output::Output;
 use derny_vm::probes::Tool;
 
 use super::format::EventKind::{self, Allocations, Collections, Deaths, Reads, Synchronization, Writes};

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use derny_vm::classes::ClassRef;
 use derny_vm::heap;
+use derny_vm::model::classes::ClassRef;
 
 use super::format::{self, Thread, Word, tag};
 use super::stream::Stream;

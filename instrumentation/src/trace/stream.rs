@@ -1,6 +1,6 @@
 //! The one sequence of records that becomes the file.
 
-use derny_vm::output::Output;
+use derny_vm::base::output::Output;
 
 use super::definitions::Definitions;
 use super::format::{self, Ending, Header, Word, tag};

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::{FieldRef, MethodRef};
-use derny_vm::heap::roots::Scope;
-use derny_vm::known_members;
-use derny_vm::object::{Obj, layout, strings};
+use derny_vm::heap::Scope;
+use derny_vm::model::classes::{FieldRef, MethodRef};
+use derny_vm::model::known_members;
+use derny_vm::model::object::{Obj, layout};
 use derny_vm::probes::{
     Access, Collection, Description, Event, Here, Needs, PerThread, Site, Synchronization, Tool, ToolWord, Wish,
 };
+use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
 use derny_vm::threads::safepoint::{World, stop_the_world};
 use parking_lot::Mutex;

@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use derny_vm::classes::{ClassRef, Loader, Trait, all_classes, unloading};
+use derny_vm::model::classes::{ClassRef, Loader, Trait, all_classes};
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
+use derny_vm::runtime::collection::unloading;
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use super::{append_to_class_path, start_launcher_agent, transformers};
 use crate::exports::{NativeTable, native_table};

@@ -1,14 +1,18 @@
 //! Offers the bytes of each class to the agents that have transformers, just before it is defined.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use derny_classfile::{ClassFile, Kind, ParseOptions};
-use derny_vm::classes::Definition;
-use derny_vm::known_members;
-use derny_vm::object::strings;
-use derny_vm::runtime::calls::{Value, call};
+use derny_vm::model::classes::build::Definition;
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 use parking_lot::Mutex;
 
 use crate::marshal::byte_array;

@@ -1,11 +1,12 @@
 //! Which classes run with `assert` enabled.
 
 use derny_classfile::Kind;
-use derny_vm::classes::ClassRef;
-use derny_vm::known_members;
-use derny_vm::object::allocate_instance;
+use derny_vm::model::classes::ClassRef;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::Handle;
+use derny_vm::runtime::objects::allocate_instance;
 
 use crate::exports::jvm_exports;
 use crate::marshal::{byte_array, string_array};

@@ -1,7 +1,7 @@
 //! `-XX:+PrintFlagsFinal` and its kin. The columns are HotSpot's, since scripts pick the heap's size out of them.
 
-use derny_vm::options::flags;
-use derny_vm::print_line;
+use derny_vm::base::options::flags;
+use derny_vm::base::output::print_line;
 
 use crate::management::flags::{ORIGIN_COMMAND_LINE, ORIGIN_DEFAULT, Value, names, value_and_origin};
 

@@ -3,14 +3,16 @@
 use std::os::unix::ffi::OsStrExt;
 
 use derny_classfile::Kind;
-use derny_vm::classes::known;
-use derny_vm::known_members;
-use derny_vm::object::strings;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::known;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::probes::{SyncKind, report};
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use super::{main_method, management_agent, questions};
 use crate::process::{release, settings};
@@ -68,8 +70,8 @@ fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
     let arguments =
         marshal::object_array(t, &known::STRING, &program.arguments, |t, word| decode_word(t, word.as_bytes()))?;
     match program.is_source_file() {
-        true => derny_vm::program::start_after_compiling(),
-        false => derny_vm::program::start(t),
+        true => derny_vm::runtime::program::start_after_compiling(),
+        false => derny_vm::runtime::program::start(t),
     }
     let mirror = call(t, load, &[TO_STANDARD_ERROR.into(), mode.into(), name.into()])?.reference().or_throw(t)?;
     if settings().is_dry_run {

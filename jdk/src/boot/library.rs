@@ -2,16 +2,17 @@
 
 use std::ffi::c_void;
 
-use derny_vm::Native;
-use derny_vm::classes::{Definition, Loader, LoaderRef, MethodRef};
+use derny_vm::model::classes::build::Definition;
+use derny_vm::model::classes::{Loader, LoaderRef, MethodRef};
 use derny_vm::runtime::errors::Result;
+use derny_vm::runtime::library::{Library, Native};
 use derny_vm::threads::Thread;
 
 use crate::{agents, flight_recorder, jni, loading, natives, process};
 
 pub struct OpenJdk;
 
-impl derny_vm::Library for OpenJdk {
+impl Library for OpenJdk {
     fn boot_class(&self, t: &mut Thread, name: &str) -> Option<(Box<[u8]>, String)> {
         let (bytes, source) = process::class_path().read_class(name)?;
         let bytes = flight_recorder::adapt_class(name, bytes);

@@ -1,11 +1,15 @@
 //! Calls `main`. Since 21 it may be an instance method and may lack its parameter; `LauncherHelper` has chosen.
 
-use derny_vm::classes::{ClassRef, known::KnownField, lookup};
-use derny_vm::known_members;
-use derny_vm::object::new_instance;
-use derny_vm::runtime::calls::{Value, call, call_virtual};
+use derny_vm::model::classes::known::KnownField;
+use derny_vm::model::classes::{ClassRef, lookup};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::new_instance;
+use derny_vm::threads::Thread;
 
 known_members! {
     LAUNCHER_HELPER = "sun/launcher/LauncherHelper" {

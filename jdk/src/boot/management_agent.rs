@@ -1,11 +1,13 @@
 //! The JMX agent that `-Dcom.sun.management.*` asks for.
 
-use derny_vm::classes::{Loader, lookup};
-use derny_vm::known_members;
-use derny_vm::object::strings;
+use derny_vm::model::classes::{Loader, lookup};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use crate::exports::jvm_exports;
 use crate::process::settings;

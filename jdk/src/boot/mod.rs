@@ -17,8 +17,8 @@ mod splash;
 
 use std::convert::Infallible;
 
-use derny_vm::options::Options;
-use derny_vm::tiering::Compilers;
+use derny_vm::base::options::Options;
+use derny_vm::runtime::tiering::Compilers;
 
 use crate::class_path::BootClassPath;
 use crate::installation::Installation;
@@ -45,7 +45,7 @@ pub fn run(mut settings: Settings, options: Options, compilers: Compilers) -> Re
         let t = derny_vm::create(options, &library::OpenJdk, compilers)?;
         flag_listing::print();
         t.scope(sequence::boot).map_err(|thrown| sequence::describe_failure(t, thrown))?;
-        derny_vm::program::prepare(t)?;
+        derny_vm::runtime::program::prepare(t)?;
         launch::run_and_exit(t)
     });
     let main = main.map_err(|error| format!("cannot start the main thread: {error}"))?;

@@ -1,9 +1,9 @@
 //! The system properties that come from the VM and the command line. The library adds those of the platform.
 
-use derny_vm::object::layout;
-use derny_vm::options::{Tier, options};
+use derny_vm::base::options::{Tier, options};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::layout;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::Handle;
 
 use crate::exports::jvm_exports;
 use crate::marshal::string_array;

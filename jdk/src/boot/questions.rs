@@ -1,10 +1,12 @@
 //! The options that ask about the JDK or the VM, such as `--list-modules`. The library's launcher has the answers.
 
-use derny_vm::known_members;
-use derny_vm::object::strings;
-use derny_vm::options::options;
-use derny_vm::runtime::calls::{Value, call};
+use derny_vm::base::options::options;
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
+use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
 
 use crate::settings::ModuleQuestion;

@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
-use derny_vm::classes::known;
-use derny_vm::known_members;
-use derny_vm::memory::PAGE;
+use derny_vm::base::memory::PAGE;
+use derny_vm::model::classes::known;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
-use derny_vm::runtime::errors::{self, Result, Thrown};
+use derny_vm::runtime::errors;
+use derny_vm::runtime::errors::{Result, Thrown};
 use derny_vm::threads::Thread;
 
 use crate::process::release;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use derny_classfile::descriptor;
-use derny_vm::classes::{Loader, modules};
-use derny_vm::runtime::crash::fatal;
+use derny_vm::base::emergencies::fatal;
+use derny_vm::model::classes::{Loader, modules};
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 

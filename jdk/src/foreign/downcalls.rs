@@ -2,12 +2,14 @@
 //! last argument names a [`Downcall`].
 
 use derny_classfile::Kind;
-use derny_vm::classes::{MethodRef, known};
-use derny_vm::frames::java_frames;
-use derny_vm::runtime::crash::fatal;
+use derny_vm::base::emergencies::fatal;
+use derny_vm::code::frames::java_frames;
+use derny_vm::model::classes::{MethodRef, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
-use derny_vm::{Native, known_members};
+use derny_vm::runtime::library::Native;
+use derny_vm::threads::Thread;
 use smallvec::{SmallVec, smallvec};
 
 use super::storage::{Registers, ResultPart, Storage, each_register};

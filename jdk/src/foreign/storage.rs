@@ -1,10 +1,5 @@
 //! Where C keeps an argument or a result, as the library's `VMStorage` says.
 
-use derny_vm::code::convention::{C_INTEGER_ARGUMENTS, FLOAT_ARGUMENTS, RAX};
-use derny_vm::known_members;
-use derny_vm::object::Obj;
-use derny_vm::runtime::errors::{JavaError, UNSUPPORTED_OPERATION};
-
 known_members! {
     STORAGE = "jdk/internal/foreign/abi/VMStorage" {
         field SORT = "type" "B";
@@ -48,6 +43,10 @@ macro_rules! each_register {
         concat!($($move, " qword ptr [", $base, " + ", $offset, "], ", $register, ";"),*)
     };
 }
+use derny_vm::code::convention::{C_INTEGER_ARGUMENTS, FLOAT_ARGUMENTS, RAX};
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
+use derny_vm::runtime::errors::{JavaError, UNSUPPORTED_OPERATION};
 pub(crate) use each_register;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

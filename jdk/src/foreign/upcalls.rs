@@ -7,14 +7,19 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 
 use derny_classfile::Kind;
-use derny_vm::classes::dynamic::member_method;
-use derny_vm::classes::known;
-use derny_vm::known_members;
-use derny_vm::memory::PAGE;
-use derny_vm::runtime::calls::{Value, call};
-use derny_vm::runtime::crash::fatal;
+use derny_vm::base::emergencies::fatal;
+use derny_vm::base::memory::PAGE;
+use derny_vm::model::classes::known;
+use derny_vm::model::classes::linkers::member_method;
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::runtime::attachment;
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{INTERNAL, OUT_OF_MEMORY, OrThrow, Result};
-use derny_vm::threads::{self, Global, Handle, Thread};
+use derny_vm::threads;
+use derny_vm::threads::Thread;
 use memmap2::MmapMut;
 use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
@@ -154,7 +159,7 @@ extern "C" fn detach_at_end(_: *mut c_void) {
     if let Some(t) = unsafe { threads::current().as_mut() }.filter(|_| !threads::has_ended()) {
         t.resume();
         crate::threads::exit_current(t);
-        threads::detach(t);
+        attachment::detach(t);
     }
 }
 
@@ -171,7 +176,8 @@ fn attach_if_foreign() {
     if !threads::current().is_null() {
         return;
     }
-    let t = threads::attach().unwrap_or_else(|error| fatal(&format!("cannot attach a thread for an upcall: {error}")));
+    let t =
+        attachment::attach().unwrap_or_else(|error| fatal(&format!("cannot attach a thread for an upcall: {error}")));
     if let Err(thrown) = t.scope(|t| crate::threads::adopt_current(t, None, None, true)) {
         fatal(&format!("cannot attach a thread for an upcall: {}", t.catch(thrown).class(t)));
     }

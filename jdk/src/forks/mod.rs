@@ -18,10 +18,11 @@ use std::sync::OnceLock;
 
 use command::{Redirector, Surroundings};
 use derny_classfile::Kind;
-use derny_vm::classes::MethodRef;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::model::handles::Handle;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 use parking_lot::Mutex;
 
 use crate::marshal::byte_array;

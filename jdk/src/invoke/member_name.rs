@@ -1,13 +1,16 @@
 //! How a `MemberName` holds its member. Two injected fields carry a method and its dispatch code, or a field's offset.
 
 use derny_classfile::{Kind, access, reference_kind};
-use derny_vm::classes::dynamic::member_method;
-use derny_vm::classes::known::{self, MEMBER_NAME_VM_INDEX, MEMBER_NAME_VM_METHOD};
-use derny_vm::classes::{CallTarget, ClassRef, Dispatch, FieldRef, Mark, MethodRef, lookup};
-use derny_vm::known_members;
-use derny_vm::object::{Obj, box_value, strings};
+use derny_vm::model::classes::known::{MEMBER_NAME_VM_INDEX, MEMBER_NAME_VM_METHOD};
+use derny_vm::model::classes::linkers::member_method;
+use derny_vm::model::classes::{CallTarget, ClassRef, Dispatch, FieldRef, Mark, MethodRef, known, lookup};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{INTERNAL, OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{box_value, strings};
+use derny_vm::threads::Thread;
 
 use crate::marshal::object_array;
 use crate::reflection;

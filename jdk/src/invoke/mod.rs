@@ -8,9 +8,11 @@
 mod member_name;
 mod resolution;
 
-use derny_vm::classes::dynamic::{set_call_site_target, set_volatile_call_site_target};
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::loading::dynamic::{set_call_site_target, set_volatile_call_site_target};
+use derny_vm::threads::Thread;
 pub use member_name::set_method;
 
 use crate::exports::{NativeTable, native_table};

@@ -3,12 +3,16 @@
 use derny_classfile::InvokeKind;
 use derny_classfile::access::{ABSTRACT, PUBLIC};
 use derny_classfile::reference_kind::{INVOKE_INTERFACE, INVOKE_STATIC, INVOKE_VIRTUAL, PUT_FIELD, PUT_STATIC};
-use derny_vm::classes::dynamic::{linker_method, member_method};
-use derny_vm::classes::{CallTarget, ClassRef, MethodRef, access, constraints, known, lookup};
-use derny_vm::known_members;
-use derny_vm::object::{Obj, strings};
-use derny_vm::runtime::errors::{self, ILLEGAL_ARGUMENT, JavaError, Result, Thrown};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::model::classes::linkers::{linker_method, member_method};
+use derny_vm::model::classes::{CallTarget, ClassRef, MethodRef, access, constraints, known, lookup};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
+use derny_vm::prelude::*;
+use derny_vm::runtime::errors;
+use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, JavaError, Result, Thrown};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use super::member_name::{self, CLASS, NAME, TYPE};
 

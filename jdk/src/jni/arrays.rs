@@ -1,13 +1,15 @@
 //! Arrays: their elements one by one, as copies, by region and in place.
 
-use derny_vm::classes::{Class, ClassRef};
-use derny_vm::heap;
-use derny_vm::memory::bulk;
-use derny_vm::object::layout::array_base;
-use derny_vm::object::{new_array, references};
-use derny_vm::probes::report::{self, Accessed};
+use derny_vm::base::memory::bulk;
+use derny_vm::model::classes::{Class, ClassRef};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::layout::array_base;
+use derny_vm::prelude::*;
+use derny_vm::probes::report;
+use derny_vm::probes::report::Accessed;
 use derny_vm::runtime::errors::{ARRAY_INDEX, ARRAY_STORE, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{new_array, references};
+use derny_vm::threads::{Thread, critical};
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
 use super::{Primitive, copy_for_native_code, report_copy};
@@ -112,11 +114,11 @@ pub fn set_region<T: Primitive>(t: &mut Thread, array: Handle, start: i32, count
 }
 
 pub fn enter_critical(t: &mut Thread, array: Handle, is_copy: *mut u8) -> usize {
-    heap::enter_critical(t);
+    critical::enter_critical(t);
     report_copy(is_copy, false);
     array.get(t).elements_address()
 }
 
 pub fn exit_critical(t: &mut Thread) {
-    heap::exit_critical(t);
+    critical::exit_critical(t);
 }

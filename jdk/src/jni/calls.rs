@@ -1,11 +1,13 @@
 //! `Call…Method` and `NewObject`, each with variable arguments, a `va_list` or an array of `jvalue`.
 
 use derny_classfile::{Kind, descriptor};
-use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::options::flags;
-use derny_vm::runtime::calls::{Value, call, call_virtual};
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::{ClassRef, MethodRef};
+use derny_vm::model::handles::{Handle, HandleMark};
+use derny_vm::model::object::value::Value;
+use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, HandleMark, Thread};
+use derny_vm::threads::Thread;
 use smallvec::SmallVec;
 
 use super::checking;
@@ -115,7 +117,7 @@ fn call_from_native(
         let method = MethodRef::from_raw(t, id);
         let result = super::exceptions::keeping_pending(t, |t| invoke(t, mode, subject, method, source));
         // A constructor tells its failure by its result.
-        t.owes_exception_check = !matches!(mode, Mode::Construct);
+        t.carrier.owes_exception_check = !matches!(mode, Mode::Construct);
         Returned::of(t, result.unwrap_or(Value::Void), mark)
     })
 }

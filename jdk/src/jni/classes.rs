@@ -4,14 +4,18 @@ use std::borrow::Cow;
 use std::ffi::c_char;
 
 use derny_classfile::access::NATIVE;
-use derny_vm::classes::{ClassRef, Definition, FieldRef, Loader, LoaderRef, MethodRef, known, lookup};
-use derny_vm::frames::java_frames;
+use derny_vm::code::frames::java_frames;
+use derny_vm::model::classes::build::Definition;
+use derny_vm::model::classes::{ClassRef, FieldRef, Loader, LoaderRef, MethodRef, known, lookup};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{
     CLASS_FORMAT, ILLEGAL_ARGUMENT, NO_CLASS_DEF_FOUND, NO_SUCH_FIELD, NO_SUCH_METHOD, NULL_POINTER, Result,
 };
-use derny_vm::threads::{Handle, Thread};
-use derny_vm::{Native, known_members};
+use derny_vm::runtime::library::Native;
+use derny_vm::threads::Thread;
 use jni_sys::{JNI_ERR, JNI_OK, JNINativeMethod};
 
 use super::exceptions::keeping_pending;
@@ -170,7 +174,10 @@ pub fn register_natives(t: &mut Thread, class: ClassRef, entries: *const JNINati
         match method {
             Some(method) if crate::natives::built_in(method).is_some() => {}
             Some(method) if method.is(NATIVE) => {
-                method.bind_native((!entry.fnPtr.is_null()).then(|| Native::Foreign(entry.fnPtr.addr())));
+                derny_vm::runtime::natives::bind(
+                    method,
+                    (!entry.fnPtr.is_null()).then(|| Native::Foreign(entry.fnPtr.addr())),
+                );
             }
             _ => {
                 let fault =
@@ -185,6 +192,10 @@ pub fn register_natives(t: &mut Thread, class: ClassRef, entries: *const JNINati
 }
 
 pub fn unregister_natives(_: &mut Thread, class: ClassRef) -> i32 {
-    class.methods().iter().filter(|method| method.is(NATIVE)).for_each(|method| method.bind_native(None));
+    class
+        .methods()
+        .iter()
+        .filter(|method| method.is(NATIVE))
+        .for_each(|method| derny_vm::runtime::natives::bind(method, None));
     JNI_OK
 }

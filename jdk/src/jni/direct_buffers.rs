@@ -1,8 +1,10 @@
 //! Buffers over memory outside the heap.
 
-use derny_vm::known_members;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use super::exceptions::keeping_pending;
 use crate::marshal::direct_buffer;

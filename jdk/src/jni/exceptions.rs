@@ -2,13 +2,15 @@
 
 use std::ffi::c_char;
 
-use derny_vm::classes::ClassRef;
-use derny_vm::known_members;
-use derny_vm::object::{new_instance, strings};
+use derny_vm::base::emergencies::fatal;
+use derny_vm::model::classes::ClassRef;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call_virtual;
-use derny_vm::runtime::crash::fatal;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{new_instance, strings};
+use derny_vm::threads::Thread;
 use jni_sys::{JNI_ERR, JNI_OK};
 
 use crate::exports::from_c_string;

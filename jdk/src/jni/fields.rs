@@ -1,9 +1,10 @@
 //! Reading and writing fields. The class that comes with a static field's ID is not needed.
 
-use derny_vm::classes::FieldRef;
+use derny_vm::model::classes::FieldRef;
+use derny_vm::model::handles::Handle;
 use derny_vm::probes::report::Accessed;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use super::Primitive;
 

@@ -3,9 +3,12 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use derny_vm::frames::java_frames;
+use derny_vm::code::frames::java_frames;
+use derny_vm::model::handles::Handle;
 use derny_vm::probes::{SyncKind, report};
-use derny_vm::threads::{self, Handle, Thread};
+use derny_vm::runtime::attachment;
+use derny_vm::threads;
+use derny_vm::threads::Thread;
 use jni_sys::{JNI_EDETACHED, JNI_EEXIST, JNI_ENOMEM, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
 
 use crate::exports::{Argument, FunctionPointer, from_c_string};
@@ -75,7 +78,7 @@ extern "C" fn attach<const DAEMON: bool>(
     if !env.is_null() {
         return JNI_OK;
     }
-    let Ok(t) = threads::attach() else { return if threads::has_ended() { JNI_ERR } else { JNI_ENOMEM } };
+    let Ok(t) = attachment::attach() else { return if threads::has_ended() { JNI_ERR } else { JNI_ENOMEM } };
     let arguments = arguments.filter(|arguments| JVM_IsSupportedJNIVersion(arguments.version));
     let adopted = t.scope(|t| {
         report::acquire(t, SyncKind::ThreadAttach, None, 0);
@@ -87,7 +90,7 @@ extern "C" fn attach<const DAEMON: bool>(
         crate::threads::adopt_current(t, name.as_deref(), group, DAEMON)
     });
     if adopted.is_err() {
-        threads::detach(t);
+        attachment::detach(t);
         return JNI_ERR;
     }
     t.stop();
@@ -108,6 +111,6 @@ extern "C" fn detach() -> i32 {
         return JNI_ERR;
     }
     crate::threads::exit_current(t);
-    threads::detach(t);
+    attachment::detach(t);
     JNI_OK
 }

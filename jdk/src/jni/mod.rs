@@ -20,12 +20,14 @@ use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use derny_classfile::Kind;
-use derny_vm::memory::bulk;
-use derny_vm::object::Scalar;
-use derny_vm::options::flags;
-use derny_vm::runtime::calls::Value;
+use derny_vm::base::memory::bulk;
+use derny_vm::base::options::flags;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::Scalar;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 use jni_sys::{JNI_ERR, JNI_OK};
 
 use crate::exports::{FunctionPointer, foreign};

@@ -1,8 +1,10 @@
 //! Local, global and weak references, and monitors.
 
+use derny_vm::model::handles::{Global, Handle, Strength};
+use derny_vm::model::values::identity;
 use derny_vm::runtime::errors::OrThrow;
-use derny_vm::threads::{Global, Handle, Strength, Thread, monitor};
-use derny_vm::values::identity;
+use derny_vm::runtime::monitors;
+use derny_vm::threads::Thread;
 use jni_sys::{JNI_ERR, JNI_OK, jobjectRefType};
 
 use super::status;
@@ -17,7 +19,7 @@ pub extern "C" fn ensure_local_capacity(_: &Thread, capacity: i32) -> i32 {
 pub extern "C" fn push_local_frame(t: &mut Thread, capacity: i32) -> i32 {
     let status = ensure_local_capacity(t, capacity);
     if status == JNI_OK {
-        t.while_running(Thread::open_handle_frame);
+        t.while_running(|t| t.open_handle_frame());
     }
     status
 }
@@ -88,9 +90,9 @@ pub fn is_same_object(t: &mut Thread, first: Option<Handle>, second: Option<Hand
 pub fn monitor_enter(t: &mut Thread, object: Option<Handle>) -> i32 {
     let lockable =
         object.or_throw(t).and_then(|object| identity::check_lockable(object.get(t)).or_throw(t).map(|()| object));
-    status(lockable.map(|object| monitor::enter_native(t, object)))
+    status(lockable.map(|object| monitors::enter_native(t, object)))
 }
 
 pub fn monitor_exit(t: &mut Thread, object: Option<Handle>) -> i32 {
-    status(object.or_throw(t).and_then(|object| monitor::exit_native(t, object)))
+    status(object.or_throw(t).and_then(|object| monitors::exit_native(t, object).or_throw(t)))
 }

@@ -5,10 +5,13 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ops::Range;
 
 use derny_classfile::text;
-use derny_vm::classes::known;
-use derny_vm::object::{Obj, strings};
+use derny_vm::model::classes::known;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::Obj;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ErrorClass, NEGATIVE_ARRAY_SIZE, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use super::copy_for_native_code;
 

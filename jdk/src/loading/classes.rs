@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 use std::ffi::c_char;
 
-use derny_vm::classes::{Class, ClassRef, Definition, Loader};
-use derny_vm::object::strings;
+use derny_vm::model::classes::build::Definition;
+use derny_vm::model::classes::{Class, ClassRef, Loader};
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{CLASS_NOT_FOUND, ILLEGAL_ARGUMENT, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use crate::exports::{from_c_string, jvm_exports};
 use crate::marshal::{string_array, text_of};
@@ -34,7 +37,7 @@ fn class_bytes(from_libjava: *const u8, length: i32) -> Box<[u8]> {
 /// Defines a class from what the agents' transformers make of `bytes`.
 pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Result<ClassRef> {
     let bytes = agents::transform(t, bytes, definition);
-    derny_vm::classes::define(t, bytes, definition)
+    derny_vm::runtime::loading::define(t, bytes, definition)
 }
 
 jvm_exports! {

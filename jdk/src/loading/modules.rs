@@ -1,9 +1,13 @@
 //! The library tells the VM of each module, and of what it reads and exports.
 
-use derny_vm::classes::modules::{self, Audience, Module};
-use derny_vm::object::{Obj, strings};
+use derny_vm::model::classes::modules;
+use derny_vm::model::classes::modules::{Audience, Module};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::Obj;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use crate::exports::jvm_exports;
 use crate::marshal::text_of;

@@ -3,14 +3,17 @@
 use std::ffi::c_char;
 
 use derny_classfile::Kind;
-use derny_vm::classes::known;
-use derny_vm::heap::roots::Scope;
+use derny_vm::heap::Scope;
 use derny_vm::heap::statistics::{Collection, Pool, Usages, collecting_threads};
-use derny_vm::known_members;
-use derny_vm::object::{box_value, new_instance, strings};
-use derny_vm::runtime::calls::{Value, call};
+use derny_vm::model::classes::known;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{box_value, new_instance, strings};
+use derny_vm::threads::Thread;
 
 use super::memory::{MEMORY_USAGE, Manager, usage_object};
 use crate::marshal::object_array;
@@ -81,7 +84,7 @@ pub fn report_last(t: &mut Thread, collector: Handle, report: *mut Report) -> Re
     };
     for (usages, array) in [(last.before, report.before), (last.after, report.after)] {
         let (made, array) = (usage_array(t, &usages)?, array.or_throw(t)?);
-        derny_vm::object::arrays::copy(t, made, 0, array, 0, usages.len() as i32)?;
+        derny_vm::runtime::objects::array_copy::copy(t, made, 0, array, 0, usages.len() as i32)?;
     }
     [report.number, report.start, report.end] = number_and_times(&last);
     report.attribute_count = EXTRA_ATTRIBUTES.min(report.attribute_room);

@@ -1,10 +1,12 @@
 //! The `-XX:` flags, as `HotSpotDiagnosticMXBean` shows them.
 
+use derny_vm::base::options::{FlagValue, Flags, Options, Tier, options};
 use derny_vm::heap;
-use derny_vm::object::{layout, strings};
-use derny_vm::options::{FlagValue, Flags, Options, Tier, options};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::layout;
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use crate::marshal::string_array;
 
@@ -91,7 +93,7 @@ pub fn value_and_origin(name: &str) -> Option<(Value, i32)> {
     Some(match name {
         "MaxHeapSize" => (Value::Number(heap::usage().max as i64), ORIGIN_ERGONOMIC),
         "InitialHeapSize" => (Value::Number(heap::initial_size() as i64), ORIGIN_ERGONOMIC),
-        "MaxRAM" => (Value::Number(derny_vm::machine::memory() as i64), ORIGIN_ERGONOMIC),
+        "MaxRAM" => (Value::Number(derny_vm::base::machine::memory() as i64), ORIGIN_ERGONOMIC),
         "ObjectAlignmentInBytes" => (Value::Number(layout::object_alignment() as i64), ORIGIN_DEFAULT),
         "MaxMetaspaceSize" | "ActiveProcessorCount" => (Value::Number(-1), ORIGIN_DEFAULT),
         _ => (value, ORIGIN_DEFAULT),

@@ -3,15 +3,18 @@
 
 use std::sync::OnceLock;
 
-use derny_vm::classes::Loader;
-use derny_vm::heap::roots::Scope;
+use derny_vm::heap;
 use derny_vm::heap::statistics::{Collections, Pool};
-use derny_vm::heap::{self, Usage};
-use derny_vm::known_members;
-use derny_vm::object::{new_instance, strings};
-use derny_vm::runtime::calls::{Value, call};
+use derny_vm::heap::{Scope, Usage};
+use derny_vm::model::classes::Loader;
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::runtime::objects::{new_instance, strings};
+use derny_vm::threads::Thread;
 
 use super::collections::{CREATE_EXTENDED_COLLECTOR, EXTENDED_COLLECTOR};
 use crate::marshal::object_array;

@@ -12,13 +12,18 @@ mod thread_dumps;
 mod threads;
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::classes::{all_classes, unloading};
-use derny_vm::log::{self, Topic};
+use derny_vm::base::log;
+use derny_vm::base::log::Topic;
+use derny_vm::model::classes::all_classes;
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
+use derny_vm::runtime::collection::unloading;
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::safepoint::stop_the_world;
-use derny_vm::threads::{Handle, Thread, contention};
+use derny_vm::threads::{Thread, contention};
 
 use crate::exports::{Argument, FunctionPointer, foreign};
 use crate::process::release;
@@ -53,7 +58,7 @@ mod attribute {
 static THREAD_TIMES_ENABLED: AtomicBool = AtomicBool::new(true);
 static ALLOCATED_BYTES_ENABLED: AtomicBool = AtomicBool::new(true);
 static START_TIME: LazyLock<i64> =
-    LazyLock::new(|| crate::clocks::wall_clock().saturating_sub(derny_vm::uptime()).as_millis() as i64);
+    LazyLock::new(|| crate::clocks::wall_clock().saturating_sub(derny_vm::base::clock::uptime()).as_millis() as i64);
 
 fn optional_support(_: &mut Thread, support: *mut u32) -> i32 {
     // In the order of their bits: thresholds, the time of compilation, contention times, the processor times of the
@@ -81,8 +86,8 @@ fn number(t: &mut Thread, collector: Option<Handle>, which: i32) -> i64 {
         attribute::COLLECTION_TIME => collections().map_or(-1, |collections| collections.time.as_millis() as i64),
         attribute::COLLECTION_COUNT => collections().map_or(-1, |collections| collections.count as i64),
         attribute::EXTRA_COLLECTION_ATTRIBUTES => collections::EXTRA_ATTRIBUTES.into(),
-        attribute::COMPILATION_TIME => derny_vm::tiering::time_compiling().as_millis() as i64,
-        attribute::UPTIME => derny_vm::uptime().as_millis() as i64,
+        attribute::COMPILATION_TIME => derny_vm::runtime::tiering::time_compiling().as_millis() as i64,
+        attribute::UPTIME => derny_vm::base::clock::uptime().as_millis() as i64,
         attribute::FLAG_COUNT => flags::names().len() as i64,
         attribute::PROCESS_ID => std::process::id().into(),
         _ => -1,
@@ -140,7 +145,8 @@ macro_rules! unsupported {
 }
 
 const RESERVED: FunctionPointer = FunctionPointer(std::ptr::null());
-const TOTAL_ALLOCATION: FunctionPointer = foreign(|t: &mut Thread| stop_the_world(t, derny_vm::heap::allocated_bytes));
+const TOTAL_ALLOCATION: FunctionPointer =
+    foreign(|t: &mut Thread| stop_the_world(t, derny_vm::runtime::collection::allocated_bytes));
 
 /// The entries of `JmmInterface`, in the order of its third version.
 static FUNCTIONS: [FunctionPointer; 40] = [

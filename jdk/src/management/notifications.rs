@@ -7,12 +7,16 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use derny_vm::heap::Usage;
-use derny_vm::heap::statistics::{self, Collection, Pool, Usages};
-use derny_vm::known_members;
+use derny_vm::heap::statistics::{Collection, Pool, Usages};
+use derny_vm::heap::{Usage, statistics};
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
+use derny_vm::runtime::attachment;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
-use derny_vm::threads::{self, Global, Handle, Thread};
+use derny_vm::threads;
+use derny_vm::threads::Thread;
 use parking_lot::Mutex;
 
 use super::collections;
@@ -67,7 +71,7 @@ fn send(event: Event) -> std::io::Result<()> {
         Some(sender) => sender,
         None => {
             let (sender, receiver) = mpsc::channel();
-            threads::spawn(THREAD_NAME, derny_vm::options::options().stack_size, move || serve(&receiver))?;
+            threads::spawn(THREAD_NAME, derny_vm::base::options::options().stack_size, move || serve(&receiver))?;
             statistics::observe_collections(|collection| _ = send(Event::Collected(Box::new(collection))));
             queue.insert(sender)
         }
@@ -169,7 +173,7 @@ impl Watch {
 }
 
 fn serve(events: &Receiver<Event>) {
-    let Ok(t) = threads::attach() else { return };
+    let Ok(t) = attachment::attach() else { return };
     t.become_housekeeper();
     deliver(t, |t| adopt_current(t, Some(THREAD_NAME), system_group(), true));
     let mut watch = Watch::default();

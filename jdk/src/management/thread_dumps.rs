@@ -1,11 +1,13 @@
 //! What `HotSpotDiagnosticMXBean.dumpThreads` asks about each thread in JDK 25. Virtual threads are among them.
 
-use derny_vm::classes::known;
-use derny_vm::known_members;
-use derny_vm::object::allocate_instance;
+use derny_vm::model::classes::known;
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Global, Handle, Status};
+use derny_vm::runtime::objects::allocate_instance;
+use derny_vm::threads::Status;
 
 use crate::exports::jvm_exports;
 use crate::marshal::object_array;

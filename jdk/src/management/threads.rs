@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 
 use derny_classfile::Kind;
-use derny_vm::classes::{Class, known};
-use derny_vm::known_members;
-use derny_vm::object::{new_array, new_instance};
+use derny_vm::model::classes::{Class, known};
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
+use derny_vm::runtime::objects::{new_array, new_instance};
 use derny_vm::threads::contention::Times;
-use derny_vm::threads::parker::Parker;
 use derny_vm::threads::safepoint::stop_the_world;
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::threads::{Parker, Thread};
 
 use crate::marshal::object_array;
 use crate::threads::snapshot::{Snapshot, deadlocks, take_snapshots, take_snapshots_with_synchronizers, with_id};
@@ -88,7 +89,7 @@ pub fn dump(
 pub fn fill_infos(t: &mut Thread, ids: Handle, max_depth: i32, infos: Handle) -> Result<i32> {
     let made = dump(t, Some(ids), false, false, max_depth)?;
     let count = made.get(t).length() as i32;
-    derny_vm::object::arrays::copy(t, made, 0, infos, 0, count).map(|()| 0)
+    derny_vm::runtime::objects::array_copy::copy(t, made, 0, infos, 0, count).map(|()| 0)
 }
 
 /// The threads that wait for each other in a cycle, or null.

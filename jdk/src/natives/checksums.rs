@@ -1,8 +1,9 @@
 //! `CRC32` and `Adler32`. Going to `libzip` costs more than summing a short input, and its loops use no vectors.
 
+use derny_vm::model::handles::Handle;
 use derny_vm::runtime::bus_errors;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use crate::exports::{NativeTable, native_table};
 

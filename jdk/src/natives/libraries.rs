@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::UNSATISFIED_LINK;
 use derny_vm::threads::{Thread, float_mode};
 

@@ -7,13 +7,15 @@ mod libraries;
 mod mangling;
 mod shortcuts;
 
-use derny_vm::classes::MethodRef;
-use derny_vm::object::strings;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{Result, UNSATISFIED_LINK};
+use derny_vm::runtime::library::Native;
+use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
-use derny_vm::{Native, known_members};
 pub use libraries::{load_boot_libraries, open_in_jdk};
 
 use crate::exports::NativeTable;

@@ -1,8 +1,10 @@
 //! Small natives that are called often. `libjava` has them too, but at the price of a trip through JNI.
 
-use derny_vm::classes::ClassRef;
+use derny_vm::model::classes::ClassRef;
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{NULL_POINTER, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use crate::exports::{NativeTable, native_table};
 

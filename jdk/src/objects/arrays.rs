@@ -2,12 +2,15 @@
 
 use derny_classfile::Kind;
 use derny_classfile::descriptor::MAX_DIMENSIONS;
-use derny_vm::classes::ClassRef;
-use derny_vm::object::{box_value, new_array, new_multi_array, unbox};
-use derny_vm::probes::report::{self, Accessed};
-use derny_vm::runtime::calls::Value;
+use derny_vm::model::classes::ClassRef;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::probes::report;
+use derny_vm::probes::report::Accessed;
 use derny_vm::runtime::errors::{ARRAY_INDEX, ILLEGAL_ARGUMENT, NEGATIVE_ARRAY_SIZE, OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{box_value, new_array, new_multi_array, unbox};
+use derny_vm::threads::Thread;
 
 use crate::exports::{NativeTable, jvm_exports, native_table};
 

@@ -8,11 +8,14 @@ pub mod references;
 use std::time::Duration;
 
 use derny_classfile::access::ABSTRACT;
-use derny_vm::classes::{ClassRef, known};
-use derny_vm::object::{self, allocate_instance, clone_object, strings};
+use derny_vm::model::classes::{ClassRef, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::probes::report;
 use derny_vm::runtime::errors::{ErrorClass, ILLEGAL_ARGUMENT, NULL_POINTER, OrThrow, Result};
-use derny_vm::threads::{Handle, Thread, monitor};
+use derny_vm::runtime::monitors;
+use derny_vm::runtime::objects::{allocate_instance, clone_object, strings};
+use derny_vm::threads::{Thread, monitor};
 
 use crate::exports::{NativeTable, jvm_exports, native_table};
 
@@ -53,7 +56,7 @@ fn wait(t: &mut Thread, this: Handle, milliseconds: i64) -> Result<()> {
     let Ok(milliseconds) = u64::try_from(milliseconds) else {
         return ILLEGAL_ARGUMENT.throw(t, "timeout value is negative");
     };
-    monitor::wait(t, this, (milliseconds != 0).then(|| Duration::from_millis(milliseconds)))
+    monitors::wait(t, this, (milliseconds != 0).then(|| Duration::from_millis(milliseconds))).or_throw(t)
 }
 
 fn intern(t: &mut Thread, this: Handle) -> Handle {
@@ -71,7 +74,7 @@ fn array_copy(
 ) -> Result<()> {
     let (source, target) = (source.or_throw(t)?, target.or_throw(t)?);
     report::array_copy(t, source, from, target, to, count)?;
-    object::arrays::copy(t, source, from, target, to, count)
+    derny_vm::runtime::objects::array_copy::copy(t, source, from, target, to, count)
 }
 
 pub static NATIVES: NativeTable = native_table! {
@@ -81,8 +84,8 @@ pub static NATIVES: NativeTable = native_table! {
         "clone" "()Ljava/lang/Object;" => clone_object,
         "wait" "(J)V" => wait,
         "wait0" "(J)V" => wait,
-        "notify" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, 1),
-        "notifyAll" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, usize::MAX),
+        "notify" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, 1).or_throw(t),
+        "notifyAll" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, usize::MAX).or_throw(t),
     }
     "java/lang/String" {
         "intern" "()Ljava/lang/String;" => intern,

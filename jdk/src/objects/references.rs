@@ -1,10 +1,13 @@
 //! `java.lang.ref`, and what `Runtime` asks of the collector.
 
-use derny_vm::classes::known::REFERENCE_REFERENT;
-use derny_vm::heap::{self, references};
-use derny_vm::options::options;
+use derny_vm::base::options::options;
+use derny_vm::heap;
+use derny_vm::heap::references;
+use derny_vm::model::classes::known::REFERENCE_REFERENT;
+use derny_vm::model::handles::Handle;
 use derny_vm::probes::{SyncKind, report};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::collection;
+use derny_vm::threads::Thread;
 
 use crate::exports::{NativeTable, enter_current, jvm_exports, native_table};
 
@@ -51,7 +54,7 @@ jvm_exports! {
     }
 
     fn JVM_WaitForReferencePendingList(t) {
-        references::wait_for_pending(t);
+        collection::wait_for_pending(t);
     }
 }
 
@@ -67,7 +70,7 @@ extern "C" fn JVM_ReportFinalizationComplete() {}
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GC() {
     if !options().flags.disable_explicit_gc {
-        enter_current(heap::collect);
+        enter_current(|t| derny_vm::runtime::collection::collect_all(t, heap::Cause::Requested));
     }
 }
 
@@ -93,6 +96,9 @@ extern "C" fn JVM_MaxMemory() -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn JVM_MaxObjectInspectionAge() -> u64 {
     enter_current(|_| {
-        heap::statistics().last_full_collection.map_or_else(derny_vm::uptime, |end| end.elapsed()).as_millis() as u64
+        heap::statistics()
+            .last_full_collection
+            .map_or_else(derny_vm::base::clock::uptime, |end| end.elapsed())
+            .as_millis() as u64
     })
 }

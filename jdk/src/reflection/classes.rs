@@ -1,10 +1,11 @@
 //! What `java.lang.Class` asks about the class itself.
 
-use derny_vm::classes::{ClassRef, Trait, known};
-use derny_vm::known_members;
-use derny_vm::object::{clone_object, strings};
+use derny_vm::model::classes::{ClassRef, Trait, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{clone_object, strings};
+use derny_vm::threads::Thread;
 
 use super::{ANNOTATIONS, TYPE_ANNOTATIONS, raw_attribute};
 use crate::exports::jvm_exports;

@@ -1,12 +1,16 @@
 //! `jdk.internal.reflect.ConstantPool`. Each query passes that object, which is ignored, and the pool's class.
 
 use derny_classfile::{Constant, tag};
-use derny_vm::classes::pool::{peek_class, resolve_class};
-use derny_vm::classes::{ClassRef, dynamic, lookup};
-use derny_vm::known_members;
-use derny_vm::object::{allocate_instance, strings};
+use derny_vm::model::classes::pool::peek_class;
+use derny_vm::model::classes::{ClassRef, lookup};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ErrorClass, ILLEGAL_ARGUMENT, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::loading::dynamic;
+use derny_vm::runtime::loading::resolution::resolve_class;
+use derny_vm::runtime::objects::{allocate_instance, strings};
+use derny_vm::threads::Thread;
 
 use super::{field_object, method_object};
 use crate::exports::jvm_exports;

@@ -1,13 +1,15 @@
 //! `Method.invoke` and `Constructor.newInstance`, until the library replaces them with bytecode of its own.
 
 use derny_classfile::access;
-use derny_vm::classes::ClassRef;
-use derny_vm::known_members;
-use derny_vm::object::{allocate_instance, box_value, new_instance, unbox};
-use derny_vm::runtime::calls::{Value, call, call_virtual};
+use derny_vm::model::classes::ClassRef;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
+use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, JavaError, OrThrow, Result, Thrown};
-use derny_vm::threads::{Handle, Thread};
-use derny_vm::values::flat;
+use derny_vm::runtime::objects::{allocate_instance, box_value, new_instance, unbox};
+use derny_vm::threads::Thread;
 
 use super::members::{method_of, parameter_types};
 use crate::exports::jvm_exports;
@@ -42,7 +44,8 @@ fn arguments(
         return ILLEGAL_ARGUMENT.throw(t, "wrong number of arguments");
     }
     let converted = (0..count).map(|index| {
-        let argument = given.map_or(Ok(None), |given| flat::get_element(t, given, index))?;
+        let argument =
+            given.map_or(Ok(None), |given| derny_vm::runtime::objects::flat::get_element(t, given, index))?;
         let parameter = types.get(t).element(index).expect("each parameter has a type").mirrored_class();
         convert(t, argument, parameter).or_throw(t)
     });

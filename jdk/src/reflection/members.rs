@@ -2,13 +2,15 @@
 //! class.
 
 use derny_classfile::{Attributes, RecordComponent, access, descriptor, tag};
-use derny_vm::classes::known::{self, KnownClass, KnownField};
-use derny_vm::classes::pool::resolve_class;
-use derny_vm::classes::{ClassRef, FieldRef, MethodRef};
-use derny_vm::known_members;
-use derny_vm::object::{allocate_instance, strings};
+use derny_vm::model::classes::known::{KnownClass, KnownField};
+use derny_vm::model::classes::{ClassRef, FieldRef, MethodRef, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::loading::resolution::resolve_class;
+use derny_vm::runtime::objects::{allocate_instance, strings};
+use derny_vm::threads::Thread;
 
 use super::{ANNOTATIONS, TYPE_ANNOTATIONS, raw_attribute};
 use crate::exports::jvm_exports;

@@ -14,9 +14,10 @@ mod nesting;
 
 pub use classes::name_of;
 use derny_classfile::{Attributes, Kind};
-use derny_vm::classes::ClassRef;
+use derny_vm::model::classes::ClassRef;
+use derny_vm::model::handles::Handle;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 pub use members::{FIELD, field_object, field_of, method_object, method_of};
 
 use crate::marshal::byte_array;

@@ -1,10 +1,12 @@
 //! A class's relatives: inner and enclosing classes, nest mates and permitted subclasses.
 
 use derny_classfile::ClassFile;
-use derny_vm::classes::pool::resolve_class;
-use derny_vm::classes::{ClassRef, Trait, known};
+use derny_vm::model::classes::{ClassRef, Trait, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ErrorClass, INCOMPATIBLE_CLASS_CHANGE, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::loading::resolution::resolve_class;
+use derny_vm::threads::Thread;
 
 use crate::exports::jvm_exports;
 use crate::marshal::{class_array, interned_or_null, object_array};

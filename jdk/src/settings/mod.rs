@@ -4,8 +4,8 @@ mod program;
 
 use std::path::PathBuf;
 
-use derny_vm::Native;
-use derny_vm::classes::MethodRef;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::runtime::library::Native;
 pub use program::{Program, Target};
 
 #[derive(Debug, Default)]

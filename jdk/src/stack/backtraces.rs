@@ -1,14 +1,16 @@
 //! A throwable's frames, kept as a `long[]`. Most are never looked at, so names and lines are found later.
 
 use derny_classfile::Kind;
-use derny_vm::classes::known::{THROWABLE_BACKTRACE as BACKTRACE, THROWABLE_DEPTH as DEPTH};
-use derny_vm::classes::{Class, Mark, Method};
-use derny_vm::frames::{JavaFrame, java_frames};
-use derny_vm::object::{Obj, new_array};
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::code::frames::{JavaFrame, java_frames};
+use derny_vm::model::classes::known::{THROWABLE_BACKTRACE as BACKTRACE, THROWABLE_DEPTH as DEPTH};
+use derny_vm::model::classes::{Class, Mark, Method};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::Obj;
+use derny_vm::runtime::entries::null_arguments;
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
-use derny_vm::values::null_arguments;
+use derny_vm::runtime::objects::new_array;
+use derny_vm::threads::Thread;
 use smallvec::SmallVec;
 
 use super::elements::fill_element;

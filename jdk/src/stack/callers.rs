@@ -1,12 +1,14 @@
 //! Who is calling: for caller-sensitive methods, serialization and the security manager.
 
 use derny_classfile::access;
-use derny_vm::classes::{ClassRef, Mark, MethodRef, Trait, known};
-use derny_vm::frames::{java_frames, reference_local};
-use derny_vm::known_members;
-use derny_vm::object::allocate_instance;
+use derny_vm::code::frames::{java_frames, reference_local};
+use derny_vm::model::classes::{ClassRef, Mark, MethodRef, Trait, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::allocate_instance;
+use derny_vm::threads::Thread;
 
 use crate::exports::jvm_exports;
 use crate::marshal::{class_array, object_array};

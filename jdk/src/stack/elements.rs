@@ -1,10 +1,12 @@
 //! `StackTraceElement`s.
 
-use derny_vm::frames::JavaFrame;
-use derny_vm::known_members;
-use derny_vm::object::allocate_instance;
+use derny_vm::code::frames::JavaFrame;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::allocate_instance;
+use derny_vm::threads::Thread;
 
 use crate::marshal::{interned_or_null, object_array};
 use crate::reflection;

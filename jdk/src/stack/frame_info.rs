@@ -4,14 +4,16 @@
 //! if it is a `StackFrameInfo` too, the VM keeps the method in a field of its own.
 
 use derny_classfile::access;
-use derny_vm::classes::dynamic::member_method;
-use derny_vm::classes::known::{self, STACK_FRAME_VM_METHOD};
-use derny_vm::classes::{Mark, Method, MethodRef};
-use derny_vm::frames::JavaFrame;
-use derny_vm::known_members;
-use derny_vm::object::{allocate_instance, strings};
+use derny_vm::code::frames::JavaFrame;
+use derny_vm::model::classes::known::STACK_FRAME_VM_METHOD;
+use derny_vm::model::classes::linkers::member_method;
+use derny_vm::model::classes::{Mark, Method, MethodRef, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{INTERNAL, OrThrow, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::{allocate_instance, strings};
+use derny_vm::threads::Thread;
 
 use super::elements::fill_element;
 use crate::exports::jvm_exports;

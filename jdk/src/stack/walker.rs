@@ -2,12 +2,14 @@
 
 use std::vec;
 
-use derny_vm::classes::{ClassRef, Mark};
-use derny_vm::frames::{JavaFrame, java_frames};
-use derny_vm::known_members;
+use derny_vm::code::frames::{JavaFrame, java_frames};
+use derny_vm::model::classes::{ClassRef, Mark};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{INTERNAL, Result, UNSUPPORTED_OPERATION};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use super::frame_info;
 use crate::nesting::Nesting;

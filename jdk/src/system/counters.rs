@@ -1,7 +1,9 @@
 //! `jdk.internal.perf.Perf`. The library counts into these buffers, but no other process can see them.
 
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result, UNSUPPORTED_OPERATION};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use crate::exports::{NativeTable, native_table};
 use crate::marshal::direct_buffer;
@@ -47,7 +49,7 @@ pub static NATIVES: NativeTable = native_table! {
         "createByteArray" "(Ljava/lang/String;II[BI)Ljava/nio/ByteBuffer;" => create_bytes,
         "attach" "(Ljava/lang/String;II)Ljava/nio/ByteBuffer;" => attach,
         "attach0" "(I)Ljava/nio/ByteBuffer;" => attach,
-        "highResCounter" "()J" => |_: &mut Thread| derny_vm::uptime().as_nanos() as i64,
+        "highResCounter" "()J" => |_: &mut Thread| derny_vm::base::clock::uptime().as_nanos() as i64,
         "highResFrequency" "()J" => |_: &mut Thread| 1_000_000_000_i64,
     }
 };

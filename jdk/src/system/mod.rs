@@ -9,17 +9,18 @@ mod signals;
 
 use std::io::Write;
 
-use derny_vm::object::strings;
+use derny_vm::model::handles::Handle;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use crate::clocks::{read_clock, wall_clock};
 use crate::exports::{NativeTable, jvm_exports, native_table};
 
 /// Ends the process. No Java code runs once C's exit handlers may destroy what it would use.
 pub fn exit(status: i32) -> ! {
-    let status = derny_vm::program::finish(status);
-    let status = if derny_vm::report_at_exit() || status != 0 { status } else { 1 };
+    let status = derny_vm::runtime::program::finish(status);
+    let status = if derny_vm::runtime::report_at_exit() || status != 0 { status } else { 1 };
     crate::process::settings().temporary_files.iter().for_each(|file| _ = std::fs::remove_file(file));
     _ = std::io::stdout().flush();
     derny_vm::threads::stop_for_good(|| std::process::exit(status))
@@ -72,12 +73,12 @@ extern "C" fn JVM_GetNanoTimeAdjustment(_env: usize, _class: usize, origin: i64)
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    derny_vm::machine::processors().min(i32::MAX as usize) as i32
+    derny_vm::base::machine::processors().min(i32::MAX as usize) as i32
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsUseContainerSupport() -> bool {
-    derny_vm::options::flags().use_container_support
+    derny_vm::base::options::flags().use_container_support
 }
 
 /// A container shows its control group read-only, or has limits at the root of what it shows.
@@ -94,7 +95,7 @@ extern "C" fn JVM_IsContainerized() -> bool {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsPreviewEnabled() -> bool {
-    derny_vm::options::options().enable_preview
+    derny_vm::base::options::options().enable_preview
 }
 
 /// Whether the JDK's libraries are part of the executable.

@@ -5,14 +5,18 @@
 
 use std::ffi::{c_char, c_int};
 use std::sync::Once;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 
-use derny_vm::known_members;
-use derny_vm::options::flags;
+use derny_vm::base::futex;
+use derny_vm::base::options::flags;
+use derny_vm::model::known_members;
+use derny_vm::prelude::*;
+use derny_vm::runtime::attachment;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::parker::futex;
-use derny_vm::threads::{self, Thread};
+use derny_vm::threads;
+use derny_vm::threads::Thread;
 
 use crate::exports::from_c_string;
 
@@ -65,7 +69,7 @@ fn dispatch(t: &mut Thread, signal: c_int) -> Result<()> {
 
 fn run_dispatcher() {
     let mut signal = next_signal();
-    let t = match threads::attach() {
+    let t = match attachment::attach() {
         Ok(t) => t,
         Err(error) => {
             eprintln!("derny: cannot handle signal {signal}: {error}");

@@ -3,11 +3,12 @@
 
 use std::fmt::Write;
 
-use derny_vm::classes::known;
-use derny_vm::frames::JavaFrame;
-use derny_vm::options::flags;
-use derny_vm::output::printable;
-use derny_vm::threads::{Handle, Status, Thread};
+use derny_vm::base::options::flags;
+use derny_vm::base::output::printable;
+use derny_vm::code::frames::JavaFrame;
+use derny_vm::model::classes::known;
+use derny_vm::model::handles::Handle;
+use derny_vm::threads::{Status, Thread};
 
 use super::snapshot::{Snapshot, deadlocks, take_snapshots, take_snapshots_with_synchronizers};
 use super::{PRIORITY, is_daemon, is_virtual, name_of};
@@ -103,5 +104,5 @@ pub fn print(t: &mut Thread) {
         1 => text += "\nFound 1 deadlock.\n",
         count => _ = writeln!(text, "\nFound {count} deadlocks."),
     }
-    t.while_stopped(|| derny_vm::print_line(format_args!("{text}")));
+    t.while_stopped(|| derny_vm::base::output::print_line(format_args!("{text}")));
 }

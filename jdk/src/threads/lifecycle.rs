@@ -3,13 +3,18 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{OnceLock, mpsc};
 
-use derny_vm::classes::known;
-use derny_vm::object::{allocate_instance, new_instance, strings};
-use derny_vm::options::options;
+use derny_vm::base::options::options;
+use derny_vm::model::classes::known;
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
 use derny_vm::probes::{SyncKind, report};
-use derny_vm::runtime::calls::{Value, call, call_virtual};
+use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
-use derny_vm::threads::{self, Global, Handle, Status, Thread, monitor};
+use derny_vm::runtime::objects::{allocate_instance, new_instance, strings};
+use derny_vm::runtime::{attachment, monitors};
+use derny_vm::threads;
+use derny_vm::threads::{Status, Thread, monitor};
 
 use super::{
     CONSTRUCT_NAMED, CONSTRUCT_UNNAMED, DAEMON, DISPATCH_UNCAUGHT, EXIT, GROUP_ADD, ID, NEXT_ID, PRIORITY, RUN,
@@ -88,14 +93,14 @@ pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
         // The child borrows the object until it announces itself, since only a running thread may drop a global.
         let borrowed = (&raw const object).addr();
         let spawned = threads::spawn(&name, stack_size, move || {
-            let Ok(t) = threads::attach() else { return };
+            let Ok(t) = attachment::attach() else { return };
             // SAFETY: the parent keeps the global until the channel is used or closed.
             t.set_object(unsafe { &*(borrowed as *const Global) }.handle().get(t));
             registry::add_current(t);
             _ = announce.send(());
             _ = t.scope(run);
             exit_current(t);
-            threads::detach(t);
+            attachment::detach(t);
         });
         spawned.is_ok() && announcement.recv().is_ok()
     });
@@ -117,7 +122,7 @@ fn dispatch_uncaught(t: &mut Thread, this: Handle, exception: Handle) {
     if let Err(thrown) = dispatched {
         let (class, name) = (t.catch(thrown).class(t), name_of(this.get(t)));
         let line = format!("Exception: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
-        eprintln!("\n{}", derny_vm::output::printable(&line));
+        eprintln!("\n{}", derny_vm::base::output::printable(&line));
     }
 }
 
@@ -143,13 +148,13 @@ pub fn exit_current(t: &mut Thread) {
             t.catch(thrown);
         }
         // Whoever sees this thread dead must find its monitors free, and itself no longer listed.
-        monitor::release_all(t);
-        monitor::synchronized(t, this, |t| {
+        monitors::release_all(t);
+        monitors::synchronized(t, this, |t| {
             report_end(t, this);
             registry::remove_current(t);
             t.set_status(Status::Terminated);
             this.get(t).set(known::THREAD_EETOP.offset(), 0_u64);
-            _ = monitor::notify(t, this, usize::MAX);
+            _ = monitor::notify(t, this, usize::MAX).or_throw(t);
         });
     });
 }

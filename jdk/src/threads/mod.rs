@@ -11,15 +11,18 @@ pub mod snapshot;
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
-use derny_vm::classes::known::{self, ThreadField};
-use derny_vm::frames::{JavaFrame, java_frames};
-use derny_vm::known_members;
-use derny_vm::object::{Obj, strings};
+use derny_vm::code::frames::{JavaFrame, java_frames};
+use derny_vm::model::classes::known::ThreadField;
+use derny_vm::model::classes::{Mark, known};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
+use derny_vm::prelude::*;
 use derny_vm::probes::{SyncKind, report};
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result, UNSUPPORTED_OPERATION};
-use derny_vm::threads::parker::Parker;
+use derny_vm::runtime::objects::strings;
 use derny_vm::threads::safepoint::stop_the_world;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::{Parker, Thread};
 pub use lifecycle::{adopt_current, create_main_thread, exit_current, system_group, wait_for_non_daemon_threads};
 
 use crate::exports::{NativeTable, jvm_exports, native_table, to_c_string};
@@ -71,7 +74,7 @@ pub fn visible_frames(thread: &Thread) -> impl Iterator<Item = JavaFrame> {
 }
 
 fn is_visible(frame: &JavaFrame) -> bool {
-    !frame.method.has(derny_vm::classes::Mark::Hidden)
+    !frame.method.has(Mark::Hidden)
 }
 
 fn current_thread(t: &mut Thread) -> Option<Handle> {
@@ -88,7 +91,7 @@ fn sleep(t: &mut Thread, amount: i64, unit: fn(u64) -> Duration) -> Result<()> {
             t.while_stopped(std::thread::yield_now);
             Ok(())
         }
-        Ok(amount) => t.sleep(unit(amount)),
+        Ok(amount) => derny_vm::runtime::monitors::sleep(t, unit(amount)).or_throw(t),
         Err(_) => ILLEGAL_ARGUMENT.throw(t, "timeout value is negative"),
     }
 }
@@ -110,7 +113,7 @@ fn stacks_of(t: &mut Thread, threads: Handle) -> Vec<Option<Vec<JavaFrame>>> {
 
 /// A thread that is not alive gets null for its trace.
 fn stack_traces(t: &mut Thread, threads: Handle) -> Result<Handle> {
-    let _postponement = derny_vm::classes::unloading::postpone();
+    let _postponement = derny_vm::runtime::collection::unloading::postpone();
     let stacks = stacks_of(t, threads);
     object_array(t, &STACK_TRACE, &stacks, |t, stack| {
         stack.as_ref().map(|frames| crate::stack::trace_elements(t, frames)).transpose()

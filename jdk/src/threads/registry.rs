@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use derny_vm::threads::{Global, Handle, Thread};
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::threads::Thread;
 use parking_lot::{Condvar, Mutex};
 
 use super::{ID, is_daemon, is_virtual};

@@ -1,9 +1,10 @@
 //! What `ScopedValue` keeps in the VM: a cache for each thread, and the bindings that lie in its frames.
 
-use derny_vm::classes::known::THREAD_VM_SCOPED_VALUE_CACHE as CACHE;
-use derny_vm::frames::{java_frames, reference_local};
-use derny_vm::known_members;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::code::frames::{java_frames, reference_local};
+use derny_vm::model::classes::known::THREAD_VM_SCOPED_VALUE_CACHE as CACHE;
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::threads::Thread;
 
 use super::THREAD;
 use crate::exports::{NativeTable, jvm_exports, native_table};

@@ -1,13 +1,17 @@
 //! What all threads are doing at one moment, what they hold, and whether they are deadlocked.
 
-use derny_vm::classes::unloading::{self, Postponement};
-use derny_vm::classes::{MethodRef, known};
-use derny_vm::frames::{HeldMonitor, JavaFrame, held_monitors, java_frames};
-use derny_vm::object::Obj;
+use derny_vm::code::frames::{HeldMonitor, JavaFrame, held_monitors, java_frames};
+use derny_vm::model::classes::{MethodRef, known};
+use derny_vm::model::handles::{Global, Handle};
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
+use derny_vm::runtime::collection;
+use derny_vm::runtime::collection::unloading;
+use derny_vm::runtime::collection::unloading::Postponement;
+use derny_vm::threads;
 use derny_vm::threads::contention::Times;
 use derny_vm::threads::safepoint::{World, stop_the_world};
-use derny_vm::threads::{self, Global, Handle, Status, Thread};
-use derny_vm::{heap, known_members};
+use derny_vm::threads::{Status, Thread};
 
 use super::{ID, PARK_BLOCKER, is_visible, visible_frames};
 
@@ -98,7 +102,7 @@ pub fn take_snapshots(t: &mut Thread) -> Vec<Snapshot> {
 pub fn take_snapshots_with_synchronizers(t: &mut Thread) -> Vec<Snapshot> {
     take_and_complete(t, |world, snapshots| {
         let Some(class) = SYNCHRONIZER.loaded() else { return };
-        heap::for_each_reachable(world, |object| {
+        collection::for_each_reachable(world, |object| {
             let owner = object.is_instance_of(class).then(|| object.get_ref(SYNCHRONIZER_OWNER.offset())).flatten();
             let Some(id) = owner.map(|owner| owner.get::<i64>(ID.offset())) else { return };
             if let Some(snapshot) = snapshots.iter_mut().find(|snapshot| snapshot.id == id) {

@@ -1,9 +1,13 @@
 //! The layout, initialization and definition of classes.
 
-use derny_vm::classes::{ClassRef, Definition, FieldRef, Loader};
-use derny_vm::object::{layout, strings};
+use derny_vm::model::classes::build::Definition;
+use derny_vm::model::classes::{ClassRef, FieldRef, Loader};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::object::layout;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ARRAY_INDEX, ILLEGAL_ARGUMENT, INTERNAL, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use super::This;
 use crate::loading::define;

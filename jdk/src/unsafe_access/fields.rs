@@ -1,10 +1,13 @@
 //! Loads, stores and compare-and-swap. On x86 only a volatile store needs more than a plain access.
 
-use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::SeqCst, fence};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
-use derny_vm::object::references;
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{INTERNAL, Result};
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::runtime::objects::references;
+use derny_vm::threads::Thread;
 
 use super::{This, access};
 use crate::exports::{NativeEntry, NativeTable, internal};

@@ -2,10 +2,11 @@
 
 use std::ffi::c_void;
 
-use derny_vm::memory::bulk;
+use derny_vm::base::memory::bulk;
+use derny_vm::model::handles::Handle;
 use derny_vm::runtime::bus_errors;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::Thread;
 
 use super::{This, access, address};
 

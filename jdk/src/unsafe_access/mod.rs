@@ -9,13 +9,14 @@ mod memory;
 use std::sync::atomic::{Ordering, fence};
 use std::time::Duration;
 
-use derny_vm::classes::Mark;
-use derny_vm::frames::java_frames;
+use derny_vm::code::frames::java_frames;
+use derny_vm::model::classes::Mark;
+use derny_vm::model::handles::Handle;
+use derny_vm::prelude::*;
 use derny_vm::runtime::bus_errors;
 use derny_vm::runtime::errors::{OrThrow, Result, UNSUPPORTED_OPERATION};
-use derny_vm::threads::parker::Parker;
 use derny_vm::threads::safepoint::stop_the_world;
-use derny_vm::threads::{Handle, Thread};
+use derny_vm::threads::{Parker, Thread};
 
 use crate::exports::{NativeTable, native_table};
 

@@ -7,7 +7,7 @@ use derny_classfile::Kind;
 use derny_vm::code::convention::{
     Location, R8, R9, R10, R12, R13, R14, RAX, RBX, RCX, RDI, RDX, RSI, c_locations, locations,
 };
-use derny_vm::values::result_locations;
+use derny_vm::code::values::result_locations;
 use smallvec::SmallVec;
 
 use crate::cpu::cpu;

@@ -10,8 +10,8 @@ mod layout;
 mod liveness;
 mod slots;
 
-use derny_vm::code::optimized::Compiled;
-use derny_vm::tiering::{Refusal, Request};
+use derny_vm::code::optimized::{Compiled, Request};
+use derny_vm::runtime::tiering::Refusal;
 
 use crate::ir::Editor;
 

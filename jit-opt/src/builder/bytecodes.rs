@@ -1,11 +1,11 @@
 //! One instruction at a time: constants, locals and arithmetic here, the rest by subject in the other files.
 
 use derny_classfile::{BinaryOp, Insn, Kind};
-use derny_vm::classes::ClassRef;
-use derny_vm::classes::link::{self, Linked};
-use derny_vm::runtime::entries::Entry;
-use derny_vm::runtime::leaves::Leaf;
-use derny_vm::tiering::Reason;
+use derny_vm::code::entries::Entry;
+use derny_vm::code::leaves::Leaf;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::link::Linked;
+use derny_vm::model::classes::{Class, ClassRef, link};
 
 use super::{Builder, Flow};
 use crate::ir::{Binary, Node, NodeId, Op, Question, Ty, Unary};
@@ -72,7 +72,7 @@ impl Builder<'_> {
                 let length = self.s.load_length(array);
                 self.push(Kind::Int, length)
             }
-            Insn::NewArray(kind) => self.new_array(derny_vm::classes::Class::primitive_array(kind)),
+            Insn::NewArray(kind) => self.new_array(Class::primitive_array(kind)),
             Insn::MonitorEnter => self.monitor_enter(),
             Insn::MonitorExit => self.monitor_exit(),
             Insn::Jsr(_) | Insn::Ret(_) => unreachable!("subroutines are inlined before a method runs"),

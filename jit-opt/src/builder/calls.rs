@@ -1,10 +1,11 @@
 //! Calls: finds the method that will run, from what is known of the receiver, the class hierarchy or the profile.
 
 use derny_classfile::{InvokeKind, Kind, access, descriptor};
-use derny_vm::classes::link::Call;
-use derny_vm::classes::{CallTarget, ClassRef, Dispatch, Linker, MethodRef, dynamic, known};
-use derny_vm::options::flags;
-use derny_vm::tiering::Reason;
+use derny_vm::base::options::flags;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::link::Call;
+use derny_vm::model::classes::{CallTarget, ClassRef, Dispatch, Linker, MethodRef, known, linkers};
+use derny_vm::runtime::tiering::profile::TypeProfile;
 use smallvec::SmallVec;
 
 use super::{Builder, Edge, Exit, Flow};
@@ -86,7 +87,7 @@ impl Builder<'_> {
         }
     }
 
-    fn type_profile_if(&self, is_profiled: bool) -> Option<derny_vm::tiering::profile::TypeProfile> {
+    fn type_profile_if(&self, is_profiled: bool) -> Option<TypeProfile> {
         is_profiled.then(|| self.type_profile()).flatten()
     }
 
@@ -165,12 +166,7 @@ impl Builder<'_> {
     }
 
     /// The profile's classes that can occur here, and whether it saw no others.
-    fn receivers(
-        &self,
-        target: CallTarget,
-        receiver: NodeId,
-        profile: &derny_vm::tiering::profile::TypeProfile,
-    ) -> (Vec<Receiver>, bool) {
+    fn receivers(&self, target: CallTarget, receiver: NodeId, profile: &TypeProfile) -> (Vec<Receiver>, bool) {
         let known = self.s.info(receiver).class;
         let can_occur = |class: ClassRef| {
             class.is_subtype_of(target.method.class()) && known.is_none_or(|known| class.is_subtype_of(known))
@@ -245,7 +241,7 @@ impl Builder<'_> {
             *arguments.last()?
         };
         let code = self.s.peek_field(member, &known::MEMBER_NAME_VM_INDEX).and_then(|code| self.s.graph.bits(code))?;
-        let method = self.s.inspect(member, dynamic::member_method)??;
+        let method = self.s.inspect(member, linkers::member_method)??;
         let dispatches = matches!(linker, Linker::ToVirtual | Linker::ToInterface);
         Some(CallTarget { method, dispatch: if dispatches { Dispatch::decode(code as i32) } else { Dispatch::Direct } })
     }

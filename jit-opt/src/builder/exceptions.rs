@@ -2,12 +2,13 @@
 //! a jump if the throw is in sight, else through a landing pad that the runtime picks.
 
 use derny_classfile::{Insn, Kind, StackOp};
-use derny_vm::classes::{ClassRef, Loader, known, pool};
-use derny_vm::options::flags;
-use derny_vm::probes::{self, MethodPlan, plan_of};
-use derny_vm::runtime::entries::Entry;
+use derny_vm::base::options::flags;
+use derny_vm::code::entries::Entry;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::{ClassRef, Loader, known, pool};
+use derny_vm::probes;
+use derny_vm::probes::{MethodPlan, plan_of};
 use derny_vm::runtime::errors;
-use derny_vm::tiering::Reason;
 
 use super::frame::Frame;
 use super::{Builder, Edge, Flow};
@@ -148,7 +149,7 @@ impl Builder<'_> {
         let method = self.activations[catcher.depth].method;
         let is_ignored = match method.body().code.at(catcher.bci) {
             (Insn::Store(_, local), next) => {
-                !method.liveness().live_before(&method.analysis().blocks, next).contains(local.into())
+                !derny_vm::probes::liveness(method).live_before(&method.analysis().blocks, next).contains(local.into())
             }
             (first, _) => matches!(first, Insn::Stack(StackOp::Pop)),
         };

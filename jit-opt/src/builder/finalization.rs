@@ -1,8 +1,8 @@
 //! `Object`'s constructor makes an object finalizable. Optimized code never does that itself: where the receiver has
 //! a finalizer it calls the constructor, which is never optimized.
 
-use derny_vm::classes::{CallTarget, MethodRef, Trait};
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::{CallTarget, MethodRef, Trait};
 
 use super::Builder;
 use super::calls::Exits;

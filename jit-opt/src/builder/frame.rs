@@ -1,8 +1,7 @@
 //! The abstract frame: which node each local and operand holds, and how frames are merged and recorded.
 
 use derny_classfile::Kind;
-use derny_vm::frames::layout;
-use derny_vm::probes::Progress;
+use derny_vm::code::frames::{Progress, layout};
 use smallvec::SmallVec;
 
 use super::{Builder, Edge};
@@ -64,7 +63,7 @@ impl Builder<'_> {
     pub fn state_with(&mut self, bci: usize, depth: usize, progress: Progress) -> StateId {
         let (method, caller) = (self.activation().method, self.activation().caller_state);
         let code = &method.body().code;
-        let live = method.liveness().live_before(&method.analysis().blocks, bci);
+        let live = derny_vm::probes::liveness(method).live_before(&method.analysis().blocks, bci);
         let locals = live.iter().filter_map(|local| Some((local as u16, self.frame.locals[local]?)));
         let operands = self.frame.stack[..depth].iter().enumerate().filter_map(|(index, &value)| {
             Some((layout::operand_value_slot(code, index, self.s.graph[value?].ty.kind()) as u16, value?))
@@ -130,7 +129,7 @@ impl Builder<'_> {
         let block = self.s.graph.add_block(frequency);
         let frames: Vec<Frame> = edges.into_iter().map(|edge| self.close(edge, bci, block)).collect();
         let method = self.activation().method;
-        let live = method.liveness().live_before(&method.analysis().blocks, bci);
+        let live = derny_vm::probes::liveness(method).live_before(&method.analysis().blocks, bci);
         let (mut merged, graph) = (frames[0].clone(), &mut *self.s.graph);
         let local_count = merged.locals.len();
         for (index, slot) in merged.slots_mut().enumerate() {

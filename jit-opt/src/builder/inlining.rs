@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use derny_classfile::flow::monitor_depths;
 use derny_classfile::{Insn, access};
-use derny_vm::classes::{Mark, MethodRef, State};
-use derny_vm::options::{Directive, flags};
+use derny_vm::base::options::{Directive, flags};
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::{Mark, MethodRef, State};
+use derny_vm::prelude::*;
 use derny_vm::probes;
-use derny_vm::tiering::{Reason, has_too_many_slots, held_tier, is_directed};
+use derny_vm::runtime::tiering::{has_too_many_slots, held_tier, is_directed};
 use smallvec::{SmallVec, smallvec};
 
 use super::calls::Exits;
@@ -43,7 +45,7 @@ fn largest_inlined_code() -> usize {
 /// never been taken do not: they become guards.
 fn weighed_size(method: MethodRef) -> usize {
     let (body, whole) = (method.body(), method.code_size());
-    let Some(profile) = body.tiering.profile().filter(|_| whole > TRIVIAL_SIZE && flags().prune_branches) else {
+    let Some(profile) = body.tiering().profile().filter(|_| whole > TRIVIAL_SIZE && flags().prune_branches) else {
         return whole;
     };
     let blocks = &method.analysis().blocks;
@@ -57,7 +59,7 @@ fn weighed_size(method: MethodRef) -> usize {
             Insn::IfZero(.., target) | Insn::IfCompare(.., target) => {
                 let counts: SmallVec<[u64; 2]> = profile.counts(block.last).map(u64::from).collect();
                 match counts[..] {
-                    _ if body.tiering.has_seen(block.last, Reason::Unreached) => None,
+                    _ if body.tiering().has_seen(block.last, Reason::Unreached) => None,
                     [ENOUGH_SAMPLES..=u64::MAX, 0] => Some(target),
                     [0, ENOUGH_SAMPLES..=u64::MAX] => Some(block.end),
                     _ => None,
@@ -117,7 +119,7 @@ impl Builder<'_> {
         } else if is_forced(method) || self.is_small_snippet(method) {
             return None;
         }
-        let (size, tiering) = (weighed_size(method), &method.body().tiering);
+        let (size, tiering) = (weighed_size(method), method.body().tiering());
         let ordinary = || self.activations.iter().filter(|activation| !is_forced(activation.method));
         // An object that is fresh or constant is worth more to a callee that can see it.
         let is_promising = arguments.iter().any(|&argument| self.s.graph[argument].op.is_allocation());
@@ -165,7 +167,7 @@ impl Builder<'_> {
         self.objection(method, self.frequency(), arguments).map_or(Ok(()), Err)?;
         let plan = self.plans.entry(method).or_insert_with(|| {
             let body = method.body();
-            let is_unnested = |(bci, _)| body.tiering.has_seen(bci, Reason::UnbalancedMonitors);
+            let is_unnested = |(bci, _)| body.tiering().has_seen(bci, Reason::UnbalancedMonitors);
             let is_balanced = !body.uses_locks
                 || monitor_depths(&body.code, &method.analysis().blocks).is_some()
                     && !body.code.instructions().any(is_unnested);

@@ -22,13 +22,15 @@ use std::rc::Rc;
 use bumpalo::Bump;
 use derny_classfile::flow::{Slot, monitor_depths};
 use derny_classfile::{Insn, Kind, access, descriptor};
-use derny_vm::classes::MethodRef;
 use derny_vm::code::convention::locations;
-use derny_vm::frames::layout;
-use derny_vm::probes::{Position, Progress};
+use derny_vm::code::frames::{Progress, layout};
+use derny_vm::code::optimized::{Reason, Request};
+use derny_vm::model::classes::MethodRef;
+use derny_vm::prelude::{Scalarized, *};
+use derny_vm::probes::Position;
+use derny_vm::runtime::tiering::Refusal;
+use derny_vm::runtime::tiering::profile::Profile;
 use derny_vm::threads::Thread;
-use derny_vm::tiering::profile::Profile;
-use derny_vm::tiering::{Reason, Refusal, Request};
 use frame::Frame;
 use hashbrown::HashMap;
 use plan::Plan;
@@ -132,7 +134,7 @@ pub fn build(t: &mut Thread, arena: &Bump, request: Request) -> Result<Editor, R
         cursor: Cursor::default(),
         plans: HashMap::new(),
         inlined_bytes: 0,
-        has_allocations: derny_vm::values::exist(),
+        has_allocations: derny_vm::model::values::exist(),
         silence: probes::Silence::Possible,
         has_silenced: false,
     };
@@ -188,11 +190,11 @@ impl Builder<'_> {
 
     /// Whether a guess of this sort has failed at the current instruction.
     fn has_seen(&self, reason: Reason) -> bool {
-        self.method().body().tiering.has_seen(self.cursor.bci, reason)
+        self.method().body().tiering().has_seen(self.cursor.bci, reason)
     }
 
     fn activate(&mut self, method: MethodRef, plan: Rc<Plan>, caller_state: Option<StateId>) {
-        let profile = method.body().tiering.profile();
+        let profile = method.body().tiering().profile();
         let calls = profile.map_or(1, |profile| profile.calls().total().max(1));
         let caller = self.activations.last();
         let position =
@@ -386,7 +388,7 @@ impl Builder<'_> {
     fn start_loop(&mut self, edges: Vec<Edge>, part: usize, index: usize, bci: usize) -> Edge {
         self.merge(edges, bci);
         let (method, plan) = (self.method(), Rc::clone(&self.activation().plan));
-        let live = method.liveness().live_at_block(plan.block_of(part));
+        let live = derny_vm::probes::liveness(method).live_at_block(plan.block_of(part));
         self.frame
             .locals
             .iter_mut()
@@ -395,7 +397,7 @@ impl Builder<'_> {
             .for_each(|(_, slot)| *slot = None);
         self.checkpoint_at(bci);
         for reason in [Reason::LoopPredicate, Reason::RangePredicate] {
-            if method.body().tiering.has_seen(bci, reason) {
+            if method.body().tiering().has_seen(bci, reason) {
                 self.s.graph.note_failed_predicate(method, bci as u16, reason);
             }
         }

@@ -1,13 +1,13 @@
 //! Fields, arrays, allocation, type tests and monitors.
 
 use derny_classfile::{Insn, Kind, access};
-use derny_vm::classes::class::offsets as class_offsets;
-use derny_vm::classes::{Class, ClassRef, FieldRef, Mark};
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::code::entries::Entry;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::class::offsets as class_offsets;
+use derny_vm::model::classes::{Class, ClassRef, FieldRef, Mark};
 use derny_vm::probes::ProbeRef;
-use derny_vm::runtime::entries::Entry;
-use derny_vm::tiering::Reason;
-use derny_vm::tiering::profile::TypeProfile;
+use derny_vm::runtime::tiering::profile::TypeProfile;
 use smallvec::SmallVec;
 
 use super::{Builder, Flow};

@@ -4,8 +4,9 @@
 
 use derny_classfile::Insn;
 use derny_classfile::flow::BitSet;
-use derny_vm::classes::MethodRef;
-use derny_vm::tiering::Reason;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::prelude::*;
 
 use super::loop_entries::{self, Parts, Successors};
 use crate::ir::cfg::Structure;
@@ -24,7 +25,7 @@ fn edges_of(method: MethodRef) -> Vec<Successors> {
     let throws = |(_, insn): (usize, Insn)| insn.can_throw() && !matches!(insn, Insn::MonitorExit | Insn::Return(_));
     let edges = blocks.iter().map(|block| {
         let mut edges: Successors = block.handlers.iter().copied().collect();
-        edges.retain(|handler| body.tiering.has_seen(blocks[*handler].start, Reason::Handler));
+        edges.retain(|handler| body.tiering().has_seen(blocks[*handler].start, Reason::Handler));
         if !edges.is_empty() && !body.code.instructions_between(block.start, block.end).any(throws) {
             edges.clear();
         }

@@ -4,12 +4,13 @@
 //! deoptimizes, inside an inlined snippet too, the interpreter goes on with the very next one.
 
 use derny_classfile::{Insn, Kind};
-use derny_vm::classes::{MethodRef, Trait};
-use derny_vm::probes::{
-    self, Action, EdgeSnippet, Filter, Mask, MethodPlan, ProbeRef, Probes, Progress, Subject, counters::Counter,
-    dormancy,
-};
-use derny_vm::tiering::Reason;
+use derny_vm::code::frames::Progress;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::{MethodRef, Trait};
+use derny_vm::prelude::*;
+use derny_vm::probes;
+use derny_vm::probes::counters::Counter;
+use derny_vm::probes::{Action, EdgeSnippet, Filter, Mask, MethodPlan, ProbeRef, Probes, Subject, dormancy};
 use smallvec::SmallVec;
 
 use super::{Builder, Cursor, Flow};
@@ -63,7 +64,7 @@ impl Builder<'_> {
 
     /// The compiled method has its frame, and stands at `bci`.
     pub(super) fn prepare_for_probes(&mut self, bci: usize, progress: Progress) {
-        if probes::have_started() && !self.method().body().tiering.has_seen(bci, Reason::Silent) {
+        if probes::have_started() && !self.method().body().tiering().has_seen(bci, Reason::Silent) {
             let state = self.state_with(bci, self.frame.depth, progress);
             self.silence = Silence::Unasked(self.s.graph[ENTRY].nodes.len(), state);
         }
@@ -182,7 +183,8 @@ impl Builder<'_> {
 
     /// A monitor that the frames hold already orders nothing, so a tool that skips repeats is not told.
     fn is_on_elided_lock(&self, probe: ProbeRef) -> bool {
-        use probes::{Event, SyncKind::Monitor};
+        use probes::Event;
+        use probes::SyncKind::Monitor;
         matches!(probe.site.event, Event::Acquire(Monitor) | Event::Release(Monitor))
             && self.frame.locks.last().is_some_and(|lock| lock.is_elided)
     }

@@ -2,13 +2,16 @@
 //! apart for calls, returns and flat storage. The `scalarization` pass then keeps them apart wherever it can.
 
 use derny_classfile::{Insn, Kind};
-use derny_vm::classes::{CallTarget, ClassRef, Dispatch, FieldRef, MethodRef, Trait};
 use derny_vm::code::convention::locations;
-use derny_vm::runtime::entries::Entry;
-use derny_vm::runtime::leaves::Leaf;
-use derny_vm::tiering::Reason;
-use derny_vm::values::flat::{self, Flat};
-use derny_vm::values::{self, Parameter, Signature, result_locations};
+use derny_vm::code::entries::Entry;
+use derny_vm::code::leaves::Leaf;
+use derny_vm::code::optimized::Reason;
+use derny_vm::code::values::{Parameter, Signature, result_locations};
+use derny_vm::model::classes::{CallTarget, ClassRef, Dispatch, FieldRef, MethodRef, Trait};
+use derny_vm::model::values;
+use derny_vm::model::values::flat;
+use derny_vm::model::values::flat::Flat;
+use derny_vm::prelude::Scalarized;
 use smallvec::SmallVec;
 
 use super::{Builder, Edge, Flow};
@@ -162,7 +165,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn check_null_free_arguments(&mut self, method: MethodRef, arguments: &[NodeId]) {
-        for position in values::null_free_arguments(method) {
+        for position in derny_vm::code::values::null_free_arguments(method) {
             let is_present = self.s.is_null(arguments[position]).negated();
             let culprit = [method.address().into(), position as i64].map(|word| self.s.graph.long(word));
             self.check(is_present, Reason::NullCheck, Entry::ThrowNullArgument, &culprit);

@@ -1,7 +1,7 @@
 //! What generated code finds in a class. Constant folding and the oracle both go by this.
 
-use derny_vm::classes::class::offsets;
-use derny_vm::classes::{CallTarget, ClassRef, Dispatch, MethodRef};
+use derny_vm::model::classes::class::offsets;
+use derny_vm::model::classes::{CallTarget, ClassRef, Dispatch, MethodRef};
 
 use super::{Access, Place};
 

@@ -24,14 +24,14 @@ pub mod verify;
 use std::ops::{Index, IndexMut};
 
 pub use class_words::ClassWord;
-use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::threads::Handle;
-use derny_vm::tiering::Reason;
+use derny_vm::code::optimized::Reason;
+use derny_vm::code::values::Convention;
+use derny_vm::model::classes::{ClassRef, MethodRef};
+use derny_vm::model::handles::Handle;
 pub use editor::{Arrival, Editor, RegionCopy, Substitution};
 use hashbrown::HashMap;
 pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Test, Ty, Unary};
-pub use properties::FAULTING_RANGE;
-pub use properties::{Motion, Writes};
+pub use properties::{FAULTING_RANGE, Motion, Writes};
 pub use ranges::{full_range, kind_range};
 use smallvec::SmallVec;
 pub use states::{HeldLock, State, VirtualObject};
@@ -179,7 +179,7 @@ pub struct Graph {
     /// The loops, by method and header, before which a guard has failed for this reason.
     pub failed_predicates: Vec<(MethodRef, u16, Reason)>,
     /// How the compiled method is called, if it has values.
-    pub convention: Option<&'static derny_vm::values::Convention>,
+    pub convention: Option<&'static Convention>,
     /// Whether the code keeps the thread's sampling mask in a register.
     pub holds_sample_mask: bool,
     /// The operations have their machine forms, which are simplified no further.

@@ -1,15 +1,15 @@
 //! The operations of the IR. [`super::properties`] says what each may do.
 
 use derny_classfile::Kind;
-use derny_vm::classes::{CallTarget, ClassRef, FieldRef, MethodRef, Trait};
 use derny_vm::code::convention::Location;
-use derny_vm::object::layout;
+use derny_vm::code::entries::Entry;
+use derny_vm::code::leaves::Leaf;
+use derny_vm::code::optimized::Reason;
+use derny_vm::code::values::Signature;
+use derny_vm::model::classes::{CallTarget, ClassRef, FieldRef, MethodRef, Trait};
+use derny_vm::model::object::layout;
 use derny_vm::probes::counters::{CountedWord, Counter};
 use derny_vm::probes::{Mask, ProbeRef};
-use derny_vm::runtime::entries::Entry;
-use derny_vm::runtime::leaves::Leaf;
-use derny_vm::tiering::Reason;
-use derny_vm::values::Signature;
 
 use super::arithmetic::bits_of;
 

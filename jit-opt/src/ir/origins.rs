@@ -1,8 +1,8 @@
 //! Which bytecode each node stands for, and what was decided at each call. Only listings read this, and without them
 //! nothing is kept.
 
-use derny_vm::classes::MethodRef;
 use derny_vm::code::notes::{Inlining, Notes, Position};
+use derny_vm::model::classes::MethodRef;
 use derny_vm::probes::ProbeRef;
 use hashbrown::HashMap;
 

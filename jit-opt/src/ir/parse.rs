@@ -6,9 +6,9 @@
 use std::sync::LazyLock;
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::{CallTarget, Class, ClassRef, Loader, MethodRef, State as ClassState, known, sketch};
 use derny_vm::code::convention::Location;
-use derny_vm::tiering::Reason;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::{CallTarget, Class, ClassRef, Loader, MethodRef, State as ClassState, known, sketch};
 use hashbrown::HashMap;
 
 use super::{

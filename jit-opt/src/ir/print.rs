@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use derny_vm::model::classes::Dispatch;
+
 use super::cfg::Cfg;
 use super::{Access, Graph, Motion, NodeId, ObjectConstant, Op, Place, Question, Test, Ty};
 
@@ -47,7 +49,7 @@ impl Display for Op {
             Op::Vector(super::Lanes::Load(access), _) => write!(f, "VectorLoad {access}"),
             Op::Vector(super::Lanes::Store(access), _) => write!(f, "VectorStore {access}"),
             Op::Vector(lanes, kind) => write!(f, "Vector {lanes:?} {}", kind.java_name()),
-            Op::Call { target, .. } if target.dispatch == derny_vm::classes::Dispatch::Direct => {
+            Op::Call { target, .. } if target.dispatch == Dispatch::Direct => {
                 write!(f, "Call {}", target.method)
             }
             Op::Call { target, .. } => write!(f, "CallVirtual {}", target.method),

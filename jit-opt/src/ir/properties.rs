@@ -1,8 +1,8 @@
 //! What each operation may do, as one row of a table. The table has no default, so a new operation does not compile
 //! until it has said where it may move, what it writes and whether it can stop.
 
+use derny_vm::code::leaves::Leaf;
 use derny_vm::probes::Filter;
-use derny_vm::runtime::leaves::Leaf;
 
 use super::{Access, Binary, Graph, Lanes, NodeId, Op, Place, Question};
 

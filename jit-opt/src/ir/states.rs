@@ -1,7 +1,7 @@
 //! Frame states: what deoptimization needs to rebuild interpreted frames, their monitors and their objects.
 
-use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::probes::Progress;
+use derny_vm::code::frames::Progress;
+use derny_vm::model::classes::{ClassRef, MethodRef};
 use derny_vm::probes::counters::Counter;
 use smallvec::SmallVec;
 

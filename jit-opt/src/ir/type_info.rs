@@ -1,7 +1,7 @@
 //! What is known about a reference: its class, and whether it can be null.
 
 use derny_classfile::Kind;
-use derny_vm::classes::{Class, ClassRef, Trait};
+use derny_vm::model::classes::{Class, ClassRef, Trait};
 
 use super::{Graph, NodeId};
 

@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use derny_classfile::Kind;
-use derny_vm::classes::{ClassRef, FieldRef, Shape, known};
-use derny_vm::object::layout::{LENGTH_OFFSET, array_base};
-use derny_vm::runtime::boxes::BoxCache;
+use derny_vm::model::classes::{ClassRef, FieldRef, Shape, known};
+use derny_vm::model::object::layout::{LENGTH_OFFSET, array_base};
+use derny_vm::runtime::entries::boxes::BoxCache;
 use hashbrown::HashMap;
 
 use super::inputs::{Dice, InputName, Scenario, Vocabulary, mix};

@@ -6,7 +6,7 @@
 use std::hash::{BuildHasher, Hash};
 
 use derny_classfile::Kind;
-use derny_vm::classes::{Class, ClassRef, known};
+use derny_vm::model::classes::{Class, ClassRef, known};
 use hashbrown::HashMap;
 
 use crate::ir::{Graph, Op, Place, Question, Ty, TypeInfo, arithmetic};

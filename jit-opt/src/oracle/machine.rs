@@ -1,8 +1,8 @@
 //! Evaluates a graph, one node at a time.
 
-use derny_vm::classes::ClassRef;
-use derny_vm::runtime::boxes::FROM_VALUE_OF;
-use derny_vm::tiering::Reason;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::ClassRef;
+use derny_vm::runtime::entries::boxes::FROM_VALUE_OF;
 use smallvec::SmallVec;
 
 use super::heap::{Checked, Heap, Value, is_object};

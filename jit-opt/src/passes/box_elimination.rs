@@ -3,8 +3,8 @@
 //! Boxes and the phis that merge nothing else form *webs*. A web goes as a whole, unless some use could tell which
 //! object it has. States then describe its boxes, and deoptimization looks them up in the cache or allocates them.
 
-use derny_vm::classes::FieldRef;
-use derny_vm::runtime::boxes::FROM_VALUE_OF;
+use derny_vm::model::classes::FieldRef;
+use derny_vm::runtime::entries::boxes::FROM_VALUE_OF;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 

@@ -8,8 +8,8 @@
 use std::iter::once;
 
 use derny_classfile::Kind;
-use derny_vm::options::flags;
-use derny_vm::tiering::Reason;
+use derny_vm::base::options::flags;
+use derny_vm::code::optimized::Reason;
 use hashbrown::HashSet;
 
 use super::loops::{LoopView, for_each_loop};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use derny_vm::tiering::Reason;
+use derny_vm::code::optimized::Reason;
 
 use crate::ir::cfg::{Cfg, Loop};
 use crate::ir::{Binary, Block, BlockId, Editor, Graph, NodeId, Op, Question, StateId, Ty};

@@ -2,6 +2,8 @@
 //! faulting, and drops the barriers of stores into fresh objects.
 
 use derny_classfile::Kind;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::Trait;
 use smallvec::SmallVec;
 
 use crate::ir::{Access, Binary, BlockId, Editor, FAULTING_RANGE, Graph, Motion, NodeId, Op, Question, Ty};
@@ -78,7 +80,7 @@ fn make_null_checks_implicit(graph: &mut Editor, block: BlockId) {
         if test != Question::Equal.is(false)
             || graph[null].ty != Ty::Ref
             || graph.bits(null).is_none()
-            || reason == derny_vm::tiering::Reason::LoopPredicate
+            || reason == Reason::LoopPredicate
         {
             continue;
         }
@@ -104,7 +106,7 @@ fn drop_barriers(graph: &mut Editor, block: BlockId) {
             fresh.clear();
         }
         match node.op {
-            Op::New(class) if class.has(derny_vm::classes::Trait::PlainAllocation) => fresh.push(id),
+            Op::New(class) if class.has(Trait::PlainAllocation) => fresh.push(id),
             Op::NewArray(_) => fresh.push(id),
             Op::Store(access) if access.kind == Kind::Reference && fresh.contains(&node.inputs[1]) => {
                 graph.set_op(id, Op::Store(Access { skips_barrier: true, ..access }))

@@ -25,10 +25,10 @@ mod unrolling;
 mod vectorization;
 
 use bumpalo::Bump;
-use derny_vm::options::{Flags, flags};
+use derny_vm::base::options::{Flags, flags};
 use derny_vm::probes;
+use derny_vm::runtime::tiering::Refusal;
 use derny_vm::threads::Thread;
-use derny_vm::tiering::Refusal;
 
 use crate::ir::{Editor, Op};
 use crate::simplify::simplify_again;
@@ -52,7 +52,7 @@ const COUNTING_LOOPS: Pass = pass("counting loops", |flags| flags.remove_countin
 
 const PIPELINE: &[Pass] = &[
     pass("escape analysis", |flags| flags.escape_analysis, escape_analysis::run),
-    pass("scalarization", |_| derny_vm::values::exist(), scalarization::run),
+    pass("scalarization", |_| derny_vm::model::values::exist(), scalarization::run),
     IF_CONVERSION,
     LOOP_INVARIANTS,
     pass("box elimination", |flags| flags.eliminate_boxes, box_elimination::run),

@@ -3,7 +3,7 @@
 //! Such a check is still there if moving it before the loop has failed, as it does when a loop that makes no trip is
 //! given null. The copy's check runs only if the loop's would, and the simplifier then drops the one in the loop.
 
-use derny_vm::tiering::Reason;
+use derny_vm::code::optimized::Reason;
 
 use super::loop_copies::{SimpleLoop, state_at};
 use super::loops::{self, LoopView};

@@ -1,7 +1,7 @@
 //! Drops the probes that repeat an earlier one, where their tool allows, and gives those on one object's fields one
 //! test. Adds up neighbouring counts.
 
-use derny_vm::classes::{ClassRef, FieldRef};
+use derny_vm::model::classes::{ClassRef, FieldRef};
 use derny_vm::probes::counters::Counter;
 use derny_vm::probes::{Action, Filter, ProbeRef};
 use smallvec::SmallVec;

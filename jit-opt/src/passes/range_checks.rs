@@ -4,7 +4,7 @@
 //! check those two, in long arithmetic, before the loop. What can be proved is not checked at all. The guard before the
 //! loop may fail for a loop that would have ended early; the loop then keeps its checks the next time.
 
-use derny_vm::tiering::Reason;
+use derny_vm::code::optimized::Reason;
 
 use super::loops::{Counted, LoopView, for_each_loop};
 use crate::ir::{Binary, Editor, Graph, Node, NodeId, Op, Question, Ty, Unary};

@@ -3,7 +3,7 @@
 //! What can be answered from the parts is. Any other use gets the value's buffer, which is made there if there is none,
 //! with the state of the last checkpoint. States describe a value as they do an object that was never allocated.
 
-use derny_vm::classes::{ClassRef, Trait};
+use derny_vm::model::classes::{ClassRef, Trait};
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 

@@ -3,7 +3,7 @@
 //! The unrolled loop is put before the original, which makes the trips that are left. So it is the original that
 //! leaves, and the code after it needs no change.
 
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
 
 use super::loop_copies::{SimpleLoop, start_loop_before};
 use super::loops::{self, Counted, LoopView};

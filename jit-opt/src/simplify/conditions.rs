@@ -2,7 +2,7 @@
 //!
 //! Deciding adds no node but constants, so the prover can ask anything.
 
-use derny_vm::classes::ClassRef;
+use derny_vm::model::classes::ClassRef;
 
 use super::Simplifier;
 use crate::ir::{Binary, Inputs, NodeId, Op, Place, Question, Test, Ty, Unary, arithmetic, full_range};

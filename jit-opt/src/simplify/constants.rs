@@ -2,10 +2,10 @@
 //! that the compiler never keeps a collection waiting.
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::pool::Root;
-use derny_vm::classes::{ClassRef, FieldRef, Shape, known};
-use derny_vm::memory::PINNED;
-use derny_vm::object::{Obj, layout};
+use derny_vm::base::memory::PINNED;
+use derny_vm::model::classes::pool::Root;
+use derny_vm::model::classes::{ClassRef, FieldRef, Shape, known};
+use derny_vm::model::object::{Obj, layout};
 use derny_vm::threads::Thread;
 
 use super::Simplifier;

@@ -4,7 +4,7 @@
 //! Facts are read only through this file, which notes the witnesses of each one that is read. So no rule can rely on a
 //! fact without its witnesses getting into the proof that is being made.
 
-use derny_vm::classes::ClassRef;
+use derny_vm::model::classes::ClassRef;
 use smallvec::SmallVec;
 
 use super::{Condition, Simplifier};

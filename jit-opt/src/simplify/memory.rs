@@ -1,7 +1,7 @@
 //! Loads and stores: what memory is known to hold, so that a load can reuse an earlier load or store.
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::{FieldRef, known};
+use derny_vm::model::classes::{FieldRef, known};
 
 use super::Simplifier;
 use crate::ir::{Access, Binary, BlockId, Inputs, Node, NodeId, Op, Place, Ty, TypeInfo, Unary, Writes};

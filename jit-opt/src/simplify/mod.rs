@@ -24,8 +24,8 @@ use std::cell::RefCell;
 
 use bumpalo::Bump;
 pub use conditions::Condition;
+use derny_vm::code::optimized::Reason;
 use derny_vm::threads::Thread;
-use derny_vm::tiering::Reason;
 use facts::Facts;
 use memory::Memory;
 pub use memory::field_access;

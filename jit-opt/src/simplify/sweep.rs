@@ -4,7 +4,7 @@
 //! what a pass has uncovered, branches included.
 
 use bumpalo::Bump;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
 use derny_vm::threads::Thread;
 
 use super::{Condition, Simplifier, dead_code, phis};

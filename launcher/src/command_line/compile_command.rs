@@ -1,7 +1,7 @@
 //! The flags whose values name methods or classes: `-XX:CompileCommand`, its file, `-XX:CompileOnly` and
 //! `-XX:ValueClasses`.
 
-use derny_vm::options::{Directive, MethodPattern, Tier};
+use derny_vm::base::options::{Directive, MethodPattern, Tier};
 
 use super::Command;
 

@@ -1,6 +1,6 @@
 //! The texts of `--help` and `-X`.
 
-use derny_vm::options::Flags;
+use derny_vm::base::options::Flags;
 
 use super::ToolOptions;
 use super::xx_flags::flag_with_default;

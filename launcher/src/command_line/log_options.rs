@@ -1,6 +1,6 @@
 //! `-Xlog[:SELECTIONS[:OUTPUT[:DECORATORS[:OPTIONS]]]]`, and the older options that stand for one.
 
-use derny_vm::log::{Decorator, Destination, Log, Topic};
+use derny_vm::base::log::{Decorator, Destination, Log, Topic};
 
 use super::Command;
 use super::sizes::parse_size;

@@ -27,8 +27,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use derny_jdk::{Agent, Assertions, ModuleQuestion, Target};
-use derny_vm::options::Options;
-
+use derny_vm::base::options::Options;
 pub use error::UsageError;
 pub use help::{HELP, extra_help};
 use inheritance::Inheritance;

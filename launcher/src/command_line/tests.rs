@@ -1,8 +1,8 @@
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
-use derny_vm::log::{Destination, Topic};
-use derny_vm::options::{Directive, Flags, MethodPattern, Tier, Verification};
+use derny_vm::base::log::{Destination, Topic};
+use derny_vm::base::options::{Directive, Flags, MethodPattern, Tier, Verification};
 
 use super::*;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use derny_jdk::{Agent, Assertions};
-use derny_vm::options::{Tier, Verification};
+use derny_vm::base::options::{Tier, Verification};
 
 use super::error::nearest;
 use super::library_options::{self, add_numbered_property, apply_access_option, apply_module_option};

@@ -1,7 +1,7 @@
 //! The `-XX:` flags. A plain one is declared in the VM's [`Flags`], and needs no code here.
 
 use derny_listing::text::AssemblyOptions;
-use derny_vm::options::{FlagValue, Flags, Tier, Verification};
+use derny_vm::base::options::{FlagValue, Flags, Tier, Verification};
 
 use super::compile_command::{self, tier_at_level};
 use super::error::nearest;

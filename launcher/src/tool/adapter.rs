@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use derny_instrumentation::selection::Selection;
 use derny_instrumentation::{ToolFlags, sampling};
-use derny_vm::classes::MethodRef;
-use derny_vm::object::Obj;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::model::object::Obj;
 use derny_vm::probes as vm;
 use derny_vm::threads::Thread;
 use derny_vm::threads::safepoint::World;

@@ -4,8 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use derny_classfile::Kind;
-use derny_vm::classes::{Mark, MethodRef};
-use derny_vm::object::Obj;
+use derny_vm::model::classes::{Mark, MethodRef};
+use derny_vm::model::object::Obj;
 use derny_vm::probes as vm;
 
 use super::{Site, adapter};

@@ -190,7 +190,7 @@ fn listing_pages_replace_their_own_files_and_no_others() {
     assert_eq!(Vec::from_iter(pages(&folder).into_keys()), ["index.html", "notes.html"]);
 
     let held = std::fs::File::open(folder.path("pages")).unwrap();
-    assert!(derny_vm::output::try_to_lock(&held));
+    assert!(derny_vm::base::output::try_to_lock(&held));
     assert_in_order(&run(1, &PAGES).stderr, &["another run is writing to pages"]);
     drop(held);
 

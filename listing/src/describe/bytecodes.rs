@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt::Write;
 
 use derny_classfile::Insn;
-use derny_vm::classes::MethodRef;
+use derny_vm::model::classes::MethodRef;
 use hashbrown::HashMap;
 
 const MOST_RECENT_PLACES: usize = 3000;

@@ -14,20 +14,21 @@ mod tables;
 
 use std::fmt::Write;
 
-use derny_vm::classes::MethodRef;
+use derny_vm::base::memory::{METADATA, PINNED, metadata};
 use derny_vm::code::cache::Content;
-use derny_vm::code::notes::{self, Block, Note, Section};
+use derny_vm::code::notes;
+use derny_vm::code::notes::{Block, Note, Section};
 use derny_vm::code::observers::NewCode;
-use derny_vm::memory::{METADATA, PINNED, metadata};
-use derny_vm::object::layout::card_of;
-use derny_vm::values::Signature;
+use derny_vm::code::values::Signature;
+use derny_vm::model::classes::MethodRef;
+use derny_vm::model::object::layout::card_of;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
+pub use sites::reason_name;
+use sources::Sources;
 
 use crate::model::{Code, Data, DataKind, Heading};
 use crate::text::{AssemblyOptions, Piece, pieces};
-pub use sites::reason_name;
-use sources::Sources;
 
 /// Mirrors and resolved constants fill the pinned space from its start. Numbers further up are taken for plain numbers.
 const PINNED_IN_USE: usize = 16 << 20;

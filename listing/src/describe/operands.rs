@@ -2,12 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::classes::{MethodRef, Shape};
 use derny_vm::code::cache::Content;
+use derny_vm::code::leaves::Leaf;
 use derny_vm::code::notes::{CallKind, Constant, Note};
 use derny_vm::code::optimized::OptimizedCode;
-use derny_vm::object::{Obj, strings};
-use derny_vm::runtime::leaves::Leaf;
+use derny_vm::model::classes::{MethodRef, Shape};
+use derny_vm::model::object::Obj;
+use derny_vm::runtime::objects::strings;
 use derny_vm::threads::offsets::POLL_LIMIT;
 use hashbrown::HashMap;
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};

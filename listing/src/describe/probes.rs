@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use derny_vm::classes::MethodRef;
 use derny_vm::code::notes::Note;
 use derny_vm::code::observers::NewCode;
+use derny_vm::model::classes::MethodRef;
 use derny_vm::probes::counters::Counter;
 use derny_vm::probes::{Action, plan_of};
 use hashbrown::HashSet;

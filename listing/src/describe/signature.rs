@@ -1,11 +1,11 @@
 //! The `#` lines at a method's entry: its name, and where its parameters arrive.
 
 use derny_classfile::{Kind, descriptor};
-use derny_vm::classes::{ClassRef, MethodRef};
 use derny_vm::code::cache::Content;
 use derny_vm::code::convention::{Location, REGISTER_NAMES, STACK_ARGUMENTS, locations};
-use derny_vm::frames::layout;
-use derny_vm::values::{Parameter, Signature};
+use derny_vm::code::frames::layout;
+use derny_vm::code::values::{Parameter, Signature};
+use derny_vm::model::classes::{ClassRef, MethodRef};
 
 pub fn method_line(method: MethodRef, is_stable: bool) -> String {
     let address = if is_stable { String::new() } else { format!(" {{{:#018x}}}", method.address()) };

@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use derny_classfile::flow::Slot;
 use derny_classfile::{Insn, Kind};
-use derny_vm::classes::MethodRef;
-use derny_vm::code::baseline::{self, BaselineCode};
+use derny_vm::code::baseline::BaselineCode;
 use derny_vm::code::cache::Content;
 use derny_vm::code::convention::REGISTER_NAMES;
-use derny_vm::code::optimized::{self, OptimizedCode, SiteKind, Source, slice};
-use derny_vm::frames::layout;
-use derny_vm::tiering::Reason;
+use derny_vm::code::frames::layout;
+use derny_vm::code::optimized::{OptimizedCode, Reason, SiteKind, Source, slice};
+use derny_vm::code::{baseline, optimized};
+use derny_vm::model::classes::MethodRef;
 
 use super::operands::object_name;
 use super::{Draft, bytecodes};

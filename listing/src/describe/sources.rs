@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use derny_vm::classes::ClassRef;
+use derny_vm::model::classes::ClassRef;
 use zip::ZipArchive;
 
 enum Root {

@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::code::baseline::{self, BaselineCode};
+use derny_vm::code::baseline;
+use derny_vm::code::baseline::BaselineCode;
 use derny_vm::code::cache::Content;
+use derny_vm::code::frames::layout;
 use derny_vm::code::optimized::{Dependency, Destination, OptimizedCode, Site, slice};
-use derny_vm::frames::layout;
+use derny_vm::model::classes::{ClassRef, MethodRef};
 
 use super::sites::{write_baseline_references, write_optimized_references, write_source};
 use super::{Draft, Relocation, bytecodes};
@@ -158,7 +159,10 @@ fn slot_name(method: MethodRef, bci: u16, slot: u16) -> String {
 
 fn field_name(class: ClassRef, offset: usize) -> String {
     if class.is_array() {
-        return format!("[{}]", offset.saturating_sub(derny_vm::object::layout::array_base()) >> class.element_shift);
+        return format!(
+            "[{}]",
+            offset.saturating_sub(derny_vm::model::object::layout::array_base()) >> class.element_shift
+        );
     }
     let mut fields = class.ancestry().flat_map(|class| class.fields());
     fields

@@ -1,7 +1,7 @@
 //! A bytecode instruction with its operands spelled out.
 
 use derny_classfile::{Constant, ConstantPool, Insn};
-use derny_vm::classes::MethodRef;
+use derny_vm::model::classes::MethodRef;
 
 /// Longer string constants are cut short.
 const MOST_CHARACTERS: usize = 60;

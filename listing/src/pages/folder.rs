@@ -37,7 +37,7 @@ impl Folder {
     pub fn open(path: PathBuf) -> Result<Self, String> {
         let failure = |error| cannot_write(&path, error);
         let lock = fs::create_dir_all(&path).and_then(|()| File::open(&path)).map_err(failure)?;
-        if !derny_vm::output::try_to_lock(&lock) {
+        if !derny_vm::base::output::try_to_lock(&lock) {
             return Err(format!("{FLAG}: another run is writing to {}; put %p in the folder's name", path.display()));
         }
         let mut stale = Vec::new();

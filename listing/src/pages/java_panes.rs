@@ -1,6 +1,6 @@
 //! The source and bytecode panes: a group for the compiled method, and one for each method that is inlined into it.
 
-use derny_vm::classes::MethodRef;
+use derny_vm::model::classes::MethodRef;
 use derny_vm::probes::counters::Counter;
 
 use super::bytecode_text::bytecode_text;

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use derny_classfile::access;
+use derny_vm::base::options::flags;
 use derny_vm::code::notes::Inlining;
-use derny_vm::options::flags;
-use derny_vm::tiering::Request;
+use derny_vm::code::optimized::Request;
 
 use crate::text::AssemblyOptions;
 

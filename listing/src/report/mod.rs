@@ -14,21 +14,21 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use derny_vm::classes::MethodRef;
+use derny_vm::base::options::{Directive, Flags, Options, flags};
+use derny_vm::base::output::{Output, printable_lines};
 use derny_vm::code::cache::Content;
 use derny_vm::code::observers::{Compilation, NewCode, Observer};
-use derny_vm::code::optimized::{Installed, Scope};
-use derny_vm::options::{Directive, Flags, Options, flags};
-use derny_vm::output::{Output, printable_lines};
-use derny_vm::tiering::{Reason, is_directed};
+use derny_vm::code::optimized::{Installed, Reason, Scope};
+use derny_vm::model::classes::MethodRef;
+use derny_vm::runtime::tiering::is_directed;
 use parking_lot::Mutex;
+use patterns::Patterns;
+use stubs::Family;
+use xml_log::XmlLog;
 
 use crate::describe::sources::Sources;
 use crate::describe::{Describer, Description, method_of};
 use crate::text::AssemblyOptions;
-use patterns::Patterns;
-use stubs::Family;
-use xml_log::XmlLog;
 
 /// What the command line says about listings, beyond the VM's own flags.
 #[derive(Clone, Debug, Default)]
@@ -133,7 +133,7 @@ pub fn start(options: &Options, settings: Settings) -> Result<Option<Box<dyn Obs
         destinations.print(&assembly_options.help_text());
     }
     let for_vm = Arc::clone(&destinations);
-    derny_vm::redirect_output(Box::new(move |text| for_vm.print(text)));
+    derny_vm::base::output::redirect_output(Box::new(move |text| for_vm.print(text)));
     if !lists_code(options) && !flags.print_inlining && !flags.log_compilation {
         return Ok(None);
     }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use derny_vm::code::notes::Note;
 use derny_vm::code::observers::NewCode;
-use derny_vm::tiering::Request;
+use derny_vm::code::optimized::Request;
 
 use crate::describe::block_header;
 use crate::describe::probes::{HOOK_END, hook_begin};

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use derny_vm::classes::{MethodRef, all_classes};
+use derny_vm::base::options::{Directive, MethodPattern, Options};
 use derny_vm::code::notes::Inlining;
-use derny_vm::options::{Directive, MethodPattern, Options};
+use derny_vm::model::classes::{MethodRef, all_classes};
 use parking_lot::Mutex;
 
 /// Longer lists of callers are cut short.
@@ -28,7 +28,7 @@ pub struct Patterns(Vec<Command>);
 
 impl Command {
     fn matches(&self, method: MethodRef) -> bool {
-        self.pattern.includes(method)
+        method.matches(&self.pattern)
     }
 
     fn text(&self) -> String {

@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use derny_vm::code::cache::Content;
+use derny_vm::code::leaves::Leaf;
 use derny_vm::code::notes::Note;
 use derny_vm::code::observers::NewCode;
-use derny_vm::runtime::leaves::Leaf;
 
 use crate::describe::symbol;
 use crate::model::{Code, Data};

@@ -8,12 +8,12 @@ use std::iter::Peekable;
 use std::time::SystemTime;
 
 use derny_classfile::{Insn, Kind, descriptor};
-use derny_vm::classes::MethodRef;
+use derny_vm::base::output::Output;
 use derny_vm::code::notes::Inlining;
 use derny_vm::code::observers::{Compilation, NewCode};
-use derny_vm::code::optimized::OptimizedCode;
-use derny_vm::output::Output;
-use derny_vm::tiering::{Reason, Request};
+use derny_vm::code::optimized::{OptimizedCode, Reason, Request};
+use derny_vm::model::classes::MethodRef;
+use derny_vm::prelude::*;
 use parking_lot::Mutex;
 
 use super::methods::compiler_name;
@@ -44,11 +44,11 @@ fn attribute(text: &str) -> String {
 }
 
 fn stamp() -> String {
-    format!("stamp='{:.3}'", derny_vm::uptime().as_secs_f64())
+    format!("stamp='{:.3}'", derny_vm::base::clock::uptime().as_secs_f64())
 }
 
 fn calls(method: MethodRef) -> u32 {
-    method.existing_body().and_then(|body| body.tiering.profile()).map_or(0, |profile| profile.calls().total())
+    method.existing_body().and_then(|body| body.tiering().profile()).map_or(0, |profile| profile.calls().total())
 }
 
 fn method_attributes(method: MethodRef) -> String {
@@ -206,7 +206,7 @@ impl TaskWriter {
     }
 
     fn branches(&mut self, method: MethodRef) {
-        let Some(profile) = method.body().tiering.profile().filter(|_| self.has_branches) else { return };
+        let Some(profile) = method.body().tiering().profile().filter(|_| self.has_branches) else { return };
         for (bci, insn) in method.body().code.instructions() {
             let (Insn::IfZero(.., target) | Insn::IfCompare(.., target)) = insn else { continue };
             let mut counts = profile.counts(bci).map(u64::from);

@@ -1,7 +1,8 @@
 //! The jitdump file, from which `perf inject --jit` makes an ELF image of each piece of code. The format is in
 //! `tools/perf/Documentation/jitdump-specification.txt` in Linux's sources.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use derny_vm::code::observers::{NewCode, Observer};
 

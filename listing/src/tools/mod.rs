@@ -8,8 +8,8 @@ mod symbol;
 mod tool_file;
 mod unwinding;
 
+use derny_vm::base::options::Flags;
 use derny_vm::code::observers::Observer;
-use derny_vm::options::Flags;
 use perf_map::{PerfMap, Writing};
 
 /// The observers that the flags ask for. Their files are opened now, so that a bad path is refused before `main`.

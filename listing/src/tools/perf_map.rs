@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 use std::ops::Range;
 
-use derny_vm::classes::MethodRef;
 use derny_vm::code::cache::{Blob, Content};
 use derny_vm::code::observers::{NewCode, Observer};
+use derny_vm::model::classes::MethodRef;
 use parking_lot::Mutex;
 
 use super::symbol::one_line;

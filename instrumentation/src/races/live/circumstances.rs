@@ -2,7 +2,7 @@
 //!
 //! A record has one word for all of that. Equal circumstances have one number, which fits beside the stack's bits.
 
-use derny_vm::classes::{ClassRef, Shape};
+use derny_vm::model::classes::{ClassRef, Shape};
 use derny_vm::probes::Stack;
 use derny_vm::threads::Thread;
 use hashbrown::HashMap;

@@ -10,13 +10,15 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::classes::known::ThreadField;
-use derny_vm::classes::{ClassRef, Trait};
-use derny_vm::known_members;
-use derny_vm::object::Obj;
-use derny_vm::probes::watching;
+use derny_vm::model::classes::known::ThreadField;
+use derny_vm::model::classes::{ClassRef, Trait};
+use derny_vm::model::handles::Global;
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
+use derny_vm::prelude::*;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Global, Thread};
+use derny_vm::threads::Thread;
+use derny_vm::threads::probe_state::masks;
 
 use crate::races::algorithm::{Actor, Detector};
 
@@ -82,14 +84,14 @@ impl Contenders {
 
     pub fn admit(detector: &Detector, actor: &mut Actor, duty: Duty) {
         detector.set_contender(actor, duty == Duty::Program);
-        watching::recall_excused();
+        masks::recall_excused();
     }
 
     /// Call it before a method of `class` runs: an object's constructor runs before its finalizer.
     pub fn note_class(&self, detector: &Detector, class: ClassRef) {
         if class.has(Trait::Finalizer) && !class.is_in_jdk() && !self.has_finalizers.swap(true, Relaxed) {
             detector.add_contender();
-            watching::recall_excused();
+            masks::recall_excused();
         }
     }
 

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use derny_vm::classes::Shape;
 use derny_vm::heap;
-use derny_vm::object::Obj;
+use derny_vm::model::classes::Shape;
+use derny_vm::model::object::Obj;
 
 use super::sites::variable_count;
 use crate::races::algorithm::{Generation, Object};

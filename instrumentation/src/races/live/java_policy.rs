@@ -5,13 +5,17 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_classfile::access;
-use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::object::strings;
+use derny_vm::model::classes::{ClassRef, MethodRef};
+use derny_vm::model::handles::Handle;
+use derny_vm::model::known_members;
+use derny_vm::model::object::value::Value;
+use derny_vm::prelude::*;
 use derny_vm::probes::run_snippet_quietly;
-use derny_vm::runtime::calls::{Value, call};
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::{Handle, Thread};
-use derny_vm::{Native, known_members};
+use derny_vm::runtime::library::Native;
+use derny_vm::runtime::objects::strings;
+use derny_vm::threads::Thread;
 
 use super::local_sampling;
 use crate::java_code;
@@ -62,8 +66,14 @@ impl JavaPolicy {
 
     /// The inner error is the driver's complaint.
     fn start(t: &mut Thread, class: ClassRef, rate: f64, seed: u64) -> Result<Result<Self, String>> {
-        PERIOD_DECIDED.get(t)?.bind_native(Some(Native::Internal((period_decided as *const ()).addr())));
-        CALL_DECIDED.get(t)?.bind_native(Some(Native::Internal((call_decided as *const ()).addr())));
+        derny_vm::runtime::natives::bind(
+            PERIOD_DECIDED.get(t)?,
+            Some(Native::Internal((period_decided as *const ()).addr())),
+        );
+        derny_vm::runtime::natives::bind(
+            CALL_DECIDED.get(t)?,
+            Some(Native::Internal((call_decided as *const ()).addr())),
+        );
         let (start, is_local) = (START.get(t)?, IS_LOCAL.get(t)?);
         let arguments = [class.mirror_handle(t).into(), Value::Double(rate), Value::Long(seed as i64)];
         if let Some(complaint) = call(t, start, &arguments)?.reference() {

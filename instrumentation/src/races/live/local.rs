@@ -1,10 +1,10 @@
 //! What the detector keeps for each thread of a live run, and the check of one of its accesses.
 
-use derny_vm::classes::Shape;
-use derny_vm::object::Obj;
-use derny_vm::probes::watching::ANY_OBJECT;
+use derny_vm::model::classes::Shape;
+use derny_vm::model::object::Obj;
 use derny_vm::probes::{Here, Site, Stack};
 use derny_vm::threads::Thread;
+use derny_vm::threads::probe_state::masks::ANY_OBJECT;
 
 use super::circumstances::Current;
 use super::contenders::Duty;

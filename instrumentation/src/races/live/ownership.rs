@@ -2,10 +2,10 @@
 //! an object that the program has called or has passed in, and that the library does not keep in a static field.
 
 use derny_classfile::{Kind, descriptor};
-use derny_vm::classes::{ClassRef, MethodRef, Shape};
 use derny_vm::heap::for_each_referent;
-use derny_vm::known_members;
-use derny_vm::object::Obj;
+use derny_vm::model::classes::{ClassRef, MethodRef, Shape};
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
 use derny_vm::threads::Thread;
 use hashbrown::HashSet;
 

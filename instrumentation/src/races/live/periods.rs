@@ -1,7 +1,7 @@
 //! The periods of a live run: which of them sample, and what the detector does between those.
 
-use derny_vm::object::Obj;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::model::object::Obj;
 use derny_vm::probes::sampling;
 use derny_vm::threads::Thread;
 use derny_vm::threads::safepoint::{World, stop_the_world};

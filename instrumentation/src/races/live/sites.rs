@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_classfile::{Insn, access};
-use derny_vm::classes::{ClassRef, FieldRef, MethodRef, Shape};
-use derny_vm::memory::Mapping;
-use derny_vm::object::Obj;
-use derny_vm::options::flags;
+use derny_vm::base::memory::Mapping;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::{ClassRef, FieldRef, MethodRef, Shape};
+use derny_vm::model::object::Obj;
 use derny_vm::probes::{Description, Event, Mode, Site};
 
 use super::local_sampling;

@@ -4,16 +4,17 @@ use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use derny_vm::classes::{ClassRef, MethodRef, Shape};
-use derny_vm::heap::roots::Scope;
-use derny_vm::known_members;
-use derny_vm::object::Obj;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::heap::Scope;
+use derny_vm::model::classes::{ClassRef, MethodRef, Shape};
+use derny_vm::model::known_members;
+use derny_vm::model::object::Obj;
 use derny_vm::probes::{
     Access, Collection, Description, Event, Here, Needs, PerThread, Site, Stack, SyncKind, Synchronization, Tool, Wish,
-    dormancy, watching,
+    dormancy,
 };
 use derny_vm::threads::Thread;
+use derny_vm::threads::probe_state::masks;
 use derny_vm::threads::safepoint::World;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
@@ -69,7 +70,7 @@ impl RaceDetector {
         if let PolicyChoice::BuiltIn(Policy { decides: Decides::Calls(new), .. }) = settings.policy {
             local_sampling::enable(settings.request, Some(new))?;
         }
-        watching::widen_watch_bits();
+        masks::widen_watch_bits();
         let quiet = Quiet::new(settings.keeps_all_edges);
         Ok(Self {
             edges: Edges::new()?,
@@ -275,7 +276,7 @@ impl RaceDetector {
         self.order(at, edge);
         // That has made a contender of the thread.
         if edge.kind == SyncKind::Shutdown {
-            watching::recall_excused();
+            masks::recall_excused();
         }
     }
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use analysis::{Analysis, Label, Synchronization, Variables};
 use derny_classfile::Kind;
-use derny_vm::output::Output;
+use derny_vm::base::output::Output;
 use derny_vm::probes::{Mode, SyncKind};
 use hashbrown::HashMap;
 use sampler::Sampler;

@@ -3,10 +3,11 @@
 use std::ffi::CStr;
 
 use derny_classfile::{Kind, text};
-use derny_vm::classes::{ClassRef, FieldRef, Method, known};
-use derny_vm::memory::METADATA;
-use derny_vm::object::Obj;
-use derny_vm::threads::{Global, Handle, Strength, Thread};
+use derny_vm::base::memory::METADATA;
+use derny_vm::model::classes::{ClassRef, FieldRef, Method, known};
+use derny_vm::model::handles::{Global, Handle, Strength};
+use derny_vm::model::object::Obj;
+use derny_vm::threads::Thread;
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
 use super::signatures::Parameter;

@@ -6,8 +6,9 @@ mod arguments;
 mod signatures;
 
 pub(super) use arguments::check_reference;
-use derny_vm::frames::java_frames;
-use derny_vm::threads::{self, Thread};
+use derny_vm::code::frames::java_frames;
+use derny_vm::threads;
+use derny_vm::threads::Thread;
 use signatures::{SIGNATURES, Signature, Tolerance};
 
 use crate::exports::FunctionPointer;
@@ -68,13 +69,13 @@ fn check_moment(t: &mut Thread, Signature { name, tolerance, .. }: &Signature) {
         warn(t, &format!("{name} was called inside a critical region"));
     }
     match tolerance {
-        Tolerance::Handles => t.owes_exception_check = false,
+        Tolerance::Handles => t.carrier.owes_exception_check = false,
         Tolerance::Tolerates => {}
         Tolerance::Forbids if t.pending_exception().is_some() => {
-            t.owes_exception_check = false;
+            t.carrier.owes_exception_check = false;
             warn(t, &format!("{name} was called with an exception pending"));
         }
-        Tolerance::Forbids if std::mem::take(&mut t.owes_exception_check) => {
+        Tolerance::Forbids if std::mem::take(&mut t.carrier.owes_exception_check) => {
             warn(t, &format!("{name} was called after a Java method, without checking for an exception"));
         }
         Tolerance::Forbids => {}
@@ -86,7 +87,7 @@ fn with_stack(t: &Thread, problem: &str) -> String {
 }
 
 fn warn(t: &Thread, problem: &str) {
-    derny_vm::print_line(format_args!("WARNING in native method: {}", with_stack(t, problem).trim_end()));
+    derny_vm::base::output::print_line(format_args!("WARNING in native method: {}", with_stack(t, problem).trim_end()));
 }
 
 pub(super) fn fail(t: &Thread, problem: &str) -> ! {
@@ -95,6 +96,6 @@ pub(super) fn fail(t: &Thread, problem: &str) -> ! {
 
 /// The fault is not the VM's, so there is no crash log.
 fn end(report: &str) -> ! {
-    derny_vm::print_line(format_args!("FATAL ERROR in native method: {}", report.trim_end()));
+    derny_vm::base::output::print_line(format_args!("FATAL ERROR in native method: {}", report.trim_end()));
     std::process::abort()
 }

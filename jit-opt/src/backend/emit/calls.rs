@@ -1,15 +1,16 @@
 //! Calls of Java methods, of the runtime and of leaves.
 
-use derny_vm::classes::member::offsets as method;
-use derny_vm::classes::{CallTarget, Dispatch, MethodRef};
 use derny_vm::code::baseline::InlineCache;
 use derny_vm::code::convention::{R10, RAX, RBX, RSI, RSP};
+use derny_vm::code::entries::Entry;
+use derny_vm::code::leaves::Leaf;
 use derny_vm::code::optimized::SiteKind;
+use derny_vm::code::values::Signature;
 use derny_vm::code::{fast_paths, masm, stubs};
-use derny_vm::runtime::entries::Entry;
-use derny_vm::runtime::leaves::Leaf;
+use derny_vm::model::classes::member::offsets as method;
+use derny_vm::model::classes::{CallTarget, Dispatch, MethodRef, State};
+use derny_vm::prelude::Scalarized;
 use derny_vm::threads::offsets as thread;
-use derny_vm::values::Signature;
 use iced_x86::Code;
 
 use super::Emitter;
@@ -28,10 +29,7 @@ impl<'a> Emitter<'a> {
     /// The runtime points the call at the callee's compiled code while there is some.
     fn call_directly(&mut self, callee: MethodRef) -> Label {
         let address = Immediate(callee.address() as i32);
-        if callee.linker.is_some()
-            || callee.class().state() < derny_vm::classes::State::Linked
-            || callee.try_body().is_err()
-        {
+        if callee.linker.is_some() || callee.class().state() < State::Linked || callee.try_body().is_err() {
             self.mov(false, dword(RBX), address);
             return self.call_through_method(method::ENTRY);
         }

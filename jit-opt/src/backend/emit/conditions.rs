@@ -1,8 +1,9 @@
 //! Tests, as jumps and as conditional moves.
 
-use derny_vm::classes::ClassRef;
-use derny_vm::classes::class::offsets as class;
-use derny_vm::code::fast_paths::{self, Memory};
+use derny_vm::code::fast_paths;
+use derny_vm::code::fast_paths::Memory;
+use derny_vm::model::classes::ClassRef;
+use derny_vm::model::classes::class::offsets as class;
 use iced_x86::Code;
 
 use super::Emitter;

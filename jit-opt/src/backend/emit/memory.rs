@@ -1,13 +1,15 @@
 //! Loads, stores, atomics, allocation, monitors and the polls of loops.
 
 use derny_classfile::Kind;
-use derny_vm::classes::{ClassRef, Trait};
+use derny_vm::base::options::flags;
 use derny_vm::code::convention::{RAX, RSP};
-use derny_vm::code::fast_paths::{self, Extent, Marking, Memory};
+use derny_vm::code::entries::Entry;
+use derny_vm::code::fast_paths;
+use derny_vm::code::fast_paths::{Extent, Marking, Memory};
 use derny_vm::code::masm::Operand as Number;
-use derny_vm::object::layout::{self, reference_shift};
-use derny_vm::options::flags;
-use derny_vm::runtime::entries::Entry;
+use derny_vm::model::classes::{ClassRef, Trait};
+use derny_vm::model::object::layout;
+use derny_vm::model::object::layout::reference_shift;
 use iced_x86::Code::*;
 
 use super::Emitter;

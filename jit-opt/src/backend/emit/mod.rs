@@ -17,17 +17,16 @@ mod twins;
 mod values;
 mod vectors;
 
-use derny_vm::code::convention::{self, RAX, RBP, RBX, RSI, RSP, STACK_ARGUMENTS};
-use derny_vm::code::fast_paths;
+use derny_vm::base::options::flags;
+use derny_vm::code::convention::{RAX, RBP, RBX, RSI, RSP, STACK_ARGUMENTS};
+use derny_vm::code::entries::Entry;
+use derny_vm::code::frames::layout;
 use derny_vm::code::notes::DataKind;
-use derny_vm::code::optimized::Compiled;
-use derny_vm::code::stubs;
-use derny_vm::frames::layout;
-use derny_vm::options::flags;
+use derny_vm::code::optimized::{Compiled, Request};
+use derny_vm::code::{convention, fast_paths, stubs};
 use derny_vm::probes::keeps_stacks;
-use derny_vm::runtime::entries::Entry;
+use derny_vm::runtime::tiering::Refusal;
 use derny_vm::threads::offsets as thread;
-use derny_vm::tiering::{Refusal, Request};
 use iced_x86::Code;
 use operands::{Alu, SCRATCH, at, dword, in_thread, indexed, qword};
 

@@ -1,7 +1,8 @@
 //! Moves between registers, slots and constants, singly and all at once. None changes the flags.
 
-use derny_vm::code::convention::{self, RSP};
-use derny_vm::object::layout::reference_shift;
+use derny_vm::code::convention;
+use derny_vm::code::convention::RSP;
+use derny_vm::model::object::layout::reference_shift;
 use iced_x86::{Code, Register as Iced};
 use smallvec::SmallVec;
 

@@ -1,12 +1,11 @@
 //! What the emitter tells listings about its code. Nothing here emits an instruction, or does any work unless notes are
 //! kept. The lines of the opto listing come from [`super::opto`].
 
-use derny_vm::classes::{Dispatch, MethodRef};
 use derny_vm::code::notes::{Block, CallKind, Constant, DataKind, Note, Notes, Position, Section};
 use derny_vm::code::observers;
-use derny_vm::code::optimized::{SiteKind, Tables};
+use derny_vm::code::optimized::{Request, SiteKind, Tables};
+use derny_vm::model::classes::{Dispatch, MethodRef};
 use derny_vm::probes::ProbeRef;
-use derny_vm::tiering::Request;
 use hashbrown::HashMap;
 
 use super::Emitter;

@@ -4,6 +4,7 @@
 
 use derny_classfile::{Insn, Kind};
 use derny_vm::code::convention::REGISTER_NAMES;
+use derny_vm::prelude::*;
 
 use super::Emitter;
 use crate::backend::allocation::{Instruction, Location, Move, Step};
@@ -115,7 +116,7 @@ impl Emitter<'_> {
         let position = self.graph.origins.notes.positions[self.graph.origins.of(node)? as usize];
         let (body, bci) = (position.method.body(), usize::from(position.bci?));
         let is_counted = matches!(body.code.at(bci).0, Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Switch(_));
-        Some(body.tiering.profile().filter(|_| is_counted)?.counts(bci).map(u64::from).sum())
+        Some(body.tiering().profile().filter(|_| is_counted)?.counts(bci).map(u64::from).sum())
     }
 
     pub(super) fn branch_line(&self, block: BlockId, test: Test, instruction: &Instruction, taken: Label) -> String {

@@ -1,10 +1,10 @@
 //! Probes and counts. A probe's test is inline, and the rest is out of the way unless it always runs.
 
 use derny_vm::code::convention::R15;
+use derny_vm::code::entries::Entry;
 use derny_vm::probes::counters::CountedWord;
-use derny_vm::probes::{Filter, Mask, ProbeRef, offsets};
-use derny_vm::runtime::entries::Entry;
-use derny_vm::threads::offsets as thread;
+use derny_vm::probes::{Filter, Mask, ProbeRef};
+use derny_vm::threads::{offsets, offsets as thread};
 use iced_x86::Code::*;
 
 use super::Emitter;

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use derny_vm::classes::{CallTarget, MethodRef};
+use derny_vm::base::memory::metadata::MetaSlice;
 use derny_vm::code::baseline::InlineCache;
+use derny_vm::code::entries::Entry;
 use derny_vm::code::optimized::{
-    self, Destination, DirectCall, EmbeddedObject, LandingPad, Scope, Site, SiteKind, Source, StateValue, Tables,
+    Destination, DirectCall, EmbeddedObject, LandingPad, Reason, Scope, Site, SiteKind, Source, StateValue, Tables,
 };
-use derny_vm::code::stubs;
-use derny_vm::memory::metadata::MetaSlice;
-use derny_vm::runtime::entries::Entry;
-use derny_vm::threads::Handle;
-use derny_vm::tiering::{Reason, Refusal};
+use derny_vm::code::{optimized, stubs};
+use derny_vm::model::classes::{CallTarget, MethodRef};
+use derny_vm::model::handles::Handle;
+use derny_vm::runtime::tiering::Refusal;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 

@@ -5,9 +5,11 @@
 //! to the same place in the full one. The full one asks only at its entry and after the runtime, which a loop calls
 //! once in each batch of polls.
 
-use derny_vm::options::flags;
-use derny_vm::probes::{self, Filter, Mask, offsets};
-use derny_vm::tiering::Reason;
+use derny_vm::base::options::flags;
+use derny_vm::code::optimized::Reason;
+use derny_vm::probes;
+use derny_vm::probes::{Filter, Mask};
+use derny_vm::threads::offsets;
 use hashbrown::HashMap;
 use iced_x86::Code::Cmp_rm8_imm8;
 
@@ -63,7 +65,13 @@ impl<'a> Emitter<'a> {
     /// Control has come from other code, or the thread may have stopped. The full twin asks only if it `may_leave`.
     pub fn resume_probing(&mut self, may_leave: bool) {
         let ask = |emitter: &mut Self, flag, target| {
-            emitter.asm.emit(Cmp_rm8_imm8, &[in_thread(offsets::LEAST_CLEAR), Immediate(offsets::WITHOUT_INTEREST)]);
+            emitter.asm.emit(
+                Cmp_rm8_imm8,
+                &[
+                    in_thread(offsets::LEAST_CLEAR),
+                    Immediate(derny_vm::threads::probe_state::masks::Clear::WithoutInterest as i32),
+                ],
+            );
             emitter.asm.jump_if(flag, target);
         };
         if self.twins.is_bare {

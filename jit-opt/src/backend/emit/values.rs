@@ -1,13 +1,14 @@
 //! Buffers for values, and scalarized calls.
 
 use derny_classfile::Kind;
-use derny_vm::classes::{ClassRef, Trait};
+use derny_vm::base::memory::ZEROS;
 use derny_vm::code::convention::{RAX, RBX};
+use derny_vm::code::entries::Entry;
 use derny_vm::code::masm::Masm;
-use derny_vm::runtime::entries::Entry;
-use derny_vm::tiering::Request;
-use derny_vm::values::entries::ValueEntries;
-use derny_vm::values::{Convention, result_locations};
+use derny_vm::code::optimized::Request;
+use derny_vm::code::values::entries::ValueEntries;
+use derny_vm::code::values::{Convention, result_locations};
+use derny_vm::model::classes::{ClassRef, Trait};
 use iced_x86::Code;
 
 use super::Emitter;
@@ -49,7 +50,7 @@ impl<'a> Emitter<'a> {
         let load = self.defer(move |emitter| {
             let places =
                 result_locations(class.parts().iter().map(|part| part.kind)).expect("the result is scalarized");
-            emitter.mov(false, dword(SCRATCH), Immediate(derny_vm::memory::ZEROS as i32));
+            emitter.mov(false, dword(SCRATCH), Immediate(ZEROS as i32));
             emitter.test(true, qword(RAX), qword(RAX));
             emitter.move_if(Flag::NOT_EQUAL, true, SCRATCH, qword(RAX));
             for (part, register) in class.parts().iter().zip(places.into_iter().filter_map(register_at)) {

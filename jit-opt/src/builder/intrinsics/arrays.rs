@@ -1,11 +1,11 @@
 //! Copying, comparing and searching arrays, and the kernels beneath `String`.
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::class::offsets as class;
-use derny_vm::classes::{ClassRef, Shape, Trait};
-use derny_vm::object::layout::array_base;
-use derny_vm::options::flags;
-use derny_vm::runtime::leaves::Leaf;
+use derny_vm::base::options::flags;
+use derny_vm::code::leaves::Leaf;
+use derny_vm::model::classes::class::offsets as class;
+use derny_vm::model::classes::{Class, ClassRef, Shape, Trait};
+use derny_vm::model::object::layout::array_base;
 use smallvec::SmallVec;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
@@ -218,10 +218,7 @@ impl Builder<'_> {
         self.checkpoint();
         for array in [source, target] {
             self.require_non_null(call, array);
-            self.require(
-                call,
-                Condition::instance(array, derny_vm::classes::Class::primitive_array(kind), false, false),
-            );
+            self.require(call, Condition::instance(array, Class::primitive_array(kind), false, false));
         }
         let shift = kind.size().ilog2();
         let (start, end) =
@@ -321,7 +318,7 @@ impl Builder<'_> {
         let is_short = self.s.compare_with(Question::Less, count, LONGEST_UTF16_COPY);
         self.require(call, is_short);
         self.report_chars(call, false, chars, from, count);
-        let class = self.s.graph.class_constant(derny_vm::classes::Class::primitive_array(Kind::Byte));
+        let class = self.s.graph.class_constant(Class::primitive_array(Kind::Byte));
         let (size, zero) = (self.s.with_constant(Binary::Shl, count, 1), self.s.graph.int(0));
         let bytes = self.allocate_array(class, Kind::Byte, size);
         let target = self.pointer(bytes, zero, 0);

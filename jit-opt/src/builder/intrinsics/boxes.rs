@@ -2,9 +2,9 @@
 //! no load, and the `box_elimination` pass can drop it.
 
 use derny_classfile::Kind;
-use derny_vm::classes::known;
-use derny_vm::options::flags;
-use derny_vm::runtime::boxes::BoxCache;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::known;
+use derny_vm::runtime::entries::boxes::BoxCache;
 
 use super::Intrinsic;
 use crate::builder::Builder;

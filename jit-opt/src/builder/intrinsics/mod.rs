@@ -12,9 +12,9 @@ mod reflection;
 mod routines;
 mod unsafe_access;
 
-use derny_vm::classes::{CallTarget, Dispatch, MethodRef, Trait, known};
-use derny_vm::options::flags;
-use derny_vm::tiering::Reason;
+use derny_vm::base::options::flags;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::{CallTarget, Dispatch, MethodRef, Trait, known};
 
 use super::Builder;
 use super::calls::Exits;

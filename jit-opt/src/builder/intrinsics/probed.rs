@@ -2,10 +2,11 @@
 //! where nobody would hear of it, or where it makes the same reports.
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::{Mark, MethodRef, Trait};
-use derny_vm::object::layout::array_base;
+use derny_vm::model::classes::{Mark, MethodRef, Trait};
+use derny_vm::model::object::layout::array_base;
+use derny_vm::probes;
 use derny_vm::probes::{
-    self, Action, Description, Event, Filter, Mask, Mode, Operation, ProbeRef, SyncKind, UnsafeAccess, Verb, report,
+    Action, Description, Event, Filter, Mask, Mode, Operation, ProbeRef, SyncKind, UnsafeAccess, Verb, report,
 };
 
 use super::Intrinsic;

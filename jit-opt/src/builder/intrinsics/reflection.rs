@@ -1,12 +1,12 @@
 //! Questions about objects, classes and the running thread.
 
 use derny_classfile::{Kind, access};
-use derny_vm::classes::class::offsets as class;
-use derny_vm::classes::{Mark, known};
-use derny_vm::object::layout::{HASH_SHIFT, hash_offset};
-use derny_vm::options::flags;
-use derny_vm::runtime::leaves::Leaf;
-use derny_vm::tiering::Reason;
+use derny_vm::base::options::flags;
+use derny_vm::code::leaves::Leaf;
+use derny_vm::code::optimized::Reason;
+use derny_vm::model::classes::class::offsets as class;
+use derny_vm::model::classes::{Mark, known};
+use derny_vm::model::object::layout::{HASH_SHIFT, hash_offset};
 
 use super::{Intrinsic, SLOW_PROBABILITY};
 use crate::builder::Builder;

@@ -2,7 +2,7 @@
 //! be a field or an array's element becomes one, so that it gets in the way of nothing else.
 
 use derny_classfile::Kind;
-use derny_vm::classes::{ClassRef, FieldRef, Trait};
+use derny_vm::model::classes::{ClassRef, FieldRef, Trait};
 use derny_vm::probes::{Mode, UnsafeAccess, Verb, fence_of};
 use smallvec::SmallVec;
 

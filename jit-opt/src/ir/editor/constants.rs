@@ -1,8 +1,9 @@
 //! Each constant has one node, so two constants are equal exactly if their nodes are.
 
 use derny_classfile::Kind;
-use derny_vm::classes::{ClassRef, MethodRef};
-use derny_vm::threads::Handle;
+use derny_vm::base::memory::ZEROS;
+use derny_vm::model::classes::{ClassRef, MethodRef};
+use derny_vm::model::handles::Handle;
 
 use super::Editor;
 use crate::ir::{Node, NodeId, ObjectConstant, Op, Ty, TypeInfo, arithmetic};
@@ -81,6 +82,6 @@ impl Editor {
 
     /// What stands in for null where parts are loaded: all of them are zero there.
     pub fn zeros(&mut self) -> NodeId {
-        self.unique(Op::Odd(derny_vm::memory::ZEROS as u32 + 1), Ty::Ref, TypeInfo::NON_NULL)
+        self.unique(Op::Odd(ZEROS as u32 + 1), Ty::Ref, TypeInfo::NON_NULL)
     }
 }

@@ -15,9 +15,9 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 pub use blocks::Arrival;
-use derny_vm::classes::MethodRef;
-use derny_vm::tiering::Reason;
-use derny_vm::values::Convention;
+use derny_vm::code::optimized::Reason;
+use derny_vm::code::values::Convention;
+use derny_vm::model::classes::MethodRef;
 use hashbrown::HashMap;
 pub use regions::{RegionCopy, Substitution};
 use uses::{User, Uses};

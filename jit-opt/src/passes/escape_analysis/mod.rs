@@ -9,9 +9,9 @@ mod probes;
 mod states;
 
 use derny_classfile::Kind;
-use derny_vm::classes::{ClassRef, Shape, Trait};
-use derny_vm::object::layout::array_base;
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::model::classes::{ClassRef, Shape, Trait};
+use derny_vm::model::object::layout::array_base;
 use derny_vm::probes::hears_every_monitor;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;

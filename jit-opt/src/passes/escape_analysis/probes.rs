@@ -3,9 +3,9 @@
 //! If the object escapes after all, its last writes and its releases are reported then. A write cannot be reported
 //! that late if the thread may have released meanwhile; such an object is allocated where the program says.
 
-use derny_vm::options::flags;
+use derny_vm::base::options::flags;
+use derny_vm::code::optimized::Reason;
 use derny_vm::probes::{Event, ProbeRef};
-use derny_vm::tiering::Reason;
 
 use super::{Analysis, Flow};
 use crate::ir::{BlockId, Node, NodeId, Op, Question, Ty};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use derny_vm::output::Output;
+use derny_vm::base::output::Output;
 
 use crate::Outcome;
 

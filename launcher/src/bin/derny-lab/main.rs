@@ -66,7 +66,7 @@ fn main() -> ExitCode {
         Tool::Completions(arguments) => completions::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("derny-lab: {}", derny_vm::output::printable_lines(&error.to_string()));
+        eprintln!("derny-lab: {}", derny_vm::base::output::printable_lines(&error.to_string()));
         ExitCode::FAILURE
     })
 }

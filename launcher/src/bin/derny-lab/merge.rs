@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use derny_instrumentation::races::RACE_STATUS;
 use derny_instrumentation::races::report_file::{Access, FORMAT_VERSION, Line, Race, Summary};
-use derny_vm::output::{Output, printable};
+use derny_vm::base::output::{Output, printable};
 
 use crate::streams::{name_of, print, warn};
 use crate::{Outcome, reports};

@@ -8,7 +8,8 @@ use derny_instrumentation::races::replay::{Replay, Settings, analysis};
 use derny_instrumentation::races::{RACE_STATUS, Suppressions};
 use derny_instrumentation::sampling::{parse_period, parse_rate};
 use derny_instrumentation::trace::{Ending, EventKind, Reader};
-use derny_vm::output::{self, Output};
+use derny_vm::base::output;
+use derny_vm::base::output::Output;
 
 use crate::Outcome;
 use crate::streams::{self, cannot_read, name_of};

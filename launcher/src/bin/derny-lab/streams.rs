@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use derny_vm::output::printable_lines;
+use derny_vm::base::output::printable_lines;
 
 /// For messages.
 pub fn name_of(file: &Path) -> String {

@@ -43,7 +43,7 @@ impl Journal {
         fs::create_dir_all(folder).map_err(|error| cannot_write(folder, error))?;
         let file = File::options().read(true).append(true).create(true).open(&path);
         let mut file = file.map_err(|error| cannot_write(&path, error))?;
-        if !derny_vm::output::try_to_lock(&file) {
+        if !derny_vm::base::output::try_to_lock(&file) {
             return Err(format!("another sweep is running in {}; choose another --output", folder.display()));
         }
         let mut bytes = Vec::new();

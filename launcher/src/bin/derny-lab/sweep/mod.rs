@@ -16,12 +16,12 @@ use std::time::Duration;
 
 use derny_instrumentation::races::policy::Policy;
 use derny_instrumentation::sampling::parse_rate;
+use fingerprint::Examiner;
 use indicatif::{ProgressBar, ProgressStyle};
+use journal::Journal;
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
-use fingerprint::Examiner;
-use journal::Journal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Run the same command again to resume a sweep.\n\n\

@@ -1,0 +1,70 @@
+//! Which activation has entered each of a thread's monitors. Frames hold none, so the lock stack is shared out among
+//! them from its top.
+
+use derny_classfile::access;
+use derny_model::object::Obj;
+use derny_threads::Thread;
+
+use super::{Frame, FrameKind, frames};
+use crate::entries::Entry;
+use crate::optimized::{Destination, Installed, Site, Source, slice};
+
+/// One entry into a monitor.
+pub struct HeldMonitor<'t> {
+    pub object: Obj<'t>,
+    /// The position of its activation in [`super::java_frames`]. `None` if JNI or the runtime has entered it.
+    pub depth: Option<usize>,
+}
+
+/// The monitors of a thread that is the caller or is stopped, innermost first. Those of objects that the optimizer
+/// never allocated are missing.
+pub fn held_monitors(t: &Thread) -> Vec<HeldMonitor<'_>> {
+    let (mut left, apart): (Vec<_>, Vec<_>) = (t.locked_objects().enumerate())
+        .partition(|(index, _)| *index < t.context.locks.height() && !t.context.locks.of_runtime.contains(index));
+    let (mut held, mut depth) = (Vec::new(), 0);
+    for frame in frames(t) {
+        let mut add = |level: usize, object| held.push(HeldMonitor { object, depth: Some(depth + level) });
+        match frame.kind {
+            FrameKind::Unoptimized { method, .. } if method.body().uses_locks => {
+                let first = left.partition_point(|&(index, _)| index < frame.lock_height());
+                left.drain(first..).rev().for_each(|(_, object)| add(0, object));
+            }
+            FrameKind::Native(method) if method.is(access::SYNCHRONIZED) && !is_entering(frame) => {
+                left.pop().into_iter().for_each(|(_, object)| add(0, object));
+            }
+            FrameKind::Optimized { installed, site } => {
+                for (level, elided) in locks_at(installed, site).skip(is_entering(frame).into()) {
+                    let entry = match elided {
+                        Some(source) => frame
+                            .reference(source)
+                            .and_then(|address| t.locked_objects().find(|object| object.address() == address)),
+                        None => left.pop().map(|(_, object)| object),
+                    };
+                    entry.into_iter().for_each(|object| add(level, object));
+                }
+            }
+            _ => {}
+        }
+        depth += frame.java_frames().count();
+    }
+    held.extend(left.into_iter().chain(apart).rev().map(|(_, object)| HeldMonitor { object, depth: None }));
+    held
+}
+
+/// Whether the frame waits for a monitor. An optimized one already counts that among its own.
+fn is_entering(frame: Frame) -> bool {
+    frame.registers.is_some_and(|registers| registers.entry() == Entry::MonitorEnter)
+}
+
+/// The locks of a site, innermost first: each with its scope, counted from the innermost, and its object if it has no
+/// entry in the lock stack.
+fn locks_at(installed: Installed, site: &'static Site) -> impl Iterator<Item = (usize, Option<Source>)> {
+    let scopes = installed.code.scopes(site).enumerate();
+    let levels: Vec<usize> =
+        scopes.flat_map(|(level, scope)| std::iter::repeat_n(level, scope.monitors.into())).collect();
+    let (values, indices) = (slice(&installed.code.tables.values, &site.values), (0..levels.len() as u16).rev());
+    levels.into_iter().zip(indices).map(move |(level, index)| {
+        let elided = values.iter().find(|value| value.destination == Destination::Lock { index });
+        (level, elided.map(|value| value.source))
+    })
+}

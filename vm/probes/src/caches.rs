@@ -1,0 +1,33 @@
+//! What each thread remembers in order to report the runtime's events more quickly.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::LazyLock;
+
+use derny_threads::Thread;
+use derny_threads::probe_state::PerThread;
+
+use crate::Stack;
+use crate::plan::KnownCalls;
+
+#[derive(Default)]
+pub(crate) struct ThreadCaches {
+    pub known_calls: OnceCell<Box<KnownCalls>>,
+    /// While it is `Some`, the thread is in one call of the runtime, whose stack is found only once.
+    pub fixed_stack: Cell<Option<Option<Stack>>>,
+}
+
+impl ThreadCaches {
+    pub fn of(t: &Thread) -> &Self {
+        static SLOT: LazyLock<PerThread<ThreadCaches>> =
+            LazyLock::new(|| PerThread::reserve().expect("there are more slots than tools"));
+        SLOT.get_or_init(t, Self::default)
+    }
+}
+
+/// For the runtime's reports of many events. Any Java code that `body` runs is a tool's.
+pub(crate) fn with_fixed_stack<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+    ThreadCaches::of(t).fixed_stack.set(Some(None));
+    let result = body(t);
+    ThreadCaches::of(t).fixed_stack.set(None);
+    result
+}

@@ -1,0 +1,278 @@
+//! A probe: one thing to do at one site, in the form that every tier emits it from.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use derny_base::memory::metadata;
+use derny_classfile::Kind;
+use derny_model::classes::liveness::Liveness;
+use derny_model::classes::{ClassRef, MethodRef};
+use derny_model::object::Obj;
+use derny_runtime::watcher::SyncKind;
+use derny_threads::Thread;
+use derny_threads::probe_state::Mask;
+
+use crate::counters::Counter;
+use crate::first_uses;
+use crate::handlers::Handler;
+use crate::interned::Interned;
+use crate::setup::{needs, needs_of, tools};
+use crate::site::{Event, Mode, Site};
+use crate::stacks::Position;
+use crate::tool::Needs;
+
+pub type ProbeRef = &'static Probe;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Count(Counter),
+    /// A call of the tool with this index.
+    Call(u8),
+    Snippet(MethodRef),
+    /// Tells the tool with this index, or else all that listen.
+    Synchronize(Option<u8>),
+    /// Acquires from the initializers of the class and its supertypes, unless the thread has before.
+    FirstUse(ClassRef),
+    /// Fires the other probes of a `multianewarray` on the arrays inside its result, which has so many dimensions.
+    InnerArrays(u8),
+    /// A constructor's method handle returns. If its object is a value, reports that to the handle's caller.
+    ConstructedValue,
+}
+
+/// The test that code makes before it leaves its way for a probe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Filter {
+    Always,
+    /// The thread is sampling, or the object is watched.
+    Sampled,
+    /// The same for what the object holds at this offset, unless that is null.
+    SampledReferent(u32),
+    /// The object passes [`Mask::Acquires`].
+    Acquiring,
+    /// The thread reports its releases.
+    Releasing,
+    /// The thread's byte for the class with this number is not set.
+    Unacquired(u32),
+}
+
+/// Where a probe finds its object. Operands are counted in slots from the top of the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    None,
+    Operand(u8),
+    /// An array, with the index in the slot above it.
+    Element(u8),
+    Mirror(ClassRef),
+    /// It may be null.
+    Local(u8),
+    /// The object whose monitor was entered last.
+    LastLock,
+}
+
+#[repr(C)]
+pub struct Probe {
+    /// The probe stub expects this first. What handlers read follows it closely.
+    pub(crate) handler: Handler,
+    pub site: &'static Site,
+    pub(crate) position: &'static Position,
+    /// A probe on another field of the same object, which shares this one's test and fires after it.
+    pub(crate) follower: Option<ProbeRef>,
+    pub action: Action,
+    pub filter: Filter,
+    pub subject: Subject,
+}
+
+impl Filter {
+    pub fn looks_at_object(self) -> bool {
+        matches!(self, Filter::Sampled | Filter::SampledReferent(_) | Filter::Acquiring)
+    }
+
+    /// The mask that it tests with, if it looks at the object.
+    pub fn mask(self, is_write: bool) -> Mask {
+        match self {
+            Filter::SampledReferent(_) => Mask::Freezes,
+            Filter::Acquiring => Mask::Acquires,
+            _ if is_write => Mask::Writes,
+            _ => Mask::Reads,
+        }
+    }
+
+    pub(crate) fn passes(self, t: &Thread, object: Option<Obj>) -> bool {
+        match self {
+            Filter::Always => true,
+            Filter::Sampled => t.samples(object),
+            Filter::SampledReferent(offset) => object
+                .and_then(|object| object.get_ref(offset as usize))
+                .is_some_and(|held| t.passes(Mask::Freezes, Some(held))),
+            Filter::Acquiring => object.is_none() || t.passes(Mask::Acquires, object),
+            Filter::Releasing => t.context.probes.reports_releases.get(),
+            Filter::Unacquired(number) => !first_uses::has_acquired(t, number),
+        }
+    }
+
+    /// For acquires or releases that go to tools with these needs.
+    pub(crate) fn of_synchronization(needs: Needs, is_acquire: bool) -> Filter {
+        match is_acquire {
+            true if needs.synchronization_on_request => Filter::Acquiring,
+            false if needs.synchronization_on_request => Filter::Releasing,
+            _ => Filter::Always,
+        }
+    }
+}
+
+static COPIES: Interned<Probe> = Interned::new();
+
+/// Frees the copies that were made for dead methods.
+///
+/// # Safety
+/// The code of those has been freed, and so has all code that they were inlined into.
+pub(crate) unsafe fn free_dead_copies(liveness: Liveness) {
+    let is_in_dead_method = |probe: &Probe| {
+        let mut methods = std::iter::successors(Some(probe.position), |it| it.caller).map(|it| it.method);
+        methods.any(|method| !liveness.has_class(method.class()))
+    };
+    // SAFETY: the caller's promise.
+    unsafe { COPIES.free_dead(|copy| copy.group().any(is_in_dead_method)) };
+}
+
+impl Probe {
+    pub(crate) fn new(site: &'static Site, action: Action, filter: Filter, subject: Subject) -> ProbeRef {
+        let position = Position::intern(site.method, Some(site.bci), None);
+        let probe = Probe { handler: Handler::GENERAL, site, action, filter, subject, position, follower: None };
+        metadata::leak(Probe { handler: Handler::of(&probe, false), ..probe })
+    }
+
+    /// Equal copies are one.
+    fn copy_with(&self, position: &'static Position, follower: Option<ProbeRef>) -> ProbeRef {
+        let key = |it: &Probe| {
+            let addresses = [it.site.id, it.position.address(), it.follower.map_or(0, Probe::address)];
+            (addresses, it.action, it.handler.is_on_range())
+        };
+        COPIES.intern(Probe { position, follower, ..*self }, key)
+    }
+
+    /// The same probe, in a copy of its method that is inlined at `caller`.
+    pub fn inlined_at(&'static self, caller: Option<&'static Position>) -> ProbeRef {
+        match caller {
+            Some(_) => self.copy_with(Position::intern(self.site.method, Some(self.site.bci), caller), self.follower),
+            None => self,
+        }
+    }
+
+    /// Whether it tells a tool in Rust of an access, without the value.
+    pub fn is_plain_access(&self) -> bool {
+        matches!(self.action, Action::Call(_)) && self.site.event.is_access() && !self.takes_value()
+    }
+
+    /// Whether its tool can do without it where it repeats an earlier one.
+    pub fn is_repeatable(&self) -> bool {
+        self.site.event.is_access() && self.site.mode == Mode::Plain && self.needs().skips_redundant
+    }
+
+    /// A plain access to elements, which takes a first index and a count.
+    pub fn over_range(&self) -> ProbeRef {
+        Probe { handler: Handler::of(self, true), ..*self }.copy_with(self.position, None)
+    }
+
+    /// The mask that its filter tests with.
+    pub fn mask(&self) -> Mask {
+        self.filter.mask(self.group().any(|probe| probe.site.event.is_write()))
+    }
+
+    /// This probe and its followers.
+    pub fn group(&self) -> impl Iterator<Item = &Probe> {
+        std::iter::successors(Some(self), |probe| probe.follower)
+    }
+
+    /// A probe that does what this one does and then what `last` does. Both are plain accesses to fields of one object,
+    /// for one tool.
+    pub fn followed_by(&self, last: ProbeRef) -> ProbeRef {
+        debug_assert!(self.is_plain_access() && last.is_plain_access() && self.action == last.action);
+        self.copy_with(self.position, Some(self.follower.map_or(last, |follower| follower.followed_by(last))))
+    }
+
+    pub fn address(&self) -> u32 {
+        metadata::address_of(self)
+    }
+
+    /// The needs of the tools that it calls in Rust.
+    pub fn needs(&self) -> Needs {
+        match self.action {
+            Action::Count(_) | Action::Snippet(_) | Action::InnerArrays(_) | Action::ConstructedValue => {
+                Needs::default()
+            }
+            Action::Call(tool) | Action::Synchronize(Some(tool)) => needs_of(tool),
+            Action::Synchronize(None) | Action::FirstUse(_) => needs().of_listeners,
+        }
+    }
+
+    pub fn is_synchronization(&self) -> bool {
+        matches!(self.action, Action::Synchronize(_) | Action::FirstUse(_))
+    }
+
+    /// Whether it is called through [`derny_code::entries::Entry::Probe`], as it may collect. It never throws.
+    pub fn needs_runtime(&self) -> bool {
+        matches!(self.action, Action::InnerArrays(_) | Action::ConstructedValue)
+            || self.is_synchronization() && self.needs().java_on_synchronization
+    }
+
+    /// The offset in the object, unless that depends on the target.
+    pub fn fixed_offset(&self) -> Option<usize> {
+        self.site.field.map(|field| field.offset()).or((self.site.kind == Kind::Void).then_some(0))
+    }
+
+    /// Whether it is given the value that a write stores, which is the top operand.
+    pub fn takes_value(&self) -> bool {
+        self.site.event.is_write()
+            && match self.action {
+                Action::Snippet(method) => method.descriptor.contains('J'),
+                _ => self.needs().values,
+            }
+    }
+
+    /// Whether it runs after an instruction that has consumed its subject.
+    pub fn outlives_subject(&self) -> bool {
+        matches!(self.site.event, Event::Acquire(SyncKind::Volatile | SyncKind::Lazy))
+            && matches!(self.subject, Subject::Operand(_) | Subject::Element(_))
+    }
+
+    /// Whether it is known by now to do nothing, so that new code can leave it out.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.action, Action::FirstUse(class) if first_uses::is_known_idle(class))
+    }
+}
+
+impl PartialEq for Probe {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Probe {}
+
+impl Hash for Probe {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address().hash(state);
+    }
+}
+
+/// As listings name it: `FieldRead Point.x, site 12: races`.
+impl fmt::Debug for Probe {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?}", self.site.event)?;
+        self.site.field.iter().try_for_each(|field| write!(f, " {field:?}"))?;
+        write!(f, ", site {}", self.site.id)?;
+        for Probe { site, .. } in self.group().skip(1) {
+            site.field.iter().try_for_each(|field| write!(f, "; {:?} {field:?}, site {}", site.event, site.id))?;
+        }
+        match self.action {
+            Action::Count(_) => f.write_str(": count"),
+            Action::Call(tool) => write!(f, ": {}", tools()[usize::from(tool)].name()),
+            Action::Snippet(method) => write!(f, ": {method}"),
+            Action::Synchronize(_) => Ok(()),
+            Action::InnerArrays(_) => f.write_str(": inner arrays"),
+            Action::ConstructedValue => f.write_str(": if it is a value"),
+            Action::FirstUse(class) => write!(f, ": first use of {class}"),
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Single reads and writes that the runtime makes.
+
+use derny_classfile::{Insn, Kind, access};
+use derny_code::frames::java_frames;
+use derny_model::classes::{FieldRef, Shape, Trait};
+use derny_model::handles::Handle;
+use derny_model::object::value::Value;
+use derny_model::object::{Obj, layout};
+use derny_runtime::errors::Result;
+use derny_runtime::objects::references;
+use derny_runtime::watcher::SyncKind;
+use derny_threads::Thread;
+use derny_threads::probe_state::Mask;
+
+use super::{Requester, acquire, class_used, fire_all, release};
+use crate::plan::{Operation, Probes};
+use crate::probe::Filter;
+use crate::setup::needs;
+use crate::site::{Description, Event, Mode};
+use crate::{first_uses, plan};
+
+/// The field that lies at `offset` in `object`, or for a mirror among its class's statics.
+pub fn field_at(object: Obj, offset: usize) -> Option<FieldRef> {
+    let mirrored = (object.class().shape == Shape::Mirror).then(|| object.mirrored_class());
+    let statics = mirrored.into_iter().flat_map(|class| class.fields()).filter(|field| field.is_static());
+    let own = object.class().ancestry().flat_map(|class| class.fields()).filter(|field| !field.is_static());
+    own.chain(statics).find(|field| field.offset() == offset)
+}
+
+/// Whether the native method stands in for an `aaload` or `aastore` of optimized code, which has fired the probes.
+fn stands_in_for_instruction(t: &Thread) -> bool {
+    let instruction = java_frames(t).find_map(|frame| frame.bci.map(|bci| frame.method.body().code.at(bci).0));
+    matches!(instruction, Some(Insn::ArrayLoad(_) | Insn::ArrayStore(_)))
+}
+
+/// One access by `Unsafe`, reflection or JNI.
+#[derive(Clone, Copy)]
+pub struct Accessed {
+    /// `None` outside the heap, where only synchronization is reported.
+    pub object: Option<Handle>,
+    /// In an array, by its [`derny_model::classes::Class::index_scale`].
+    pub offset: usize,
+    pub kind: Kind,
+    pub mode: Mode,
+    pub reads: bool,
+    pub writes: Option<Value>,
+    /// It is looked for if it is not given.
+    pub field: Option<FieldRef>,
+}
+
+impl Accessed {
+    pub fn field(object: Handle, field: FieldRef, writes: Option<Value>) -> Self {
+        let mode = if field.is(access::VOLATILE) { Mode::Volatile } else { Mode::Plain };
+        Self {
+            object: Some(object),
+            offset: field.offset(),
+            kind: field.kind,
+            mode,
+            reads: writes.is_none(),
+            writes,
+            field: Some(field),
+        }
+    }
+
+    pub fn element(t: &Thread, array: Handle, index: usize, writes: Option<Value>) -> Self {
+        let (kind, reads) = (array.class(t).element_kind(), writes.is_none());
+        Self {
+            object: Some(array),
+            offset: layout::array_base() + index * kind.size(),
+            kind,
+            mode: Mode::Plain,
+            reads,
+            writes,
+            field: None,
+        }
+    }
+
+    fn sync_kind(&self) -> Option<SyncKind> {
+        self.mode.sync_kind(self.reads && self.writes.is_some())
+    }
+
+    /// Whether some tool may want more than the synchronization, which takes a site to find out.
+    pub(super) fn needs_site(&self, t: &Thread, object: Obj) -> bool {
+        let passes = |is_acquire| Filter::of_synchronization(needs().of_listeners, is_acquire).passes(t, Some(object));
+        // The field may be a final one.
+        let is_freezing = || match self.writes {
+            Some(Value::Reference(Some(held))) => t.passes(Mask::Freezes, Some(held.get(t))),
+            _ => false,
+        };
+        !needs().samples_all_accesses
+            || t.passes(Filter::Sampled.mask(self.writes.is_some()), Some(object))
+            || is_freezing()
+            || needs().has_lazy_accesses
+                && self.kind == Kind::Reference
+                && self.mode == Mode::Plain
+                && passes(self.reads)
+    }
+
+    pub(super) fn probes(&self, t: &Thread, object: Obj, requester: &Requester) -> Option<&'static Probes> {
+        let (is_array, end) = (object.class().is_array(), self.offset + self.kind.size());
+        let field = self.field.or_else(|| (!is_array).then(|| field_at(object, self.offset))?);
+        let elements = || layout::array_base()..=layout::array_base() + object.length() * object.class().index_scale();
+        (field.is_some() || is_array && elements().contains(&self.offset) && elements().contains(&end)).then_some(())?;
+        (!is_array || !object.class().has(Trait::Flat) || !stands_in_for_instruction(t)).then_some(())?;
+        let description = requester.describe(t, Event::access(is_array, !self.reads))?;
+        let operation =
+            if self.reads && self.writes.is_some() { Operation::ReadModifyWrite } else { Operation::Single };
+        Some(plan::of_call_by(t, Description { field, kind: self.kind, mode: self.mode, ..description }, operation))
+    }
+
+    /// Reads the place in the heap.
+    pub fn load(self, t: &mut Thread) -> Result<Value> {
+        self.around(t, |t| self.object.map_or(Ok(Value::Void), |object| read(t, object, self.offset, self.kind)))?
+    }
+
+    /// Writes the place in the heap.
+    pub fn store(self, t: &mut Thread) -> Result<()> {
+        self.around(t, |t| {
+            match self.object.zip(self.writes) {
+                Some((object, Value::Reference(value))) => references::store(t, object, self.offset, value)?,
+                Some((object, value)) => object.get(t).set_value(t, self.offset, self.kind, value),
+                None => {}
+            }
+            if self.mode == Mode::Volatile {
+                std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+            }
+            Ok(())
+        })?
+    }
+
+    /// Reports the access that `carry_out` makes.
+    #[inline]
+    pub fn around<R>(self, t: &mut Thread, carry_out: impl FnOnce(&mut Thread) -> R) -> Result<R> {
+        // A value is no place in memory.
+        if t.is_silent() || self.object.is_some_and(|object| object.class(t).is_value()) {
+            return Ok(carry_out(t));
+        }
+        self.around_for(t, &Requester::taking_over(t), carry_out)
+    }
+
+    pub(super) fn around_for<R>(
+        self,
+        t: &mut Thread,
+        requester: &Requester,
+        carry_out: impl FnOnce(&mut Thread) -> R,
+    ) -> Result<R> {
+        let probes = self.before(t, requester)?;
+        let result = carry_out(t);
+        self.after(t, probes);
+        Ok(result)
+    }
+
+    /// An access to a static field is a use of its class.
+    fn use_class(&self, t: &mut Thread) {
+        let mirror = self.object.map(|object| object.get(t)).filter(|object| object.class().shape == Shape::Mirror);
+        let mirror = mirror.filter(|mirror| first_uses::is_new(t, mirror.mirrored_class()));
+        if let Some(field) = mirror.and_then(|mirror| field_at(mirror, self.offset)).filter(|field| field.is_static()) {
+            class_used(t, field.class());
+        }
+    }
+
+    fn before(&self, t: &mut Thread, requester: &Requester) -> Result<Option<&'static Probes>> {
+        self.use_class(t);
+        let object = self.object.filter(|object| self.needs_site(t, object.get(t)));
+        let probes = object.and_then(|object| self.probes(t, object.get(t), requester));
+        let Some((object, probes)) = object.zip(probes) else {
+            self.sync_kind()
+                .filter(|_| self.writes.is_some() && requester.reported.get() == 0)
+                .inspect(|&kind| release(t, kind, self.object, self.offset));
+            return Ok(None);
+        };
+        // An access that is wider than the array's elements touches several.
+        let step = if object.class(t).is_array() { object.class(t).index_scale() } else { self.kind.size() };
+        for probe in requester.unreported(&probes.before) {
+            let size = if probe.is_synchronization() { 1 } else { self.kind.size() };
+            for offset in (self.offset..self.offset + size).step_by(step) {
+                fire_all(t, &[probe], object, offset, self.writes.unwrap_or(Value::Void))?;
+            }
+        }
+        Ok(Some(probes))
+    }
+
+    fn after(&self, t: &mut Thread, probes: Option<&'static Probes>) {
+        match (probes, self.object, self.sync_kind()) {
+            (Some(probes), Some(object), _) => _ = fire_all(t, &probes.after, object, self.offset, Value::Void),
+            (_, _, Some(kind)) if self.reads => acquire(t, kind, self.object, self.offset),
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn read(t: &mut Thread, object: Handle, offset: usize, kind: Kind) -> Result<Value> {
+    match kind {
+        Kind::Reference => references::load(t, object, offset).map(Value::from),
+        _ => Ok(object.get(t).get_value(t, offset, kind)),
+    }
+}

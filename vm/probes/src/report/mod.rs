@@ -1,0 +1,103 @@
+//! Events that happen in the runtime or in a native method. Their site is the call that asked for them.
+//!
+//! Each function does nothing while the thread is silent, and may otherwise run snippets and collect.
+
+mod accesses;
+mod allocations;
+mod bulk;
+mod synchronization;
+
+use std::cell::{Cell, OnceCell};
+
+pub use accesses::{Accessed, field_at};
+pub(super) use allocations::allocations_within;
+pub use allocations::{allocation, multi_allocation};
+pub(crate) use bulk::cloning;
+pub use bulk::{NewValues, array_copy, elements};
+use derny_code::frames::{JavaFrame, java_frames};
+use derny_model::classes::{Mark, MethodRef};
+use derny_model::handles::Handle;
+use derny_model::object::layout;
+use derny_model::object::value::Value;
+use derny_runtime::errors::Result;
+use derny_threads::Thread;
+pub use synchronization::{acquire, release};
+pub(crate) use synchronization::{class_initialized, class_used, synchronize};
+
+use crate::fire::Target;
+use crate::plan::plan_of;
+use crate::probe::ProbeRef;
+use crate::site::{Description, Event};
+
+/// Whether the method only passes an access or allocation on, so that it counts as its caller's.
+pub fn is_plumbing(method: MethodRef) -> bool {
+    let class = method.class();
+    let Some(name) = class.loader.is_boot().then(|| class.name()) else { return false };
+    match name {
+        _ if method.has(Mark::LambdaForm) => true,
+        "java/lang/reflect/Field" => {
+            ["get", "set"].iter().any(|verb| method.name.starts_with(verb)) && method.has(Mark::ForceInline)
+        }
+        "java/lang/reflect/Constructor" | "java/lang/Class" => method.name.starts_with("newInstance"),
+        "java/lang/invoke/DirectMethodHandle" => method.name == "allocateInstance",
+        "java/lang/reflect/Array" | "jdk/internal/misc/Unsafe" | "sun/misc/Unsafe" => true,
+        _ if name.starts_with("java/lang/invoke/VarHandle") => {
+            method.has(Mark::ForceInline) || method.has(Mark::Hidden)
+        }
+        _ => name.starts_with("jdk/internal/reflect/") && name.contains("Accessor") && !name.contains("Generator"),
+    }
+}
+
+/// The call on whose behalf the thread's native method works. Foreign code speaks for itself.
+fn caller(t: &Thread) -> Option<JavaFrame> {
+    let is_own = |frame: &JavaFrame| frame.bci.is_none() && frame.method.class().loader.is_boot();
+    java_frames(t).find(|frame| !is_own(frame) && !is_plumbing(frame.method))
+}
+
+/// Finds the [`caller`] once, for all the events of one operation.
+#[derive(Default)]
+struct Requester {
+    call: OnceCell<Option<JavaFrame>>,
+    /// How many of the operation's probes optimized code has fired already.
+    reported: Cell<usize>,
+}
+
+impl Requester {
+    /// For an operation that optimized code may have begun to report before it deoptimized.
+    fn taking_over(t: &Thread) -> Self {
+        Self { reported: t.context.probes.reported.take().into(), ..Self::default() }
+    }
+
+    /// Those of the operation's next `probes` that have yet to fire.
+    fn unreported(&self, probes: &'static [ProbeRef]) -> &'static [ProbeRef] {
+        let skipped = self.reported.get().min(probes.len());
+        self.reported.set(self.reported.get() - skipped);
+        &probes[skipped..]
+    }
+
+    fn describe(&self, t: &Thread, event: Event) -> Option<Description> {
+        self.call.get_or_init(|| caller(t)).map(|frame| Description::new(event, frame.method, frame.bci.unwrap_or(0)))
+    }
+}
+
+fn describe(t: &Thread, event: Event) -> Option<Description> {
+    Requester::default().describe(t, event)
+}
+
+/// An exception leaves an activation of `method`.
+pub(crate) fn unwound(t: &mut Thread, method: MethodRef) {
+    for probe in (!t.is_silent()).then(|| plan_of(method)).flatten().map_or(&[][..], |plan| plan.unwinding()) {
+        _ = probe.fire(t, None, Target::default(), true);
+    }
+}
+
+fn fire_all(t: &mut Thread, probes: &[ProbeRef], object: Handle, number: usize, value: Value) -> Result<()> {
+    probes.iter().try_for_each(|probe| {
+        // Synchronization names an element by its offset.
+        let number = match probe.site.event.is_on_element() {
+            true => (number - layout::array_base()) / object.class(t).index_scale(),
+            false => number,
+        };
+        probe.fire(t, None, Target { object: object.get(t).address(), number, value: value.to_bits(t) }, false)
+    })
+}

@@ -1,0 +1,63 @@
+//! Calling Java from Rust.
+
+use derny_code::convention::{CallRegisters, Location, locations};
+use derny_code::stubs;
+use derny_model::classes::{CallTarget, MethodRef};
+use derny_model::object::value::Value;
+use derny_threads::{Thread, float_mode};
+use smallvec::SmallVec;
+
+use crate::errors::Result;
+use crate::prelude::*;
+
+/// Calls exactly `method`, whose class the caller has initialized. `arguments` start with the receiver.
+pub fn call(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<Value> {
+    debug_assert!(t.is_running() && t.pending_exception().is_none());
+    debug_assert_eq!(arguments.len(), method.argument_kinds().count(), "{method:?}");
+    let mut registers = CallRegisters::default();
+    let mut stack = SmallVec::<[u64; 8]>::new();
+    let mut integers = registers.integers.iter_mut();
+    for (argument, (_, location)) in arguments.iter().zip(locations(method.argument_kinds())) {
+        let bits = argument.to_bits(t);
+        match location {
+            Location::Integer(_) => *integers.next().expect("the convention counts the registers") = bits,
+            Location::Float(index) => registers.floats[index as usize] = bits,
+            Location::Stack(_) => stack.push(bits),
+        }
+    }
+    enter(t, method, &mut registers, &stack)?;
+    let kind = method.result_kind();
+    let bits = if kind.is_floating() { registers.floats[0] } else { registers.integers[0] };
+    // SAFETY: the method has just returned this value.
+    Ok(unsafe { Value::from_bits(t, kind, bits) })
+}
+
+/// The same, quicker, for a method whose arguments all go in integer registers. Its result is dropped.
+pub fn call_in_registers(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<()> {
+    debug_assert_eq!(arguments.len(), method.argument_kinds().filter(|kind| !kind.is_floating()).count(), "{method:?}");
+    let mut registers = CallRegisters::default();
+    for (register, argument) in registers.integers[..arguments.len()].iter_mut().zip(arguments) {
+        *register = argument.to_bits(t);
+    }
+    enter(t, method, &mut registers, &[])
+}
+
+fn enter(t: &mut Thread, method: MethodRef, registers: &mut CallRegisters, stack: &[u64]) -> Result<()> {
+    type CallStub = unsafe extern "C" fn(&mut Thread, u32, &mut CallRegisters, *const u64, usize);
+    // SAFETY: the stub was generated with this signature, and the arguments fit the method's descriptor.
+    let mut call = |t: &mut Thread| unsafe {
+        let stub = std::mem::transmute::<usize, CallStub>(stubs().call_java);
+        stub(t, method.address(), registers, stack.as_ptr(), stack.len());
+    };
+    let handles = t.suspend_handles();
+    float_mode::in_standard(|| call(t));
+    t.resume_handles(handles);
+    t.check_exception()
+}
+
+/// Calls what the receiver's class selects for `method`, as `invokevirtual` and `invokeinterface` do.
+pub fn call_virtual(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<Value> {
+    let receiver = arguments[0].reference().or_throw(t)?;
+    let selected = CallTarget::dispatching(method.class(), method).select(receiver.class(t)).or_throw(t)?;
+    call(t, selected, arguments)
+}

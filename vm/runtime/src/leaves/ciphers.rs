@@ -1,0 +1,143 @@
+//! The adapters of AES and its modes, and of GCM's hash. The compiler uses these only where the processor has AES-NI.
+
+use std::cell::Cell;
+
+use derny_leaves::aes::{self, BLOCK, Block, Keys, Stream};
+use derny_leaves::digests::ghash;
+use derny_model::classes::known::KnownField;
+use derny_model::known_members;
+
+use super::arguments::{Array, Heap, Reference, SharedBytes};
+use crate::leaves::arguments::method_leaves;
+
+known_members! {
+    AES = "com/sun/crypto/provider/AESCrypt" { field AES_KEYS = "K" "[I"; }
+    MODE = "com/sun/crypto/provider/FeedbackCipher" {
+        field MODE_CIPHER = "embeddedCipher" "Lcom/sun/crypto/provider/SymmetricCipher;";
+    }
+    CHAINING = "com/sun/crypto/provider/CipherBlockChaining" { field CHAINING_PREVIOUS = "r" "[B"; }
+    COUNTER_MODE = "com/sun/crypto/provider/CounterMode" {
+        field COUNTER = "counter" "[B";
+        field COUNTER_PAD = "encryptedCounter" "[B";
+        field COUNTER_PAD_USED = "used" "I";
+    }
+}
+
+#[inline(always)]
+fn block_at<'heap>(heap: SharedBytes<'heap>, array: Array<u8>, from: i32) -> Option<&'heap Block> {
+    heap.cells(array, from, BLOCK as i32)?.first_chunk()
+}
+
+/// # Safety
+/// The mode has the field, which is an array of bytes.
+#[inline(always)]
+unsafe fn block_in<'heap>(heap: SharedBytes<'heap>, mode: Reference, field: &KnownField) -> Option<&'heap Block> {
+    // SAFETY: the caller vouches for the field.
+    block_at(heap, unsafe { mode.field(field)?.as_array() }, 0)
+}
+
+#[inline(always)]
+fn keys_of<'heap>(heap: SharedBytes<'heap>, cipher: Reference) -> Option<Keys<'heap>> {
+    (Some(cipher.object()?.class()) == AES.loaded()).then_some(())?;
+    // SAFETY: that class has the field, which is an array of ints.
+    Keys::new(heap.ints(unsafe { cipher.field(&AES_KEYS)?.as_array() })?)
+}
+
+/// One call of a mode of AES. Its output is its input, or lies apart from it.
+struct Job<'heap> {
+    keys: Keys<'heap>,
+    input: &'heap [Cell<u8>],
+    output: &'heap [Cell<u8>],
+}
+
+impl<'heap> Job<'heap> {
+    #[inline(always)]
+    fn new(
+        heap: SharedBytes<'heap>,
+        cipher: Reference,
+        (input, from): (Array<u8>, i32),
+        (output, to): (Array<u8>, i32),
+        count: i32,
+    ) -> Option<Self> {
+        let (input, output) = (heap.cells(input, from, count)?, heap.cells(output, to, count)?);
+        let job = Self { keys: keys_of(heap, cipher)?, input, output };
+        (input.as_ptr() == output.as_ptr() || job.lies_apart()).then_some(job)
+    }
+
+    #[inline(always)]
+    fn lies_apart(&self) -> bool {
+        self.input.as_ptr().addr().abs_diff(self.output.as_ptr().addr()) >= self.input.len()
+    }
+
+    #[inline(always)]
+    fn whole_blocks(&self) -> Option<(&'heap [Block], &'heap [Block])> {
+        self.input.len().is_multiple_of(BLOCK).then_some((self.input.as_chunks().0, self.output.as_chunks().0))
+    }
+}
+
+#[inline(always)]
+fn hash(heap: &mut Heap, bytes: Array<u8>, from: i32, blocks: i32, state: Array<u64>, key: Array<u64>) -> Option<i32> {
+    let (state, heap) = heap.write(state, 0, 2)?;
+    let blocks = heap.read(bytes, from, blocks.checked_mul(BLOCK as i32)?)?.as_chunks().0;
+    ghash(state.first_chunk_mut()?, *heap.read(key, 0, 2)?.first_chunk()?, blocks);
+    Some(0)
+}
+
+method_leaves! {
+    #[target_feature(enable = "aes,ssse3")]
+    fn encrypt_block(heap, cipher: Reference, input: Array<u8>, from: i32, output: Array<u8>, to: i32) {
+        let heap = heap.share_bytes();
+        aes::encrypt_block(keys_of(heap, cipher)?, block_at(heap, input, from)?, block_at(heap, output, to)?);
+        Some(0)
+    }
+
+    #[target_feature(enable = "aes,ssse3")]
+    fn decrypt_block(heap, cipher: Reference, input: Array<u8>, from: i32, output: Array<u8>, to: i32) {
+        let heap = heap.share_bytes();
+        aes::decrypt_block(keys_of(heap, cipher)?, block_at(heap, input, from)?, block_at(heap, output, to)?);
+        Some(0)
+    }
+
+    #[target_feature(enable = "aes,ssse3")]
+    fn encrypt_chained(heap, mode: Reference, input: Array<u8>, from: i32, count: i32, output: Array<u8>, to: i32) {
+        let heap = heap.share_bytes();
+        // SAFETY: the receiver is the mode whose method this stands for.
+        let (cipher, saved) = unsafe { (mode.field(&MODE_CIPHER)?, block_in(heap, mode, &CHAINING_PREVIOUS)?) };
+        let job = Job::new(heap, cipher, (input, from), (output, to), count)?;
+        let (input, output) = job.whole_blocks()?;
+        aes::encrypt_chained(job.keys, saved, input, output);
+        Some(count)
+    }
+
+    #[target_feature(enable = "aes,ssse3")]
+    fn decrypt_chained(heap, mode: Reference, input: Array<u8>, from: i32, count: i32, output: Array<u8>, to: i32) {
+        let heap = heap.share_bytes();
+        // SAFETY: the receiver is the mode whose method this stands for.
+        let (cipher, saved) = unsafe { (mode.field(&MODE_CIPHER)?, block_in(heap, mode, &CHAINING_PREVIOUS)?) };
+        let job = Job::new(heap, cipher, (input, from), (output, to), count).filter(Job::lies_apart)?;
+        let (input, output) = job.whole_blocks()?;
+        aes::decrypt_chained(job.keys, saved, input, output);
+        Some(count)
+    }
+
+    /// Gives how many bytes of the last pad have been used, for generated code to store.
+    #[target_feature(enable = "aes,ssse3")]
+    fn crypt_by_counter(heap, mode: Reference, input: Array<u8>, from: i32, count: i32, output: Array<u8>, to: i32) {
+        let heap = heap.share_bytes();
+        // SAFETY: the receiver is the mode whose method this stands for.
+        let (cipher, counter, pad) = unsafe {
+            (mode.field(&MODE_CIPHER)?, block_in(heap, mode, &COUNTER)?, block_in(heap, mode, &COUNTER_PAD)?)
+        };
+        let Job { keys, input, output } = Job::new(heap, cipher, (input, from), (output, to), count)?;
+        let used = Some(mode.object()?.get::<i32>(COUNTER_PAD_USED.offset()) as usize).filter(|&used| used <= BLOCK)?;
+        Some(aes::crypt_by_counter(keys, Stream { counter, pad, used }, input, output) as i32)
+    }
+
+    fn hash_blocks(heap, bytes: Array<u8>, from: i32, blocks: i32, state: Array<u64>, key: Array<u64>) {
+        hash(heap, bytes, from, blocks, state, key)
+    }
+
+    fn hash_block(heap, bytes: Array<u8>, from: i32, state: Array<u64>, key: Array<u64>) {
+        hash(heap, bytes, from, 1, state, key)
+    }
+}

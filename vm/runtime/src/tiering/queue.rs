@@ -1,0 +1,186 @@
+//! The threads of the optimizing compiler, and the methods that wait for them.
+
+use std::thread::ThreadId;
+use std::time::Instant;
+
+use derny_base::options::flags;
+use derny_code::optimized::Request;
+use derny_model::classes::liveness::Liveness;
+use derny_model::classes::{ClassRef, MethodRef};
+use derny_threads as threads;
+use derny_threads::Thread;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::{Tiered, compilers, lifecycle, log};
+use crate::attachment;
+
+/// The compiler recurses as deep as it inlines, and over its graphs.
+const COMPILER_STACK: usize = 16 << 20;
+
+struct Task {
+    method: MethodRef,
+    osr_bci: Option<u16>,
+    queued_at: Instant,
+    events_when_queued: u64,
+}
+
+/// A compilation that is under way.
+struct Running {
+    thread: ThreadId,
+    /// The class of its method, and those that it has read from profiles. They are not unloaded meanwhile.
+    classes: Vec<ClassRef>,
+}
+
+struct Queue {
+    waiting: Vec<Task>,
+    running: Vec<Running>,
+    threads: usize,
+    idle: usize,
+}
+
+static QUEUE: Mutex<Queue> = Mutex::new(Queue { waiting: Vec::new(), running: Vec::new(), threads: 0, idle: 0 });
+static NOT_EMPTY: Condvar = Condvar::new();
+static FINISHED: Condvar = Condvar::new();
+
+fn events(method: MethodRef) -> u64 {
+    method
+        .body()
+        .tiering()
+        .profile()
+        .map_or(0, |profile| u64::from(profile.calls().total()) + u64::from(profile.loops().total()))
+}
+
+impl Task {
+    /// How fast the method's baseline code has been running while it waited.
+    fn urgency(&self, now: Instant) -> f64 {
+        let seconds = now.duration_since(self.queued_at).as_secs_f64();
+        (events(self.method).saturating_sub(self.events_when_queued) + 100) as f64 / (seconds + 0.002)
+    }
+}
+
+/// Asks for optimized code, unless there is some, or it has been asked for or refused.
+pub(super) fn request(t: &mut Thread, method: MethodRef, osr_bci: Option<u16>, must_wait: bool) {
+    if submit(method, osr_bci) && (must_wait || !flags().background_compilation) {
+        t.while_stopped(|| wait_for(method, osr_bci));
+    }
+}
+
+/// Says whether the compilation is now waiting or under way.
+pub(super) fn submit(method: MethodRef, osr_bci: Option<u16>) -> bool {
+    let tiering = method.body().tiering();
+    let mut state = tiering.state.lock();
+    let exists = match osr_bci {
+        None => state.optimized.is_some(),
+        Some(_) => state.osr.iter().any(|osr| osr.code.osr_bci == osr_bci),
+    };
+    if exists || state.refused.contains(&osr_bci) {
+        return false;
+    }
+    let is_new = !state.requested.contains(&osr_bci);
+    if is_new {
+        state.requested.push(osr_bci);
+    }
+    drop(state);
+    if is_new && !enqueue(Task { method, osr_bci, queued_at: Instant::now(), events_when_queued: events(method) }) {
+        tiering.state.lock().requested.retain(|&requested| requested != osr_bci);
+        return false;
+    }
+    true
+}
+
+/// The calling thread must be stopped.
+pub(super) fn wait_for(method: MethodRef, osr_bci: Option<u16>) {
+    FINISHED.wait_while(&mut QUEUE.lock(), |_| method.body().tiering().state.lock().requested.contains(&osr_bci));
+}
+
+/// Fails if there is no compiler thread and none can be started.
+fn enqueue(task: Task) -> bool {
+    let mut queue = QUEUE.lock();
+    // A further thread starts only when the others have fallen well behind.
+    if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads {
+        let most = derny_base::machine::processors().div_ceil(2).min(8);
+        if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, serve).is_ok() {
+            queue.threads += 1;
+        }
+    }
+    if queue.threads > 0 {
+        queue.waiting.push(task);
+        NOT_EMPTY.notify_one();
+    }
+    queue.threads > 0
+}
+
+fn next_task() -> Task {
+    let mut queue = QUEUE.lock();
+    queue.idle += 1;
+    NOT_EMPTY.wait_while(&mut queue, |queue| queue.waiting.is_empty());
+    queue.idle -= 1;
+    let now = Instant::now();
+    let urgencies = queue.waiting.iter().map(|task| task.urgency(now)).enumerate();
+    let most_urgent = urgencies.max_by(|first, second| first.1.total_cmp(&second.1)).map_or(0, |best| best.0);
+    let task = queue.waiting.swap_remove(most_urgent);
+    queue.running.push(Running { thread: std::thread::current().id(), classes: vec![task.method.class()] });
+    task
+}
+
+impl Queue {
+    fn own_compilation(&mut self) -> Option<&mut Running> {
+        let thread = std::thread::current().id();
+        self.running.iter_mut().find(|running| running.thread == thread)
+    }
+}
+
+/// Runs `read` while no class is being unloaded. Those that it gives stay loaded until this thread's compilation ends.
+pub(super) fn read_classes<C: AsRef<[(ClassRef, u32)]>>(read: impl FnOnce() -> C) -> C {
+    let mut queue = QUEUE.lock();
+    let rows = read();
+    if let Some(running) = queue.own_compilation() {
+        running.classes.extend(rows.as_ref().iter().map(|row| row.0).filter(|class| class.is_mortal()));
+    }
+    rows
+}
+
+/// The classes that this thread's compilation keeps loaded.
+pub(super) fn classes_in_use() -> Vec<ClassRef> {
+    QUEUE.lock().own_compilation().map_or(Vec::new(), |running| running.classes.clone())
+}
+
+/// Compilers go on during a safepoint. While this exists, they neither start on a method nor read a type profile.
+pub(crate) struct HeldCompilers(MutexGuard<'static, Queue>);
+
+pub(crate) fn hold_compilers() -> HeldCompilers {
+    HeldCompilers(QUEUE.lock())
+}
+
+impl HeldCompilers {
+    pub fn classes_in_use(&self) -> impl Iterator<Item = ClassRef> {
+        self.0.running.iter().flat_map(|running| running.classes.iter().copied())
+    }
+
+    /// Drops the waiting methods that have died. No thread waits for one, as its frame would keep the method alive.
+    pub fn forget_dead(&mut self, liveness: Liveness) {
+        self.0.waiting.retain(|task| liveness.has_class(task.method.class()));
+    }
+}
+
+fn serve() {
+    let t = attachment::attach()
+        .unwrap_or_else(|error| derny_base::emergencies::fatal(&format!("no compiler thread: {error}")));
+    let compile = compilers().optimizing.expect("only then is anything queued");
+    t.stop();
+    loop {
+        let Task { method, osr_bci, .. } = next_task();
+        let (request, mark) = (Request { id: log::next_id(), method, osr_bci }, t.mark_handles());
+        log::start(request, 4);
+        let generation = lifecycle::generation();
+        let compiled = super::timing::timed(|| compile(t, request));
+        t.while_running(|t| {
+            lifecycle::finish(t, request, generation, compiled);
+            t.release_handles(mark);
+            lifecycle::sweep_if_worthwhile(t);
+        });
+        let mut queue = QUEUE.lock();
+        queue.running.retain(|running| running.thread != std::thread::current().id());
+        FINISHED.notify_all();
+    }
+}

@@ -1,0 +1,169 @@
+//! Stopping all other threads at a safepoint, or one of them for a handshake.
+//!
+//! The coordinator raises a thread's poll limit and waits until it is stopped. A thread that resumes announces
+//! it first and looks at its limit second, so one of the two always sees the other.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::time::Duration;
+
+use derny_base::futex;
+use derny_model::handles::Handle;
+use parking_lot::Mutex;
+
+use crate::Shared;
+use crate::thread::Thread;
+
+pub const RUNNING: u32 = 0;
+pub const STOPPED: u32 = 1;
+pub(crate) const ARMED: usize = usize::MAX;
+
+/// The addresses of the attached threads. The coordinator holds the lock, so only stopped threads may wait for it.
+static THREADS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+/// Counts the safepoints and handshakes that have ended.
+static ENDED: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) fn register(t: &Thread) {
+    THREADS.lock().push(t.address());
+}
+
+pub(crate) fn unregister(t: &Thread) {
+    THREADS.lock().retain(|&thread| thread != t.address());
+}
+
+impl Thread {
+    /// Promises not to touch the heap until [`Self::resume`].
+    #[inline]
+    pub fn stop(&mut self) {
+        self.shared.state.store(STOPPED, Release);
+    }
+
+    /// Waits out any safepoint, and is running on return.
+    #[inline]
+    pub fn resume(&mut self) {
+        self.shared.state.swap(RUNNING, SeqCst);
+        self.poll();
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.shared.state.load(Relaxed) == RUNNING
+    }
+
+    /// Stops for a safepoint if one is wanted.
+    #[inline]
+    pub fn poll(&mut self) {
+        if self.shared.poll_limit.load(SeqCst) == ARMED {
+            self.wait_out_safepoint();
+        }
+    }
+
+    #[cold]
+    fn wait_out_safepoint(&mut self) {
+        while self.shared.poll_limit.load(SeqCst) == ARMED {
+            self.stop();
+            // The count is read first, so that an end after the look at the limit cuts the sleep short.
+            while let (ended, ARMED) = (ENDED.load(SeqCst), self.shared.poll_limit.load(SeqCst)) {
+                futex::wait(&ENDED, ended, None);
+            }
+            self.shared.state.swap(RUNNING, SeqCst);
+        }
+    }
+
+    /// Runs `body`, which may block and must not touch the heap, while stopped.
+    pub fn while_stopped<R>(&mut self, body: impl FnOnce() -> R) -> R {
+        self.stop();
+        let result = body();
+        self.resume();
+        result
+    }
+
+    /// Runs `body` on a thread that is otherwise stopped, as one in native code is.
+    #[inline]
+    pub fn while_running<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+        self.resume();
+        let result = body(self);
+        self.stop();
+        result
+    }
+}
+
+/// Proof that every thread but the coordinator is stopped.
+pub struct World<'a> {
+    threads: &'a [usize],
+}
+
+impl World<'_> {
+    /// All attached threads, the coordinator included.
+    pub fn threads(&mut self) -> impl Iterator<Item = &mut Thread> {
+        // SAFETY: the threads are stopped and cannot detach, and the coordinator gave up its own borrow.
+        self.threads.iter().map(|&thread| unsafe { &mut *(thread as *mut Thread) })
+    }
+
+    /// The coordinator.
+    pub fn current(&mut self) -> &mut Thread {
+        // SAFETY: as in `threads`.
+        unsafe { &mut *crate::os_threads::current() }
+    }
+}
+
+fn wait_until_stopped(thread: &Shared) {
+    for round in 0_u32.. {
+        if thread.state.load(SeqCst) == STOPPED {
+            return;
+        }
+        match round {
+            0..200 => std::hint::spin_loop(),
+            // With more threads than cores, the thread may need this core to reach its poll.
+            200..260 => std::thread::yield_now(),
+            _ => std::thread::sleep(Duration::from_micros(20)),
+        }
+    }
+}
+
+/// Runs `operation` while the threads that `choose` gives are stopped. Other coordinators may come first.
+fn coordinate<R>(
+    t: &mut Thread,
+    choose: impl for<'a> FnOnce(&Thread, &'a [usize]) -> &'a [usize],
+    operation: impl FnOnce(&mut World) -> R,
+) -> R {
+    t.stop();
+    let threads = THREADS.lock();
+    // Running before the lock is released, so that no other safepoint separates the operation from its caller.
+    t.shared.state.store(RUNNING, SeqCst);
+    let (own, mut world) = (t.address(), World { threads: choose(t, &threads) });
+    // SAFETY: the threads cannot detach while the lock is held.
+    let others = || world.threads.iter().filter(|&&other| other != own).map(|&other| unsafe { shared_at(other) });
+    others().for_each(|other| other.poll_limit.store(ARMED, SeqCst));
+    others().for_each(wait_until_stopped);
+    let result = operation(&mut world);
+    world.threads().for_each(|thread| thread.shared.poll_limit.store(thread.resting_poll_limit(), SeqCst));
+    ENDED.fetch_add(1, SeqCst);
+    futex::wake(&ENDED, i32::MAX);
+    result
+}
+
+/// # Safety
+/// A thread lies at `address`, and stays attached during `'a`.
+pub(crate) unsafe fn shared_at<'a>(address: usize) -> &'a Shared {
+    // SAFETY: the caller's promise. No reference to the thread's other parts is made.
+    unsafe { &(*(address as *const Thread)).shared }
+}
+
+/// Runs `operation` while all other threads are stopped.
+pub fn stop_the_world<R>(t: &mut Thread, operation: impl FnOnce(&mut World) -> R) -> R {
+    coordinate(t, |_, all| all, operation)
+}
+
+/// Shows `operation` the thread behind a `java.lang.Thread`, which is stopped meanwhile, or is the caller. All others
+/// go on, but nothing is collected and no code is freed. `None` if that thread is not alive.
+pub fn handshake<R>(t: &mut Thread, target: Handle, operation: impl FnOnce(&Thread) -> R) -> Option<R> {
+    coordinate(
+        t,
+        |t, all| {
+            // SAFETY: the threads cannot detach while the coordinator chooses.
+            let found = all.iter().find(|&&thread| unsafe { shared_at(thread) }.object(t) == Some(target.get(t)));
+            found.map_or(&[], std::slice::from_ref)
+        },
+        |stopped| stopped.threads().next().map(|thread| operation(thread)),
+    )
+}
