@@ -1,7 +1,9 @@
 //! Reports as JSON Lines.
 
+use derny_vm::base::output;
+
 /// JSON leaves some control characters as they are, and a report may be sent to a terminal.
 pub fn json_line(value: &impl serde::Serialize) -> String {
     let json = serde_json::to_string(value).expect("reports have only strings as keys");
-    format!("{}\n", derny_vm::base::output::printable(&json))
+    format!("{}\n", output::printable(&json))
 }

@@ -19,14 +19,24 @@ use derny_vm::model::handles::{Handle, HandleMark};
 use derny_vm::runtime::errors::Result;
 use derny_vm::runtime::library::Native;
 use derny_vm::threads;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
+
+/// The `jclass` that stands for a [`ClassRef`] in C, where nothing tracks how long a handle lasts.
+type RawHandle = Option<Handle<'static>>;
+
+fn raw_mirror(t: &Thread, class: ClassRef) -> Handle<'static> {
+    // SAFETY: it goes straight to the caller in C, or to a native method's wrapper.
+    unsafe { class.mirror_handle(t).with_any_lifetime() }
+}
 
 /// A parameter: a number, a pointer, `bool`, `Option<Handle>`, `Option<ClassRef>` (from a `Class` object), or `Handle`
 /// or `ClassRef` where the caller never passes null.
 pub trait Argument {
     /// The type that C passes.
     type Raw;
-    fn from_raw(t: &Thread, raw: Self::Raw) -> Self;
+    /// # Safety
+    /// A handle that this gives is used only until the call returns.
+    unsafe fn from_raw(t: &Thread, raw: Self::Raw) -> Self;
 }
 
 /// A result: `()`, whatever can be an [`Argument`], or a `Result` of these.
@@ -40,9 +50,13 @@ pub trait RawAnswer: Sized {
     const ZERO: Self;
 
     /// Frees the handles made since `mark`, but for the one that this result is.
+    ///
+    /// # Safety
+    /// None of the others is used again.
     #[inline]
-    fn outlive(self, t: &mut Thread, mark: HandleMark) -> Self {
-        t.release_handles(mark);
+    unsafe fn outlive(self, t: &mut Thread, mark: HandleMark) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { t.release_handles(mark) };
         self
     }
 }
@@ -53,7 +67,7 @@ macro_rules! passed_unchanged {
         impl$(<$generic>)? Argument for $type {
             type Raw = Self;
             #[inline]
-            fn from_raw(_: &Thread, raw: Self) -> Self {
+            unsafe fn from_raw(_: &Thread, raw: Self) -> Self {
                 raw
             }
         }
@@ -86,43 +100,48 @@ passed_unchanged! {
 impl Argument for bool {
     type Raw = u8;
     #[inline]
-    fn from_raw(_: &Thread, raw: u8) -> bool {
+    unsafe fn from_raw(_: &Thread, raw: u8) -> bool {
         raw != 0
     }
 }
 
-impl Argument for Option<Handle> {
+impl<'h> Argument for Option<Handle<'h>> {
     type Raw = Self;
     /// A global handle is copied, since it may be weak and must not be cleared in the middle of the call.
     #[inline]
-    fn from_raw(t: &Thread, raw: Self) -> Self {
+    unsafe fn from_raw(t: &Thread, raw: Self) -> Self {
         let handle = raw?;
         let object = handle.get_weak(t)?;
-        Some(if t.is_local(handle) { handle } else { t.handle(object) })
+        // SAFETY: the caller's promise.
+        Some(if t.is_local(handle) { handle } else { unsafe { t.handle(object).with_any_lifetime() } })
     }
 }
 
-impl Argument for Handle {
-    type Raw = Option<Handle>;
+impl<'h> Argument for Handle<'h> {
+    type Raw = Option<Self>;
     #[inline]
-    fn from_raw(t: &Thread, raw: Option<Handle>) -> Self {
-        Option::from_raw(t, raw).unwrap_or_else(|| fatal("native code passed null where the VM needs an object"))
+    unsafe fn from_raw(t: &Thread, raw: Self::Raw) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Option::from_raw(t, raw) }
+            .unwrap_or_else(|| fatal("native code passed null where the VM needs an object"))
     }
 }
 
 impl Argument for Option<ClassRef> {
-    type Raw = Option<Handle>;
+    type Raw = RawHandle;
     #[inline]
-    fn from_raw(t: &Thread, raw: Option<Handle>) -> Self {
+    unsafe fn from_raw(t: &Thread, raw: Self::Raw) -> Self {
         Some(raw?.get_weak(t)?.mirrored_class())
     }
 }
 
 impl Argument for ClassRef {
-    type Raw = Option<Handle>;
+    type Raw = RawHandle;
     #[inline]
-    fn from_raw(t: &Thread, raw: Option<Handle>) -> Self {
-        Option::from_raw(t, raw).unwrap_or_else(|| fatal("native code passed null where the VM needs a class"))
+    unsafe fn from_raw(t: &Thread, raw: Self::Raw) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Option::from_raw(t, raw) }
+            .unwrap_or_else(|| fatal("native code passed null where the VM needs a class"))
     }
 }
 
@@ -131,7 +150,7 @@ macro_rules! member_ids {
         impl Argument for $type {
             type Raw = Option<Self>;
             #[inline]
-            fn from_raw(_: &Thread, raw: Option<Self>) -> Self {
+            unsafe fn from_raw(_: &Thread, raw: Option<Self>) -> Self {
                 raw.unwrap_or_else(|| fatal("native code passed null as the ID of a method or field"))
             }
         }
@@ -140,17 +159,18 @@ macro_rules! member_ids {
 
 member_ids!(MethodRef, FieldRef);
 
-impl RawAnswer for Option<Handle> {
+impl<'h> RawAnswer for Option<Handle<'h>> {
     const ZERO: Self = None;
     #[inline]
-    fn outlive(self, t: &mut Thread, mark: HandleMark) -> Self {
-        t.release_handles_keeping(mark, self)
+    unsafe fn outlive(self, t: &mut Thread, mark: HandleMark) -> Self {
+        // SAFETY: the caller's promise. The new handle lies in the scope of the caller in C.
+        unsafe { t.release_handles_keeping(mark, self).map(|kept| kept.with_any_lifetime()) }
     }
 }
 
 macro_rules! converted_answers {
-    ($($type:ty => $raw:ty, |$value:ident, $t:pat_param| $conversion:expr;)*) => {$(
-        impl Answer for $type {
+    ($([$($lifetime:lifetime)?] $type:ty => $raw:ty, |$value:ident, $t:pat_param| $conversion:expr;)*) => {$(
+        impl<$($lifetime)?> Answer for $type {
             type Raw = $raw;
             #[inline]
             fn into_raw(self, $t: &Thread) -> $raw {
@@ -162,13 +182,13 @@ macro_rules! converted_answers {
 }
 
 converted_answers! {
-    bool => u8, |value, _| value.into();
-    Option<Handle> => Option<Handle>, |handle, _| handle;
-    Handle => Option<Handle>, |handle, _| Some(handle);
-    ClassRef => Option<Handle>, |class, t| Some(class.mirror_handle(t));
-    Option<ClassRef> => Option<Handle>, |class, t| class.map(|class| class.mirror_handle(t));
-    MethodRef => Option<MethodRef>, |method, _| Some(method);
-    FieldRef => Option<FieldRef>, |field, _| Some(field);
+    [] bool => u8, |value, _| value.into();
+    ['h] Option<Handle<'h>> => Option<Handle<'h>>, |handle, _| handle;
+    ['h] Handle<'h> => Option<Handle<'h>>, |handle, _| Some(handle);
+    [] ClassRef => RawHandle, |class, t| Some(raw_mirror(t, class));
+    [] Option<ClassRef> => RawHandle, |class, t| class.map(|class| raw_mirror(t, class));
+    [] MethodRef => Option<MethodRef>, |method, _| Some(method);
+    [] FieldRef => Option<FieldRef>, |field, _| Some(field);
 }
 
 impl<A: Answer> Answer for Result<A> {
@@ -181,17 +201,19 @@ impl<A: Answer> Answer for Result<A> {
 
 /// Runs `body` for native code, whose thread is stopped, and frees the handles that it made.
 #[inline]
-pub fn enter<A: Answer>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> A) -> A::Raw {
+pub fn enter<'s, A: Answer>(t: &mut Stopped<'s>, body: impl FnOnce(&mut Thread<'s>) -> A) -> A::Raw {
     t.while_running(|t| {
         let mark = t.mark_handles();
-        body(t).into_raw(t).outlive(t, mark)
+        let answer = body(t).into_raw(t);
+        // SAFETY: a function for native code passes handles on only through its answer.
+        unsafe { answer.outlive(t, mark) }
     })
 }
 
 /// Like [`enter`], for the functions that get no `JNIEnv`.
-pub fn enter_current<A: Answer>(body: impl FnOnce(&mut Thread) -> A) -> A::Raw {
+pub fn enter_current<'s, A: Answer>(body: impl FnOnce(&mut Thread<'s>) -> A) -> A::Raw {
     // SAFETY: the pointer is null or this thread's own, and the native code in between does not use it.
-    let t = unsafe { threads::current().as_mut() };
+    let t = unsafe { threads::current().cast::<Stopped>().as_mut() };
     enter(t.unwrap_or_else(|| fatal("a thread that is not attached called into the VM")), body)
 }
 
@@ -199,7 +221,7 @@ pub fn enter_current<A: Answer>(body: impl FnOnce(&mut Thread) -> A) -> A::Raw {
 ///
 /// ```text
 /// jvm_exports! {
-///     fn JVM_Clone(t, object: Handle) -> Result<Handle> { clone_object(t, object) }
+///     fn JVM_Clone(t, object: Handle) -> Result<Handle<'s>> { clone_object(t, object) }
 /// }
 /// ```
 macro_rules! jvm_exports {
@@ -211,14 +233,15 @@ macro_rules! jvm_exports {
     )*) => {$(
         $(#[$attribute])*
         #[unsafe(no_mangle)]
-        #[allow(non_snake_case, improper_ctypes_definitions, clippy::too_many_arguments)]
-        extern "C" fn $name(
-            thread: &mut ::derny_vm::threads::Thread,
+        #[allow(non_snake_case, improper_ctypes_definitions, clippy::too_many_arguments, clippy::needless_lifetimes)]
+        extern "C" fn $name<'s>(
+            thread: &mut ::derny_vm::threads::Stopped<'s>,
             $($parameter: <$type as $crate::exports::Argument>::Raw),*
         ) -> <$crate::exports::jvm_exports!(@answer $($answer)?) as $crate::exports::Answer>::Raw {
-            fn body($t: &mut ::derny_vm::threads::Thread, $($parameter: $type),*) $(-> $answer)? $body
+            fn body<'s>($t: &mut ::derny_vm::threads::Thread<'s>, $($parameter: $type),*) $(-> $answer)? $body
             $crate::exports::enter(thread, |thread| {
-                $(let $parameter = <$type as $crate::exports::Argument>::from_raw(thread, $parameter);)*
+                // SAFETY: `body` takes handles of any lifetime, so it keeps none.
+                $(let $parameter = unsafe { <$type as $crate::exports::Argument>::from_raw(thread, $parameter) };)*
                 body(thread, $($parameter),*)
             })
         }
@@ -261,26 +284,28 @@ macro_rules! callable_with {
         #[allow(improper_ctypes_definitions, clippy::too_many_arguments)]
         const _: () = {
             #[inline]
-            extern "C" fn running<F: Copy + Fn(&mut Thread, $($Type),*) -> R, R: Answer, $($Type: Argument),*>(
-                t: &mut Thread,
+            extern "C" fn running<'s, F: Copy + Fn(&mut Thread<'s>, $($Type),*) -> R, R: Answer, $($Type: Argument),*>(
+                t: &mut Thread<'s>,
                 $($name: $Type::Raw),*
             ) -> R::Raw {
-                $(let $name = $Type::from_raw(t, $name);)*
+                // SAFETY: the arguments go only to the function, which keeps no handle.
+                $(let $name = unsafe { $Type::from_raw(t, $name) };)*
                 conjure::<F>()(t, $($name),*).into_raw(t)
             }
 
-            extern "C" fn stopped<F: Copy + Fn(&mut Thread, $($Type),*) -> R, R: Answer, $($Type: Argument),*>(
-                t: &mut Thread,
+            extern "C" fn stopped<'s, F: Copy + Fn(&mut Thread<'s>, $($Type),*) -> R, R: Answer, $($Type: Argument),*>(
+                t: &mut Stopped<'s>,
                 $($name: $Type::Raw),*
             ) -> R::Raw {
                 enter(t, |t| {
-                    $(let $name = $Type::from_raw(t, $name);)*
+                    // SAFETY: the arguments go only to the function, which keeps no handle.
+                    $(let $name = unsafe { $Type::from_raw(t, $name) };)*
                     conjure::<F>()(t, $($name),*)
                 })
             }
 
-            impl<F: Copy + Fn(&mut Thread, $($Type),*) -> R, R: Answer, $($Type: Argument),*>
-                Callable<($($Type,)*)> for F
+            impl<'s, F: Copy + Fn(&mut Thread<'s>, $($Type),*) -> R, R: Answer, $($Type: Argument),*>
+                Callable<(Thread<'s>, $($Type,)*)> for F
             {
                 const INTERNAL: FunctionPointer = FunctionPointer(running::<F, R, $($Type),*> as *const ());
                 const FOREIGN: FunctionPointer = FunctionPointer(stopped::<F, R, $($Type),*> as *const ());

@@ -63,20 +63,26 @@ fn type_id(identity: impl Hash) -> u64 {
     hasher.finish() >> 1
 }
 
-fn event_type(t: &mut Thread, _repository: usize, class: Handle) -> Result<Handle> {
+fn event_type<'s>(t: &mut Thread<'s>, _repository: usize, class: Handle) -> Result<Handle<'s>> {
     let create = TYPE_OF_CLASS.get(t)?;
     let description = call(t, create, &[class.into()])?.reference();
     publish(t, description)
 }
 
 /// For the class that an `EventFactory` has made.
-fn made_event_type(t: &mut Thread, _: usize, class: Handle, annotations: Handle, fields: Handle) -> Result<Handle> {
+fn made_event_type<'s>(
+    t: &mut Thread<'s>,
+    _: usize,
+    class: Handle,
+    annotations: Handle,
+    fields: Handle,
+) -> Result<Handle<'s>> {
     let create = TYPE_WITH_PARTS.get(t)?;
     let description = call(t, create, &[class.into(), annotations.into(), fields.into()])?.reference();
     publish(t, description)
 }
 
-fn publish(t: &mut Thread, description: Option<Handle>) -> Result<Handle> {
+fn publish<'s>(t: &mut Thread<'s>, description: Option<Handle>) -> Result<Handle<'s>> {
     let class = EVENT_TYPE.initialized(t)?;
     new_instance(t, class, "(Ljdk/jfr/internal/PlatformEventType;)V", &[description.into()])
 }

@@ -21,12 +21,22 @@ known_members! {
 }
 
 /// An array of `component` that holds what `convert` makes of each item.
-pub fn object_array<T, E: Into<Option<Handle>>>(
-    t: &mut Thread,
+pub fn object_array<'s, T>(
+    t: &mut Thread<'s>,
     component: &KnownClass,
     items: &[T],
-    mut convert: impl FnMut(&mut Thread, &T) -> Result<E>,
-) -> Result<Handle> {
+    mut convert: impl for<'i> FnMut(&mut Thread<'i>, &T) -> Result<Handle<'i>>,
+) -> Result<Handle<'s>> {
+    nullable_array(t, component, items, |t, item| convert(t, item).map(Some))
+}
+
+/// The same where an element may be null.
+pub fn nullable_array<'s, T>(
+    t: &mut Thread<'s>,
+    component: &KnownClass,
+    items: &[T],
+    mut convert: impl for<'i> FnMut(&mut Thread<'i>, &T) -> Result<Option<Handle<'i>>>,
+) -> Result<Handle<'s>> {
     let class = component.get(t)?.array(t)?;
     let array = new_array(t, class, items.len() as i32)?;
     for (index, item) in items.iter().enumerate() {
@@ -35,22 +45,27 @@ pub fn object_array<T, E: Into<Option<Handle>>>(
     Ok(array)
 }
 
-pub fn class_array(t: &mut Thread, classes: &[ClassRef]) -> Result<Handle> {
+/// An array of `component` that holds these objects.
+pub fn handle_array<'s>(t: &mut Thread<'s>, component: &KnownClass, objects: &[Handle]) -> Result<Handle<'s>> {
+    object_array(t, component, objects, |t, object| Ok(t.handle(object.get(t))))
+}
+
+pub fn class_array<'s>(t: &mut Thread<'s>, classes: &[ClassRef]) -> Result<Handle<'s>> {
     object_array(t, &known::CLASS, classes, |t, class| Ok(class.mirror_handle(t)))
 }
 
-pub fn string_array(t: &mut Thread, texts: &[impl AsRef<str>]) -> Result<Handle> {
+pub fn string_array<'s>(t: &mut Thread<'s>, texts: &[impl AsRef<str>]) -> Result<Handle<'s>> {
     object_array(t, &known::STRING, texts, |t, text| strings::new(t, text.as_ref()))
 }
 
 /// A `byte[]` or a `boolean[]`.
-pub fn byte_array(t: &mut Thread, kind: Kind, bytes: &[u8]) -> Result<Handle> {
+pub fn byte_array<'s>(t: &mut Thread<'s>, kind: Kind, bytes: &[u8]) -> Result<Handle<'s>> {
     let array = new_array(t, Class::primitive_array(kind), bytes.len() as i32)?;
     array.get(t).set_elements(0, bytes);
     Ok(array)
 }
 
-pub fn interned_or_null(t: &mut Thread, text: Option<&str>) -> Result<Option<Handle>> {
+pub fn interned_or_null<'s>(t: &mut Thread<'s>, text: Option<&str>) -> Result<Option<Handle<'s>>> {
     text.map(|text| strings::intern_text(t, text)).transpose()
 }
 
@@ -76,7 +91,7 @@ pub fn widen(value: Value, from: Kind, to: Kind) -> Option<Value> {
 }
 
 /// The primitive in a `jvalue`, whose other bits may hold anything.
-pub fn primitive_value(kind: Kind, bits: u64) -> Value {
+pub fn primitive_value(kind: Kind, bits: u64) -> Value<'static> {
     match kind {
         Kind::Boolean => (bits as u8 != 0).into(),
         Kind::Byte => Value::Int((bits as i8).into()),
@@ -91,7 +106,7 @@ pub fn primitive_value(kind: Kind, bits: u64) -> Value {
 }
 
 /// A `ByteBuffer` over memory outside the heap.
-pub fn direct_buffer(t: &mut Thread, address: usize, capacity: i32) -> Result<Handle> {
+pub fn direct_buffer<'s>(t: &mut Thread<'s>, address: usize, capacity: i32) -> Result<Handle<'s>> {
     let class = DIRECT_BYTE_BUFFER.get(t)?;
     let address = (address as i64).into();
     match CONSTRUCT.exists(t)? {

@@ -175,7 +175,7 @@ fn message(method: MethodRef, bci: usize) -> Option<String> {
 }
 
 jvm_exports! {
-    fn JVM_GetExtendedNPEMessage(t, exception: Handle) -> Result<Option<Handle>> {
+    fn JVM_GetExtendedNPEMessage(t, exception: Handle) -> Result<Option<Handle<'s>>> {
         let frame = crate::stack::backtrace_top(t, exception).filter(|_| flags().helpful_null_messages);
         frame.and_then(|frame| message(frame.method, frame.bci?)).map(|text| strings::new(t, &text)).transpose()
     }

@@ -15,7 +15,7 @@ use derny_vm::model::classes::member::offsets as method;
 use derny_vm::model::object::layout::LENGTH_OFFSET;
 use derny_vm::probes;
 use derny_vm::probes::{Action, EmitProbes, ProbeRef, Probes, Subject};
-use derny_vm::threads::offsets as thread;
+use derny_vm::threads::{offsets as thread, offsets};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::operands::{Item, Place};
@@ -78,7 +78,7 @@ impl Compiler {
             asm!(compiler.masm
                 ; mov r10, QWORD is_clear as i64
                 ; mov r10b, [r10]
-                ; cmp r10b, [r15 + derny_vm::threads::offsets::LEAST_CLEAR]
+                ; cmp r10b, [r15 + offsets::LEAST_CLEAR]
                 ; jae =>skip
                 ; lea r10, [rbp + layout::slot_offset(top)]
             );

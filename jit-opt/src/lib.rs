@@ -19,15 +19,16 @@ mod simplify;
 use bumpalo::Bump;
 use checks::Checks;
 use derny_vm::base::options::{Directive, flags};
+use derny_vm::base::output;
 use derny_vm::code::optimized::{Compiled, Dependency, Request};
 use derny_vm::model::handles::Global;
-use derny_vm::runtime::tiering::{Refusal, is_directed};
+use derny_vm::runtime::tiering::{CompilerThread, Refusal, is_directed};
 use derny_vm::threads::Thread;
 use ir::{Assumption, Editor, Graph};
 use passes::Stage;
 
-/// Compiles a method, or its code from a loop header on. The thread is stopped.
-pub fn compile(t: &mut Thread, request: Request) -> Result<Compiled, Refusal> {
+/// Compiles a method, or its code from a loop header on.
+pub fn compile(t: &mut CompilerThread, request: Request) -> Result<Compiled, Refusal> {
     let (mut arena, mut checks) = (Bump::new(), Checks::new(flags().verify_ir, flags().check_passes));
     let mut graph = builder::build(t, &arena, request)?;
     passes::run(&mut graph, &mut arena, t, |stage, graph: &Editor| {
@@ -35,6 +36,7 @@ pub fn compile(t: &mut Thread, request: Request) -> Result<Compiled, Refusal> {
         checks.after(stage, graph).unwrap_or_else(|problem| panic!("the IR of {} {problem}", request.method));
     })?;
     let mut compiled = backend::generate(&graph, request)?;
+    compiled.seen_objects.clone_from(&graph.handles);
     compiled.dependencies =
         t.while_running(|t| graph.assumptions.iter().map(|&assumption| dependency(t, &graph, assumption)).collect());
     Ok(compiled)
@@ -44,7 +46,7 @@ fn print_if_asked(request: Request, stage: Stage, graph: &Graph) {
     let method = request.method;
     if (graph.is_lowered || flags().print_ir_after_each_pass) && is_directed(method, Directive::PrintIr) {
         let entry = request.osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));
-        derny_vm::base::output::print_line(format_args!("IR of {method}{entry} after {stage}\n{graph}"));
+        output::print_line(format_args!("IR of {method}{entry} after {stage}\n{graph}"));
     }
 }
 

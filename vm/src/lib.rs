@@ -29,6 +29,6 @@ pub fn create(
     options: base::options::Options,
     library: &'static dyn runtime::library::Library,
     compilers: runtime::tiering::Compilers,
-) -> Result<&'static mut threads::Thread, String> {
+) -> Result<&'static mut threads::Thread<'static>, String> {
     runtime::start(options, library, compilers, probes::watcher())
 }

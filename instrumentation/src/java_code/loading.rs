@@ -66,7 +66,7 @@ fn load_classes(t: &mut Thread, path: &Path, compiled: Option<&[u8]>) -> Result<
     Ok((0..mirrors.length()).filter_map(|index| Some(mirrors.element(index)?.mirrored_class())).collect())
 }
 
-fn byte_array(t: &mut Thread, bytes: &[u8]) -> Result<Handle> {
+fn byte_array<'s>(t: &mut Thread<'s>, bytes: &[u8]) -> Result<Handle<'s>> {
     let array = new_array(t, Class::primitive_array(Kind::Byte), bytes.len() as i32)?;
     array.get(t).set_elements(0, bytes);
     Ok(array)

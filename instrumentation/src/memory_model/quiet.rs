@@ -120,7 +120,7 @@ fn verdict(stack: Stack) -> Hush {
 /// not follow the one that happens to start it.
 fn is_blank_worker(thread: Obj) -> bool {
     fn field<'t>(object: Obj<'t>, name: &str, descriptor: &str) -> Option<Obj<'t>> {
-        object.get_ref(find_field(object.class(), name, descriptor)?.offset())
+        object.get_ref(find_field(object.class(), name, descriptor)?)
     }
     let pool = field(thread, "pool", "Ljava/util/concurrent/ForkJoinPool;");
     let factory = || field(pool?, "factory", "Ljava/util/concurrent/ForkJoinPool$ForkJoinWorkerThreadFactory;");

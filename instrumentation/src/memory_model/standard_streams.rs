@@ -29,7 +29,7 @@ impl StandardStreams {
     pub fn find(t: &Thread) -> Self {
         let system = SYSTEM.loaded().expect("the VM has booted");
         let fields = ["out", "err"].into_iter().filter_map(|name| system.declared_field(name, "Ljava/io/PrintStream;"));
-        let streams = fields.filter_map(|field| system.mirror(t).get_ref(field.offset())).map(parts);
+        let streams = fields.filter_map(|field| system.mirror(t).get_ref(field)).map(parts);
         // An agent may have put in a stream that leads to its own code.
         let own = streams.filter(|parts| parts.iter().any(|&part| is_file(part)));
         Self(own.flatten().map(Global::new).collect())
@@ -52,7 +52,7 @@ fn parts(stream: Obj) -> Vec<Obj> {
             found.push(object);
             let fields = object.class().ancestry().flat_map(|class| class.fields());
             let references = fields.filter(|field| !field.is_static() && field.kind == Kind::Reference);
-            pending.extend(references.filter_map(|field| object.get_ref(field.offset())));
+            pending.extend(references.filter_map(|field| object.get_ref(field)));
         }
     }
     found

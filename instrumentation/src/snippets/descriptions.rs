@@ -51,7 +51,7 @@ fn sync_name(kind: SyncKind) -> Option<&'static str> {
 pub fn prepare(t: &mut Thread) -> Result<()> {
     SITE.initialized(t)?;
     let class = SYNC.initialized(t)?;
-    let constant = |kind| class.mirror(t).get_ref(sync_field(kind)?.offset()).map(Global::new);
+    let constant = |kind| class.mirror(t).get_ref(sync_field(kind)?).map(Global::new);
     SYNC_CONSTANTS.get_or_init(|| SyncKind::ALL.map(constant));
     Ok(())
 }
@@ -62,11 +62,11 @@ pub fn sync_field(kind: SyncKind) -> Option<FieldRef> {
 }
 
 /// Its value.
-pub fn sync_constant(kind: SyncKind) -> Option<Handle> {
+pub fn sync_constant(kind: SyncKind) -> Option<Handle<'static>> {
     SYNC_CONSTANTS.get()?[kind as usize].as_ref().map(Global::handle)
 }
 
-fn text(t: &mut Thread, text: Option<&str>) -> Result<Value> {
+fn text<'s>(t: &mut Thread<'s>, text: Option<&str>) -> Result<Value<'s>> {
     text.map(|text| strings::intern_text(t, text)).transpose().map(Value::from)
 }
 
@@ -75,7 +75,7 @@ fn file_name(method: MethodRef) -> Option<&'static str> {
 }
 
 /// A new `derny.probe.Site`.
-pub fn site(t: &mut Thread, site: &Site) -> Result<Handle> {
+pub fn site<'s>(t: &mut Thread<'s>, site: &Site) -> Result<Handle<'s>> {
     const CONSTRUCTOR: &str = "(ILjava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;\
                                Ljava/lang/String;Ljava/lang/String;IILjava/lang/String;Ljava/lang/String;I)V";
     let event = match site.event {
@@ -116,7 +116,7 @@ pub fn site(t: &mut Thread, site: &Site) -> Result<Handle> {
     new_instance(t, class, CONSTRUCTOR, &arguments)
 }
 
-fn trace_element(t: &mut Thread, frame: JavaFrame) -> Result<Handle> {
+fn trace_element<'s>(t: &mut Thread<'s>, frame: JavaFrame) -> Result<Handle<'s>> {
     let method = frame.method;
     let arguments = [
         text(t, Some(&method.class().to_string()))?,
@@ -129,7 +129,7 @@ fn trace_element(t: &mut Thread, frame: JavaFrame) -> Result<Handle> {
 }
 
 /// A new `StackTraceElement[]`, without hidden frames.
-pub fn stack_trace(t: &mut Thread, stack: Stack) -> Result<Handle> {
+pub fn stack_trace<'s>(t: &mut Thread<'s>, stack: Stack) -> Result<Handle<'s>> {
     let frames = Vec::from_iter(stack.frames().filter(|frame| !frame.method.has(Mark::Hidden)));
     let class = TRACE_ELEMENT.get(t)?.array(t)?;
     let trace = new_array(t, class, frames.len() as i32)?;

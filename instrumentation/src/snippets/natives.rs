@@ -22,7 +22,7 @@ use crate::races::{Side, report_from_tool};
 
 const INDEX_OUT_OF_BOUNDS: ErrorClass = ErrorClass("java/lang/IndexOutOfBoundsException");
 
-type Reference = Option<Handle>;
+type Reference<'s> = Option<Handle<'s>>;
 
 /// Makes [`find_native`] from a table. A row's body gives a `Result`, and gets JNI's arguments but for the class.
 macro_rules! natives {
@@ -33,9 +33,9 @@ macro_rules! natives {
         pub fn find_native(method: MethodRef) -> Option<Native> {
             match (method.class().name().strip_prefix(PACKAGE)?, method.name, method.descriptor) {
                 $($(($class, $name, $descriptor) => {
-                    fn body($t: &mut Thread $(, $argument: $type)*) -> Result<$result> $body
+                    fn body<'s>($t: &mut Thread<'s> $(, $argument: $type)*) -> Result<$result> $body
 
-                    extern "C" fn entry(t: &mut Thread, _class: Handle $(, $argument: $type)*) -> $result {
+                    extern "C" fn entry<'s>(t: &mut Thread<'s>, _class: Handle $(, $argument: $type)*) -> $result {
                         body(t $(, $argument)*).unwrap_or_default()
                     }
                     Some(Native::Internal((entry as *const ()).addr()))
@@ -63,43 +63,43 @@ natives! {
         "decay" "(ID)V" => |t, handle: i32, rate: f64| -> () { counted(t, counters::decay(handle, rate)) }
     }
     "Site" {
-        "describe" "(I)Lderny/probe/Site;" => |t, site: i32| -> Reference {
+        "describe" "(I)Lderny/probe/Site;" => |t, site: i32| -> Reference<'s> {
             let site = site_with_id(site).or_throw(t)?;
             descriptions::site(t, site).map(Some)
         }
     }
     "Vm" {
-        "address" "(Ljava/lang/Object;)J" => |t, object: Reference| -> usize {
+        "address" "(Ljava/lang/Object;)J" => |t, object: Reference<'s>| -> usize {
             Ok(object.or_throw(t)?.get(t).address())
         }
-        "address" "(Ljava/lang/Object;II)J" => |t, object: Reference, index: i32, site: i32| -> usize {
+        "address" "(Ljava/lang/Object;II)J" => |t, object: Reference<'s>, index: i32, site: i32| -> usize {
             let object = object.or_throw(t)?.get(t);
             let offset = site_with_id(site).and_then(|site| accessed_offset(object, index, site));
             offset.map(|offset| object.address() + offset).or_throw(t)
         }
-        "size" "(Ljava/lang/Object;)J" => |t, object: Reference| -> usize { Ok(object.or_throw(t)?.get(t).size()) }
-        "id" "(Ljava/lang/Object;)J" => |t, object: Reference| -> u64 {
+        "size" "(Ljava/lang/Object;)J" => |t, object: Reference<'s>| -> usize { Ok(object.or_throw(t)?.get(t).size()) }
+        "id" "(Ljava/lang/Object;)J" => |t, object: Reference<'s>| -> u64 {
             ids::of(object.or_throw(t)?.get(t)).ok_or_else(|| unforeseen("Vm.id")).or_throw(t)
         }
-        "shadow" "(Ljava/lang/Object;)Ljava/lang/Object;" => |t, object: Reference| -> Reference {
+        "shadow" "(Ljava/lang/Object;)Ljava/lang/Object;" => |t, object: Reference<'s>| -> Reference<'s> {
             let (word, object) = (shadow_word(t).or_throw(t)?, object.or_throw(t)?);
             Ok(word.get(object.get(t)).map(|shadow| t.handle(shadow)))
         }
-        "setShadow" "(Ljava/lang/Object;Ljava/lang/Object;)V" => |t, object: Reference, shadow: Reference| -> () {
+        "setShadow" "(Ljava/lang/Object;Ljava/lang/Object;)V" => |t, object: Reference<'s>, shadow: Reference<'s>| -> () {
             let (word, object) = (shadow_word(t).or_throw(t)?, object.or_throw(t)?);
             word.set(object.get(t), shadow.map(|shadow| shadow.get(t)));
             Ok(())
         }
-        "threadState" "()Ljava/lang/Object;" => |t| -> Reference {
+        "threadState" "()Ljava/lang/Object;" => |t| -> Reference<'s> {
             let state = tool(t).or_throw(t)?.thread_state.get(t);
-            Ok(state.and_then(|state| state.borrow().as_ref().map(Global::handle)))
+            Ok(state.and_then(|state| state.borrow().as_ref().map(|state| t.handle(state.get(t)))))
         }
-        "setThreadState" "(Ljava/lang/Object;)V" => |t, state: Reference| -> () {
+        "setThreadState" "(Ljava/lang/Object;)V" => |t, state: Reference<'s>| -> () {
             let place = tool(t).or_throw(t)?.thread_state.get_or_init(t, Default::default);
             place.replace(state.map(|state| Global::new(state.get(t))));
             Ok(())
         }
-        "watch" "(Ljava/lang/Object;Z)V" => |t, object: Reference, is_on: u8| -> () {
+        "watch" "(Ljava/lang/Object;Z)V" => |t, object: Reference<'s>, is_on: u8| -> () {
             if !tool(t).or_throw(t)?.is_sampled() {
                 return ILLEGAL_STATE.throw(t, "only a tool with a @Sampled snippet may call Vm.watch");
             }
@@ -107,14 +107,14 @@ natives! {
             Ok(())
         }
         "stack" "()I" => |t| -> u32 { current_stack(t).map(|stack| stack.id()).or_throw(t) }
-        "stackTrace" "(I)[Ljava/lang/StackTraceElement;" => |t, stack: i32| -> Reference {
+        "stackTrace" "(I)[Ljava/lang/StackTraceElement;" => |t, stack: i32| -> Reference<'s> {
             let stack = stack_with_id(stack).or_throw(t)?;
             descriptions::stack_trace(t, stack).map(Some)
         }
     }
     "Races" {
         "report" "(Ljava/lang/Object;IIZLjava/lang/String;I)V"
-        => |t, object: Reference, index: i32, site: i32, was_write: u8, thread: Reference, stack: i32| -> () {
+        => |t, object: Reference<'s>, index: i32, site: i32, was_write: u8, thread: Reference<'s>, stack: i32| -> () {
             report_race(t, object, index, site, was_write != 0, thread, stack).or_throw(t)
         }
     }

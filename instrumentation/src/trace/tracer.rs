@@ -110,8 +110,8 @@ fn sets_final(site: &Site) -> bool {
         && !site.method.is_constructor()
 }
 
-fn name_of(t: &Thread) -> Option<Obj<'_>> {
-    t.object()?.get_ref(THREAD_NAME.offset())
+fn name_of<'t>(t: &'t Thread) -> Option<Obj<'t>> {
+    t.object()?.get_ref(&THREAD_NAME)
 }
 
 fn text_of(name: Option<Obj>) -> String {

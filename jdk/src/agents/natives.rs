@@ -16,13 +16,13 @@ use crate::process;
 
 type Unused = usize;
 
-fn loaded_classes(t: &mut Thread) -> Result<Handle> {
+fn loaded_classes<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
     let _postponement = unloading::postpone();
     let classes: Vec<ClassRef> = all_classes().into_iter().filter(|class| !class.is_primitive()).collect();
     class_array(t, &classes)
 }
 
-fn initiated_classes(t: &mut Thread, _: Unused, _: Unused, loader: Option<Handle>) -> Result<Handle> {
+fn initiated_classes<'s>(t: &mut Thread<'s>, _: Unused, _: Unused, loader: Option<Handle>) -> Result<Handle<'s>> {
     let loader = Loader::of(t, loader);
     let is_known = |class: &ClassRef| !class.element().has(Trait::Hidden) && loader.loaded(class.name()) == Some(class);
     class_array(t, &all_classes().into_iter().filter(is_known).collect::<Vec<_>>())

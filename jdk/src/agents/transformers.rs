@@ -60,8 +60,11 @@ pub fn transform(t: &mut Thread, mut bytes: Box<[u8]>, definition: &Definition) 
     if !IS_WANTED.load(SeqCst) || definition.hidden || t.object().is_none() || t.pending_exception().is_some() {
         return bytes;
     }
-    let agents: Vec<Option<Handle>> =
-        AGENTS.lock().iter().map(|agent| agent.has_transformers.then(|| agent.instrumentation.handle())).collect();
+    let agents: Vec<Option<Handle>> = AGENTS
+        .lock()
+        .iter()
+        .map(|agent| agent.has_transformers.then(|| t.handle(agent.instrumentation.get(t))))
+        .collect();
     for (index, agent) in agents.into_iter().enumerate() {
         let Some(agent) = agent.filter(|_| !BUSY.with(|busy| busy.inspect(|busy| busy.contains(&index)))) else {
             continue;
@@ -81,14 +84,14 @@ pub fn transform(t: &mut Thread, mut bytes: Box<[u8]>, definition: &Definition) 
 }
 
 /// The named module that the class will be in.
-fn module_of(bytes: &[u8], definition: &Definition) -> Option<Handle> {
+fn module_of<'s>(t: &Thread<'s>, bytes: &[u8], definition: &Definition) -> Option<Handle<'s>> {
     let declared = || ClassFile::parse(bytes.into(), &ParseOptions::default()).ok().map(|file| file.name().to_owned());
     let name = definition.name.map(str::to_owned).or_else(declared)?;
-    Some(definition.loader.package(name.rsplit_once('/')?.0)?.module.object())
+    Some(t.handle(definition.loader.package(name.rsplit_once('/')?.0)?.module.object().get(t)))
 }
 
 fn offer(t: &mut Thread, agent: Handle, bytes: &[u8], definition: &Definition) -> Result<Option<Box<[u8]>>> {
-    let module = module_of(bytes, definition);
+    let module = module_of(t, bytes, definition);
     let (being_redefined, is_retransforming) = (Value::NULL, false);
     let arguments = [
         agent.into(),

@@ -44,7 +44,7 @@ jvm_exports! {
         class.file().is_some() && settings().assertions.are_enabled_in(class)
     }
 
-    fn JVM_AssertionStatusDirectives(t) -> Result<Handle> {
+    fn JVM_AssertionStatusDirectives(t) -> Result<Handle<'s>> {
         let assertions = &settings().assertions;
         let class = DIRECTIVES.initialized(t)?;
         let directives = allocate_instance(t, class)?;
@@ -53,10 +53,10 @@ jvm_exports! {
         {
             let (names, enabled): (Vec<_>, Vec<_>) = switches.iter().map(|(name, on)| (name, u8::from(*on))).unzip();
             let (names, enabled) = (string_array(t, &names)?, byte_array(t, Kind::Boolean, &enabled)?);
-            directives.set_field(t, names_field.offset(), names);
-            directives.set_field(t, enabled_field.offset(), enabled);
+            directives.set_field(t, names_field, names);
+            directives.set_field(t, enabled_field, enabled);
         }
-        directives.get(t).set(DEFAULT.offset(), u8::from(assertions.user_default));
+        directives.get(t).set(&DEFAULT, u8::from(assertions.user_default));
         Ok(directives)
     }
 }

@@ -12,9 +12,11 @@ use derny_vm::probes::{SyncKind, report};
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::runtime::objects::strings;
+use derny_vm::runtime::program;
 use derny_vm::threads::Thread;
 
 use super::{main_method, management_agent, questions};
+use crate::marshal::nullable_array;
 use crate::process::{release, settings};
 use crate::settings::Program;
 use crate::{agents, marshal, system, threads};
@@ -67,11 +69,10 @@ fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
     let load = LOAD_MAIN_CLASS.get(t)?;
     let (mode, name) = program.launcher_request(release());
     let name = decode_word(t, name.as_bytes())?;
-    let arguments =
-        marshal::object_array(t, &known::STRING, &program.arguments, |t, word| decode_word(t, word.as_bytes()))?;
+    let arguments = nullable_array(t, &known::STRING, &program.arguments, |t, word| decode_word(t, word.as_bytes()))?;
     match program.is_source_file() {
-        true => derny_vm::runtime::program::start_after_compiling(),
-        false => derny_vm::runtime::program::start(t),
+        true => program::start_after_compiling(),
+        false => program::start(t),
     }
     let mirror = call(t, load, &[TO_STANDARD_ERROR.into(), mode.into(), name.into()])?.reference().or_throw(t)?;
     if settings().is_dry_run {
@@ -81,7 +82,7 @@ fn run_main(t: &mut Thread, program: &Program) -> Result<()> {
 }
 
 /// A word of the command line, read in the encoding of the locale.
-fn decode_word(t: &mut Thread, word: &[u8]) -> Result<Option<Handle>> {
+fn decode_word<'s>(t: &mut Thread<'s>, word: &[u8]) -> Result<Option<Handle<'s>>> {
     if let Some(ascii) = str::from_utf8(word).ok().filter(|word| word.is_ascii()) {
         return strings::new(t, ascii).map(Some);
     }

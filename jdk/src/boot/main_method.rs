@@ -31,11 +31,11 @@ struct Form {
 
 fn chosen_form(t: &mut Thread) -> Result<Form> {
     let statics = LAUNCHER_HELPER.get(t)?.mirror(t);
-    let is_set = |field: &KnownField| statics.get::<u8>(field.offset()) != 0;
+    let is_set = |field: &KnownField| statics.get::<u8>(field) != 0;
     if IS_STATIC.exists() {
         return Ok(Form { is_static: is_set(&IS_STATIC), has_parameter: !is_set(&LACKS_PARAMETER) });
     }
-    let bits = if FORM_BITS.exists() { statics.get(FORM_BITS.offset()) } else { 0 };
+    let bits = if FORM_BITS.exists() { statics.get(&FORM_BITS) } else { 0 };
     Ok(Form { is_static: bits & INSTANCE_BIT == 0, has_parameter: bits & NO_PARAMETER_BIT == 0 })
 }
 

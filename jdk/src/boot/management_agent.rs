@@ -28,7 +28,7 @@ pub(super) fn start(t: &mut Thread) -> Result<()> {
 
 jvm_exports! {
     /// What the agent tells its clients about this VM.
-    fn JVM_InitAgentProperties(t, properties: Handle) -> Result<Handle> {
+    fn JVM_InitAgentProperties(t, properties: Handle<'s>) -> Result<Handle<'s>> {
         let command = settings().properties.iter().rfind(|(key, _)| key == "sun.java.command");
         let (command, arguments) = (command.map_or("", |(_, command)| command), settings().vm_arguments.join(" "));
         for (key, value) in [("sun.java.command", command), ("sun.jvm.flags", ""), ("sun.jvm.args", &arguments)] {

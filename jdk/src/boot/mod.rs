@@ -18,6 +18,7 @@ mod splash;
 use std::convert::Infallible;
 
 use derny_vm::base::options::Options;
+use derny_vm::runtime::program;
 use derny_vm::runtime::tiering::Compilers;
 
 use crate::class_path::BootClassPath;
@@ -45,7 +46,7 @@ pub fn run(mut settings: Settings, options: Options, compilers: Compilers) -> Re
         let t = derny_vm::create(options, &library::OpenJdk, compilers)?;
         flag_listing::print();
         t.scope(sequence::boot).map_err(|thrown| sequence::describe_failure(t, thrown))?;
-        derny_vm::runtime::program::prepare(t)?;
+        program::prepare(t)?;
         launch::run_and_exit(t)
     });
     let main = main.map_err(|error| format!("cannot start the main thread: {error}"))?;

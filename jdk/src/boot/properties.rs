@@ -67,7 +67,7 @@ fn vm_properties() -> Vec<(&'static str, String)> {
 jvm_exports! {
     /// Keys and values in turn. Of two equal keys the later counts, so the command line comes last. It cannot change
     /// what the VM says of itself.
-    fn JVM_GetProperties(t) -> Result<Handle> {
+    fn JVM_GetProperties(t) -> Result<Handle<'s>> {
         let own = vm_properties();
         let is_fixed = |key: &str| describes_vm(key) && own.iter().any(|(known, _)| *known == key);
         let given = settings().properties.iter().filter(|(key, _)| !is_fixed(key)).flat_map(|(key, value)| [key.as_str(), value]);
@@ -75,7 +75,7 @@ jvm_exports! {
         string_array(t, &words)
     }
 
-    fn JVM_GetVmArguments(t) -> Result<Handle> {
+    fn JVM_GetVmArguments(t) -> Result<Handle<'s>> {
         string_array(t, &settings().vm_arguments)
     }
 }

@@ -60,9 +60,9 @@ pub fn boot(t: &mut Thread) -> Result<()> {
 /// The class's initializer zeroes these constants, so they are set after it. Those left out are rightly zero.
 fn describe_machine(t: &mut Thread) -> Result<()> {
     let statics = UNSAFE_CONSTANTS.initialized(t)?.mirror(t);
-    statics.set(ADDRESS_SIZE.offset(), size_of::<usize>() as i32);
-    statics.set(PAGE_SIZE.offset(), PAGE as i32);
-    statics.set(UNALIGNED_ACCESS.offset(), 1_u8);
+    statics.set(&ADDRESS_SIZE, size_of::<usize>() as i32);
+    statics.set(&PAGE_SIZE, PAGE as i32);
+    statics.set(&UNALIGNED_ACCESS, 1_u8);
     Ok(())
 }
 
@@ -72,7 +72,7 @@ pub fn describe_failure(t: &mut Thread, thrown: Thrown) -> String {
     let mut text = "the class library failed to start".to_owned();
     let first = t.catch(thrown).get(t);
     let causes = std::iter::successors(Some(first), |&exception| {
-        exception.get_ref(known::THROWABLE_CAUSE.offset()).filter(|&cause| cause != exception)
+        exception.get_ref(&known::THROWABLE_CAUSE).filter(|&cause| cause != exception)
     });
     for exception in causes.take(MOST_CAUSES) {
         let message = errors::message_of(exception).map_or(String::new(), |message| format!(": {message}"));

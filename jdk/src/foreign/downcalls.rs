@@ -70,7 +70,7 @@ struct AnyResult(u64, f64);
 /// What `linkToNative` was called with, but for the entry point.
 type Arguments = SmallVec<[(Kind, u64); 16]>;
 
-fn as_handle(bits: u64) -> Option<Handle> {
+fn as_handle<'s>(_: &Thread<'s>, bits: u64) -> Option<Handle<'s>> {
     // SAFETY: the native wrapper has turned each reference into a handle or null.
     unsafe { std::mem::transmute::<u64, Option<Handle>>(bits) }
 }
@@ -80,13 +80,13 @@ extern "C" fn call_foreign(t: &mut Thread, _class: usize, list: &mut VaList) -> 
     // SAFETY: the wrapper passes the arguments that the method's descriptor names. A float is the low half of its word.
     let mut arguments: Arguments = kinds.map(|kind| (kind, unsafe { list.next(kind.is_floating()) })).collect();
     let entry_point =
-        arguments.pop().filter(|&(kind, _)| kind == Kind::Reference).and_then(|(_, bits)| as_handle(bits));
+        arguments.pop().filter(|&(kind, _)| kind == Kind::Reference).and_then(|(_, bits)| as_handle(t, bits));
     let Some(entry_point) = entry_point.map(|handle| handle.get(t)).filter(|object| ENTRY_POINT.is(object.class()))
     else {
         fatal("linkToNative was called without an entry point")
     };
     // SAFETY: the field holds what `make` gave, and the handle keeps the entry point from being cleaned.
-    let downcall = unsafe { &*(entry_point.get::<u64>(DOWNCALL.offset()) as *const Downcall) };
+    let downcall = unsafe { &*(entry_point.get::<u64>(&DOWNCALL) as *const Downcall) };
     let bits = downcall.call(t, &arguments);
     AnyResult(bits, f64::from_bits(bits))
 }
@@ -99,7 +99,7 @@ impl Downcall {
         for (index, (&storage, &(kind, bits))) in self.arguments.iter().zip(arguments).enumerate() {
             let bits = match kind {
                 Kind::Reference => {
-                    let base = as_handle(bits).map_or(0, |array| array.get(t).address() as u64);
+                    let base = as_handle(t, bits).map_or(0, |array| array.get(t).address() as u64);
                     base.wrapping_add(arguments[index + 1].1)
                 }
                 Kind::Int => i64::from(bits as i32) as u64,

@@ -68,8 +68,8 @@ pub enum Storage {
 impl Storage {
     fn of(storage: Option<Obj>) -> Result<Self, JavaError> {
         let Some(storage) = storage else { return Ok(Self::Offset) };
-        let (sort, index) = (storage.get::<i8>(SORT.offset()), storage.get::<u32>(INDEX.offset()) as usize);
-        let size = usize::from(storage.get::<u16>(SIZE.offset()));
+        let (sort, index) = (storage.get::<i8>(&SORT), storage.get::<u32>(&INDEX) as usize);
+        let size = usize::from(storage.get::<u16>(&SIZE));
         let found = match sort {
             INTEGER if index == usize::from(RAX) => Some(Self::Register(ACCUMULATOR)),
             INTEGER => C_INTEGER_ARGUMENTS.iter().position(|&each| usize::from(each) == index).map(Self::Register),

@@ -19,7 +19,7 @@ use derny_vm::runtime::attachment;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{INTERNAL, OUT_OF_MEMORY, OrThrow, Result};
 use derny_vm::threads;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 use memmap2::MmapMut;
 use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
@@ -70,8 +70,8 @@ fn take_thunk() -> Option<usize> {
 }
 
 pub(super) fn make(t: &mut Thread, _class: usize, target: Handle, _abi: usize, registers: Handle) -> Result<usize> {
-    let arguments = registers.field(t, ARGUMENTS.offset()).or_throw(t)?;
-    let results = registers.field(t, RESULTS.offset()).or_throw(t)?;
+    let arguments = registers.field(t, &ARGUMENTS).or_throw(t)?;
+    let results = registers.field(t, &RESULTS).or_throw(t)?;
     let upcall = Upcall {
         method_handle: Global::new(target.get(t)),
         arguments: Storage::all_of(arguments.get(t)).or_throw(t)?,
@@ -120,8 +120,8 @@ extern "C" fn call_java(thunk: usize, registers: &mut Registers, stack: *const u
 impl Upcall {
     fn call(&self, t: &mut Thread, registers: &mut Registers, stack: *const u8) -> Result<()> {
         let receiver = self.method_handle.handle();
-        let form = receiver.get(t).get_ref(known::METHOD_HANDLE_FORM.offset());
-        let entry = form.and_then(|form| form.get_ref(known::LAMBDA_FORM_ENTRY.offset())).and_then(member_method);
+        let form = receiver.get(t).get_ref(&known::METHOD_HANDLE_FORM);
+        let entry = form.and_then(|form| form.get_ref(&known::LAMBDA_FORM_ENTRY)).and_then(member_method);
         let entry = entry.ok_or_else(|| INTERNAL.with("an upcall's method handle has no code")).or_throw(t)?;
 
         let mut buffer = [0_u64; RESULT_BUFFER_WORDS];
@@ -156,10 +156,12 @@ impl Upcall {
 /// Takes a thread that C started out of the VM when it ends.
 extern "C" fn detach_at_end(_: *mut c_void) {
     // SAFETY: the pointer is null or this thread's own, and the thread has left all Java frames.
-    if let Some(t) = unsafe { threads::current().as_mut() }.filter(|_| !threads::has_ended()) {
-        t.resume();
-        crate::threads::exit_current(t);
-        attachment::detach(t);
+    unsafe {
+        if let Some(t) = threads::current().cast::<Stopped>().as_mut().filter(|_| !threads::has_ended()) {
+            let t = t.resume();
+            crate::threads::exit_current(t);
+            attachment::detach(t);
+        }
     }
 }
 
@@ -181,7 +183,9 @@ fn attach_if_foreign() {
     if let Err(thrown) = t.scope(|t| crate::threads::adopt_current(t, None, None, true)) {
         fatal(&format!("cannot attach a thread for an upcall: {}", t.catch(thrown).class(t)));
     }
-    t.stop();
-    // SAFETY: the key exists. Any value but null has its destructor run.
-    unsafe { libc::pthread_setspecific(*KEY, std::ptr::dangling()) };
+    // SAFETY: the thread is found again as a stopped one. The key exists, and any value but null has its destructor run.
+    unsafe {
+        t.leave_stopped();
+        libc::pthread_setspecific(*KEY, std::ptr::dangling());
+    }
 }

@@ -22,15 +22,27 @@ use derny_vm::base::options::flags;
 use derny_vm::model::classes::MethodRef;
 use derny_vm::model::handles::Handle;
 use derny_vm::runtime::errors::Result;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 use parking_lot::Mutex;
 
 use crate::marshal::byte_array;
 use crate::process::{installation, settings};
 
-type Object = Option<Handle>;
-type ForkAndExec =
-    extern "C" fn(&mut Thread, Object, i32, Object, Object, Object, i32, Object, i32, Object, Object, u8) -> i32;
+type Object<'s> = Option<Handle<'s>>;
+type ForkAndExec = for<'s> extern "C" fn(
+    &mut Stopped<'s>,
+    Object,
+    i32,
+    Object,
+    Object<'s>,
+    Object<'s>,
+    i32,
+    Object,
+    i32,
+    Object,
+    Object,
+    u8,
+) -> i32;
 
 const DESCRIPTOR: &str = "(I[B[B[BI[BI[B[IZ)I";
 static LIBRARY_FUNCTION: OnceLock<usize> = OnceLock::new();
@@ -47,13 +59,13 @@ pub fn intercept(method: MethodRef, address: usize) -> usize {
 
 /// Each array holds strings that end with a zero byte. Null stands for this process's environment or folder.
 #[allow(clippy::too_many_arguments)]
-extern "C" fn fork_and_exec(
-    t: &mut Thread,
+extern "C" fn fork_and_exec<'s>(
+    t: &mut Stopped<'s>,
     process: Object,
     mechanism: i32,
     helper: Object,
-    mut program: Object,
-    mut arguments: Object,
+    mut program: Object<'s>,
+    mut arguments: Object<'s>,
     mut count: i32,
     variables: Object,
     variable_count: i32,
@@ -96,7 +108,7 @@ fn strings_in(t: &Thread, block: Handle) -> Vec<OsString> {
     strings.map(|string| OsStr::from_bytes(string.strip_suffix(&[0]).unwrap_or(string)).into()).collect()
 }
 
-fn block_of(t: &mut Thread, words: &[OsString]) -> Result<Handle> {
+fn block_of<'s>(t: &mut Thread<'s>, words: &[OsString]) -> Result<Handle<'s>> {
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.as_bytes().iter().copied().chain([0])).collect();
     byte_array(t, Kind::Byte, &bytes)
 }

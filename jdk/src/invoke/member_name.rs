@@ -12,7 +12,7 @@ use derny_vm::runtime::errors::{INTERNAL, OrThrow, Result};
 use derny_vm::runtime::objects::{box_value, strings};
 use derny_vm::threads::Thread;
 
-use crate::marshal::object_array;
+use crate::marshal::nullable_array;
 use crate::reflection;
 
 known_members! {
@@ -33,17 +33,17 @@ const TRUSTED_FINAL: i32 = 0x20_0000;
 const KIND_SHIFT: u32 = 24;
 
 pub(super) fn reference_kind_of(member: Obj) -> u8 {
-    (member.get::<i32>(FLAGS.offset()) >> KIND_SHIFT) as u8 & 0xf
+    (member.get::<i32>(&FLAGS) >> KIND_SHIFT) as u8 & 0xf
 }
 
 pub(super) fn is_field(member: Obj) -> bool {
-    member.get::<i32>(FLAGS.offset()) & IS_FIELD != 0
+    member.get::<i32>(&FLAGS) & IS_FIELD != 0
 }
 
 fn fill(t: &Thread, member: Obj, class: ClassRef, flags: i32, kind: u8, index: i32) {
-    member.set_ref(CLASS.offset(), Some(class.mirror(t)));
-    member.set(FLAGS.offset(), flags | i32::from(kind) << KIND_SHIFT);
-    member.set(MEMBER_NAME_VM_INDEX.offset(), index);
+    member.set_ref(&CLASS, Some(class.mirror(t)));
+    member.set(&FLAGS, flags | i32::from(kind) << KIND_SHIFT);
+    member.set(&MEMBER_NAME_VM_INDEX, index);
 }
 
 /// Makes `member` stand for a call of `target`, which was named through `named`.
@@ -60,7 +60,7 @@ pub(super) fn set_target(t: &Thread, member: Obj, named: ClassRef, target: CallT
     let sort = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
     let sensitivity = if method.has(Mark::CallerSensitive) { CALLER_SENSITIVE } else { 0 };
     fill(t, member, class, i32::from(method.access) | sort | sensitivity, kind, target.dispatch.encode());
-    member.set(MEMBER_NAME_VM_METHOD.offset(), method.address());
+    member.set(&MEMBER_NAME_VM_METHOD, method.address());
 }
 
 /// Makes `member` stand for exactly `method`. The library asks for its name and type when it needs them.
@@ -85,9 +85,9 @@ pub(super) fn set_field(t: &Thread, member: Obj, field: FieldRef, is_setter: boo
 }
 
 fn field_of(member: Obj) -> Option<FieldRef> {
-    let class = member.get_ref(CLASS.offset()).filter(|_| is_field(member))?.mirrored_class();
-    let is_static = member.get::<i32>(FLAGS.offset()) & i32::from(access::STATIC) != 0;
-    let offset = member.get::<i32>(MEMBER_NAME_VM_INDEX.offset()) as usize;
+    let class = member.get_ref(&CLASS).filter(|_| is_field(member))?.mirrored_class();
+    let is_static = member.get::<i32>(&FLAGS) & i32::from(access::STATIC) != 0;
+    let offset = member.get::<i32>(&MEMBER_NAME_VM_INDEX) as usize;
     class.fields().iter().find(|field| field.is_static() == is_static && field.offset() == offset)
 }
 
@@ -114,29 +114,29 @@ pub(super) fn expand(t: &mut Thread, _natives: usize, member: Handle) -> Result<
         _ => return INTERNAL.throw(t, "nothing to expand"),
     };
     for (field, text) in [(&NAME, name), (&TYPE, descriptor)] {
-        if member.field(t, field.offset()).is_none() {
+        if member.field(t, field).is_none() {
             let text = strings::intern_text(t, text)?;
-            member.set_field(t, field.offset(), text);
+            member.set_field(t, field, text);
         }
     }
     Ok(())
 }
 
 pub(super) fn field_offset(t: &mut Thread, _natives: usize, member: Handle) -> i64 {
-    member.get(t).get::<i32>(MEMBER_NAME_VM_INDEX.offset()).into()
+    member.get(t).get::<i32>(&MEMBER_NAME_VM_INDEX).into()
 }
 
-pub(super) fn static_field_base(t: &mut Thread, _natives: usize, member: Handle) -> Option<Handle> {
-    member.field(t, CLASS.offset())
+pub(super) fn static_field_base<'s>(t: &mut Thread<'s>, _natives: usize, member: Handle) -> Option<Handle<'s>> {
+    member.field(t, &CLASS)
 }
 
 /// An index and a target, which only the library's assertions read. The index is negative for direct calls alone.
-pub(super) fn describe_for_assertions(t: &mut Thread, _natives: usize, member: Handle) -> Result<Handle> {
-    let index = i64::from(member.get(t).get::<i32>(MEMBER_NAME_VM_INDEX.offset()));
+pub(super) fn describe_for_assertions<'s>(t: &mut Thread<'s>, _natives: usize, member: Handle) -> Result<Handle<'s>> {
+    let index = i64::from(member.get(t).get::<i32>(&MEMBER_NAME_VM_INDEX));
     let (index, target) = match is_field(member.get(t)) {
-        true => (index, member.field(t, CLASS.offset())),
+        true => (index, member.field(t, &CLASS)),
         false => (if index == 0 { -1 } else { index.abs() }, Some(member)),
     };
     let parts = [box_value(t, Kind::Long, index.into())?, target];
-    object_array(t, &known::OBJECT, &parts, |_, &part| Ok(part))
+    nullable_array(t, &known::OBJECT, &parts, |t, part| Ok(part.map(|part| t.handle(part.get(t)))))
 }

@@ -63,18 +63,18 @@ fn descriptor_of(member_type: Obj) -> Option<String> {
     if !METHOD_TYPE.is(class) {
         return known::STRING.is(class).then(|| strings::to_rust(member_type));
     }
-    let parameters = member_type.get_ref(PARAMETER_TYPES.offset())?;
+    let parameters = member_type.get_ref(&PARAMETER_TYPES)?;
     let parameters = (0..parameters.length()).map(|index| descriptor_of(parameters.element(index)?));
     let parameters: String = parameters.collect::<Option<_>>()?;
-    Some(format!("({parameters}){}", descriptor_of(member_type.get_ref(RESULT_TYPE.offset())?)?))
+    Some(format!("({parameters}){}", descriptor_of(member_type.get_ref(&RESULT_TYPE)?)?))
 }
 
 impl Request {
     fn of(member: Obj, caller: Option<ClassRef>, lookup_mode: i32) -> Option<Self> {
         Some(Self {
-            named: member.get_ref(CLASS.offset())?.mirrored_class(),
-            name: strings::to_rust(member.get_ref(NAME.offset())?),
-            descriptor: descriptor_of(member.get_ref(TYPE.offset())?)?,
+            named: member.get_ref(&CLASS)?.mirrored_class(),
+            name: strings::to_rust(member.get_ref(&NAME)?),
+            descriptor: descriptor_of(member.get_ref(&TYPE)?)?,
             kind: member_name::reference_kind_of(member),
             caller,
             constrains_loaders: lookup_mode & UNCONDITIONAL == 0,
@@ -141,14 +141,14 @@ impl Request {
 }
 
 /// A speculative resolution gives null where another would throw.
-pub(super) fn resolve(
-    t: &mut Thread,
+pub(super) fn resolve<'s>(
+    t: &mut Thread<'s>,
     _natives: usize,
-    member: Handle,
+    member: Handle<'s>,
     caller: Option<ClassRef>,
     lookup_mode: i32,
     is_speculative: bool,
-) -> Result<Option<Handle>> {
+) -> Result<Option<Handle<'s>>> {
     if member_method(member.get(t)).is_some() {
         return Ok(Some(member));
     }

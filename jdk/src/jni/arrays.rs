@@ -3,6 +3,7 @@
 use derny_vm::base::memory::bulk;
 use derny_vm::model::classes::{Class, ClassRef};
 use derny_vm::model::handles::Handle;
+use derny_vm::model::object::Value;
 use derny_vm::model::object::layout::array_base;
 use derny_vm::prelude::*;
 use derny_vm::probes::report;
@@ -18,12 +19,19 @@ pub fn length(t: &mut Thread, array: Handle) -> i32 {
     array.get(t).length() as i32
 }
 
-pub fn new_object_array(t: &mut Thread, length: i32, component: ClassRef, initial: Option<Handle>) -> Result<Handle> {
+pub fn new_object_array<'s>(
+    t: &mut Thread<'s>,
+    length: i32,
+    component: ClassRef,
+    initial: Option<Handle>,
+) -> Result<Handle<'s>> {
     let class = component.array(t)?;
     let array = new_array(t, class, length)?;
     if initial.is_some() {
-        (0..length as usize)
-            .try_for_each(|index| references::store(t, array, array_base() + index * class.index_scale(), initial))?;
+        // SAFETY: the array has these elements.
+        (0..length as usize).try_for_each(|index| unsafe {
+            references::store(t, array, array_base() + index * class.index_scale(), initial)
+        })?;
     }
     report::allocation(t, array)
 }
@@ -35,7 +43,7 @@ fn checked_index(t: &mut Thread, array: Handle, index: i32) -> Result<usize> {
     }
 }
 
-pub fn get_element(t: &mut Thread, array: Handle, index: i32) -> Result<Option<Handle>> {
+pub fn get_element<'s>(t: &mut Thread<'s>, array: Handle, index: i32) -> Result<Option<Handle<'s>>> {
     let index = checked_index(t, array, index)?;
     Ok(Accessed::element(t, array, index, None).load(t)?.reference())
 }
@@ -53,7 +61,7 @@ pub fn set_element(t: &mut Thread, array: Handle, index: i32, value: Option<Hand
     Accessed::element(t, array, index, Some(value.into())).store(t)
 }
 
-pub fn new<T: Primitive>(t: &mut Thread, length: i32) -> Result<Handle> {
+pub fn new<'s, T: Primitive>(t: &mut Thread<'s>, length: i32) -> Result<Handle<'s>> {
     new_array(t, Class::primitive_array(T::KIND), length).and_then(|array| report::allocation(t, array))
 }
 
@@ -89,13 +97,12 @@ fn region<T: Primitive>(
     if start < 0 || end > length.into() {
         return ARRAY_INDEX.throw(t, format!("Array region {start}..{end} out of bounds for length {length}"));
     }
-    let value = source.map(|source| {
-        move |_: &mut Thread, index: usize| {
-            // SAFETY: native code passes a value for each element of the region, which need not be aligned.
-            Ok(unsafe { source.add(index - start as usize).read_unaligned() }.into_value())
-        }
-    });
-    report::elements(t, array, start as usize..end as usize, value.as_ref().map(|value| value as report::NewValues))?;
+    let value: report::NewValues = &|_, index| {
+        // SAFETY: native code passes a value for each element of the region, which need not be aligned.
+        Ok(source
+            .map_or(Value::Void, |source| unsafe { source.add(index - start as usize).read_unaligned() }.into_value()))
+    };
+    report::elements(t, array, start as usize..end as usize, source.and(Some(value)))?;
     Ok((array.get(t).elements_address() as *mut T).wrapping_add(start as usize))
 }
 

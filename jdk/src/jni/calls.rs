@@ -2,12 +2,12 @@
 
 use derny_classfile::{Kind, descriptor};
 use derny_vm::base::options::flags;
-use derny_vm::model::classes::{ClassRef, MethodRef};
+use derny_vm::model::classes::MethodRef;
 use derny_vm::model::handles::{Handle, HandleMark};
 use derny_vm::model::object::value::Value;
 use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 use smallvec::SmallVec;
 
 use super::checking;
@@ -23,11 +23,15 @@ pub const RESULT_TYPES: usize = 10;
 struct Returned(u64, f64);
 
 impl Returned {
-    fn of(t: &mut Thread, value: Value, mark: HandleMark) -> Self {
-        let bits = match value {
-            // SAFETY: an optional handle is a pointer.
-            Value::Reference(handle) => unsafe { std::mem::transmute::<Option<Handle>, u64>(handle.outlive(t, mark)) },
-            primitive => primitive.to_bits(t).outlive(t, mark),
+    /// # Safety
+    /// As for [`RawAnswer::outlive`].
+    unsafe fn of(t: &mut Thread, value: Value, mark: HandleMark) -> Self {
+        // SAFETY: the caller's promise. An optional handle is a pointer.
+        let bits = unsafe {
+            match value {
+                Value::Reference(handle) => std::mem::transmute::<Option<Handle>, u64>(handle.outlive(t, mark)),
+                primitive => primitive.to_bits(t).outlive(t, mark),
+            }
         };
         Self(bits, f64::from_bits(bits))
     }
@@ -40,7 +44,7 @@ enum Arguments {
 }
 
 impl Arguments {
-    fn next(&mut self, kind: Kind) -> Value {
+    fn next<'s>(&mut self, _: &Thread<'s>, kind: Kind) -> Value<'s> {
         let bits = match self {
             // SAFETY: native code passes what the method's descriptor asks for.
             Self::List(list) => unsafe { list.next(kind.is_floating()) },
@@ -69,23 +73,25 @@ enum Mode {
 }
 
 /// `subject` is the receiver, or else the class.
-fn invoke(
-    t: &mut Thread,
+fn invoke<'s>(
+    t: &mut Thread<'s>,
     mode: Mode,
-    subject: Option<Handle>,
+    subject: Option<Handle<'s>>,
     method: MethodRef,
     mut source: Arguments,
-) -> Result<Value> {
+) -> Result<Value<'s>> {
+    // SAFETY: the handle is used only in this call.
+    let subject = unsafe { Option::<Handle>::from_raw(t, subject) };
     let receiver = match mode {
-        Mode::Virtual | Mode::Nonvirtual => Some(Option::<Handle>::from_raw(t, subject).or_throw(t)?),
+        Mode::Virtual | Mode::Nonvirtual => Some(subject.or_throw(t)?),
         Mode::Static => None,
         Mode::Construct => {
-            let class = Option::<ClassRef>::from_raw(t, subject);
+            let class = subject.map(|mirror| mirror.mirrored_class(t));
             Some(crate::objects::instantiate(t, class)?)
         }
     };
     let mut arguments: SmallVec<[Value; 8]> = receiver.into_iter().map(Value::from).collect();
-    arguments.extend(descriptor::parameters(method.descriptor).map(|parameter| source.next(Kind::of(parameter))));
+    arguments.extend(descriptor::parameters(method.descriptor).map(|parameter| source.next(t, Kind::of(parameter))));
     if flags().check_jni {
         for argument in &arguments {
             if let Value::Reference(reference) = *argument
@@ -105,20 +111,22 @@ fn invoke(
     }
 }
 
-fn call_from_native(
-    t: &mut Thread,
+fn call_from_native<'s>(
+    t: &mut Stopped<'s>,
     mode: Mode,
-    subject: Option<Handle>,
+    subject: Option<Handle<'s>>,
     id: Option<MethodRef>,
     source: Arguments,
 ) -> Returned {
     t.while_running(|t| {
         let mark = t.mark_handles();
-        let method = MethodRef::from_raw(t, id);
+        // SAFETY: it is no handle.
+        let method = unsafe { MethodRef::from_raw(t, id) };
         let result = super::exceptions::keeping_pending(t, |t| invoke(t, mode, subject, method, source));
         // A constructor tells its failure by its result.
         t.carrier.owes_exception_check = !matches!(mode, Mode::Construct);
-        Returned::of(t, result.unwrap_or(Value::Void), mark)
+        // SAFETY: only the result is left of the call.
+        unsafe { Returned::of(t, result.unwrap_or(Value::Void), mark) }
     })
 }
 
@@ -126,9 +134,9 @@ fn call_from_native(
 macro_rules! call_forms {
     ($forms:ident, $mode:ident, $fixed:literal, $register:literal $(, $class:ident)?) => {
         pub static $forms: [FunctionPointer; 3] = {
-            extern "C" fn with_list(
-                t: &mut Thread,
-                subject: Option<Handle>,
+            extern "C" fn with_list<'s>(
+                t: &mut Stopped<'s>,
+                subject: Option<Handle<'s>>,
                 $($class: Option<Handle>,)?
                 method: Option<MethodRef>,
                 list: &VaList,
@@ -136,9 +144,9 @@ macro_rules! call_forms {
                 call_from_native(t, Mode::$mode, subject, method, Arguments::List(*list))
             }
 
-            extern "C" fn with_array(
-                t: &mut Thread,
-                subject: Option<Handle>,
+            extern "C" fn with_array<'s>(
+                t: &mut Stopped<'s>,
+                subject: Option<Handle<'s>>,
                 $($class: Option<Handle>,)?
                 method: Option<MethodRef>,
                 values: *const u64,

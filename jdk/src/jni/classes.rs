@@ -15,6 +15,7 @@ use derny_vm::runtime::errors::{
     CLASS_FORMAT, ILLEGAL_ARGUMENT, NO_CLASS_DEF_FOUND, NO_SUCH_FIELD, NO_SUCH_METHOD, NULL_POINTER, Result,
 };
 use derny_vm::runtime::library::Native;
+use derny_vm::runtime::natives;
 use derny_vm::threads::Thread;
 use jni_sys::{JNI_ERR, JNI_OK, JNINativeMethod};
 
@@ -67,7 +68,7 @@ fn loader_of_caller(t: &mut Thread) -> Result<LoaderRef> {
         Some(class) => class.loader,
         None => {
             let statics = CLASS_LOADER.get(t)?.mirror_handle(t);
-            Loader::of(t, statics.field(t, SYSTEM_LOADER.offset()))
+            Loader::of(t, statics.field(t, &SYSTEM_LOADER))
         }
     })
 }
@@ -101,9 +102,9 @@ pub fn is_instance_of(t: &mut Thread, object: Option<Handle>, class: ClassRef) -
     object.is_none_or(|object| object.get(t).is_instance_of(class))
 }
 
-pub fn module(t: &mut Thread, class: Option<Handle>) -> Result<Option<Handle>> {
+pub fn module<'s>(t: &mut Thread<'s>, class: Option<Handle>) -> Result<Option<Handle<'s>>> {
     match class {
-        Some(class) if known::CLASS.is(class.class(t)) => Ok(class.field(t, known::CLASS_MODULE.offset())),
+        Some(class) if known::CLASS.is(class.class(t)) => Ok(class.field(t, &known::CLASS_MODULE)),
         Some(_) => ILLEGAL_ARGUMENT.throw(t, "Invalid class"),
         None => NULL_POINTER.throw(t, "class is null"),
     }
@@ -157,11 +158,11 @@ pub fn from_reflected_field(t: &mut Thread, field: Handle) -> Result<FieldRef> {
     keeping_pending(t, |t| field.class().initialize(t)).map(|()| field)
 }
 
-pub fn to_reflected_method(t: &mut Thread, _class: Option<Handle>, method: MethodRef) -> Result<Handle> {
+pub fn to_reflected_method<'s>(t: &mut Thread<'s>, _class: Option<Handle>, method: MethodRef) -> Result<Handle<'s>> {
     keeping_pending(t, |t| reflection::method_object(t, method))
 }
 
-pub fn to_reflected_field(t: &mut Thread, _class: Option<Handle>, field: FieldRef) -> Result<Handle> {
+pub fn to_reflected_field<'s>(t: &mut Thread<'s>, _class: Option<Handle>, field: FieldRef) -> Result<Handle<'s>> {
     keeping_pending(t, |t| reflection::field_object(t, field))
 }
 
@@ -174,10 +175,7 @@ pub fn register_natives(t: &mut Thread, class: ClassRef, entries: *const JNINati
         match method {
             Some(method) if crate::natives::built_in(method).is_some() => {}
             Some(method) if method.is(NATIVE) => {
-                derny_vm::runtime::natives::bind(
-                    method,
-                    (!entry.fnPtr.is_null()).then(|| Native::Foreign(entry.fnPtr.addr())),
-                );
+                natives::bind(method, (!entry.fnPtr.is_null()).then(|| Native::Foreign(entry.fnPtr.addr())));
             }
             _ => {
                 let fault =
@@ -192,10 +190,6 @@ pub fn register_natives(t: &mut Thread, class: ClassRef, entries: *const JNINati
 }
 
 pub fn unregister_natives(_: &mut Thread, class: ClassRef) -> i32 {
-    class
-        .methods()
-        .iter()
-        .filter(|method| method.is(NATIVE))
-        .for_each(|method| derny_vm::runtime::natives::bind(method, None));
+    class.methods().iter().filter(|method| method.is(NATIVE)).for_each(|method| natives::bind(method, None));
     JNI_OK
 }

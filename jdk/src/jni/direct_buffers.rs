@@ -17,21 +17,21 @@ known_members! {
     DIRECT_BUFFER = "sun/nio/ch/DirectBuffer" {}
 }
 
-pub fn new_direct_buffer(t: &mut Thread, address: usize, capacity: i64) -> Result<Handle> {
+pub fn new_direct_buffer<'s>(t: &mut Thread<'s>, address: usize, capacity: i64) -> Result<Handle<'s>> {
     let Ok(capacity) = i32::try_from(capacity) else {
         return ILLEGAL_ARGUMENT.throw(t, format!("a buffer cannot have the capacity {capacity}"));
     };
     keeping_pending(t, |t| direct_buffer(t, address, capacity))
 }
 
-fn if_direct(t: &Thread, buffer: Option<Handle>) -> Option<Handle> {
+fn if_direct<'s>(t: &Thread<'s>, buffer: Option<Handle<'s>>) -> Option<Handle<'s>> {
     buffer.filter(|buffer| DIRECT_BUFFER.includes(buffer.class(t)))
 }
 
 pub fn address(t: &mut Thread, buffer: Option<Handle>) -> u64 {
-    if_direct(t, buffer).map_or(0, |buffer| buffer.get(t).get(ADDRESS.offset()))
+    if_direct(t, buffer).map_or(0, |buffer| buffer.get(t).get(&ADDRESS))
 }
 
 pub fn capacity(t: &mut Thread, buffer: Option<Handle>) -> i64 {
-    if_direct(t, buffer).map_or(-1, |buffer| buffer.get(t).get::<i32>(CAPACITY.offset()).into())
+    if_direct(t, buffer).map_or(-1, |buffer| buffer.get(t).get::<i32>(&CAPACITY).into())
 }

@@ -10,7 +10,7 @@ use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call_virtual;
 use derny_vm::runtime::errors::Result;
 use derny_vm::runtime::objects::{new_instance, strings};
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 use jni_sys::{JNI_ERR, JNI_OK};
 
 use crate::exports::from_c_string;
@@ -21,14 +21,14 @@ known_members! {
     }
 }
 
-fn take_pending(t: &Thread) -> Option<Handle> {
+fn take_pending<'s>(t: &Thread<'s>) -> Option<Handle<'s>> {
     t.check_exception().err().map(|thrown| t.catch(thrown))
 }
 
 /// Runs `body`, which may run Java code, for native code that has not dealt with an exception. The specification
 /// forbids such a call, but libraries make it. The old exception stays pending unless there is a new one.
 #[inline]
-pub fn keeping_pending<T>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> Result<T>) -> Result<T> {
+pub fn keeping_pending<'s, T>(t: &mut Thread<'s>, body: impl FnOnce(&mut Thread<'s>) -> Result<T>) -> Result<T> {
     let pending = take_pending(t);
     let result = body(t)?;
     if let Some(pending) = pending {
@@ -52,7 +52,7 @@ pub fn throw_new(t: &mut Thread, class: ClassRef, message: *const c_char) -> i32
     throw(t, exception.ok())
 }
 
-pub fn occurred(t: &mut Thread) -> Option<Handle> {
+pub fn occurred<'s>(t: &mut Thread<'s>) -> Option<Handle<'s>> {
     t.pending_exception().map(|exception| t.handle(exception))
 }
 
@@ -68,11 +68,11 @@ pub fn clear(t: &mut Thread) {
 }
 
 /// A collection may move the exception meanwhile, but cannot change whether there is one.
-pub extern "C" fn check(t: &Thread) -> bool {
-    t.check_exception().is_err()
+pub extern "C" fn check(t: &Stopped) -> bool {
+    t.has_exception()
 }
 
-pub extern "C" fn fatal_error(_: &Thread, message: *const c_char) -> ! {
+pub extern "C" fn fatal_error(_: &Stopped, message: *const c_char) -> ! {
     // SAFETY: native code passes null or a string.
     fatal(&format!("FATAL ERROR in native method: {}", unsafe { from_c_string(message) }.unwrap_or_default()))
 }

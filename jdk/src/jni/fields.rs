@@ -9,14 +9,14 @@ use derny_vm::threads::Thread;
 use super::Primitive;
 
 pub fn get<T: Primitive>(t: &mut Thread, object: Handle, field: FieldRef) -> Result<T> {
-    Accessed::field(object, field, None).around(t, |t| object.get(t).get(field.offset()))
+    Accessed::field(object, field, None).around(t, |t| object.get(t).get(field))
 }
 
 pub fn set<T: Primitive>(t: &mut Thread, object: Handle, field: FieldRef, value: T) -> Result<()> {
     Accessed::field(object, field, Some(value.into_value())).store(t)
 }
 
-pub fn get_object(t: &mut Thread, object: Handle, field: FieldRef) -> Result<Option<Handle>> {
+pub fn get_object<'s>(t: &mut Thread<'s>, object: Handle, field: FieldRef) -> Result<Option<Handle<'s>>> {
     Ok(Accessed::field(object, field, None).load(t)?.reference())
 }
 
@@ -32,7 +32,7 @@ pub fn set_static<T: Primitive>(t: &mut Thread, _class: usize, field: FieldRef, 
     set(t, field.class().mirror_handle(t), field, value)
 }
 
-pub fn get_static_object(t: &mut Thread, _class: usize, field: FieldRef) -> Result<Option<Handle>> {
+pub fn get_static_object<'s>(t: &mut Thread<'s>, _class: usize, field: FieldRef) -> Result<Option<Handle<'s>>> {
     get_object(t, field.class().mirror_handle(t), field)
 }
 

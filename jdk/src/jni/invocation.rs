@@ -8,7 +8,7 @@ use derny_vm::model::handles::Handle;
 use derny_vm::probes::{SyncKind, report};
 use derny_vm::runtime::attachment;
 use derny_vm::threads;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 use jni_sys::{JNI_EDETACHED, JNI_EEXIST, JNI_ENOMEM, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
 
 use crate::exports::{Argument, FunctionPointer, from_c_string};
@@ -32,7 +32,7 @@ extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> bool {
     is_defined && version <= crate::process::release().newest_jni_version
 }
 
-pub extern "C" fn get_java_vm(_: &Thread, vm: &mut *const JavaVm) -> i32 {
+pub extern "C" fn get_java_vm(_: &Stopped, vm: &mut *const JavaVm) -> i32 {
     *vm = &raw const JAVA_VM;
     JNI_OK
 }
@@ -59,7 +59,7 @@ extern "C" fn destroy() -> i32 {
     JNI_ERR
 }
 
-extern "C" fn get_env(_: *const JavaVm, env: &mut *mut Thread, version: i32) -> i32 {
+extern "C" fn get_env(_: *const JavaVm, env: &mut *mut Thread<'static>, version: i32) -> i32 {
     let (thread, status) = match threads::current() {
         thread if thread.is_null() => (thread, JNI_EDETACHED),
         thread if JVM_IsSupportedJNIVersion(version) => (thread, JNI_OK),
@@ -71,7 +71,7 @@ extern "C" fn get_env(_: *const JavaVm, env: &mut *mut Thread, version: i32) -> 
 
 extern "C" fn attach<const DAEMON: bool>(
     _: *const JavaVm,
-    env: &mut *mut Thread,
+    env: &mut *mut Thread<'static>,
     arguments: Option<&JavaVMAttachArgs>,
 ) -> i32 {
     *env = threads::current();
@@ -82,35 +82,38 @@ extern "C" fn attach<const DAEMON: bool>(
     let arguments = arguments.filter(|arguments| JVM_IsSupportedJNIVersion(arguments.version));
     let adopted = t.scope(|t| {
         report::acquire(t, SyncKind::ThreadAttach, None, 0);
-        // SAFETY: native code passes null or a string, and null or a global reference.
+        // SAFETY: native code passes null or a string, and null or a global reference, which is used only here.
         let (name, group) = arguments.map_or((None, None), |arguments| unsafe {
-            (from_c_string(arguments.name), std::mem::transmute::<*mut c_void, Option<Handle>>(arguments.group.cast()))
+            let group = std::mem::transmute::<*mut c_void, Option<Handle>>(arguments.group.cast());
+            (from_c_string(arguments.name), Option::from_raw(t, group))
         });
-        let group = Option::from_raw(t, group);
         crate::threads::adopt_current(t, name.as_deref(), group, DAEMON)
     });
     if adopted.is_err() {
-        attachment::detach(t);
+        // SAFETY: its handles have ended with their scope.
+        unsafe { attachment::detach(t) };
         return JNI_ERR;
     }
-    t.stop();
-    *env = t;
+    // SAFETY: native code passes it back as a stopped one.
+    *env = ptr::from_mut(unsafe { t.leave_stopped() }).cast();
     JNI_OK
 }
 
 extern "C" fn detach() -> i32 {
     // SAFETY: the pointer is null or this thread's own.
-    let Some(t) = (unsafe { threads::current().as_mut() }) else { return JNI_OK };
+    let Some(t) = (unsafe { threads::current().cast::<Stopped>().as_mut() }) else { return JNI_OK };
     // An exit handler may be waiting for this thread.
     if threads::has_ended() {
         return JNI_ERR;
     }
-    t.resume();
-    if java_frames(t).next().is_some() {
-        t.stop();
+    if t.while_running(|t| java_frames(t).next().is_some()) {
         return JNI_ERR;
     }
-    crate::threads::exit_current(t);
-    attachment::detach(t);
+    // SAFETY: native code gives up its `JNIEnv` and its local references with this call.
+    unsafe {
+        let t = t.resume();
+        crate::threads::exit_current(t);
+        attachment::detach(t);
+    }
     JNI_OK
 }

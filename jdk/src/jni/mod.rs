@@ -36,7 +36,7 @@ use crate::exports::{FunctionPointer, foreign};
 trait Primitive: Scalar {
     const KIND: Kind;
 
-    fn into_value(self) -> Value;
+    fn into_value(self) -> Value<'static>;
 }
 
 macro_rules! primitives {
@@ -44,7 +44,7 @@ macro_rules! primitives {
         impl Primitive for $type {
             const KIND: Kind = Kind::$kind;
 
-            fn into_value(self) -> Value {
+            fn into_value(self) -> Value<'static> {
                 Value::$variant(self.into())
             }
         }

@@ -11,7 +11,7 @@ use derny_vm::model::object::Obj;
 use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ErrorClass, NEGATIVE_ARRAY_SIZE, Result};
 use derny_vm::runtime::objects::strings;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 
 use super::copy_for_native_code;
 
@@ -19,8 +19,8 @@ const STRING_INDEX: ErrorClass = ErrorClass("java/lang/StringIndexOutOfBoundsExc
 
 /// A string's bytes, and whether they are Latin-1.
 fn content(string: Obj<'_>) -> (&[u8], bool) {
-    let bytes = string.get_ref(known::STRING_VALUE.offset()).map_or(&[][..], Obj::elements);
-    (bytes, string.get::<u8>(known::STRING_CODER.offset()) == 0)
+    let bytes = string.get_ref(&known::STRING_VALUE).map_or(&[][..], Obj::elements);
+    (bytes, string.get::<u8>(&known::STRING_CODER) == 0)
 }
 
 fn units(string: Obj, range: Range<usize>) -> Vec<u16> {
@@ -48,7 +48,7 @@ fn checked_range(t: &mut Thread, string: Handle, start: i32, count: i32) -> Resu
     Ok(start as usize..start as usize + count as usize)
 }
 
-pub fn new(t: &mut Thread, units: *const u16, count: i32) -> Result<Handle> {
+pub fn new<'s>(t: &mut Thread<'s>, units: *const u16, count: i32) -> Result<Handle<'s>> {
     match count {
         ..0 => NEGATIVE_ARRAY_SIZE.throw(t, count.to_string()),
         0 => strings::new(t, ""),
@@ -57,7 +57,7 @@ pub fn new(t: &mut Thread, units: *const u16, count: i32) -> Result<Handle> {
     }
 }
 
-pub fn new_utf(t: &mut Thread, bytes: *const c_char) -> Result<Option<Handle>> {
+pub fn new_utf<'s>(t: &mut Thread<'s>, bytes: *const c_char) -> Result<Option<Handle<'s>>> {
     if bytes.is_null() {
         return Ok(None);
     }
@@ -92,7 +92,7 @@ pub fn utf_chars(t: &mut Thread, string: Handle, is_copy: *mut u8) -> Result<*mu
     copy_for_native_code(t, bytes.as_slice(), is_copy)
 }
 
-pub extern "C" fn release(_: &Thread, _string: Option<Handle>, copy: *mut c_void) {
+pub extern "C" fn release(_: &Stopped, _string: Option<Handle>, copy: *mut c_void) {
     // SAFETY: native code gives back null or what `copy_for_native_code` allocated.
     unsafe { libc::free(copy) }
 }

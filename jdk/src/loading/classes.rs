@@ -8,6 +8,7 @@ use derny_vm::model::classes::{Class, ClassRef, Loader};
 use derny_vm::model::handles::Handle;
 use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{CLASS_NOT_FOUND, ILLEGAL_ARGUMENT, Result};
+use derny_vm::runtime::loading;
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
 
@@ -37,7 +38,7 @@ fn class_bytes(from_libjava: *const u8, length: i32) -> Box<[u8]> {
 /// Defines a class from what the agents' transformers make of `bytes`.
 pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Result<ClassRef> {
     let bytes = agents::transform(t, bytes, definition);
-    derny_vm::runtime::loading::define(t, bytes, definition)
+    loading::define(t, bytes, definition)
 }
 
 jvm_exports! {
@@ -105,12 +106,12 @@ jvm_exports! {
         if initialize { class.initialize(t) } else { class.link(t) }.map(|()| class)
     }
 
-    fn JVM_GetSystemPackage(t, package: Handle) -> Result<Option<Handle>> {
+    fn JVM_GetSystemPackage(t, package: Handle) -> Result<Option<Handle<'s>>> {
         let location = process::class_path().package_location(&text_of(t, package));
         location.map(|location| strings::new(t, &location)).transpose()
     }
 
-    fn JVM_GetSystemPackages(t) -> Result<Handle> {
+    fn JVM_GetSystemPackages(t) -> Result<Handle<'s>> {
         string_array(t, &process::class_path().loaded_packages())
     }
 }

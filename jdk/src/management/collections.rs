@@ -12,11 +12,11 @@ use derny_vm::model::object::value::Value;
 use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{OrThrow, Result};
-use derny_vm::runtime::objects::{box_value, new_instance, strings};
+use derny_vm::runtime::objects::{array_copy, box_value, new_instance, strings};
 use derny_vm::threads::Thread;
 
 use super::memory::{MEMORY_USAGE, Manager, usage_object};
-use crate::marshal::object_array;
+use crate::marshal::{nullable_array, object_array};
 
 known_members! {
     EXTENDED_COLLECTOR = "com/sun/management/internal/GarbageCollectorExtImpl" {
@@ -55,13 +55,13 @@ pub fn describe_attributes(_: &mut Thread, _collector: usize, attributes: *mut A
 
 /// `jmmGCStat`. The library provides the arrays.
 #[repr(C)]
-pub struct Report {
+pub struct Report<'s> {
     /// Zero if there has been no collection.
     number: i64,
     start: i64,
     end: i64,
-    before: Option<Handle>,
-    after: Option<Handle>,
+    before: Option<Handle<'s>>,
+    after: Option<Handle<'s>>,
     attribute_room: i32,
     attributes: *mut i64,
     attribute_count: i32,
@@ -71,7 +71,7 @@ fn number_and_times(collection: &Collection) -> [i64; 3] {
     [collection.number as i64, collection.start.as_millis() as i64, collection.end.as_millis() as i64]
 }
 
-fn usage_array(t: &mut Thread, usages: &Usages) -> Result<Handle> {
+fn usage_array<'s>(t: &mut Thread<'s>, usages: &Usages) -> Result<Handle<'s>> {
     object_array(t, &MEMORY_USAGE, &Pool::ALL, |t, &pool| usage_object(t, &[pool], usages[pool as usize]))
 }
 
@@ -84,7 +84,7 @@ pub fn report_last(t: &mut Thread, collector: Handle, report: *mut Report) -> Re
     };
     for (usages, array) in [(last.before, report.before), (last.after, report.after)] {
         let (made, array) = (usage_array(t, &usages)?, array.or_throw(t)?);
-        derny_vm::runtime::objects::array_copy::copy(t, made, 0, array, 0, usages.len() as i32)?;
+        array_copy::copy(t, made, 0, array, 0, usages.len() as i32)?;
     }
     [report.number, report.start, report.end] = number_and_times(&last);
     report.attribute_count = EXTRA_ATTRIBUTES.min(report.attribute_room);
@@ -103,7 +103,7 @@ pub fn announce(t: &mut Thread, collection: &Collection) -> Result<()> {
     let [number, start, end] = number_and_times(collection).map(Value::Long);
     let (before, after) = (usage_array(t, &collection.before)?, usage_array(t, &collection.after)?);
     let threads = [collecting_threads() as i32];
-    let attributes = object_array(t, &known::OBJECT, &threads, |t, &count| box_value(t, Kind::Int, count.into()))?;
+    let attributes = nullable_array(t, &known::OBJECT, &threads, |t, &count| box_value(t, Kind::Int, count.into()))?;
     let class = INFO.get(t)?;
     let arguments = [builder, number, start, end, before.into(), after.into(), attributes.into()];
     let info = new_instance(t, class, INFO_CONSTRUCTOR, &arguments)?;

@@ -1,12 +1,13 @@
 //! The `-XX:` flags, as `HotSpotDiagnosticMXBean` shows them.
 
+use derny_vm::base::machine;
 use derny_vm::base::options::{FlagValue, Flags, Options, Tier, options};
 use derny_vm::heap;
 use derny_vm::model::handles::Handle;
 use derny_vm::model::object::layout;
 use derny_vm::runtime::errors::{OrThrow, Result};
 use derny_vm::runtime::objects::strings;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 
 use crate::marshal::string_array;
 
@@ -54,8 +55,8 @@ const DIRECT_MEMORY: &str = "MaxDirectMemorySize";
 
 /// `jmmVMGlobal`.
 #[repr(C)]
-pub struct Description {
-    name: Option<Handle>,
+pub struct Description<'s> {
+    name: Option<Handle<'s>>,
     bits: u64,
     value_type: i32,
     origin: i32,
@@ -93,7 +94,7 @@ pub fn value_and_origin(name: &str) -> Option<(Value, i32)> {
     Some(match name {
         "MaxHeapSize" => (Value::Number(heap::usage().max as i64), ORIGIN_ERGONOMIC),
         "InitialHeapSize" => (Value::Number(heap::initial_size() as i64), ORIGIN_ERGONOMIC),
-        "MaxRAM" => (Value::Number(derny_vm::base::machine::memory() as i64), ORIGIN_ERGONOMIC),
+        "MaxRAM" => (Value::Number(machine::memory() as i64), ORIGIN_ERGONOMIC),
         "ObjectAlignmentInBytes" => (Value::Number(layout::object_alignment() as i64), ORIGIN_DEFAULT),
         "MaxMetaspaceSize" | "ActiveProcessorCount" => (Value::Number(-1), ORIGIN_DEFAULT),
         _ => (value, ORIGIN_DEFAULT),
@@ -111,17 +112,27 @@ fn encode(t: &mut Thread, value: Value) -> Result<(i32, u64)> {
     })
 }
 
-pub fn all_names(t: &mut Thread) -> Result<Handle> {
+pub fn all_names<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
     string_array(t, &names())
 }
 
 /// Describes the flags in `names`, or all of them for null, and says how many there were. The descriptions hold local
 /// handles, so this makes its own transition, which frees none.
-pub extern "C" fn describe(t: &mut Thread, names: Option<Handle>, descriptions: *mut Description, room: i32) -> i32 {
+pub extern "C" fn describe<'s>(
+    t: &mut Stopped<'s>,
+    names: Option<Handle<'s>>,
+    descriptions: *mut Description<'s>,
+    room: i32,
+) -> i32 {
     t.while_running(|t| describe_each(t, names, descriptions, room)).unwrap_or(0)
 }
 
-fn describe_each(t: &mut Thread, names: Option<Handle>, descriptions: *mut Description, room: i32) -> Result<i32> {
+fn describe_each<'s>(
+    t: &mut Thread<'s>,
+    names: Option<Handle<'s>>,
+    descriptions: *mut Description<'s>,
+    room: i32,
+) -> Result<i32> {
     let names = names.map_or_else(|| all_names(t), Ok)?;
     let mut count = 0;
     for index in 0..names.get(t).length().min(room as usize) {

@@ -17,7 +17,7 @@ use derny_vm::runtime::objects::{new_instance, strings};
 use derny_vm::threads::Thread;
 
 use super::collections::{CREATE_EXTENDED_COLLECTOR, EXTENDED_COLLECTOR};
-use crate::marshal::object_array;
+use crate::marshal::nullable_array;
 
 known_members! {
     FACTORY = "sun/management/ManagementFactoryHelper" {
@@ -39,13 +39,17 @@ impl Bean {
         Self(OnceLock::new())
     }
 
-    fn get(&self, t: &mut Thread, create: impl FnOnce(&mut Thread) -> Result<Value>) -> Result<Option<Handle>> {
+    fn get<'s>(
+        &self,
+        t: &mut Thread<'s>,
+        create: impl FnOnce(&mut Thread<'s>) -> Result<Value<'s>>,
+    ) -> Result<Option<Handle<'s>>> {
         if self.0.get().is_none()
             && let Some(bean) = create(t)?.reference()
         {
             self.0.get_or_init(|| Global::new(bean.get(t)));
         }
-        Ok(self.0.get().map(Global::handle))
+        Ok(self.0.get().map(|bean| t.handle(bean.get(t))))
     }
 
     fn is(&self, t: &Thread, object: Handle) -> bool {
@@ -98,7 +102,7 @@ impl Manager {
         })
     }
 
-    pub fn bean(&self, t: &mut Thread) -> Result<Option<Handle>> {
+    pub fn bean<'s>(&self, t: &mut Thread<'s>) -> Result<Option<Handle<'s>>> {
         self.bean.get(t, |t| {
             let name = strings::new(t, self.name)?.into();
             if self.scope.is_none() {
@@ -118,9 +122,9 @@ pub fn pool_of(t: &mut Thread, bean: Handle) -> Result<Pool> {
 }
 
 /// The pools of a manager, or all for null.
-pub fn pools(t: &mut Thread, manager: Option<Handle>) -> Result<Handle> {
+pub fn pools<'s>(t: &mut Thread<'s>, manager: Option<Handle>) -> Result<Handle<'s>> {
     let pools = manager.and_then(|manager| Manager::of(t, manager)).map_or(&Pool::ALL[..], |manager| manager.pools);
-    object_array(t, &POOL_BEAN, pools, |t, &pool| {
+    nullable_array(t, &POOL_BEAN, pools, |t, &pool| {
         POOL_BEANS[pool as usize].get(t, |t| {
             let (create, name) = (CREATE_POOL.get(t)?, strings::new(t, name_of(pool))?);
             let is_heap = Pool::OF_HEAP.contains(&pool);
@@ -133,33 +137,33 @@ pub fn pools(t: &mut Thread, manager: Option<Handle>) -> Result<Handle> {
 }
 
 /// The managers of a pool, or all for null.
-pub fn managers(t: &mut Thread, pool: Option<Handle>) -> Result<Handle> {
+pub fn managers<'s>(t: &mut Thread<'s>, pool: Option<Handle>) -> Result<Handle<'s>> {
     let pool = pool.map(|bean| pool_of(t, bean)).transpose()?;
     let is_wanted = |manager: &&Manager| pool.is_none_or(|pool| manager.pools.contains(&pool));
     let managers: Vec<&Manager> = MANAGERS.iter().filter(is_wanted).collect();
-    object_array(t, &MANAGER_BEAN, &managers, |t, manager| manager.bean(t))
+    nullable_array(t, &MANAGER_BEAN, &managers, |t, manager| manager.bean(t))
 }
 
 /// A `MemoryUsage` of `pools` together. A maximum of `usize::MAX` becomes Java's -1, for undefined.
-pub fn usage_object(t: &mut Thread, pools: &[Pool], usage: Usage) -> Result<Handle> {
+pub fn usage_object<'s>(t: &mut Thread<'s>, pools: &[Pool], usage: Usage) -> Result<Handle<'s>> {
     let initial = pools.iter().filter(|pool| Pool::OF_HEAP.contains(pool)).map(|pool| pool.initial_size()).sum();
     let figures = [usage.max.min(initial), usage.used, usage.committed, usage.max];
     let class = MEMORY_USAGE.get(t)?;
     new_instance(t, class, "(JJJJ)V", &figures.map(|bytes| Value::Long(bytes as i64)))
 }
 
-pub fn pool_usage(t: &mut Thread, bean: Handle) -> Result<Handle> {
+pub fn pool_usage<'s>(t: &mut Thread<'s>, bean: Handle) -> Result<Handle<'s>> {
     let pool = pool_of(t, bean)?;
     usage_object(t, &[pool], pool.usage())
 }
 
-pub fn peak_pool_usage(t: &mut Thread, bean: Handle) -> Result<Handle> {
+pub fn peak_pool_usage<'s>(t: &mut Thread<'s>, bean: Handle) -> Result<Handle<'s>> {
     let pool = pool_of(t, bean)?;
     usage_object(t, &[pool], pool.peak())
 }
 
 /// What the latest collection of a pool has left in it. Null for a pool outside the heap.
-pub fn usage_after_collection(t: &mut Thread, bean: Handle) -> Result<Option<Handle>> {
+pub fn usage_after_collection<'s>(t: &mut Thread<'s>, bean: Handle) -> Result<Option<Handle<'s>>> {
     let pool = pool_of(t, bean)?;
     let collectors = MANAGERS.iter().filter(|manager| manager.pools.contains(&pool));
     let latest = collectors.filter_map(|collector| collector.collections()?.last).max_by_key(|last| last.end);
@@ -167,7 +171,7 @@ pub fn usage_after_collection(t: &mut Thread, bean: Handle) -> Result<Option<Han
     Pool::OF_HEAP.contains(&pool).then(|| usage_object(t, &[pool], usage)).transpose()
 }
 
-pub fn total_usage(t: &mut Thread, of_heap: bool) -> Result<Handle> {
+pub fn total_usage<'s>(t: &mut Thread<'s>, of_heap: bool) -> Result<Handle<'s>> {
     if of_heap {
         return usage_object(t, &Pool::OF_HEAP, heap::usage());
     }

@@ -15,13 +15,14 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::base::log;
 use derny_vm::base::log::Topic;
+use derny_vm::base::{clock, log};
 use derny_vm::model::classes::all_classes;
 use derny_vm::model::handles::Handle;
 use derny_vm::prelude::*;
 use derny_vm::runtime::collection::unloading;
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
+use derny_vm::runtime::{collection, tiering};
 use derny_vm::threads::safepoint::stop_the_world;
 use derny_vm::threads::{Thread, contention};
 
@@ -58,7 +59,7 @@ mod attribute {
 static THREAD_TIMES_ENABLED: AtomicBool = AtomicBool::new(true);
 static ALLOCATED_BYTES_ENABLED: AtomicBool = AtomicBool::new(true);
 static START_TIME: LazyLock<i64> =
-    LazyLock::new(|| crate::clocks::wall_clock().saturating_sub(derny_vm::base::clock::uptime()).as_millis() as i64);
+    LazyLock::new(|| crate::clocks::wall_clock().saturating_sub(clock::uptime()).as_millis() as i64);
 
 fn optional_support(_: &mut Thread, support: *mut u32) -> i32 {
     // In the order of their bits: thresholds, the time of compilation, contention times, the processor times of the
@@ -86,8 +87,8 @@ fn number(t: &mut Thread, collector: Option<Handle>, which: i32) -> i64 {
         attribute::COLLECTION_TIME => collections().map_or(-1, |collections| collections.time.as_millis() as i64),
         attribute::COLLECTION_COUNT => collections().map_or(-1, |collections| collections.count as i64),
         attribute::EXTRA_COLLECTION_ATTRIBUTES => collections::EXTRA_ATTRIBUTES.into(),
-        attribute::COMPILATION_TIME => derny_vm::runtime::tiering::time_compiling().as_millis() as i64,
-        attribute::UPTIME => derny_vm::base::clock::uptime().as_millis() as i64,
+        attribute::COMPILATION_TIME => tiering::time_compiling().as_millis() as i64,
+        attribute::UPTIME => clock::uptime().as_millis() as i64,
         attribute::FLAG_COUNT => flags::names().len() as i64,
         attribute::PROCESS_ID => std::process::id().into(),
         _ => -1,
@@ -130,7 +131,7 @@ fn reset_statistic(t: &mut Thread, subject: usize, which: i32) -> Result<bool> {
         attribute::CONTENTION_TIME_STATISTIC => {}
         attribute::PEAK_POOL_STATISTIC => {
             // SAFETY: for this statistic it is a JNI reference.
-            let pool = Handle::from_raw(t, unsafe { std::mem::transmute::<usize, Option<Handle>>(subject) });
+            let pool = unsafe { Handle::from_raw(t, std::mem::transmute::<usize, Option<Handle>>(subject)) };
             memory::pool_of(t, pool)?.reset_peak();
         }
         _ => return Ok(false),
@@ -145,8 +146,7 @@ macro_rules! unsupported {
 }
 
 const RESERVED: FunctionPointer = FunctionPointer(std::ptr::null());
-const TOTAL_ALLOCATION: FunctionPointer =
-    foreign(|t: &mut Thread| stop_the_world(t, derny_vm::runtime::collection::allocated_bytes));
+const TOTAL_ALLOCATION: FunctionPointer = foreign(|t: &mut Thread| stop_the_world(t, collection::allocated_bytes));
 
 /// The entries of `JmmInterface`, in the order of its third version.
 static FUNCTIONS: [FunctionPointer; 40] = [
@@ -166,7 +166,7 @@ static FUNCTIONS: [FunctionPointer; 40] = [
     foreign(switch),
     foreign(set_switch),
     unsupported!("reading several management attributes at once"),
-    foreign(|t: &mut Thread| threads::find_deadlocks(t, true)),
+    foreign(threads::find_monitor_deadlocks),
     foreign(|t: &mut Thread, id: i64| threads::processor_time(t, id, true)),
     foreign(flags::all_names),
     FunctionPointer(flags::describe as _),

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
+use derny_vm::base::options;
 use derny_vm::heap::statistics::{Collection, Pool, Usages};
 use derny_vm::heap::{Usage, statistics};
 use derny_vm::model::handles::{Global, Handle};
@@ -71,7 +72,7 @@ fn send(event: Event) -> std::io::Result<()> {
         Some(sender) => sender,
         None => {
             let (sender, receiver) = mpsc::channel();
-            threads::spawn(THREAD_NAME, derny_vm::base::options::options().stack_size, move || serve(&receiver))?;
+            threads::spawn(THREAD_NAME, options::options().stack_size, move || serve(&receiver))?;
             statistics::observe_collections(|collection| _ = send(Event::Collected(Box::new(collection))));
             queue.insert(sender)
         }

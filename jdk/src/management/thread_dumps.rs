@@ -39,7 +39,7 @@ const WAITING: i32 = 2;
 
 jvm_exports! {
     /// Null if the thread is not alive.
-    fn JVM_CreateThreadSnapshot(t, thread: Handle) -> Result<Option<Handle>> {
+    fn JVM_CreateThreadSnapshot(t, thread: Handle) -> Result<Option<Handle<'s>>> {
         let (class, lock_class) = (SNAPSHOT.initialized(t)?, LOCK.initialized(t)?);
         let Some(snapshot) = take_snapshot(t, thread) else { return Ok(None) };
         let (trace, monitors) = (trace_elements(t, &snapshot.frames)?, snapshot.owned_monitors(t));
@@ -47,8 +47,8 @@ jvm_exports! {
         call(t, choose_formats, &[trace.into()])?;
         let locks = object_array(t, &LOCK, &monitors, |t, &(monitor, depth)| {
             let lock = allocate_instance(t, lock_class)?;
-            lock.set_field(t, LOCK_OBJECT.offset(), monitor);
-            lock.get(t).set(LOCK_DEPTH.offset(), depth);
+            lock.set_field(t, &LOCK_OBJECT, monitor);
+            lock.get(t).set(&LOCK_DEPTH, depth);
             Ok(lock)
         })?;
         let blocker_sort = match snapshot.status {
@@ -57,12 +57,12 @@ jvm_exports! {
             _ => WAITING,
         };
         let result = allocate_instance(t, class)?;
-        result.set_field(t, NAME.offset(), thread.field(t, known::THREAD_NAME.offset()));
-        result.set_field(t, TRACE.offset(), trace);
-        result.set_field(t, LOCKS.offset(), locks);
-        result.set_field(t, BLOCKER.offset(), snapshot.awaited.as_ref().map(Global::handle));
-        result.get(t).set(BLOCKER_SORT.offset(), blocker_sort);
-        result.get(t).set(STATUS.offset(), snapshot.status);
+        result.set_field(t, &NAME, thread.field(t, &known::THREAD_NAME));
+        result.set_field(t, &TRACE, trace);
+        result.set_field(t, &LOCKS, locks);
+        result.set_field(t, &BLOCKER, snapshot.awaited.as_ref().map(Global::handle));
+        result.get(t).set(&BLOCKER_SORT, blocker_sort);
+        result.get(t).set(&STATUS, snapshot.status);
         Ok(Some(result))
     }
 }

@@ -8,12 +8,12 @@ use derny_vm::model::handles::{Global, Handle};
 use derny_vm::model::known_members;
 use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, Result};
-use derny_vm::runtime::objects::{new_array, new_instance};
+use derny_vm::runtime::objects::{array_copy, new_array, new_instance};
 use derny_vm::threads::contention::Times;
 use derny_vm::threads::safepoint::stop_the_world;
 use derny_vm::threads::{Parker, Thread};
 
-use crate::marshal::object_array;
+use crate::marshal::{handle_array, nullable_array, object_array};
 use crate::threads::snapshot::{Snapshot, deadlocks, take_snapshots, take_snapshots_with_synchronizers, with_id};
 use crate::threads::{ID, THREAD, is_virtual, registry};
 
@@ -34,7 +34,7 @@ struct Detail {
     monitors: bool,
 }
 
-fn info(t: &mut Thread, all: &[Snapshot], snapshot: &Snapshot, detail: Detail) -> Result<Handle> {
+fn info<'s>(t: &mut Thread<'s>, all: &[Snapshot], snapshot: &Snapshot, detail: Detail) -> Result<Handle<'s>> {
     let depth = snapshot.frames.len().min(usize::try_from(detail.max_depth).unwrap_or(usize::MAX));
     let trace = crate::stack::trace_elements(t, &snapshot.frames[..depth])?;
     let owned = snapshot.owned_monitors(t).into_iter().filter(|&(_, frame)| detail.monitors && frame < depth as i32);
@@ -61,27 +61,28 @@ fn info(t: &mut Thread, all: &[Snapshot], snapshot: &Snapshot, detail: Detail) -
         snapshot.times_waited.into(),
         time_waited.into(),
         trace.into(),
-        object_array(t, &known::OBJECT, &monitors, |_, &monitor| Ok(monitor))?.into(),
+        handle_array(t, &known::OBJECT, &monitors)?.into(),
         monitor_frames.into(),
-        object_array(t, &known::OBJECT, &snapshot.synchronizers, |_, synchronizer| Ok(synchronizer.handle()))?.into(),
+        object_array(t, &known::OBJECT, &snapshot.synchronizers, |t, synchronizer| Ok(t.handle(synchronizer.get(t))))?
+            .into(),
     ];
     new_instance(t, info_class, INFO_CONSTRUCTOR, &arguments)
 }
 
 /// Describes the threads with `ids`, or all for null. One that is virtual or not alive gets null.
-pub fn dump(
-    t: &mut Thread,
+pub fn dump<'s>(
+    t: &mut Thread<'s>,
     ids: Option<Handle>,
     monitors: bool,
     synchronizers: bool,
     max_depth: i32,
-) -> Result<Handle> {
+) -> Result<Handle<'s>> {
     let all = if synchronizers { take_snapshots_with_synchronizers(t) } else { take_snapshots(t) };
     let listed: Vec<&Snapshot> = all.iter().filter(|snapshot| !is_virtual(snapshot.thread.handle().get(t))).collect();
     let ids =
         ids.map_or_else(|| listed.iter().map(|snapshot| snapshot.id).collect(), |ids| ids.get(t).elements_to_vec());
     let detail = Detail { max_depth, monitors };
-    object_array(t, &THREAD_INFO, &ids, |t, &id| {
+    nullable_array(t, &THREAD_INFO, &ids, |t, &id| {
         listed.iter().find(|snapshot| snapshot.id == id).map(|snapshot| info(t, &all, snapshot, detail)).transpose()
     })
 }
@@ -89,17 +90,17 @@ pub fn dump(
 pub fn fill_infos(t: &mut Thread, ids: Handle, max_depth: i32, infos: Handle) -> Result<i32> {
     let made = dump(t, Some(ids), false, false, max_depth)?;
     let count = made.get(t).length() as i32;
-    derny_vm::runtime::objects::array_copy::copy(t, made, 0, infos, 0, count).map(|()| 0)
+    array_copy::copy(t, made, 0, infos, 0, count).map(|()| 0)
 }
 
 /// The threads that wait for each other in a cycle, or null.
-pub fn find_deadlocks(t: &mut Thread, monitors_only: bool) -> Result<Option<Handle>> {
+pub fn find_deadlocks<'s>(t: &mut Thread<'s>, monitors_only: bool) -> Result<Option<Handle<'s>>> {
     let all = take_snapshots(t);
     let is_platform = |snapshot: &&Snapshot| !is_virtual(snapshot.thread.handle().get(t));
     let cycles = deadlocks(&all, monitors_only).into_iter().filter(|cycle| cycle.iter().all(is_platform));
     let stuck: Vec<&Snapshot> = cycles.flatten().collect();
     (!stuck.is_empty())
-        .then(|| object_array(t, &THREAD, &stuck, |_, snapshot| Ok(snapshot.thread.handle())))
+        .then(|| object_array(t, &THREAD, &stuck, |t, snapshot| Ok(t.handle(snapshot.thread.get(t)))))
         .transpose()
 }
 
@@ -133,7 +134,7 @@ fn allocated_by_each(t: &mut Thread, ids: &[i64]) -> Vec<i64> {
     let figures: HashMap<i64, i64> = stop_the_world(t, |world| {
         let figure = |thread: &mut Thread| {
             let object = thread.object().filter(|&object| !is_virtual(object) && Parker::of(object).is_some())?;
-            Some((object.get(ID.offset()), thread.allocated_bytes() as i64))
+            Some((object.get(&ID), thread.allocated_bytes() as i64))
         };
         world.threads().filter_map(figure).collect()
     });
@@ -147,4 +148,8 @@ pub fn allocated_bytes(t: &mut Thread, id: i64) -> i64 {
 
 pub fn fill_allocated_bytes(t: &mut Thread, ids: Handle, sizes: Handle) -> Result<()> {
     fill_figures(t, ids, sizes, allocated_by_each)
+}
+
+pub fn find_monitor_deadlocks<'s>(t: &mut Thread<'s>) -> Result<Option<Handle<'s>>> {
+    find_deadlocks(t, true)
 }

@@ -19,6 +19,10 @@ use derny_vm::threads::Thread;
 pub use libraries::{load_boot_libraries, open_in_jdk};
 
 use crate::exports::NativeTable;
+use crate::objects::{arrays, references};
+use crate::system::counters;
+use crate::threads::scoped_values;
+use crate::unsafe_access::fields;
 
 known_members! {
     CLASS_LOADER = "java/lang/ClassLoader" {
@@ -32,15 +36,15 @@ known_members! {
 static TABLES: &[&NativeTable] = &[
     &shortcuts::NATIVES,
     &crate::objects::NATIVES,
-    &crate::objects::arrays::NATIVES,
-    &crate::objects::references::NATIVES,
+    &arrays::NATIVES,
+    &references::NATIVES,
     &crate::threads::NATIVES,
-    &crate::threads::scoped_values::NATIVES,
+    &scoped_values::NATIVES,
     &crate::stack::NATIVES,
     &crate::system::NATIVES,
-    &crate::system::counters::NATIVES,
+    &counters::NATIVES,
     &crate::unsafe_access::NATIVES,
-    &crate::unsafe_access::fields::NATIVES,
+    &fields::NATIVES,
     &crate::invoke::NATIVES,
     &crate::foreign::NATIVES,
     &crate::agents::NATIVES,

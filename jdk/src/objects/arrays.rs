@@ -21,12 +21,12 @@ fn kind_of_code(code: u8) -> Kind {
     kinds.get(usize::from(code).wrapping_sub(4)).copied().unwrap_or(Kind::Void)
 }
 
-fn widen(t: &mut Thread, value: Value, from: Kind, to: Kind) -> Result<Value> {
+fn widen<'h>(t: &mut Thread, value: Value<'h>, from: Kind, to: Kind) -> Result<Value<'h>> {
     crate::marshal::widen(value, from, to).map_or_else(|| ILLEGAL_ARGUMENT.throw(t, "argument type mismatch"), Ok)
 }
 
 /// An array and the class of its components.
-fn checked(t: &mut Thread, array: Option<Handle>) -> Result<(Handle, ClassRef)> {
+fn checked<'h>(t: &mut Thread, array: Option<Handle<'h>>) -> Result<(Handle<'h>, ClassRef)> {
     let array = array.or_throw(t)?;
     match array.class(t).component {
         Some(component) => Ok((array, component)),
@@ -34,7 +34,7 @@ fn checked(t: &mut Thread, array: Option<Handle>) -> Result<(Handle, ClassRef)> 
     }
 }
 
-fn checked_primitive(t: &mut Thread, array: Option<Handle>) -> Result<(Handle, Kind)> {
+fn checked_primitive<'h>(t: &mut Thread, array: Option<Handle<'h>>) -> Result<(Handle<'h>, Kind)> {
     match checked(t, array)? {
         (array, component) if component.is_primitive() => Ok((array, component.kind)),
         _ => ILLEGAL_ARGUMENT.throw(t, "Argument is not an array of primitive type"),
@@ -48,7 +48,7 @@ fn checked_index(t: &mut Thread, array: Handle, index: i32) -> Result<usize> {
     Ok(index as usize)
 }
 
-fn load(t: &mut Thread, array: Handle, index: i32) -> Result<Value> {
+fn load<'s>(t: &mut Thread<'s>, array: Handle, index: i32) -> Result<Value<'s>> {
     let index = checked_index(t, array, index)?;
     Accessed::element(t, array, index, None).load(t)
 }
@@ -63,7 +63,7 @@ fn length(t: &mut Thread, _class: usize, array: Option<Handle>) -> Result<i32> {
     checked(t, array).map(|(array, _)| array.get(t).length() as i32)
 }
 
-fn get(t: &mut Thread, _class: usize, array: Option<Handle>, index: i32) -> Result<Option<Handle>> {
+fn get<'s>(t: &mut Thread<'s>, _class: usize, array: Option<Handle>, index: i32) -> Result<Option<Handle<'s>>> {
     let (array, component) = checked(t, array)?;
     let value = load(t, array, index)?;
     box_value(t, component.kind, value)
@@ -83,7 +83,7 @@ fn set(t: &mut Thread, _class: usize, array: Option<Handle>, index: i32, value: 
     Accessed::element(t, array, index, Some(value.into())).store(t)
 }
 
-fn new(t: &mut Thread, _class: usize, component: Option<Handle>, length: i32) -> Result<Handle> {
+fn new<'s>(t: &mut Thread<'s>, _class: usize, component: Option<Handle>, length: i32) -> Result<Handle<'s>> {
     let component = component.or_throw(t)?.mirrored_class(t);
     if length < 0 {
         return NEGATIVE_ARRAY_SIZE.throw(t, length.to_string());
@@ -106,7 +106,7 @@ jvm_exports! {
         length(t, 0, array)
     }
 
-    fn JVM_GetArrayElement(t, array: Option<Handle>, index: i32) -> Result<Option<Handle>> {
+    fn JVM_GetArrayElement(t, array: Option<Handle>, index: i32) -> Result<Option<Handle<'s>>> {
         get(t, 0, array, index)
     }
 
@@ -128,11 +128,11 @@ jvm_exports! {
         store(t, array, index, kind, crate::marshal::primitive_value(kind, bits))
     }
 
-    fn JVM_NewArray(t, component: Option<Handle>, length: i32) -> Result<Handle> {
+    fn JVM_NewArray(t, component: Option<Handle>, length: i32) -> Result<Handle<'s>> {
         new(t, 0, component, length)
     }
 
-    fn JVM_NewMultiArray(t, element: Option<Handle>, lengths: Option<Handle>) -> Result<Handle> {
+    fn JVM_NewMultiArray(t, element: Option<Handle>, lengths: Option<Handle>) -> Result<Handle<'s>> {
         let lengths = lengths.or_throw(t)?.get(t).elements_to_vec::<i32>();
         let element = element.or_throw(t)?.mirrored_class(t);
         if !(1..=MAX_DIMENSIONS).contains(&lengths.len()) {

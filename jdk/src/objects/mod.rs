@@ -23,7 +23,7 @@ pub const INSTANTIATION_EXCEPTION: ErrorClass = ErrorClass("java/lang/Instantiat
 const ILLEGAL_ACCESS_EXCEPTION: ErrorClass = ErrorClass("java/lang/IllegalAccessException");
 
 /// An instance on which no constructor has run, for JNI and `Unsafe`.
-pub fn instantiate(t: &mut Thread, class: Option<ClassRef>) -> Result<Handle> {
+pub fn instantiate<'s>(t: &mut Thread<'s>, class: Option<ClassRef>) -> Result<Handle<'s>> {
     match class {
         None => NULL_POINTER.throw_plain(t),
         Some(class) if class.is_primitive() => INSTANTIATION_EXCEPTION.throw_plain(t),
@@ -39,12 +39,12 @@ pub fn instantiate(t: &mut Thread, class: Option<ClassRef>) -> Result<Handle> {
 }
 
 /// Reports an instance whose constructor is still to run, unless it is a value. Gives it back.
-pub fn report_unconstructed(t: &mut Thread, object: Handle) -> Result<Handle> {
+pub fn report_unconstructed<'s>(t: &mut Thread<'s>, object: Handle<'s>) -> Result<Handle<'s>> {
     if object.class(t).is_value() { Ok(object) } else { report::allocation(t, object) }
 }
 
 /// Reports a value, which comes into being when its constructor has finished. Gives the object back.
-pub fn report_constructed(t: &mut Thread, object: Handle) -> Result<Handle> {
+pub fn report_constructed<'s>(t: &mut Thread<'s>, object: Handle<'s>) -> Result<Handle<'s>> {
     if object.class(t).is_value() { report::allocation(t, object) } else { Ok(object) }
 }
 
@@ -59,7 +59,7 @@ fn wait(t: &mut Thread, this: Handle, milliseconds: i64) -> Result<()> {
     monitors::wait(t, this, (milliseconds != 0).then(|| Duration::from_millis(milliseconds))).or_throw(t)
 }
 
-fn intern(t: &mut Thread, this: Handle) -> Handle {
+fn intern<'s>(t: &mut Thread<'s>, this: Handle) -> Handle<'s> {
     t.handle(strings::intern(t, this.get(t)))
 }
 
@@ -101,7 +101,7 @@ jvm_exports! {
         identity_hash(t, 0, object)
     }
 
-    fn JVM_InternString(t, string: Option<Handle>) -> Option<Handle> {
+    fn JVM_InternString(t, string: Option<Handle>) -> Option<Handle<'s>> {
         string.map(|string| intern(t, string))
     }
 

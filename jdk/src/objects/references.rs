@@ -1,5 +1,6 @@
 //! `java.lang.ref`, and what `Runtime` asks of the collector.
 
+use derny_vm::base::clock;
 use derny_vm::base::options::options;
 use derny_vm::heap;
 use derny_vm::heap::references;
@@ -12,11 +13,11 @@ use derny_vm::threads::Thread;
 use crate::exports::{NativeTable, enter_current, jvm_exports, native_table};
 
 fn refers_to(t: &mut Thread, reference: Handle, object: Option<Handle>) -> bool {
-    reference.get(t).get_ref(REFERENCE_REFERENT.offset()) == object.map(|object| object.get(t))
+    reference.get(t).get_ref(&REFERENCE_REFERENT) == object.map(|object| object.get(t))
 }
 
 fn clear(t: &mut Thread, reference: Handle) {
-    reference.set_field(t, REFERENCE_REFERENT.offset(), None);
+    reference.set_field(t, &REFERENCE_REFERENT, None);
 }
 
 pub static NATIVES: NativeTable = native_table! {
@@ -43,7 +44,7 @@ jvm_exports! {
         clear(t, reference);
     }
 
-    fn JVM_GetAndClearReferencePendingList(t) -> Option<Handle> {
+    fn JVM_GetAndClearReferencePendingList(t) -> Option<Handle<'s>> {
         let pending = references::take_pending(t);
         report::acquire(t, SyncKind::References, None, 0);
         pending
@@ -70,7 +71,7 @@ extern "C" fn JVM_ReportFinalizationComplete() {}
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GC() {
     if !options().flags.disable_explicit_gc {
-        enter_current(|t| derny_vm::runtime::collection::collect_all(t, heap::Cause::Requested));
+        enter_current(|t| collection::collect_all(t, heap::Cause::Requested));
     }
 }
 
@@ -96,9 +97,6 @@ extern "C" fn JVM_MaxMemory() -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn JVM_MaxObjectInspectionAge() -> u64 {
     enter_current(|_| {
-        heap::statistics()
-            .last_full_collection
-            .map_or_else(derny_vm::base::clock::uptime, |end| end.elapsed())
-            .as_millis() as u64
+        heap::statistics().last_full_collection.map_or_else(clock::uptime, |end| end.elapsed()).as_millis() as u64
     })
 }

@@ -19,22 +19,22 @@ known_members! {
 }
 
 /// `Class.getName`.
-pub fn name_of(t: &mut Thread, class: ClassRef) -> Result<Handle> {
+pub fn name_of<'s>(t: &mut Thread<'s>, class: ClassRef) -> Result<Handle<'s>> {
     let mirror = class.mirror_handle(t);
-    if let Some(name) = mirror.field(t, CLASS_NAME.offset()) {
+    if let Some(name) = mirror.field(t, &CLASS_NAME) {
         return Ok(name);
     }
     let name = strings::intern_text(t, &class.to_string())?;
-    mirror.set_field(t, CLASS_NAME.offset(), name);
+    mirror.set_field(t, &CLASS_NAME, name);
     Ok(name)
 }
 
-fn class_attribute(t: &mut Thread, class: ClassRef, name: &str) -> Result<Option<Handle>> {
+fn class_attribute<'s>(t: &mut Thread<'s>, class: ClassRef, name: &str) -> Result<Option<Handle<'s>>> {
     class.file().map_or(Ok(None), |file| raw_attribute(t, class, file.attributes, name))
 }
 
 jvm_exports! {
-    fn JVM_InitClassName(t, class: ClassRef) -> Result<Handle> {
+    fn JVM_InitClassName(t, class: ClassRef) -> Result<Handle<'s>> {
         name_of(t, class)
     }
 
@@ -72,33 +72,33 @@ jvm_exports! {
         class.file().map_or(newest, |file| u32::from(file.minor) << 16 | u32::from(file.major))
     }
 
-    fn JVM_GetClassInterfaces(t, class: ClassRef) -> Result<Handle> {
+    fn JVM_GetClassInterfaces(t, class: ClassRef) -> Result<Handle<'s>> {
         class_array(t, &class.interfaces)
     }
 
-    fn JVM_GetClassSignature(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetClassSignature(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         interned_or_null(t, class.file().and_then(|file| file.signature()))
     }
 
-    fn JVM_GetClassAnnotations(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetClassAnnotations(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         class_attribute(t, class, ANNOTATIONS)
     }
 
-    fn JVM_GetClassTypeAnnotations(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetClassTypeAnnotations(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         class_attribute(t, class, TYPE_ANNOTATIONS)
     }
 
-    fn JVM_GetProtectionDomain(t, class: ClassRef) -> Option<Handle> {
-        class.mirror_handle(t).field(t, known::CLASS_PROTECTION_DOMAIN.offset())
+    fn JVM_GetProtectionDomain(t, class: ClassRef) -> Option<Handle<'s>> {
+        class.mirror_handle(t).field(t, &known::CLASS_PROTECTION_DOMAIN)
     }
 
-    fn JVM_GetClassSigners(t, mirror: Handle) -> Result<Option<Handle>> {
-        mirror.field(t, known::CLASS_SIGNERS.offset()).map(|signers| clone_object(t, signers)).transpose()
+    fn JVM_GetClassSigners(t, mirror: Handle) -> Result<Option<Handle<'s>>> {
+        mirror.field(t, &known::CLASS_SIGNERS).map(|signers| clone_object(t, signers)).transpose()
     }
 
     fn JVM_SetClassSigners(t, class: ClassRef, signers: Option<Handle>) {
         if class.file().is_some() {
-            class.mirror_handle(t).set_field(t, known::CLASS_SIGNERS.offset(), signers);
+            class.mirror_handle(t).set_field(t, &known::CLASS_SIGNERS, signers);
         }
     }
 }

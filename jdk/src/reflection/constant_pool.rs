@@ -44,7 +44,13 @@ fn tagged(t: &mut Thread, class: ClassRef, index: i32, tags: &[u8]) -> Result<u1
 }
 
 /// The `Field` or `Method` that a reference names, or null if its class is absent and may not be loaded.
-fn member(t: &mut Thread, class: ClassRef, index: i32, tags: &[u8], may_load: bool) -> Result<Option<Handle>> {
+fn member<'s>(
+    t: &mut Thread<'s>,
+    class: ClassRef,
+    index: i32,
+    tags: &[u8],
+    may_load: bool,
+) -> Result<Option<Handle<'s>>> {
     let member = class.pool().member(tagged(t, class, index, tags)?);
     let named = if may_load { Some(resolve_class(t, class, member.class)?) } else { peek_class(class, member.class) };
     let Some(named) = named else { return Ok(None) };
@@ -76,13 +82,13 @@ number_queries! {
 }
 
 jvm_exports! {
-    fn JVM_GetClassConstantPool(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetClassConstantPool(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         if class.file().is_none() {
             return Ok(None);
         }
         let pool_class = CONSTANT_POOL.initialized(t)?;
         let pool = allocate_instance(t, pool_class)?;
-        pool.set_field(t, POOL_CLASS.offset(), class.mirror_handle(t));
+        pool.set_field(t, &POOL_CLASS, class.mirror_handle(t));
         Ok(Some(pool))
     }
 
@@ -94,12 +100,12 @@ jvm_exports! {
         Ok(class.pool().tag(in_bounds(t, class, index)?))
     }
 
-    fn JVM_ConstantPoolGetUTF8At(t, _pool: usize, class: ClassRef, index: i32) -> Result<Handle> {
+    fn JVM_ConstantPoolGetUTF8At(t, _pool: usize, class: ClassRef, index: i32) -> Result<Handle<'s>> {
         let index = tagged(t, class, index, &[tag::UTF8])?;
         strings::new(t, class.pool().utf8(index))
     }
 
-    fn JVM_ConstantPoolGetStringAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle>> {
+    fn JVM_ConstantPoolGetStringAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle<'s>>> {
         let index = tagged(t, class, index, &[tag::STRING])?;
         dynamic::resolve_constant(t, class, index)
     }
@@ -113,23 +119,23 @@ jvm_exports! {
         Ok(peek_class(class, tagged(t, class, index, &[tag::CLASS])?))
     }
 
-    fn JVM_ConstantPoolGetMethodAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle>> {
+    fn JVM_ConstantPoolGetMethodAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle<'s>>> {
         member(t, class, index, METHODS, true)
     }
 
-    fn JVM_ConstantPoolGetMethodAtIfLoaded(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle>> {
+    fn JVM_ConstantPoolGetMethodAtIfLoaded(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle<'s>>> {
         member(t, class, index, METHODS, false)
     }
 
-    fn JVM_ConstantPoolGetFieldAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle>> {
+    fn JVM_ConstantPoolGetFieldAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle<'s>>> {
         member(t, class, index, &[tag::FIELD], true)
     }
 
-    fn JVM_ConstantPoolGetFieldAtIfLoaded(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle>> {
+    fn JVM_ConstantPoolGetFieldAtIfLoaded(t, _pool: usize, class: ClassRef, index: i32) -> Result<Option<Handle<'s>>> {
         member(t, class, index, &[tag::FIELD], false)
     }
 
-    fn JVM_ConstantPoolGetMemberRefInfoAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Handle> {
+    fn JVM_ConstantPoolGetMemberRefInfoAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Handle<'s>> {
         let member = class.pool().member(tagged(t, class, index, MEMBERS)?);
         string_array(t, &[class.pool().class_name(member.class), member.name, member.descriptor])
     }
@@ -148,7 +154,7 @@ jvm_exports! {
         })
     }
 
-    fn JVM_ConstantPoolGetNameAndTypeRefInfoAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Handle> {
+    fn JVM_ConstantPoolGetNameAndTypeRefInfoAt(t, _pool: usize, class: ClassRef, index: i32) -> Result<Handle<'s>> {
         let (name, descriptor) = class.pool().name_and_type(tagged(t, class, index, &[tag::NAME_AND_TYPE])?);
         string_array(t, &[name, descriptor])
     }

@@ -8,7 +8,7 @@ use derny_vm::model::object::value::Value;
 use derny_vm::prelude::*;
 use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, JavaError, OrThrow, Result, Thrown};
-use derny_vm::runtime::objects::{allocate_instance, box_value, new_instance, unbox};
+use derny_vm::runtime::objects::{allocate_instance, box_value, flat, new_instance, unbox};
 use derny_vm::threads::Thread;
 
 use super::members::{method_of, parameter_types};
@@ -20,7 +20,7 @@ known_members! {
     INVOCATION_TARGET = "java/lang/reflect/InvocationTargetException" {}
 }
 
-fn convert(t: &Thread, argument: Option<Handle>, parameter: ClassRef) -> Result<Value, JavaError> {
+fn convert<'s>(t: &Thread<'s>, argument: Option<Handle<'s>>, parameter: ClassRef) -> Result<Value<'s>, JavaError> {
     let converted = match argument.map(|argument| argument.get(t)) {
         None if parameter.is_primitive() => return Err(ILLEGAL_ARGUMENT.plain()),
         Some(boxed) if parameter.is_primitive() => {
@@ -32,20 +32,19 @@ fn convert(t: &Thread, argument: Option<Handle>, parameter: ClassRef) -> Result<
 }
 
 /// The receiver, if any, and the elements of `given` as the executable's parameters take them.
-fn arguments(
-    t: &mut Thread,
+fn arguments<'s>(
+    t: &mut Thread<'s>,
     executable: Handle,
-    receiver: Option<Handle>,
+    receiver: Option<Handle<'s>>,
     given: Option<Handle>,
-) -> Result<Vec<Value>> {
+) -> Result<Vec<Value<'s>>> {
     let types = parameter_types(t, executable);
     let count = types.get(t).length();
     if given.map_or(0, |given| given.get(t).length()) != count {
         return ILLEGAL_ARGUMENT.throw(t, "wrong number of arguments");
     }
     let converted = (0..count).map(|index| {
-        let argument =
-            given.map_or(Ok(None), |given| derny_vm::runtime::objects::flat::get_element(t, given, index))?;
+        let argument = given.map_or(Ok(None), |given| flat::get_element(t, given, index))?;
         let parameter = types.get(t).element(index).expect("each parameter has a type").mirrored_class();
         convert(t, argument, parameter).or_throw(t)
     });
@@ -63,8 +62,8 @@ fn wrap_exception(t: &mut Thread, thrown: Thrown) -> Thrown {
 
 jvm_exports! {
     fn JVM_InvokeMethod(
-        t, executable: Handle, receiver: Option<Handle>, given: Option<Handle>,
-    ) -> Result<Option<Handle>> {
+        t, executable: Handle, receiver: Option<Handle<'s>>, given: Option<Handle>,
+    ) -> Result<Option<Handle<'s>>> {
         let method = method_of(t, executable);
         method.class().initialize(t)?;
         let receiver = (!method.is_static()).then(|| receiver.or_throw(t)).transpose()?;
@@ -77,7 +76,7 @@ jvm_exports! {
         box_value(t, method.result_kind(), result)
     }
 
-    fn JVM_NewInstanceFromConstructor(t, executable: Handle, given: Option<Handle>) -> Result<Handle> {
+    fn JVM_NewInstanceFromConstructor(t, executable: Handle, given: Option<Handle>) -> Result<Handle<'s>> {
         let constructor = method_of(t, executable);
         let class = constructor.class();
         class.initialize(t)?;

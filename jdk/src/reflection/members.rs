@@ -14,7 +14,7 @@ use derny_vm::threads::Thread;
 
 use super::{ANNOTATIONS, TYPE_ANNOTATIONS, raw_attribute};
 use crate::exports::jvm_exports;
-use crate::marshal::{interned_or_null, object_array};
+use crate::marshal::{interned_or_null, nullable_array, object_array};
 
 known_members! {
     METHOD = "java/lang/reflect/Method" {
@@ -106,14 +106,18 @@ fn executable_fields(t: &Thread, executable: Handle) -> &'static ExecutableField
 }
 
 /// An instance of `class` with these references in its fields. No constructor runs.
-fn assemble(t: &mut Thread, class: &KnownClass, references: &[(&KnownField, Option<Handle>)]) -> Result<Handle> {
+fn assemble<'s>(
+    t: &mut Thread<'s>,
+    class: &KnownClass,
+    references: &[(&KnownField, Option<Handle>)],
+) -> Result<Handle<'s>> {
     let class = class.initialized(t)?;
     let object = allocate_instance(t, class)?;
-    references.iter().for_each(|&(field, value)| object.set_field(t, field.offset(), value));
+    references.iter().for_each(|&(field, value)| object.set_field(t, field, value));
     Ok(object)
 }
 
-fn type_mirror(t: &mut Thread, user: ClassRef, field_descriptor: &str) -> Result<Option<Handle>> {
+fn type_mirror<'s>(t: &mut Thread<'s>, user: ClassRef, field_descriptor: &str) -> Result<Option<Handle<'s>>> {
     Ok(Some(user.loader.load_type(t, field_descriptor)?.mirror_handle(t)))
 }
 
@@ -126,11 +130,11 @@ fn field_attributes(field: FieldRef) -> Attributes {
 }
 
 /// A new `Method`, or `Constructor`.
-pub fn method_object(t: &mut Thread, method: MethodRef) -> Result<Handle> {
+pub fn method_object<'s>(t: &mut Thread<'s>, method: MethodRef) -> Result<Handle<'s>> {
     let (class, attributes) = (method.class(), method_attributes(method));
     let fields = if method.is_constructor() { &CONSTRUCTOR_FIELDS } else { &METHOD_FIELDS };
     let parameters: Vec<&str> = descriptor::parameters(method.descriptor).collect();
-    let parameters = object_array(t, &known::CLASS, &parameters, |t, parameter| type_mirror(t, class, parameter))?;
+    let parameters = nullable_array(t, &known::CLASS, &parameters, |t, parameter| type_mirror(t, class, parameter))?;
     let exceptions = object_array(t, &known::CLASS, &attributes.exceptions(class.pool()), |t, &index| {
         Ok(resolve_class(t, class, index)?.mirror_handle(t))
     })?;
@@ -150,13 +154,13 @@ pub fn method_object(t: &mut Thread, method: MethodRef) -> Result<Handle> {
         ]);
     }
     let object = assemble(t, fields.class.class, &references)?;
-    object.get(t).set(fields.slot.offset(), i32::from(method.index));
-    object.get(t).set(fields.modifiers.offset(), i32::from(method.access));
+    object.get(t).set(fields.slot, i32::from(method.index));
+    object.get(t).set(fields.modifiers, i32::from(method.access));
     Ok(object)
 }
 
 /// A new `Field`.
-pub fn field_object(t: &mut Thread, field: FieldRef) -> Result<Handle> {
+pub fn field_object<'s>(t: &mut Thread<'s>, field: FieldRef) -> Result<Handle<'s>> {
     let (class, attributes) = (field.class(), field_attributes(field));
     let references = [
         (&FIELD_CLASS, Some(class.mirror_handle(t))),
@@ -166,17 +170,17 @@ pub fn field_object(t: &mut Thread, field: FieldRef) -> Result<Handle> {
         (&FIELD_ANNOTATIONS, raw_attribute(t, class, attributes, ANNOTATIONS)?),
     ];
     let object = assemble(t, &FIELD, &references)?;
-    object.get(t).set(FIELD_SLOT.offset(), i32::from(field.index));
+    object.get(t).set(&FIELD_SLOT, i32::from(field.index));
     // The library would take the flag of a strict field for `strictfp`.
-    object.get(t).set(FIELD_MODIFIERS.offset(), i32::from(field.access & !access::STRICT_INIT));
-    object.get(t).set(FIELD_TRUSTED_FINAL.offset(), u8::from(field.is_trusted_final()));
+    object.get(t).set(&FIELD_MODIFIERS, i32::from(field.access & !access::STRICT_INIT));
+    object.get(t).set(&FIELD_TRUSTED_FINAL, u8::from(field.is_trusted_final()));
     Ok(object)
 }
 
 fn class_and_slot(t: &Thread, member: Handle, class: &KnownField, slot: &KnownField) -> (ClassRef, usize) {
     let member = member.get(t);
-    let class = member.get_ref(class.offset()).expect("a member has a class").mirrored_class();
-    (class, member.get::<i32>(slot.offset()) as usize)
+    let class = member.get_ref(class).expect("a member has a class").mirrored_class();
+    (class, member.get::<i32>(slot) as usize)
 }
 
 /// What a `Method` or a `Constructor` stands for.
@@ -193,11 +197,11 @@ pub fn field_of(t: &Thread, field: Handle) -> FieldRef {
 }
 
 /// The `Class[]` of an executable's parameters.
-pub(super) fn parameter_types(t: &Thread, executable: Handle) -> Handle {
-    executable.field(t, executable_fields(t, executable).parameters.offset()).expect("`method_object` sets the types")
+pub(super) fn parameter_types<'s>(t: &Thread<'s>, executable: Handle) -> Handle<'s> {
+    executable.field(t, executable_fields(t, executable).parameters).expect("`method_object` sets the types")
 }
 
-fn component_object(t: &mut Thread, class: ClassRef, component: &RecordComponent) -> Result<Handle> {
+fn component_object<'s>(t: &mut Thread<'s>, class: ClassRef, component: &RecordComponent) -> Result<Handle<'s>> {
     let (pool, attributes) = (class.pool(), component.attributes);
     let (name, field_descriptor) = (pool.utf8(component.name), pool.utf8(component.descriptor));
     let accessor = class.declared_method(name, &format!("(){field_descriptor}"));
@@ -213,42 +217,42 @@ fn component_object(t: &mut Thread, class: ClassRef, component: &RecordComponent
     assemble(t, &COMPONENT, &references)
 }
 
-fn declared_executables(
-    t: &mut Thread,
+fn declared_executables<'s>(
+    t: &mut Thread<'s>,
     class: ClassRef,
     component: &KnownClass,
     is_wanted: impl Fn(&MethodRef) -> bool,
-) -> Result<Handle> {
+) -> Result<Handle<'s>> {
     class.link(t)?;
     let methods: Vec<MethodRef> = class.methods().iter().filter(is_wanted).collect();
     object_array(t, component, &methods, |t, method| method_object(t, method))
 }
 
 jvm_exports! {
-    fn JVM_GetClassDeclaredMethods(t, class: ClassRef, public_only: bool) -> Result<Handle> {
+    fn JVM_GetClassDeclaredMethods(t, class: ClassRef, public_only: bool) -> Result<Handle<'s>> {
         let is_wanted =
             |method: &MethodRef| !method.name.starts_with('<') && (!public_only || method.is(access::PUBLIC));
         declared_executables(t, class, &METHOD, is_wanted)
     }
 
-    fn JVM_GetClassDeclaredConstructors(t, class: ClassRef, public_only: bool) -> Result<Handle> {
+    fn JVM_GetClassDeclaredConstructors(t, class: ClassRef, public_only: bool) -> Result<Handle<'s>> {
         let is_wanted = |method: &MethodRef| method.is_constructor() && (!public_only || method.is(access::PUBLIC));
         declared_executables(t, class, &CONSTRUCTOR, is_wanted)
     }
 
-    fn JVM_GetClassDeclaredFields(t, class: ClassRef, public_only: bool) -> Result<Handle> {
+    fn JVM_GetClassDeclaredFields(t, class: ClassRef, public_only: bool) -> Result<Handle<'s>> {
         class.link(t)?;
         let is_wanted = |field: &FieldRef| !field.is_injected() && (!public_only || field.is(access::PUBLIC));
         let fields: Vec<FieldRef> = class.fields().iter().filter(is_wanted).collect();
         object_array(t, &FIELD, &fields, |t, field| field_object(t, field))
     }
 
-    fn JVM_GetRecordComponents(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetRecordComponents(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         let Some(components) = class.file().and_then(|file| file.record_components()) else { return Ok(None) };
         object_array(t, &COMPONENT, &components, |t, component| component_object(t, class, component)).map(Some)
     }
 
-    fn JVM_GetMethodParameters(t, executable: Handle) -> Result<Option<Handle>> {
+    fn JVM_GetMethodParameters(t, executable: Handle) -> Result<Option<Handle<'s>>> {
         let method = method_of(t, executable);
         let pool = method.class().pool();
         let Some(rows) = method_attributes(method).method_parameters(pool) else { return Ok(None) };
@@ -260,19 +264,19 @@ jvm_exports! {
             let name = interned_or_null(t, (name != 0).then(|| pool.utf8(name)))?;
             let references = [(&PARAMETER_NAME, name), (&PARAMETER_EXECUTABLE, Some(executable))];
             let parameter = assemble(t, &PARAMETER, &references)?;
-            parameter.get(t).set(PARAMETER_MODIFIERS.offset(), i32::from(flags));
-            parameter.get(t).set(PARAMETER_INDEX.offset(), index);
+            parameter.get(t).set(&PARAMETER_MODIFIERS, i32::from(flags));
+            parameter.get(t).set(&PARAMETER_INDEX, index);
             Ok(parameter)
         });
         parameters.map(Some)
     }
 
-    fn JVM_GetMethodTypeAnnotations(t, executable: Handle) -> Result<Option<Handle>> {
+    fn JVM_GetMethodTypeAnnotations(t, executable: Handle) -> Result<Option<Handle<'s>>> {
         let method = method_of(t, executable);
         raw_attribute(t, method.class(), method_attributes(method), TYPE_ANNOTATIONS)
     }
 
-    fn JVM_GetFieldTypeAnnotations(t, field: Handle) -> Result<Option<Handle>> {
+    fn JVM_GetFieldTypeAnnotations(t, field: Handle) -> Result<Option<Handle<'s>>> {
         let field = field_of(t, field);
         raw_attribute(t, field.class(), field_attributes(field), TYPE_ANNOTATIONS)
     }

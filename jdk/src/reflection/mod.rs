@@ -26,6 +26,11 @@ const ANNOTATIONS: &str = "RuntimeVisibleAnnotations";
 const TYPE_ANNOTATIONS: &str = "RuntimeVisibleTypeAnnotations";
 
 /// An attribute of `class` or of one of its members, as a `byte[]` for the library to parse.
-fn raw_attribute(t: &mut Thread, class: ClassRef, attributes: Attributes, name: &str) -> Result<Option<Handle>> {
+fn raw_attribute<'s>(
+    t: &mut Thread<'s>,
+    class: ClassRef,
+    attributes: Attributes,
+    name: &str,
+) -> Result<Option<Handle<'s>>> {
     attributes.find(class.pool(), name).map(|bytes| byte_array(t, Kind::Byte, bytes)).transpose()
 }

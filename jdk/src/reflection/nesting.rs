@@ -9,7 +9,7 @@ use derny_vm::runtime::loading::resolution::resolve_class;
 use derny_vm::threads::Thread;
 
 use crate::exports::jvm_exports;
-use crate::marshal::{class_array, interned_or_null, object_array};
+use crate::marshal::{class_array, interned_or_null, nullable_array};
 
 const VIRTUAL_MACHINE_ERROR: ErrorClass = ErrorClass("java/lang/VirtualMachineError");
 
@@ -34,7 +34,7 @@ fn loadable_classes(t: &mut Thread, user: ClassRef, indices: impl IntoIterator<I
 }
 
 jvm_exports! {
-    fn JVM_GetDeclaredClasses(t, class: ClassRef) -> Result<Handle> {
+    fn JVM_GetDeclaredClasses(t, class: ClassRef) -> Result<Handle<'s>> {
         let indices = class.file().into_iter().flat_map(member_classes);
         let members = indices.map(|index| resolve_class(t, class, index)).collect::<Result<Vec<_>>>()?;
         class_array(t, &members)
@@ -51,18 +51,18 @@ jvm_exports! {
         Ok(Some(outer))
     }
 
-    fn JVM_GetSimpleBinaryName(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetSimpleBinaryName(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         let row = class.own_inner_class_row().filter(|row| row.name != 0);
         interned_or_null(t, row.map(|row| class.pool().utf8(row.name)))
     }
 
     /// The enclosing class, and the name and descriptor of the enclosing method if there is one.
-    fn JVM_GetEnclosingMethodInfo(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetEnclosingMethodInfo(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         let Some((outer, method)) = class.file().and_then(ClassFile::enclosing_method) else { return Ok(None) };
         let outer = resolve_class(t, class, outer)?.mirror_handle(t);
         let (name, descriptor) = (method != 0).then(|| class.pool().name_and_type(method)).unzip();
         let parts = [Some(outer), interned_or_null(t, name)?, interned_or_null(t, descriptor)?];
-        object_array(t, &known::OBJECT, &parts, |_, &part| Ok(part)).map(Some)
+        nullable_array(t, &known::OBJECT, &parts, |t, part| Ok(part.map(|part| t.handle(part.get(t))))).map(Some)
     }
 
     fn JVM_GetNestHost(t, class: ClassRef) -> Result<ClassRef> {
@@ -73,7 +73,7 @@ jvm_exports! {
         Ok(first.nest_host(t)? == second.nest_host(t)?)
     }
 
-    fn JVM_GetNestMembers(t, class: ClassRef) -> Result<Handle> {
+    fn JVM_GetNestMembers(t, class: ClassRef) -> Result<Handle<'s>> {
         let host = class.nest_host(t)?;
         let mut members = vec![host];
         for listed in loadable_classes(t, host, host.file().into_iter().flat_map(ClassFile::nest_members))? {
@@ -84,7 +84,7 @@ jvm_exports! {
         class_array(t, &members)
     }
 
-    fn JVM_GetPermittedSubclasses(t, class: ClassRef) -> Result<Option<Handle>> {
+    fn JVM_GetPermittedSubclasses(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
         let Some(indices) = class.file().and_then(ClassFile::permitted_subclasses) else { return Ok(None) };
         let mut permitted = loadable_classes(t, class, indices)?;
         permitted.retain(|subclass| !subclass.is_array());

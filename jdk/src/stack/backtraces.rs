@@ -32,7 +32,7 @@ fn unpack(entry: u64) -> JavaFrame {
 }
 
 fn entries(throwable: Obj<'_>) -> &[u64] {
-    throwable.get_ref(BACKTRACE.offset()).map_or(&[], Obj::elements)
+    throwable.get_ref(&BACKTRACE).map_or(&[], Obj::elements)
 }
 
 /// The recorded frames, innermost first.
@@ -69,18 +69,18 @@ fn capture(t: &Thread, throwable: Obj) -> SmallVec<[u64; 64]> {
 }
 
 /// `Throwable.fillInStackTrace`. With no room for the trace, the throwable goes without.
-pub fn fill_in(t: &mut Thread, throwable: Handle) -> Handle {
+pub fn fill_in<'s>(t: &mut Thread<'s>, throwable: Handle<'s>) -> Handle<'s> {
     let entries = capture(t, throwable.get(t));
     let array =
         new_array(t, Class::primitive_array(Kind::Long), entries.len() as i32).map_err(|thrown| t.catch(thrown)).ok();
     array.inspect(|array| array.get(t).set_elements(0, &entries));
-    throwable.set_field(t, BACKTRACE.offset(), array);
-    throwable.get(t).set(DEPTH.offset(), array.map_or(0, |_| entries.len() as i32));
+    throwable.set_field(t, &BACKTRACE, array);
+    throwable.get(t).set(&DEPTH, array.map_or(0, |_| entries.len() as i32));
     throwable
 }
 
 pub(super) fn fill_from_throwable(t: &mut Thread, class: usize, elements: Handle, throwable: Handle) -> Result<()> {
-    fill_from_backtrace(t, class, elements, throwable.field(t, BACKTRACE.offset()))
+    fill_from_backtrace(t, class, elements, throwable.field(t, &BACKTRACE))
 }
 
 pub(super) fn fill_from_backtrace(t: &mut Thread, _: usize, elements: Handle, backtrace: Option<Handle>) -> Result<()> {
@@ -95,7 +95,7 @@ pub(super) fn fill_from_backtrace(t: &mut Thread, _: usize, elements: Handle, ba
 }
 
 jvm_exports! {
-    fn JVM_FillInStackTrace(t, throwable: Handle) {
+    fn JVM_FillInStackTrace(t, throwable: Handle<'s>) {
         fill_in(t, throwable);
     }
 }

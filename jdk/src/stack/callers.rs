@@ -11,7 +11,7 @@ use derny_vm::runtime::objects::allocate_instance;
 use derny_vm::threads::Thread;
 
 use crate::exports::jvm_exports;
-use crate::marshal::{class_array, object_array};
+use crate::marshal::{class_array, handle_array};
 
 known_members! {
     REFLECTED_METHOD = "java/lang/reflect/Method" {}
@@ -46,15 +46,15 @@ const CONTEXT_SLOT: u16 = 1;
 
 /// What the stack allows, down to the innermost `doPrivileged`.
 #[derive(Default)]
-struct Privileges {
-    domains: Vec<Handle>,
+struct Privileges<'s> {
+    domains: Vec<Handle<'s>>,
     is_privileged: bool,
     /// The context that `doPrivileged` was given.
-    context: Option<Handle>,
+    context: Option<Handle<'s>>,
 }
 
-impl Privileges {
-    fn of(t: &Thread) -> Self {
+impl<'s> Privileges<'s> {
+    fn of(t: &Thread<'s>) -> Self {
         let mut found = Self::default();
         for method in callers(t) {
             if ACCESS_CONTROLLER.is(method.class()) {
@@ -64,7 +64,7 @@ impl Privileges {
                 }
                 continue;
             }
-            let domain = method.class().mirror(t).get_ref(known::CLASS_PROTECTION_DOMAIN.offset());
+            let domain = method.class().mirror(t).get_ref(&known::CLASS_PROTECTION_DOMAIN);
             let is_new = |domain: &_| found.domains.iter().all(|known| known.get(t) != *domain);
             found.domains.extend(domain.filter(is_new).map(|domain| t.handle(domain)));
             if found.is_privileged {
@@ -81,36 +81,36 @@ jvm_exports! {
         java_frames(t).skip(2).find(|frame| !is_go_between(frame.method)).map(|frame| frame.method.class())
     }
 
-    fn JVM_GetClassContext(t) -> Result<Handle> {
+    fn JVM_GetClassContext(t) -> Result<Handle<'s>> {
         let classes: Vec<_> =
             callers(t).filter(|method| !method.is(access::NATIVE)).map(|method| method.class()).collect();
         class_array(t, &classes)
     }
 
-    fn JVM_LatestUserDefinedLoader(t) -> Option<Handle> {
+    fn JVM_LatestUserDefinedLoader(t) -> Option<Handle<'s>> {
         let mut classes = java_frames(t).map(|frame| frame.method.class());
         let loader = classes.find(|class| !class.loader.is_jdk() && !class.has(Trait::Unchecked))?.loader.object()?;
         Some(t.handle(loader.get(t)))
     }
 
-    fn JVM_GetInheritedAccessControlContext(t) -> Option<Handle> {
-        t.object()?.get_ref(INHERITED_CONTEXT.offset()).map(|context| t.handle(context))
+    fn JVM_GetInheritedAccessControlContext(t) -> Option<Handle<'s>> {
+        t.object()?.get_ref(&INHERITED_CONTEXT).map(|context| t.handle(context))
     }
 
     /// Null stands for privileged code of the JDK alone.
-    fn JVM_GetStackAccessControlContext(t) -> Result<Option<Handle>> {
+    fn JVM_GetStackAccessControlContext(t) -> Result<Option<Handle<'s>>> {
         let Privileges { domains, is_privileged, context } = Privileges::of(t);
         if domains.is_empty() && is_privileged && context.is_none() {
             return Ok(None);
         }
         let domains =
-            (!domains.is_empty()).then(|| object_array(t, &PROTECTION_DOMAIN, &domains, |_, &domain| Ok(domain)));
+            (!domains.is_empty()).then(|| handle_array(t, &PROTECTION_DOMAIN, &domains));
         let (domains, class) = (domains.transpose()?, ACCESS_CONTEXT.initialized(t)?);
         let result = allocate_instance(t, class)?;
-        result.set_field(t, CONTEXT_DOMAINS.offset(), domains);
-        result.set_field(t, CONTEXT_OF_PRIVILEGE.offset(), context);
-        result.get(t).set(CONTEXT_IS_PRIVILEGED.offset(), u8::from(is_privileged));
-        result.get(t).set(CONTEXT_IS_AUTHORIZED.offset(), 1_u8);
+        result.set_field(t, &CONTEXT_DOMAINS, domains);
+        result.set_field(t, &CONTEXT_OF_PRIVILEGE, context);
+        result.get(t).set(&CONTEXT_IS_PRIVILEGED, u8::from(is_privileged));
+        result.get(t).set(&CONTEXT_IS_AUTHORIZED, 1_u8);
         Ok(Some(result))
     }
 }

@@ -35,21 +35,21 @@ pub(super) fn fill_element(t: &mut Thread, element: Handle, frame: &JavaFrame) -
     let module = class.module();
     let references = [
         (&CLASS, Some(class.mirror_handle(t))),
-        (&LOADER_NAME, class.loader.object().and_then(|loader| loader.field(t, NAME_OF_LOADER.offset()))),
+        (&LOADER_NAME, class.loader.object().and_then(|loader| loader.field(t, &NAME_OF_LOADER))),
         (&MODULE_NAME, interned_or_null(t, module.map(|module| module.name.as_str()))?),
         (&MODULE_VERSION, interned_or_null(t, module.and_then(|module| module.version.as_deref()))?),
         (&CLASS_NAME, Some(reflection::name_of(t, class)?)),
         (&METHOD_NAME, interned_or_null(t, Some(method.name))?),
         (&FILE_NAME, interned_or_null(t, class.file().and_then(|file| file.source_file()))?),
     ];
-    references.into_iter().for_each(|(field, value)| element.set_field(t, field.offset(), value));
+    references.into_iter().for_each(|(field, value)| element.set_field(t, field, value));
     let line = frame.bci.map_or(NATIVE_LINE, |bci| method.line(bci).map_or(UNKNOWN_LINE, i32::from));
-    element.get(t).set(LINE.offset(), line);
+    element.get(t).set(&LINE, line);
     Ok(())
 }
 
 /// A `StackTraceElement[]` with one element for each of `frames`.
-pub fn trace_elements(t: &mut Thread, frames: &[JavaFrame]) -> Result<Handle> {
+pub fn trace_elements<'s>(t: &mut Thread<'s>, frames: &[JavaFrame]) -> Result<Handle<'s>> {
     let class = ELEMENT.initialized(t)?;
     object_array(t, &ELEMENT, frames, |t, frame| {
         let element = allocate_instance(t, class)?;

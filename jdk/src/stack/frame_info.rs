@@ -57,26 +57,26 @@ pub(super) fn store(t: &mut Thread, buffer: Handle, index: usize, JavaFrame { me
     let info = buffer.element(t, index).or_throw(t)?;
     let mut subject = mirror;
     if FRAME_INFO.includes(info.class(t)) {
-        info.get(t).set(BCI.offset(), bci.map_or(0, |bci| bci as i32));
+        info.get(t).set(&BCI, bci.map_or(0, |bci| bci as i32));
         if MEMBER_NAME.exists() {
-            let member = info.field(t, MEMBER_NAME.offset()).or_throw(t)?;
+            let member = info.field(t, &MEMBER_NAME).or_throw(t)?;
             invoke::set_method(t, member.get(t), method);
             return Ok(());
         }
         let class = RESOLVED_METHOD.initialized(t)?;
         subject = allocate_instance(t, class)?;
-        subject.set_field(t, METHOD_HOLDER.offset(), mirror);
-        info.get(t).set(STACK_FRAME_VM_METHOD.offset(), method.address());
+        subject.set_field(t, &METHOD_HOLDER, mirror);
+        info.get(t).set(&STACK_FRAME_VM_METHOD, method.address());
     }
-    info.set_field(t, CLASS_OR_METHOD.offset(), subject);
-    info.get(t).set(FLAGS.offset(), info.get(t).get::<i32>(FLAGS.offset()) & LIBRARY_FLAGS | flags_of(method));
+    info.set_field(t, &CLASS_OR_METHOD, subject);
+    info.get(t).set(&FLAGS, info.get(t).get::<i32>(&FLAGS) & LIBRARY_FLAGS | flags_of(method));
     Ok(())
 }
 
 fn method_of(t: &mut Thread, info: Handle) -> Result<MethodRef> {
     let info = info.get(t);
-    let method = match info.get::<u32>(STACK_FRAME_VM_METHOD.offset()) {
-        _ if MEMBER_NAME.exists() => info.get_ref(MEMBER_NAME.offset()).and_then(member_method),
+    let method = match info.get::<u32>(&STACK_FRAME_VM_METHOD) {
+        _ if MEMBER_NAME.exists() => info.get_ref(&MEMBER_NAME).and_then(member_method),
         0 => None,
         // SAFETY: only `store` writes this injected field, and the frame refers to the method's class.
         address => Some(unsafe { Method::at(address) }),
@@ -87,7 +87,7 @@ fn method_of(t: &mut Thread, info: Handle) -> Result<MethodRef> {
 jvm_exports! {
     fn JVM_InitStackTraceElement(t, element: Handle, info: Handle) -> Result<()> {
         let method = method_of(t, info)?;
-        let bci = (!method.is(access::NATIVE)).then(|| info.get(t).get::<i32>(BCI.offset()) as usize);
+        let bci = (!method.is(access::NATIVE)).then(|| info.get(t).get::<i32>(&BCI) as usize);
         fill_element(t, element, &JavaFrame { method, bci })
     }
 
@@ -95,9 +95,9 @@ jvm_exports! {
     fn JVM_ExpandStackFrameInfo(t, info: Handle) -> Result<()> {
         let method = method_of(t, info)?;
         for (field, text) in [(&NAME, method.name), (&TYPE, method.descriptor)] {
-            if info.field(t, field.offset()).is_none() {
+            if info.field(t, field).is_none() {
                 let text = strings::intern_text(t, text)?;
-                info.set_field(t, field.offset(), text);
+                info.set_field(t, field, text);
             }
         }
         Ok(())

@@ -56,15 +56,15 @@ fn fill_batch(t: &mut Thread, mode: i32, anchor: i64, size: i32, start: i32, buf
     Ok(batch.len() as i32)
 }
 
-pub(super) fn begin(
-    t: &mut Thread,
+pub(super) fn begin<'s>(
+    t: &mut Thread<'s>,
     traversal: Handle,
     mode: i32,
     skipped: i32,
     size: i32,
     start: i32,
     buffer: Handle,
-) -> Result<Option<Handle>> {
+) -> Result<Option<Handle<'s>>> {
     if mode & LIVE_FRAMES != 0 {
         return UNSUPPORTED_OPERATION.throw(t, "Derny does not support LiveStackFrame");
     }
@@ -83,8 +83,8 @@ pub(super) fn begin(
 
 /// The form since 21. No thread has a continuation, so the walk is always of the whole stack.
 #[expect(clippy::too_many_arguments, reason = "they are the Java method's")]
-pub(super) fn begin_in_continuation(
-    t: &mut Thread,
+pub(super) fn begin_in_continuation<'s>(
+    t: &mut Thread<'s>,
     traversal: Handle,
     mode: i32,
     skipped: i32,
@@ -93,7 +93,7 @@ pub(super) fn begin_in_continuation(
     size: i32,
     start: i32,
     buffer: Handle,
-) -> Result<Option<Handle>> {
+) -> Result<Option<Handle<'s>>> {
     begin(t, traversal, mode, skipped, size, start, buffer)
 }
 

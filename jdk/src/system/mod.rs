@@ -9,9 +9,11 @@ mod signals;
 
 use std::io::Write;
 
+use derny_vm::base::{machine, options};
 use derny_vm::model::handles::Handle;
 use derny_vm::runtime::errors::Result;
 use derny_vm::runtime::objects::strings;
+use derny_vm::runtime::program;
 use derny_vm::threads::Thread;
 
 use crate::clocks::{read_clock, wall_clock};
@@ -19,7 +21,7 @@ use crate::exports::{NativeTable, jvm_exports, native_table};
 
 /// Ends the process. No Java code runs once C's exit handlers may destroy what it would use.
 pub fn exit(status: i32) -> ! {
-    let status = derny_vm::runtime::program::finish(status);
+    let status = program::finish(status);
     let status = if derny_vm::runtime::report_at_exit() || status != 0 { status } else { 1 };
     crate::process::settings().temporary_files.iter().for_each(|file| _ = std::fs::remove_file(file));
     _ = std::io::stdout().flush();
@@ -47,7 +49,7 @@ pub static NATIVES: NativeTable = native_table! {
         "registerNatives" "()I" => |_: &mut Thread| 0_i32,
         // No compiler knows the Vector API, which then runs as plain Java.
         "getMaxLaneCount" "(Ljava/lang/Class;)I" => |_: &mut Thread| -1_i32,
-        "getCPUFeatures" "()Ljava/lang/String;" => |t: &mut Thread| strings::new(t, ""),
+        "getCPUFeatures" "()Ljava/lang/String;" => no_cpu_features,
     }
 };
 
@@ -73,12 +75,12 @@ extern "C" fn JVM_GetNanoTimeAdjustment(_env: usize, _class: usize, origin: i64)
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    derny_vm::base::machine::processors().min(i32::MAX as usize) as i32
+    machine::processors().min(i32::MAX as usize) as i32
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsUseContainerSupport() -> bool {
-    derny_vm::base::options::flags().use_container_support
+    options::flags().use_container_support
 }
 
 /// A container shows its control group read-only, or has limits at the root of what it shows.
@@ -95,7 +97,7 @@ extern "C" fn JVM_IsContainerized() -> bool {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsPreviewEnabled() -> bool {
-    derny_vm::base::options::options().enable_preview
+    options::options().enable_preview
 }
 
 /// Whether the JDK's libraries are part of the executable.
@@ -121,7 +123,11 @@ extern "C" fn JVM_Halt(status: i32) -> ! {
 
 jvm_exports! {
     /// Where tools and the VM would meet, whatever `java.io.tmpdir` says.
-    fn JVM_GetTemporaryDirectory(t) -> Result<Handle> {
+    fn JVM_GetTemporaryDirectory(t) -> Result<Handle<'s>> {
         strings::new(t, "/tmp")
     }
+}
+
+fn no_cpu_features<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
+    strings::new(t, "")
 }

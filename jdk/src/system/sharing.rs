@@ -1,5 +1,6 @@
 //! HotSpot's class-data sharing. Derny neither reads nor writes such archives, and the library then does without.
 
+use derny_vm::base::options;
 use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
 
@@ -42,5 +43,5 @@ jvm_exports! {
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetRandomSeedForDumping() -> i64 {
     const FIXED_SEED: i64 = 0x5eed;
-    if derny_vm::base::options::flags().background_compilation { 0 } else { FIXED_SEED }
+    if options::flags().background_compilation { 0 } else { FIXED_SEED }
 }

@@ -19,6 +19,7 @@ use derny_vm::threads;
 use derny_vm::threads::Thread;
 
 use crate::exports::from_c_string;
+use crate::threads::dump;
 
 known_members! {
     SIGNAL = "jdk/internal/misc/Signal" {
@@ -56,7 +57,7 @@ fn next_signal() -> c_int {
 
 fn dispatch(t: &mut Thread, signal: c_int) -> Result<()> {
     if signal == libc::SIGQUIT {
-        crate::threads::dump::print(t);
+        dump::print(t);
         return Ok(());
     }
     if t.object().is_none() {

@@ -4,6 +4,7 @@
 use std::fmt::Write;
 
 use derny_vm::base::options::flags;
+use derny_vm::base::output;
 use derny_vm::base::output::printable;
 use derny_vm::code::frames::JavaFrame;
 use derny_vm::model::classes::known;
@@ -104,5 +105,5 @@ pub fn print(t: &mut Thread) {
         1 => text += "\nFound 1 deadlock.\n",
         count => _ = writeln!(text, "\nFound {count} deadlocks."),
     }
-    t.while_stopped(|| derny_vm::base::output::print_line(format_args!("{text}")));
+    t.while_stopped(|| output::print_line(format_args!("{text}")));
 }

@@ -1,9 +1,10 @@
 //! The birth and death of a `java.lang.Thread`.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 
 use derny_vm::base::options::options;
+use derny_vm::base::output;
 use derny_vm::model::classes::known;
 use derny_vm::model::handles::{Global, Handle};
 use derny_vm::model::object::value::Value;
@@ -14,7 +15,7 @@ use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
 use derny_vm::runtime::objects::{allocate_instance, new_instance, strings};
 use derny_vm::runtime::{attachment, monitors};
 use derny_vm::threads;
-use derny_vm::threads::{Status, Thread, monitor};
+use derny_vm::threads::{Status, Thread, WaitReason, WaitSet, monitor};
 
 use super::{
     CONSTRUCT_NAMED, CONSTRUCT_UNNAMED, DAEMON, DISPATCH_UNCAUGHT, EXIT, GROUP_ADD, ID, NEXT_ID, PRIORITY, RUN,
@@ -27,12 +28,17 @@ static SYSTEM_GROUP: OnceLock<Global> = OnceLock::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
 /// The group of the threads that serve the VM itself.
-pub fn system_group() -> Option<Handle> {
+pub fn system_group() -> Option<Handle<'static>> {
     SYSTEM_GROUP.get().map(Global::handle)
 }
 
 /// Makes a `java.lang.Thread` for a thread that is running already.
-fn construct_current(t: &mut Thread, name: Option<&str>, group: Option<Handle>, is_daemon: bool) -> Result<Handle> {
+fn construct_current<'s>(
+    t: &mut Thread<'s>,
+    name: Option<&str>,
+    group: Option<Handle>,
+    is_daemon: bool,
+) -> Result<Handle<'s>> {
     let class = THREAD.initialized(t)?;
     let object = allocate_instance(t, class)?;
     // In 17 the constructor copies this from the current thread, which is the one being constructed.
@@ -62,7 +68,7 @@ pub fn create_main_thread(t: &mut Thread) -> Result<()> {
         MAIN_GROUP.get_or_init(|| Global::new(main.get(t)));
         let thread = construct_current(t, Some("main"), Some(main), false)?;
         // The library chooses the first thread's ID itself.
-        NEXT_ID.store(thread.get(t).get::<i64>(ID.offset()) + 1, Relaxed);
+        NEXT_ID.store(thread.get(t).get::<i64>(&ID) + 1, Relaxed);
         registry::add_current(t);
         Ok(())
     })
@@ -88,29 +94,31 @@ pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
     };
     report::release(t, SyncKind::ThreadStart, Some(thread), 0);
     let (name, object) = (name_of(thread.get(t)), Global::new(thread.get(t)));
-    let (announce, announcement) = mpsc::sync_channel(1);
-    let started = t.while_stopped(|| {
-        // The child borrows the object until it announces itself, since only a running thread may drop a global.
-        let borrowed = (&raw const object).addr();
-        let spawned = threads::spawn(&name, stack_size, move || {
-            let Ok(t) = attachment::attach() else { return };
-            // SAFETY: the parent keeps the global until the channel is used or closed.
-            t.set_object(unsafe { &*(borrowed as *const Global) }.handle().get(t));
+    static STARTERS: WaitSet = WaitSet::new();
+    let is_alive = Arc::new(OnceLock::new());
+    let answer = Arc::clone(&is_alive);
+    let live = move || {
+        let announce = |is_alive| answer.set(is_alive).map(|()| STARTERS.wake_all());
+        let attached = attachment::while_attached(|t| {
+            t.set_object(object.get(t));
+            drop(object);
             registry::add_current(t);
-            _ = announce.send(());
-            _ = t.scope(run);
+            _ = announce(true);
+            _ = t.scope(|t| run(t).map(drop));
             exit_current(t);
-            attachment::detach(t);
         });
-        spawned.is_ok() && announcement.recv().is_ok()
-    });
-    if started {
+        _ = announce(attached.is_ok());
+    };
+    if t.while_stopped(|| threads::spawn(&name, stack_size, live)).is_ok() {
+        STARTERS.wait(t, WaitReason::ThreadStart, || is_alive.get().is_some());
+    }
+    if is_alive.get() == Some(&true) {
         return Ok(());
     }
     OUT_OF_MEMORY.throw(t, "unable to create native thread: possibly out of memory or process/resource limits reached")
 }
 
-fn run(t: &mut Thread) -> Result<Value> {
+fn run<'s>(t: &mut Thread<'s>) -> Result<Value<'s>> {
     let this = t.object().map(|object| t.handle(object));
     report::acquire(t, SyncKind::ThreadStart, this, 0);
     let run = RUN.get(t)?;
@@ -122,7 +130,7 @@ fn dispatch_uncaught(t: &mut Thread, this: Handle, exception: Handle) {
     if let Err(thrown) = dispatched {
         let (class, name) = (t.catch(thrown).class(t), name_of(this.get(t)));
         let line = format!("Exception: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
-        eprintln!("\n{}", derny_vm::base::output::printable(&line));
+        eprintln!("\n{}", output::printable(&line));
     }
 }
 
@@ -130,9 +138,9 @@ fn dispatch_uncaught(t: &mut Thread, this: Handle, exception: Handle) {
 fn report_end(t: &mut Thread, this: Handle) {
     report::release(t, SyncKind::ThreadEnd, Some(this), 0);
     report::release(t, SyncKind::Volatile, Some(this), known::THREAD_EETOP.offset());
-    if let Some((holder, offset)) = known::THREAD_STATUS.place(this.get(t)) {
+    if let Some((holder, status)) = known::THREAD_STATUS.place(this.get(t)) {
         let holder = t.handle(holder);
-        report::release(t, SyncKind::Volatile, Some(holder), offset);
+        report::release(t, SyncKind::Volatile, Some(holder), status.offset());
     }
 }
 
@@ -153,7 +161,7 @@ pub fn exit_current(t: &mut Thread) {
             report_end(t, this);
             registry::remove_current(t);
             t.set_status(Status::Terminated);
-            this.get(t).set(known::THREAD_EETOP.offset(), 0_u64);
+            this.get(t).set(&known::THREAD_EETOP, 0_u64);
             _ = monitor::notify(t, this, usize::MAX).or_throw(t);
         });
     });

@@ -19,14 +19,16 @@ use derny_vm::model::known_members;
 use derny_vm::model::object::Obj;
 use derny_vm::prelude::*;
 use derny_vm::probes::{SyncKind, report};
+use derny_vm::runtime::collection::unloading;
 use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result, UNSUPPORTED_OPERATION};
+use derny_vm::runtime::monitors;
 use derny_vm::runtime::objects::strings;
-use derny_vm::threads::safepoint::stop_the_world;
+use derny_vm::threads::safepoint::{handshake, stop_the_world};
 use derny_vm::threads::{Parker, Thread};
 pub use lifecycle::{adopt_current, create_main_thread, exit_current, system_group, wait_for_non_daemon_threads};
 
 use crate::exports::{NativeTable, jvm_exports, native_table, to_c_string};
-use crate::marshal::object_array;
+use crate::marshal::{handle_array, nullable_array};
 
 known_members! {
     THREAD = "java/lang/Thread" {
@@ -65,7 +67,7 @@ pub fn is_virtual(thread: Obj) -> bool {
 }
 
 pub fn name_of(thread: Obj) -> String {
-    thread.get_ref(known::THREAD_NAME.offset()).map(strings::to_rust).unwrap_or_default()
+    thread.get_ref(&known::THREAD_NAME).map(strings::to_rust).unwrap_or_default()
 }
 
 /// The frames of a thread that a stack trace shows.
@@ -77,7 +79,7 @@ fn is_visible(frame: &JavaFrame) -> bool {
     !frame.method.has(Mark::Hidden)
 }
 
-fn current_thread(t: &mut Thread) -> Option<Handle> {
+fn current_thread<'s>(t: &mut Thread<'s>) -> Option<Handle<'s>> {
     t.object().map(|object| t.handle(object))
 }
 
@@ -91,13 +93,17 @@ fn sleep(t: &mut Thread, amount: i64, unit: fn(u64) -> Duration) -> Result<()> {
             t.while_stopped(std::thread::yield_now);
             Ok(())
         }
-        Ok(amount) => derny_vm::runtime::monitors::sleep(t, unit(amount)).or_throw(t),
+        Ok(amount) => monitors::sleep(t, unit(amount)).or_throw(t),
         Err(_) => ILLEGAL_ARGUMENT.throw(t, "timeout value is negative"),
     }
 }
 
 /// The frames of the thread, if it is alive, in each element of `threads`.
 fn stacks_of(t: &mut Thread, threads: Handle) -> Vec<Option<Vec<JavaFrame>>> {
+    if threads.get(t).length() == 1 {
+        let only = threads.element(t, 0);
+        return vec![only.and_then(|only| handshake(t, only, |thread| visible_frames(thread).collect()))];
+    }
     let mut stacks = vec![None; threads.get(t).length()];
     stop_the_world(t, |world| {
         for thread in world.threads() {
@@ -112,10 +118,10 @@ fn stacks_of(t: &mut Thread, threads: Handle) -> Vec<Option<Vec<JavaFrame>>> {
 }
 
 /// A thread that is not alive gets null for its trace.
-fn stack_traces(t: &mut Thread, threads: Handle) -> Result<Handle> {
-    let _postponement = derny_vm::runtime::collection::unloading::postpone();
+fn stack_traces<'s>(t: &mut Thread<'s>, threads: Handle) -> Result<Handle<'s>> {
+    let _postponement = unloading::postpone();
     let stacks = stacks_of(t, threads);
-    object_array(t, &STACK_TRACE, &stacks, |t, stack| {
+    nullable_array(t, &STACK_TRACE, &stacks, |t, stack| {
         stack.as_ref().map(|frames| crate::stack::trace_elements(t, frames)).transpose()
     })
 }
@@ -150,11 +156,11 @@ extern "C" fn JVM_IsContinuationsSupported() -> bool {
 }
 
 jvm_exports! {
-    fn JVM_CurrentCarrierThread(t) -> Option<Handle> {
+    fn JVM_CurrentCarrierThread(t) -> Option<Handle<'s>> {
         current_thread(t)
     }
 
-    fn JVM_CurrentThread(t) -> Option<Handle> {
+    fn JVM_CurrentThread(t) -> Option<Handle<'s>> {
         current_thread(t)
     }
 
@@ -198,17 +204,17 @@ jvm_exports! {
         }
     }
 
-    fn JVM_GetAllThreads(t) -> Result<Handle> {
+    fn JVM_GetAllThreads(t) -> Result<Handle<'s>> {
         let threads = registry::live_threads(t);
-        object_array(t, &THREAD, &threads, |_, &thread| Ok(thread))
+        handle_array(t, &THREAD, &threads)
     }
 
-    fn JVM_DumpThreads(t, _class: usize, threads: Option<Handle>) -> Result<Handle> {
+    fn JVM_DumpThreads(t, _class: usize, threads: Option<Handle>) -> Result<Handle<'s>> {
         threads.or_throw(t).and_then(|threads| stack_traces(t, threads))
     }
 
-    fn JVM_GetStackTrace(t, thread: Handle) -> Result<Option<Handle>> {
-        let threads = object_array(t, &THREAD, &[thread], |_, &thread| Ok(thread))?;
+    fn JVM_GetStackTrace(t, thread: Handle) -> Result<Option<Handle<'s>>> {
+        let threads = handle_array(t, &THREAD, &[thread])?;
         Ok(stack_traces(t, threads)?.element(t, 0))
     }
 

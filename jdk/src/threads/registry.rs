@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use derny_vm::model::handles::{Global, Handle};
-use derny_vm::threads::Thread;
-use parking_lot::{Condvar, Mutex};
+use derny_vm::threads::{Thread, WaitReason, WaitSet};
+use parking_lot::Mutex;
 
 use super::{ID, is_daemon, is_virtual};
 
@@ -23,7 +23,7 @@ struct Registry {
 
 /// No thread resumes from a stop while it holds this lock, so running threads may wait for it.
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry { live: Vec::new(), started: 0, peak: 0 });
-static NON_DAEMON_ENDED: Condvar = Condvar::new();
+static NON_DAEMON_ENDED: WaitSet = WaitSet::new();
 
 fn native_self() -> libc::pthread_t {
     // SAFETY: the call has no preconditions.
@@ -34,7 +34,7 @@ fn native_self() -> libc::pthread_t {
 pub(super) fn add_current(t: &Thread) {
     let Some(object) = t.object().filter(|&object| !is_virtual(object)) else { return };
     let is_daemon = is_daemon(object);
-    let entry = Entry { object: Global::new(object), id: object.get(ID.offset()), native: native_self(), is_daemon };
+    let entry = Entry { object: Global::new(object), id: object.get(&ID), native: native_self(), is_daemon };
     let mut registry = REGISTRY.lock();
     registry.live.push(entry);
     registry.started += 1;
@@ -46,20 +46,18 @@ pub(super) fn remove_current(_running: &Thread) {
     if let Some(index) = registry.live.iter().rposition(|entry| entry.native == native_self())
         && !registry.live.remove(index).is_daemon
     {
-        NON_DAEMON_ENDED.notify_all();
+        NON_DAEMON_ENDED.wake_all();
     }
 }
 
 /// Returns once all threads but the caller are daemons.
 pub(super) fn wait_for_others(t: &mut Thread) {
     let keeps_vm_alive = |entry: &Entry| !entry.is_daemon && entry.native != native_self();
-    t.while_stopped(|| {
-        NON_DAEMON_ENDED.wait_while(&mut REGISTRY.lock(), |registry| registry.live.iter().any(keeps_vm_alive))
-    });
+    NON_DAEMON_ENDED.wait(t, WaitReason::LastThread, || !REGISTRY.lock().live.iter().any(keeps_vm_alive));
 }
 
 /// Oldest first.
-pub fn live_threads(t: &Thread) -> Vec<Handle> {
+pub fn live_threads<'s>(t: &Thread<'s>) -> Vec<Handle<'s>> {
     REGISTRY.lock().live.iter().map(|entry| t.handle(entry.object.handle().get(t))).collect()
 }
 

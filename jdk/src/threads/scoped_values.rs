@@ -16,13 +16,13 @@ known_members! {
 /// The local in which each `runWith` keeps its bindings alive for the VM.
 const BINDINGS_SLOT: u16 = 1;
 
-fn cache(t: &mut Thread) -> Option<Handle> {
-    t.object()?.get_ref(CACHE.offset()).map(|cache| t.handle(cache))
+fn cache<'s>(t: &mut Thread<'s>) -> Option<Handle<'s>> {
+    t.object()?.get_ref(&CACHE).map(|cache| t.handle(cache))
 }
 
 fn set_cache(t: &mut Thread, _class: usize, cache: Option<Handle>) {
     if let Some(thread) = t.object() {
-        thread.set_ref(CACHE.offset(), cache.map(|cache| cache.get(t)));
+        thread.set_ref(&CACHE, cache.map(|cache| cache.get(t)));
     }
 }
 
@@ -39,7 +39,7 @@ pub static NATIVES: NativeTable = native_table! {
 extern "C" fn JVM_EnsureMaterializedForStackWalk_func() {}
 
 jvm_exports! {
-    fn JVM_ScopedValueCache(t) -> Option<Handle> {
+    fn JVM_ScopedValueCache(t) -> Option<Handle<'s>> {
         cache(t)
     }
 
@@ -47,7 +47,7 @@ jvm_exports! {
         set_cache(t, class, cache);
     }
 
-    fn JVM_FindScopedValueBindings(t) -> Option<Handle> {
+    fn JVM_FindScopedValueBindings(t) -> Option<Handle<'s>> {
         let binder = java_frames(t).map(|frame| frame.method).find(|method| {
             method.name == "runWith" && (THREAD.is(method.class()) || CARRIER.is(method.class()))
         })?;

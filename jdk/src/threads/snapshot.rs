@@ -10,7 +10,7 @@ use derny_vm::runtime::collection::unloading;
 use derny_vm::runtime::collection::unloading::Postponement;
 use derny_vm::threads;
 use derny_vm::threads::contention::Times;
-use derny_vm::threads::safepoint::{World, stop_the_world};
+use derny_vm::threads::safepoint::{World, handshake, stop_the_world};
 use derny_vm::threads::{Status, Thread};
 
 use super::{ID, PARK_BLOCKER, is_visible, visible_frames};
@@ -50,23 +50,23 @@ impl Snapshot {
         let object = thread.object()?;
         let status: i32 = known::THREAD_STATUS.get(object);
         let is_parked = [Status::Parked as i32, Status::ParkedTimed as i32].contains(&status);
-        let awaited = if is_parked { object.get_ref(PARK_BLOCKER.offset()) } else { thread.queued_on() };
+        let awaited = if is_parked { object.get_ref(&PARK_BLOCKER) } else { thread.queued_on() };
         let synchronizer = awaited.filter(|blocker| is_parked && SYNCHRONIZER.includes(blocker.class()));
-        let owner = synchronizer.and_then(|synchronizer| synchronizer.get_ref(SYNCHRONIZER_OWNER.offset()));
+        let owner = synchronizer.and_then(|synchronizer| synchronizer.get_ref(&SYNCHRONIZER_OWNER));
         let native_method = || java_frames(thread).next().filter(|frame| frame.bci.is_none()).map(|frame| frame.method);
         let runs_elsewhere = status == Status::Runnable as i32 && !std::ptr::eq(thread, threads::current());
         (status != Status::Terminated as i32).then(|| Self {
             thread: Global::new(object),
-            id: object.get(ID.offset()),
+            id: object.get(&ID),
             status,
             frames: visible_frames(thread).collect(),
             _keeps_classes: unloading::postpone(),
             monitors: monitors_of(thread),
             awaited: awaited.map(Global::new),
             is_parked,
-            awaited_from: owner.map(|owner| owner.get(ID.offset())),
-            times_blocked: object.get(known::THREAD_VM_TIMES_BLOCKED.offset()),
-            times_waited: object.get(known::THREAD_VM_TIMES_WAITED.offset()),
+            awaited_from: owner.map(|owner| owner.get(&ID)),
+            times_blocked: object.get(&known::THREAD_VM_TIMES_BLOCKED),
+            times_waited: object.get(&known::THREAD_VM_TIMES_WAITED),
             contention: thread.contention_times(),
             running_native: runs_elsewhere.then(native_method).flatten(),
             synchronizers: Vec::new(),
@@ -78,7 +78,7 @@ impl Snapshot {
     }
 
     /// The monitors that it owns, each with the depth of the frame that entered it, or -1.
-    pub fn owned_monitors(&self, t: &Thread) -> Vec<(Handle, i32)> {
+    pub fn owned_monitors(&self, t: &Thread) -> Vec<(Handle<'_>, i32)> {
         let entries = self.monitors.iter().map(|(monitor, depth)| (monitor.handle(), *depth));
         entries.filter(|(monitor, _)| Some(monitor.get(t)) != self.queued_on(t)).collect()
     }
@@ -103,8 +103,8 @@ pub fn take_snapshots_with_synchronizers(t: &mut Thread) -> Vec<Snapshot> {
     take_and_complete(t, |world, snapshots| {
         let Some(class) = SYNCHRONIZER.loaded() else { return };
         collection::for_each_reachable(world, |object| {
-            let owner = object.is_instance_of(class).then(|| object.get_ref(SYNCHRONIZER_OWNER.offset())).flatten();
-            let Some(id) = owner.map(|owner| owner.get::<i64>(ID.offset())) else { return };
+            let owner = object.is_instance_of(class).then(|| object.get_ref(&SYNCHRONIZER_OWNER)).flatten();
+            let Some(id) = owner.map(|owner| owner.get::<i64>(&ID)) else { return };
             if let Some(snapshot) = snapshots.iter_mut().find(|snapshot| snapshot.id == id) {
                 snapshot.synchronizers.push(Global::new(object));
             }
@@ -130,12 +130,7 @@ fn take_and_complete(t: &mut Thread, complete: impl FnOnce(&mut World, &mut [Sna
 
 /// One thread, if it is alive. It does not tell who holds a monitor that the thread waits for.
 pub fn take_snapshot(t: &mut Thread, wanted: Handle) -> Option<Snapshot> {
-    stop_the_world(t, |world| {
-        world
-            .threads()
-            .find(|thread| thread.object() == Some(wanted.get(thread)))
-            .and_then(|thread| Snapshot::of(thread))
-    })
+    handshake(t, wanted, Snapshot::of)?
 }
 
 pub fn with_id(snapshots: &[Snapshot], id: i64) -> Option<&Snapshot> {

@@ -12,7 +12,7 @@ use derny_vm::threads::Thread;
 use super::This;
 use crate::loading::define;
 
-pub fn allocate_instance(t: &mut Thread, _: This, class: Option<ClassRef>) -> Result<Handle> {
+pub fn allocate_instance<'s>(t: &mut Thread<'s>, _: This, class: Option<ClassRef>) -> Result<Handle<'s>> {
     crate::objects::instantiate(t, class)
 }
 

@@ -37,12 +37,13 @@ fn put<T: Copy, const VOLATILE: bool>(
 }
 
 /// References are compressed and move, so they lie only in objects.
-fn holder(t: &mut Thread, base: Option<Handle>) -> Result<Handle> {
+fn holder<'h>(t: &mut Thread, base: Option<Handle<'h>>) -> Result<Handle<'h>> {
     base.map_or_else(|| INTERNAL.throw(t, "Derny does not support references outside the heap"), Ok)
 }
 
-fn get_reference(t: &mut Thread, _: This, base: Option<Handle>, offset: usize) -> Result<Option<Handle>> {
-    holder(t, base).and_then(|holder| references::load(t, holder, offset))
+fn get_reference<'s>(t: &mut Thread<'s>, _: This, base: Option<Handle>, offset: usize) -> Result<Option<Handle<'s>>> {
+    // SAFETY: the caller of `Unsafe` vouches for the place.
+    holder(t, base).and_then(|holder| unsafe { references::load(t, holder, offset) })
 }
 
 fn put_reference<const VOLATILE: bool>(
@@ -52,35 +53,38 @@ fn put_reference<const VOLATILE: bool>(
     offset: usize,
     value: Option<Handle>,
 ) -> Result<()> {
-    holder(t, base).and_then(|holder| references::store(t, holder, offset, value))?;
+    // SAFETY: the caller of `Unsafe` vouches for the place.
+    holder(t, base).and_then(|holder| unsafe { references::store(t, holder, offset, value) })?;
     if VOLATILE {
         fence(SeqCst);
     }
     Ok(())
 }
 
-fn exchange_reference(
-    t: &mut Thread,
+fn exchange_reference<'s>(
+    t: &mut Thread<'s>,
     _: This,
     base: Option<Handle>,
     offset: usize,
-    expected: Option<Handle>,
+    expected: Option<Handle<'s>>,
     value: Option<Handle>,
-) -> Result<Option<Handle>> {
+) -> Result<Option<Handle<'s>>> {
     let holder = holder(t, base)?;
-    Ok(references::compare_and_exchange(t, holder, offset, expected, value)?.0)
+    // SAFETY: the caller of `Unsafe` vouches for the place.
+    Ok(unsafe { references::compare_and_exchange(t, holder, offset, expected, value) }?.0)
 }
 
-fn swap_reference(
-    t: &mut Thread,
+fn swap_reference<'s>(
+    t: &mut Thread<'s>,
     _: This,
     base: Option<Handle>,
     offset: usize,
-    expected: Option<Handle>,
+    expected: Option<Handle<'s>>,
     value: Option<Handle>,
 ) -> Result<bool> {
     let holder = holder(t, base)?;
-    Ok(references::compare_and_exchange(t, holder, offset, expected, value)?.1)
+    // SAFETY: the caller of `Unsafe` vouches for the place.
+    Ok(unsafe { references::compare_and_exchange(t, holder, offset, expected, value) }?.1)
 }
 
 macro_rules! compare_and_swap {

@@ -69,7 +69,7 @@ fn load_average(t: &mut Thread, _: This, averages: Handle, count: i32) -> i32 {
     count
 }
 
-fn uncompressed_object(t: &mut Thread) -> Result<Handle> {
+fn uncompressed_object<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
     UNSUPPORTED_OPERATION.throw(t, "Derny does not support Unsafe.getUncompressedObject")
 }
 

@@ -1,7 +1,9 @@
 //! Branches, switches and returns, weighted and pruned by the profile.
 
 use derny_classfile::{Condition as Comparison, Insn, Kind, Switch, access};
+use derny_vm::base::options;
 use derny_vm::code::optimized::Reason;
+use derny_vm::model::values;
 use smallvec::SmallVec;
 
 use super::{Builder, Edge, Exit, Flow};
@@ -59,7 +61,7 @@ impl Builder<'_> {
             None => smallvec::smallvec![0; ways],
         };
         let may_prune = counts.iter().sum::<u64>() >= ENOUGH_SAMPLES && !self.has_seen(Reason::Unreached);
-        (counts, may_prune && derny_vm::base::options::flags().prune_branches)
+        (counts, may_prune && options::flags().prune_branches)
     }
 
     pub(super) fn conditional(&mut self, comparison: Comparison, left: NodeId, right: NodeId, target: usize) -> Flow {
@@ -242,7 +244,7 @@ impl Builder<'_> {
             self.s.graph.convention.filter(|_| is_outermost).and_then(|convention| convention.scalarized.result);
         let words = result.zip(scalarized).map(|(value, class)| self.words_of_value(value, class));
         let returned = words.as_deref().unwrap_or(result.as_slice());
-        if is_outermost && !self.frame.locks.is_empty() && derny_vm::model::values::exist() {
+        if is_outermost && !self.frame.locks.is_empty() && values::exist() {
             // A value may need its buffer, which cannot be made once the monitor is left.
             returned.iter().for_each(|&word| _ = self.s.add(Node::new(Op::KeepAlive, Ty::Void, &[word])));
         }

@@ -28,9 +28,8 @@ use derny_vm::code::optimized::{Reason, Request};
 use derny_vm::model::classes::MethodRef;
 use derny_vm::prelude::{Scalarized, *};
 use derny_vm::probes::Position;
-use derny_vm::runtime::tiering::Refusal;
 use derny_vm::runtime::tiering::profile::Profile;
-use derny_vm::threads::Thread;
+use derny_vm::runtime::tiering::{CompilerThread, Refusal};
 use frame::Frame;
 use hashbrown::HashMap;
 use plan::Plan;
@@ -120,7 +119,7 @@ pub struct Builder<'a> {
     has_silenced: bool,
 }
 
-pub fn build(t: &mut Thread, arena: &Bump, request: Request) -> Result<Editor, Refusal> {
+pub fn build(t: &mut CompilerThread, arena: &Bump, request: Request) -> Result<Editor, Refusal> {
     let (method, osr_bci) = (request.method, request.osr_bci.map(usize::from));
     let monitors =
         monitor_depths(&method.body().code, &method.analysis().blocks).ok_or("its monitors are not balanced")?;

@@ -22,12 +22,13 @@ mod type_info;
 pub mod verify;
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 pub use class_words::ClassWord;
 use derny_vm::code::optimized::Reason;
 use derny_vm::code::values::Convention;
 use derny_vm::model::classes::{ClassRef, MethodRef};
-use derny_vm::model::handles::Handle;
+use derny_vm::model::handles::Global;
 pub use editor::{Arrival, Editor, RegionCopy, Substitution};
 use hashbrown::HashMap;
 pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Test, Ty, Unary};
@@ -170,7 +171,7 @@ pub struct Graph {
     pub states: Vec<State>,
     pub objects: Vec<ObjectConstant>,
     /// The objects themselves, where the graph comes from a running VM.
-    pub handles: Vec<Handle>,
+    pub handles: Vec<Arc<Global>>,
     /// The loads that were done while compiling, by object and offset.
     pub folded_reads: HashMap<(u16, i32), NodeId>,
     /// For each index of a switch, the position of its target among the block's successors.

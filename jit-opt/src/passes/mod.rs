@@ -27,8 +27,7 @@ mod vectorization;
 use bumpalo::Bump;
 use derny_vm::base::options::{Flags, flags};
 use derny_vm::probes;
-use derny_vm::runtime::tiering::Refusal;
-use derny_vm::threads::Thread;
+use derny_vm::runtime::tiering::{CompilerThread, Refusal};
 
 use crate::ir::{Editor, Op};
 use crate::simplify::simplify_again;
@@ -108,7 +107,7 @@ impl std::fmt::Display for Stage {
 pub fn run(
     graph: &mut Editor,
     arena: &mut Bump,
-    thread: &mut Thread,
+    thread: &mut CompilerThread,
     observe: impl FnMut(Stage, &Editor),
 ) -> Result<(), Refusal> {
     run_these(PIPELINE, graph, arena, Some(thread), observe)
@@ -118,7 +117,7 @@ fn run_these(
     passes: &[Pass],
     graph: &mut Editor,
     arena: &mut Bump,
-    mut thread: Option<&mut Thread>,
+    mut thread: Option<&mut CompilerThread>,
     mut observe: impl FnMut(Stage, &Editor),
 ) -> Result<(), Refusal> {
     let mut has_changed = false;

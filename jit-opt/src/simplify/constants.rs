@@ -5,6 +5,7 @@ use derny_classfile::{Kind, access};
 use derny_vm::base::memory::PINNED;
 use derny_vm::model::classes::pool::Root;
 use derny_vm::model::classes::{ClassRef, FieldRef, Shape, known};
+use derny_vm::model::handles::Global;
 use derny_vm::model::object::{Obj, layout};
 use derny_vm::threads::Thread;
 
@@ -21,7 +22,7 @@ fn intern(graph: &mut Editor, t: &Thread, object: Option<Obj>) -> NodeId {
             pinned_at: PINNED.contains(&object.address()).then_some(object.address() as u32),
             stable_dimensions: 0,
         };
-        graph.add_object(constant, Some(t.handle(object)))
+        graph.add_object(constant, Some(Global::new(object)))
     });
     graph.object_node(index)
 }
@@ -43,7 +44,7 @@ impl Simplifier<'_> {
     /// Runs `read` on a constant object. Without a running VM, it gives nothing.
     fn with_object<R>(&mut self, node: NodeId, read: impl FnOnce(&mut Editor, &Thread, Obj) -> R) -> Option<R> {
         let Op::Object(index) = self.graph[node].op else { return None };
-        let handle = *self.graph.handles.get(usize::from(index))?;
+        let handle = self.graph.handles.get(usize::from(index))?.clone();
         Some(self.thread.as_mut()?.while_running(|t| read(self.graph, t, handle.get(t))))
     }
 
@@ -70,9 +71,12 @@ impl Simplifier<'_> {
     }
 
     fn read(&mut self, object: NodeId, kind: Kind, offset: usize) -> Option<NodeId> {
-        self.with_object(object, |graph, t, object| match kind {
-            Kind::Reference => intern(graph, t, object.get_ref(offset)),
-            _ => graph.constant(Ty::of(kind), object.get_value(t, offset, kind).to_bits(t) as i64),
+        // SAFETY: the callers have checked that the constant has such a field or element.
+        self.with_object(object, |graph, t, object| unsafe {
+            match kind {
+                Kind::Reference => intern(graph, t, object.read_ref(offset)),
+                _ => graph.constant(Ty::of(kind), object.read_value(t, offset, kind).to_bits(t) as i64),
+            }
         })
     }
 

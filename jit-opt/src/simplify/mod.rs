@@ -25,7 +25,7 @@ use std::cell::RefCell;
 use bumpalo::Bump;
 pub use conditions::Condition;
 use derny_vm::code::optimized::Reason;
-use derny_vm::threads::Thread;
+use derny_vm::runtime::tiering::CompilerThread;
 use facts::Facts;
 use memory::Memory;
 pub use memory::field_access;
@@ -48,7 +48,7 @@ pub struct Simplifier<'a> {
     pub graph: &'a mut Editor,
     arena: &'a Bump,
     /// The compiler's own thread, which is stopped except while it reads the heap. Without one, no load is folded.
-    thread: Option<&'a mut Thread>,
+    thread: Option<&'a mut CompilerThread>,
     /// Whether a node gives way to an earlier one with the same value.
     reuses: bool,
     /// Whether nodes get their proofs. The builder leaves that to the first sweep.
@@ -68,7 +68,7 @@ pub struct Simplifier<'a> {
 }
 
 impl<'a> Simplifier<'a> {
-    pub fn new(graph: &'a mut Editor, arena: &'a Bump, thread: Option<&'a mut Thread>) -> Self {
+    pub fn new(graph: &'a mut Editor, arena: &'a Bump, thread: Option<&'a mut CompilerThread>) -> Self {
         // A table that grows leaves its old room behind in the arena.
         let room = 32 + graph.nodes.len() / 6;
         Self {

@@ -8,6 +8,7 @@ use derny_classfile::Kind;
 use derny_vm::model::classes::class::offsets::COMPONENT;
 use derny_vm::model::classes::{Class, ClassRef, FieldRef, Trait, known};
 use derny_vm::model::object::layout::{LENGTH_OFFSET, array_base};
+use derny_vm::model::values;
 
 use super::{Condition, Simplifier};
 use crate::ir::cfg::Cfg;
@@ -37,9 +38,7 @@ impl Simplifier<'_> {
             }
             Place::Length if !self.is_array(base) => self.assume(Condition::that(Question::Array, &[base])),
             // Bytes may be an array of booleans, and other numbers a flat array.
-            Place::Elements(kind)
-                if kind == Kind::Reference || kind != Kind::Byte && !derny_vm::model::values::exist() =>
-            {
+            Place::Elements(kind) if kind == Kind::Reference || kind != Kind::Byte && !values::exist() => {
                 self.assume_type(base, declared(Class::primitive_array(kind)))
             }
             _ => {}

@@ -5,12 +5,12 @@
 
 use bumpalo::Bump;
 use derny_vm::base::options::flags;
-use derny_vm::threads::Thread;
+use derny_vm::runtime::tiering::CompilerThread;
 
 use super::{Condition, Simplifier, dead_code, phis};
 use crate::ir::{BlockId, ENTRY, Editor, Node, NodeId, Op, Ty};
 
-pub fn simplify_again(graph: &mut Editor, arena: &mut Bump, mut thread: Option<&mut Thread>) {
+pub fn simplify_again(graph: &mut Editor, arena: &mut Bump, mut thread: Option<&mut CompilerThread>) {
     phis::remove_needless(graph);
     loop {
         arena.reset();

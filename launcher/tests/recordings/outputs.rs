@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 
+use derny_vm::base::output;
 use harness::{assert_in_order, derny, lab};
 
 use crate::{CLASSES, Folder, ending_with, sample};
@@ -190,7 +191,7 @@ fn listing_pages_replace_their_own_files_and_no_others() {
     assert_eq!(Vec::from_iter(pages(&folder).into_keys()), ["index.html", "notes.html"]);
 
     let held = std::fs::File::open(folder.path("pages")).unwrap();
-    assert!(derny_vm::base::output::try_to_lock(&held));
+    assert!(output::try_to_lock(&held));
     assert_in_order(&run(1, &PAGES).stderr, &["another run is writing to pages"]);
     drop(held);
 

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use derny_vm::base::output;
+
 use super::{FLAG, cannot_write, html};
 
 pub const INDEX: &str = "index.html";
@@ -37,7 +39,7 @@ impl Folder {
     pub fn open(path: PathBuf) -> Result<Self, String> {
         let failure = |error| cannot_write(&path, error);
         let lock = fs::create_dir_all(&path).and_then(|()| File::open(&path)).map_err(failure)?;
-        if !derny_vm::base::output::try_to_lock(&lock) {
+        if !output::try_to_lock(&lock) {
             return Err(format!("{FLAG}: another run is writing to {}; put %p in the folder's name", path.display()));
         }
         let mut stale = Vec::new();

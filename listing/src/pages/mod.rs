@@ -19,8 +19,8 @@ use std::path::{Path, PathBuf};
 
 use content::{Page, Remark, RemarkKind, Summary};
 use derny_vm::base::options::{Directive, options};
-use derny_vm::base::output;
 use derny_vm::base::output::Output;
+use derny_vm::base::{clock, output};
 use derny_vm::code::notes::{Inlining, Note, Notes};
 use derny_vm::code::observers::{Compilation, NewCode, Observer};
 use derny_vm::code::optimized::{Installed, Reason, Scope};
@@ -88,7 +88,7 @@ fn summary(new: NewCode, Compilation { request, level }: Compilation) -> Summary
         method: request.method.to_string(),
         signature: request.method.signature(),
         tier: request.osr_bci.map_or(tier.into(), |bci| format!("{tier}, OSR at {bci}")),
-        milliseconds: derny_vm::base::clock::uptime().as_millis(),
+        milliseconds: clock::uptime().as_millis(),
         bytecode_size: request.method.code_size(),
         code_size: new.bytes.len(),
         inlined: new.notes.inlining.iter().filter(|decision| decision.is_inlined).count(),
@@ -192,12 +192,7 @@ impl Observer for Pages {
             kind: RemarkKind::Trap,
             depth: 0,
             links: format!("{} {}", links_to(scope.method, Some(scope.bci)), code_panes::instruction_key(offset)),
-            subject: format!(
-                "at {} ms in {}@{}",
-                derny_vm::base::clock::uptime().as_millis(),
-                short_name(scope.method),
-                scope.bci
-            ),
+            subject: format!("at {} ms in {}@{}", clock::uptime().as_millis(), short_name(scope.method), scope.bci),
             reason: reason_name(reason),
         };
         self.add_event(state, installed.code.id, &remark);
@@ -206,7 +201,7 @@ impl Observer for Pages {
     fn invalidated(&self, installed: Installed, reason: &str) {
         let state = &mut *self.state.lock();
         if state.written.contains_key(&installed.code.id) {
-            let subject = format!("at {} ms", derny_vm::base::clock::uptime().as_millis());
+            let subject = format!("at {} ms", clock::uptime().as_millis());
             let remark = Remark {
                 kind: RemarkKind::Invalidation,
                 depth: 0,

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use derny_classfile::access;
+use derny_vm::base::clock;
 use derny_vm::code::cache::Content;
 use derny_vm::code::notes::{Note, Section};
 use derny_vm::code::observers::{Compilation, NewCode};
@@ -64,7 +65,7 @@ fn write_title(out: &mut String, compilation: Option<Compilation>, method: Metho
     let (id, level, osr_bci) = compilation.map_or((0, 0, None), |it| (it.request.id, it.level, it.request.osr_bci));
     _ = write!(out, "Compiled method ({}) ", if level == 0 { "n/a" } else { compiler_name(level) });
     if !options.stable {
-        _ = write!(out, "{:7} {id:4} ", derny_vm::base::clock::uptime().as_millis());
+        _ = write!(out, "{:7} {id:4} ", clock::uptime().as_millis());
     }
     let mark = |is_set: bool, mark: char| if is_set { mark } else { ' ' };
     let has_handlers = method.existing_body().is_some_and(|body| !body.code.handlers.is_empty());

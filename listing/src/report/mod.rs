@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use derny_vm::base::options::{Directive, Flags, Options, flags};
+use derny_vm::base::output;
 use derny_vm::base::output::{Output, printable_lines};
 use derny_vm::code::cache::Content;
 use derny_vm::code::observers::{Compilation, NewCode, Observer};
@@ -133,7 +134,7 @@ pub fn start(options: &Options, settings: Settings) -> Result<Option<Box<dyn Obs
         destinations.print(&assembly_options.help_text());
     }
     let for_vm = Arc::clone(&destinations);
-    derny_vm::base::output::redirect_output(Box::new(move |text| for_vm.print(text)));
+    output::redirect_output(Box::new(move |text| for_vm.print(text)));
     if !lists_code(options) && !flags.print_inlining && !flags.log_compilation {
         return Ok(None);
     }

@@ -8,6 +8,7 @@ use std::iter::Peekable;
 use std::time::SystemTime;
 
 use derny_classfile::{Insn, Kind, descriptor};
+use derny_vm::base::clock;
 use derny_vm::base::output::Output;
 use derny_vm::code::notes::Inlining;
 use derny_vm::code::observers::{Compilation, NewCode};
@@ -44,7 +45,7 @@ fn attribute(text: &str) -> String {
 }
 
 fn stamp() -> String {
-    format!("stamp='{:.3}'", derny_vm::base::clock::uptime().as_secs_f64())
+    format!("stamp='{:.3}'", clock::uptime().as_secs_f64())
 }
 
 fn calls(method: MethodRef) -> u32 {

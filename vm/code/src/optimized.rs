@@ -2,6 +2,7 @@
 //! from it, and what it takes for granted.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -9,7 +10,7 @@ use derny_base::memory::metadata::MetaSlice;
 use derny_heap as heap;
 use derny_heap::roots;
 use derny_model::classes::{ClassRef, MethodRef};
-use derny_model::handles::{Global, Handle, Table};
+use derny_model::handles::{Global, Table};
 use derny_model::object::layout;
 use derny_threads::Thread;
 use parking_lot::Mutex;
@@ -190,7 +191,9 @@ pub struct Compiled {
     /// The distance from `rbp` to `rsp`.
     pub frame_size: u32,
     pub tables: Tables,
-    pub objects: Vec<Handle>,
+    pub objects: Vec<Arc<Global>>,
+    /// All objects that the compiler has looked at.
+    pub seen_objects: Vec<Arc<Global>>,
     pub dependencies: Vec<Dependency>,
 }
 
@@ -293,7 +296,7 @@ pub fn install(
     compiled: Compiled,
     classes: Box<[ClassRef]>,
 ) -> Option<Installed> {
-    let Compiled { code, entry, value_entries, frame_size, tables, objects, dependencies } = compiled;
+    let Compiled { code, entry, value_entries, frame_size, tables, objects, dependencies, .. } = compiled;
     let objects = objects.iter().map(|object| object.get(t).address().into()).collect();
     let content = OptimizedCode {
         id,

@@ -163,7 +163,7 @@ impl Blueprint {
 
     /// # Safety
     /// The caller owns enough zeroed memory at `start` for the object.
-    unsafe fn write_header(self, start: usize, _running: &Mutator) -> Obj<'_> {
+    unsafe fn write_header<'t>(self, start: usize, _running: &'t Mutator) -> Obj<'t> {
         // SAFETY: the caller's promise; each of these words lies in such an object.
         unsafe {
             let write = |offset: usize, word: u32| *((start + offset) as *mut u32) = word;
@@ -211,7 +211,8 @@ impl Room {
             cards::record_object(start, size);
             // Stores into a fresh object may skip the barrier.
             if blueprint.class.shape != Shape::PrimitiveArray {
-                object.dirty_cards(0, size);
+                // SAFETY: that is the whole object.
+                unsafe { object.dirty_cards(0, size) };
             }
         }
         object
@@ -240,7 +241,7 @@ pub fn overdraw(blueprint: Blueprint, reserve: Reserve, _running: &Mutator) -> O
 }
 
 /// An object that never moves. This never collects.
-pub fn allocate_pinned(running: &Mutator, blueprint: Blueprint) -> Option<Obj<'_>> {
+pub fn allocate_pinned<'t>(running: &'t Mutator, blueprint: Blueprint) -> Option<Obj<'t>> {
     let (start, size) = (pinned::claim(blueprint.size)?, blueprint.size);
     // SAFETY: the memory has just been claimed, and is zero.
     let object = unsafe { blueprint.write_header(start, running) };

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
+use derny_base::memory;
 use derny_model::object::{Obj, layout};
 
 use crate::roots::{Roots, Scope};
@@ -150,7 +151,7 @@ impl Compaction {
 /// Compacts the heap that has just been marked. Afterwards the nursery is empty and all cards are clean.
 pub(crate) fn compact_heap(roots: &mut dyn Roots) {
     let compaction = Arc::new(Compaction::plan());
-    OLD.commit(compaction.new_top()).unwrap_or_else(|_| derny_base::memory::refused("the heap"));
+    OLD.commit(compaction.new_top()).unwrap_or_else(|_| memory::refused("the heap"));
     if compaction.new_top() - OLD.start() < LEAST_TO_SHARE {
         compaction.work_off_regions();
     } else {

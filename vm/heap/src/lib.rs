@@ -32,7 +32,7 @@ mod workers;
 pub use allocation::{Blueprint, Reserve, Room, Tlab, allocate_pinned, allocated_by_ended_threads, overdraw};
 pub use collection::{collect_all, collect_early, epoch, is_exhausted, make_room};
 use derny_base::memory::CARD_TABLE;
-use derny_base::{machine, memory};
+use derny_base::{machine, memory, options};
 use derny_model::object::layout;
 use geometry::Geometry;
 pub use reachable::for_each_reachable;
@@ -48,7 +48,7 @@ const GB: usize = 1 << 30;
 /// `code_in_use` gives the bytes of generated code, which the [`statistics`](mod@statistics) list beside the heap's.
 pub fn initialize(code_in_use: fn() -> usize) -> Result<(), String> {
     statistics::CODE_IN_USE.get_or_init(|| code_in_use);
-    let plan = Geometry::new(derny_base::options::flags(), machine::memory(), machine::address_space())?;
+    let plan = Geometry::new(options::flags(), machine::memory(), machine::address_space())?;
     layout::set_encoding(plan.alignment, plan.is_shifted);
     memory::map_table(CARD_TABLE..layout::card_of(plan.end()).addr() + memory::PAGE, "the card table")?;
     cards::initialize(plan.end())?;

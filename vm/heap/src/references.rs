@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use derny_base::{clock, options};
 use derny_model::classes::{ReferenceKind, known};
 use derny_model::handles::{Handle, Mutator};
 use derny_model::object::{Obj, layout};
@@ -15,7 +16,7 @@ use crate::{MB, cards, slots, spaces, tracing};
 static PENDING: AtomicUsize = AtomicUsize::new(0);
 
 /// Takes the whole list of pending references.
-pub fn take_pending(t: &Mutator) -> Option<Handle> {
+pub fn take_pending<'s>(t: &Mutator<'s>) -> Option<Handle<'s>> {
     // SAFETY: the list's head is a root, and the thread is running.
     unsafe { Obj::from_address(PENDING.swap(0, SeqCst)) }.map(|head| t.handle(head))
 }
@@ -32,18 +33,17 @@ pub(crate) fn visit_pending(visit: &mut dyn FnMut(&mut usize)) {
     }
 }
 
-/// `SoftReference.clock`, as its holder and its offset, once the class is loaded.
-fn soft_clock() -> Option<(Obj<'static>, usize)> {
+/// The holder of `SoftReference.clock`, once the class is loaded.
+fn soft_clock() -> Option<Obj<'static>> {
     let class = known::SOFT_REFERENCE.loaded()?;
     // SAFETY: mirrors are pinned.
-    let mirror = unsafe { Obj::from_address(class.mirror_address() as usize) }?;
-    Some((mirror, known::SOFT_REFERENCE_CLOCK.offset()))
+    unsafe { Obj::from_address(class.mirror_address() as usize) }
 }
 
 /// Ends a collection: advances the clock by which soft references age.
 pub(crate) fn finish_collection() {
-    if let Some((mirror, offset)) = soft_clock() {
-        mirror.set(offset, derny_base::clock::uptime().as_millis() as i64);
+    if let Some(mirror) = soft_clock() {
+        mirror.set(&known::SOFT_REFERENCE_CLOCK, clock::uptime().as_millis() as i64);
     }
 }
 
@@ -58,8 +58,8 @@ impl SoftPolicy {
 
     /// `free` is what the previous collection left free.
     pub fn least_recently_used(free: usize) -> Self {
-        let now = soft_clock().map_or(0, |(mirror, offset)| mirror.get::<i64>(offset));
-        let grace = (free / MB).saturating_mul(derny_base::options::flags().soft_reference_milliseconds);
+        let now = soft_clock().map_or(0, |mirror| mirror.get::<i64>(&known::SOFT_REFERENCE_CLOCK));
+        let grace = (free / MB).saturating_mul(options::flags().soft_reference_milliseconds);
         Self { last_used_before: now - i64::try_from(grace).unwrap_or(i64::MAX) }
     }
 }
@@ -90,11 +90,9 @@ impl Discovery {
     pub fn discover(&mut self, reference: Obj, kind: ReferenceKind) -> bool {
         let Some(policy) = self.soft_policy else { return false };
         let is_weak = match kind {
-            ReferenceKind::Soft => {
-                reference.get::<i64>(known::SOFT_REFERENCE_TIMESTAMP.offset()) < policy.last_used_before
-            }
+            ReferenceKind::Soft => reference.get::<i64>(&known::SOFT_REFERENCE_TIMESTAMP) < policy.last_used_before,
             // A final reference that has been handed over holds its referent until the finalizer has run.
-            ReferenceKind::Final => reference.get_ref(known::REFERENCE_NEXT.offset()).is_none(),
+            ReferenceKind::Final => reference.get_ref(&known::REFERENCE_NEXT).is_none(),
             ReferenceKind::Weak | ReferenceKind::Phantom => true,
         };
         if is_weak {
@@ -126,7 +124,7 @@ fn set_referent(reference: Obj, target: usize) {
 fn make_pending(reference: Obj) {
     // SAFETY: the list's head is a root, which this collection has visited.
     let rest = unsafe { Obj::from_address(PENDING.swap(reference.address(), Relaxed)) };
-    reference.set_ref(known::REFERENCE_DISCOVERED.offset(), rest);
+    reference.set_ref(&known::REFERENCE_DISCOVERED, rest);
 }
 
 /// Updates the discovered references of one kind whose referents were reached, and gives the others.
@@ -155,7 +153,7 @@ pub(crate) fn process(collector: &mut impl Collector) {
     clear_unreached(collector, ReferenceKind::Weak);
     for reference in take_unreached(collector, ReferenceKind::Final) {
         set_referent(reference, collector.keep_alive(slots::referent(reference).target()));
-        reference.set_ref(known::REFERENCE_NEXT.offset(), Some(reference));
+        reference.set_ref(&known::REFERENCE_NEXT, Some(reference));
         make_pending(reference);
     }
     tracing::drain(collector);

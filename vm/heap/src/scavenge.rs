@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use derny_base::memory;
 use derny_model::classes::{Class, ClassRef, Shape};
 use derny_model::object::layout::{AGE_MASK, AGE_SHIFT};
 use derny_model::object::{Obj, layout};
@@ -58,7 +59,7 @@ impl Buffer {
 /// Takes `size` bytes of the old space, whatever its current capacity.
 fn claim_old(size: usize) -> usize {
     // It is reserved with room for the nursery, so only committing can fail.
-    OLD.claim_within(size, EDEN.start() - OLD.start()).unwrap_or_else(|| derny_base::memory::refused("the heap"))
+    OLD.claim_within(size, EDEN.start() - OLD.start()).unwrap_or_else(|| memory::refused("the heap"))
 }
 
 /// Disposes of memory that was claimed in the old space and never written to.

@@ -97,7 +97,8 @@ pub(crate) unsafe fn for_each_in(slots: Range<usize>, mut visit: impl FnMut(Slot
 
 /// Shows `visit` what the object's fields or elements refer to. Statics and a `Reference`'s referent are left out.
 pub fn for_each_referent<'t>(object: Obj<'t>, mut visit: impl FnMut(Obj<'t>)) {
-    let mut visit = |slot: Slot| object.get_ref(slot.0 - object.address()).into_iter().for_each(&mut visit);
+    // SAFETY: a slot holds a reference.
+    let mut visit = |slot: Slot| unsafe { object.read_ref(slot.0 - object.address()) }.into_iter().for_each(&mut visit);
     match object.class().shape {
         Shape::ReferenceArray => for_each_slot(object, 0..usize::MAX, visit),
         _ => for_each_field(object, &mut visit),

@@ -3,6 +3,8 @@
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
+use derny_base::clock;
+use derny_base::memory::metadata;
 use derny_base::options::flags;
 use parking_lot::Mutex;
 
@@ -42,7 +44,7 @@ impl Pool {
             Self::Code => grown_on_demand(CODE_IN_USE.get().map_or(0, |read| read()), flags().code_cache_size),
             Self::Metadata => {
                 let max = Some(flags().max_metaspace).filter(|&max| max != 0).unwrap_or(usize::MAX);
-                grown_on_demand(derny_base::memory::metadata::in_use(), max)
+                grown_on_demand(metadata::in_use(), max)
             }
             Self::Eden => of_space(&EDEN, spaces::largest_eden()),
             Self::Survivor => of_space(spaces::occupied_survivor(), spaces::largest_eden() / SURVIVOR_RATIO),
@@ -174,7 +176,7 @@ pub fn statistics() -> Statistics {
 
 /// Counts a collection that has just ended.
 pub(crate) fn record(scope: Scope, cause: Cause, before: Usages, pause: Duration) {
-    let (after, end) = (usages(), derny_base::clock::uptime());
+    let (after, end) = (usages(), clock::uptime());
     let mut recorded = RECORDED.lock();
     let number = recorded.young_collections.count + recorded.full_collections.count;
     recorded.stress_collections += u64::from(cause == Cause::Stress);

@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use derny_base::machine;
 use parking_lot::{Condvar, Mutex};
 
 const STACK_SIZE: usize = 256 << 10;
@@ -24,7 +25,7 @@ static OFFERED: Condvar = Condvar::new();
 /// How many workers there can be, besides the collecting thread.
 pub(crate) fn count() -> usize {
     static COUNT: LazyLock<usize> = LazyLock::new(|| {
-        let cores = derny_base::machine::processors();
+        let cores = machine::processors();
         // Tracing is bound by memory, so cores past the eighth add less.
         (cores.min(8) + cores.saturating_sub(8) / 2 - 1).min(MOST_WORKERS)
     });

@@ -71,5 +71,5 @@ impl ErrorClass {
 
 /// A throwable's message, read without running Java code.
 pub fn message_of(exception: Obj) -> Option<String> {
-    exception.get_ref(known::THROWABLE_MESSAGE.offset()).map(strings::to_rust)
+    exception.get_ref(&known::THROWABLE_MESSAGE).map(strings::to_rust)
 }

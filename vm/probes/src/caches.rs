@@ -17,7 +17,7 @@ pub(crate) struct ThreadCaches {
 }
 
 impl ThreadCaches {
-    pub fn of(t: &Thread) -> &Self {
+    pub fn of<'t>(t: &'t Thread) -> &'t Self {
         static SLOT: LazyLock<PerThread<ThreadCaches>> =
             LazyLock::new(|| PerThread::reserve().expect("there are more slots than tools"));
         SLOT.get_or_init(t, Self::default)
@@ -25,7 +25,7 @@ impl ThreadCaches {
 }
 
 /// For the runtime's reports of many events. Any Java code that `body` runs is a tool's.
-pub(crate) fn with_fixed_stack<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+pub(crate) fn with_fixed_stack<'s, R>(t: &mut Thread<'s>, body: impl FnOnce(&mut Thread<'s>) -> R) -> R {
     ThreadCaches::of(t).fixed_stack.set(Some(None));
     let result = body(t);
     ThreadCaches::of(t).fixed_stack.set(None);

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use derny_base::options::flags;
+use derny_runtime::tiering;
 use derny_threads::Thread;
 
 use crate::probe::{Filter, Probe};
@@ -53,7 +54,7 @@ pub(crate) fn end_if_tool_is_busy(t: &mut Thread) {
 pub(crate) fn end(t: &mut Thread) {
     if is_dormant() {
         MAY_OMIT.store(false, SeqCst);
-        derny_runtime::tiering::invalidate_broken(t);
+        tiering::invalidate_broken(t);
         IS_DORMANT.store(false, SeqCst);
     }
 }

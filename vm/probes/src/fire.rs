@@ -127,7 +127,7 @@ impl Probe {
         }
     }
 
-    fn snippet_arguments(&self, t: &Thread, target: Target) -> SmallVec<[Value; 5]> {
+    fn snippet_arguments<'s>(&self, t: &Thread<'s>, target: Target) -> SmallVec<[Value<'s>; 5]> {
         let reference = |object: Option<Obj>| Value::Reference(object.map(|object| t.handle(object)));
         let mut arguments = SmallVec::new();
         arguments.extend((self.subject != Subject::None).then(|| reference(target.object(t))));

@@ -183,7 +183,8 @@ impl Probe {
 
     #[inline(always)]
     fn here<'t>(&self, thread: &'t Thread, fp: usize) -> Here<'t> {
-        Here { thread, code: Some((Word(fp), self.position)) }
+        // SAFETY: the stub passes the frame pointer of the probe's site.
+        Here { thread, code: Some((unsafe { Word::at(fp) }, self.position)) }
     }
 }
 

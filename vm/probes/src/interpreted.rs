@@ -60,7 +60,9 @@ impl Stopped {
     fn calling(t: &Thread) -> Self {
         let frame = calling_frame(t);
         let FrameKind::Unoptimized { method, bci, .. } = frame.kind else { unreachable!("optimized code is linked") };
-        Self { method, plan: plan_of(method).expect("probes are on"), bci, fp: frame.fp, top: Word(t.arguments()[0]) }
+        // SAFETY: the descriptions of these entries say so.
+        let top = unsafe { Word::at(t.arguments()[0]) };
+        Self { method, plan: plan_of(method).expect("probes are on"), bci, fp: frame.fp, top }
     }
 
     fn operand(self, depth: u8) -> usize {
@@ -193,7 +195,9 @@ pub(crate) fn at_instruction(t: &mut Thread) -> Result<()> {
     let frame = Stopped::calling(t);
     let word = frame.fp.offset(layout::PROGRESS);
     let progress = Progress::decode(word.get_half(), frame.bci);
-    word.set_half(Progress::default().encode());
+    // SAFETY: only probes read this word.
+    let note = |progress: Progress| unsafe { word.set_half(progress.encode()) };
+    note(Progress::default());
     let mut started = usize::from(progress.started);
     if progress.is_leading {
         frame.fire_leading(t, std::mem::take(&mut started))?;
@@ -201,7 +205,7 @@ pub(crate) fn at_instruction(t: &mut Thread) -> Result<()> {
     let arrival = frame.plan.arrival(frame.bci);
     frame.fire(t, arrival, started)?;
     if frame.fire_before(t, started.saturating_sub(arrival.len()))? {
-        word.set_half(Progress::LEADING.encode());
+        note(Progress::LEADING);
     }
     frame.clear_if_idle();
     Ok(())

@@ -102,7 +102,8 @@ impl Filter {
             Filter::Always => true,
             Filter::Sampled => t.samples(object),
             Filter::SampledReferent(offset) => object
-                .and_then(|object| object.get_ref(offset as usize))
+                // SAFETY: the offset is that of a reference field of the probe's subject.
+                .and_then(|object| unsafe { object.read_ref(offset as usize) })
                 .is_some_and(|held| t.passes(Mask::Freezes, Some(held))),
             Filter::Acquiring => object.is_none() || t.passes(Mask::Acquires, object),
             Filter::Releasing => t.context.probes.reports_releases.get(),

@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use derny_code::asm;
 use derny_code::masm::Masm;
+use derny_threads::offsets;
 use derny_threads::offsets::ARGUMENTS;
 use derny_threads::probe_state::repeats::{INDEX_MASK, RELEASES, TIME_BITS};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
@@ -44,12 +45,12 @@ pub(crate) fn return_if_repeated(m: &mut Masm, rest: Rest, is_release: bool) {
         ; mov ecx, eax
         ; and ecx, INDEX_MASK as i32
         ; add ecx, ecx
-        ; add rcx, [r15 + derny_threads::offsets::REPEATS_TABLE]
+        ; add rcx, [r15 + offsets::REPEATS_TABLE]
         ; mov rcx, [rcx]
         ; shl rax, TIME_BITS as i8 + 1
         ; sub rcx, rax
         ; movzx eax, BYTE [r11 + IS_WRITE]
-        ; sub rcx, [r15 + rax * 8 + derny_threads::offsets::REPEATS_SINCE]
+        ; sub rcx, [r15 + rax * 8 + offsets::REPEATS_SINCE]
         ; shr rcx, TIME_BITS as i8
         ; jnz >news
     );

@@ -5,6 +5,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use derny_heap::Cause;
+use derny_runtime::collection;
 use derny_threads::Thread;
 use derny_threads::probe_state::masks;
 use derny_threads::safepoint::stop_the_world;
@@ -83,7 +85,7 @@ pub(crate) fn report_work(t: &mut Thread) {
 
 pub(crate) fn collect_if_wanted(t: &mut Thread) {
     if let Some((tool, _)) = sampler().filter(|(tool, _)| !t.is_silent() && tool.wants_collection()) {
-        derny_runtime::collection::collect_early(t, derny_heap::Cause::Tool, || tool.wants_collection());
+        collection::collect_early(t, Cause::Tool, || tool.wants_collection());
     }
 }
 

@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use derny_code::frames;
+use derny_runtime::interpreter;
 use derny_threads::Thread;
 use derny_threads::safepoint::{World, stop_the_world};
 
@@ -151,7 +153,7 @@ pub(crate) fn start(world: &mut World) {
         HAVE_STARTED.store(true, Relaxed);
         dormancy::begin();
         unsafe_access::replace_methods();
-        derny_runtime::interpreter::dispatch_through_probes();
+        interpreter::dispatch_through_probes();
         world.threads().for_each(|thread| thread.context.probes.is_off = false);
     }
 }
@@ -173,7 +175,7 @@ pub(crate) fn finish(t: &mut Thread, status: i32) -> i32 {
         for thread in world.threads() {
             thread.context.probes.is_off = true;
             // Optimized code asks only once in each frame whether its thread is silent.
-            derny_code::frames::redirect_frames(thread, |_| true);
+            frames::redirect_frames(thread, |_| true);
         }
     });
     tools().iter().fold(status, |status, tool| t.scope(|t| tool.finish(t, status)))

@@ -226,7 +226,8 @@ impl Step {
 
     #[inline]
     fn caller(self, t: &Thread) -> Option<Step> {
-        let (fp, pc) = (Word(self.fp.get()), self.fp.offset(8).get());
+        // SAFETY: a frame pointer leads to that of the caller.
+        let (fp, pc) = (unsafe { Word::at(self.fp.get()) }, self.fp.offset(8).get());
         match line(&RETURN_ADDRESSES, pc as u64).load(Acquire) {
             cached if cached >> 32 == pc as u64 => Some(Step { fp, position: cached as u32, has_word: true }),
             _ => self.find_caller(t, fp, pc),
@@ -250,7 +251,8 @@ impl Step {
 
     fn cache_callers(self, callers: u32) {
         if self.has_word {
-            self.fp.offset(CALLERS).set_half(callers);
+            // SAFETY: the frame has the word, which only this module reads.
+            unsafe { self.fp.offset(CALLERS).set_half(callers) };
         }
     }
 

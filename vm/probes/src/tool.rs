@@ -87,14 +87,14 @@ pub enum Wish {
 /// The thread and the place at which an event happens.
 #[derive(Clone, Copy)]
 pub struct Here<'t> {
-    pub thread: &'t Thread,
+    pub thread: &'t Thread<'t>,
     /// The frame and the position in it, unless the runtime reports the event.
     pub(crate) code: Option<(Word, &'static Position)>,
 }
 
 impl<'t> Here<'t> {
     /// For a thread that has called the runtime or a native method.
-    pub fn in_runtime(thread: &'t Thread) -> Self {
+    pub fn in_runtime(thread: &'t Thread<'t>) -> Self {
         Self { thread, code: None }
     }
 

@@ -15,12 +15,12 @@ use derny_model::known_members;
 use derny_model::object::value::Value;
 use derny_model::object::{Obj, layout};
 use derny_model::values::identity::are_same;
-use derny_runtime::bus_errors;
 use derny_runtime::errors::{INTERNAL, Result};
 use derny_runtime::library::Native;
 use derny_runtime::objects::references;
 use derny_runtime::prelude::*;
 use derny_runtime::watcher::SyncKind;
+use derny_runtime::{bus_errors, natives};
 use derny_threads::Thread;
 
 use crate::report;
@@ -165,7 +165,7 @@ impl UnsafeAccess {
         !are_same(held.map(|held| held.get(t)), expected.map(|expected| expected.get(t)))
     }
 
-    fn run(self, t: &mut Thread, base: Option<Handle>, offset: usize, operands: [Value; 2]) -> Result<u64> {
+    fn run<'s>(self, t: &mut Thread<'s>, base: Option<Handle>, offset: usize, operands: [Value<'s>; 2]) -> Result<u64> {
         let is_heard = t.context.probes.reports_releases.get() || t.samples(base.map(|base| base.get(t)));
         if let Some(trial) = self.trial_read().filter(|_| is_heard) {
             let held = trial.run(t, base, offset, operands)?;
@@ -197,23 +197,26 @@ impl UnsafeAccess {
         accessed.around(t, |t| self.carry_out_on_reference(t, holder, offset, operands))?
     }
 
-    fn carry_out_on_reference(
+    fn carry_out_on_reference<'s>(
         self,
-        t: &mut Thread,
+        t: &mut Thread<'s>,
         holder: Handle,
         offset: usize,
-        operands: [Value; 2],
+        operands: [Value<'s>; 2],
     ) -> Result<u64> {
         let [first, second] =
             operands.map(|operand| if let Value::Reference(object) = operand { object } else { None });
-        let old = match self.verb {
-            Verb::Get => references::load(t, holder, offset)?,
-            Verb::Put => references::store(t, holder, offset, first).map(|()| None)?,
-            Verb::CompareAndSet => {
-                return Ok(references::compare_and_exchange(t, holder, offset, first, second)?.1.into());
+        // SAFETY: the caller of `Unsafe` vouches for the place.
+        let old = unsafe {
+            match self.verb {
+                Verb::Get => references::load(t, holder, offset)?,
+                Verb::Put => references::store(t, holder, offset, first).map(|()| None)?,
+                Verb::CompareAndSet => {
+                    return Ok(references::compare_and_exchange(t, holder, offset, first, second)?.1.into());
+                }
+                Verb::CompareAndExchange => references::compare_and_exchange(t, holder, offset, first, second)?.0,
+                _ => references::exchange(t, holder, offset, first)?,
             }
-            Verb::CompareAndExchange => references::compare_and_exchange(t, holder, offset, first, second)?.0,
-            _ => references::exchange(t, holder, offset, first)?,
         };
         if (self.verb, self.mode) == (Verb::Put, Mode::Volatile) {
             fence(SeqCst);
@@ -352,7 +355,6 @@ pub(crate) fn load_classes(t: &mut Thread) -> Result<()> {
 pub(crate) fn replace_methods() {
     for method in [&UNSAFE, &ARRAYS_SUPPORT].iter().filter_map(|class| class.loaded()).flat_map(|class| class.methods())
     {
-        replacement(method)
-            .inspect(|&function| derny_runtime::natives::bind(method, Some(Native::Internal(function.addr()))));
+        replacement(method).inspect(|&function| natives::bind(method, Some(Native::Internal(function.addr()))));
     }
 }

@@ -10,7 +10,7 @@ use derny_code::entries::Entry;
 use derny_code::masm::{Label, Masm};
 use derny_code::optimized;
 use derny_code::optimized::Dependency;
-use derny_heap::Scope;
+use derny_heap::{Scope, references};
 use derny_model::classes::liveness::Liveness;
 use derny_model::classes::{Body, ClassRef, MethodRef};
 use derny_model::handles::Handle;
@@ -62,7 +62,7 @@ impl Watcher for Probes {
         setup::finish(t, status)
     }
 
-    fn settle_thread(&self, mut thread: Thread) -> io::Result<NonNull<Thread>> {
+    fn settle_thread(&self, mut thread: Thread<'static>) -> io::Result<NonNull<Thread<'static>>> {
         let (probes, acquired) = (&mut thread.context.probes, first_uses::new_table()?);
         (probes.acquired_classes, probes.acquired_table) = (acquired.range().start, Some(acquired));
         (probes.interests, probes.least_clear) = (masks::first_interests().into(), AtomicU8::new(Clear::Always as u8));
@@ -83,7 +83,7 @@ impl Watcher for Probes {
         masks::recall_excused();
     }
 
-    unsafe fn dispose_of_thread(&self, thread: NonNull<Thread>) {
+    unsafe fn dispose_of_thread(&self, thread: NonNull<Thread<'static>>) {
         // SAFETY: the caller's promise.
         unsafe { sheets::dispose(thread) };
     }
@@ -168,7 +168,7 @@ impl Watcher for Probes {
     fn collected(&self, world: &mut World, scope: Scope) {
         // Objects have moved.
         world.threads().for_each(|thread| thread.forget_repeats());
-        let collection = Collection { scope, has_pending_references: derny_heap::references::has_pending() };
+        let collection = Collection { scope, has_pending_references: references::has_pending() };
         tools().iter().filter(|_| have_started()).for_each(|tool| tool.collected(world, collection));
     }
 

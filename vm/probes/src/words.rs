@@ -19,7 +19,8 @@ impl ToolWord {
 
     #[inline]
     pub fn of<'t>(self, object: Obj<'t>) -> &'t AtomicU32 {
-        object.word(self.offset())
+        // SAFETY: every object has the word.
+        unsafe { object.word(self.offset()) }
     }
 }
 
@@ -33,13 +34,15 @@ impl ShadowWord {
     }
 
     pub fn get<'t>(self, object: Obj<'t>) -> Option<Obj<'t>> {
-        object.get_ref(self.0.into())
+        // SAFETY: every object has the word.
+        unsafe { object.read_ref(self.0.into()) }
     }
 
     /// A value has none, as its buffer is only one of many.
     pub fn set<'t>(self, object: Obj<'t>, shadow: Option<Obj<'t>>) {
         if !object.class().is_value() {
-            object.set_ref(self.0.into(), shadow);
+            // SAFETY: every object has the word.
+            unsafe { object.write_ref(self.0.into(), shadow) };
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::monitors;
 use crate::watcher::watcher;
 
 /// Makes the calling thread known to the VM. It is running on return, and must [`detach`] before it ends.
-pub fn attach() -> io::Result<&'static mut Thread> {
+pub fn attach() -> io::Result<&'static mut Thread<'static>> {
     if has_ended() {
         return Err(io::Error::other("the VM has ended"));
     }
@@ -30,13 +30,16 @@ pub fn attach() -> io::Result<&'static mut Thread> {
 }
 
 /// Undoes [`attach`], and releases the monitors and critical regions that native code has left open.
-pub fn detach(t: &'static mut Thread) {
+///
+/// # Safety
+/// None of the thread's handles is used again.
+pub unsafe fn detach(t: &'static mut Thread<'static>) {
     monitors::release_all(t);
     watcher().inspect(|watcher| watcher.thread_detaching(t));
     while t.is_in_critical_region() {
         critical::exit_critical(t);
     }
-    // SAFETY: `attach` has made the thread, and this was the last reference to it.
+    // SAFETY: `attach` has made the thread, and this was the last reference to it or its handles.
     unsafe {
         os_threads::unregister(t);
         match watcher() {
@@ -44,4 +47,13 @@ pub fn detach(t: &'static mut Thread) {
             None => drop(Box::from_raw(t)),
         }
     }
+}
+
+/// Runs `body` with the calling thread attached.
+pub fn while_attached<R>(body: impl FnOnce(&mut Thread) -> R) -> io::Result<R> {
+    let t = attach()?;
+    let result = body(t);
+    // SAFETY: `body` takes a thread of any scope, so it can have kept no handle.
+    unsafe { detach(t) };
+    Ok(result)
 }

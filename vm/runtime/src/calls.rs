@@ -11,7 +11,7 @@ use crate::errors::Result;
 use crate::prelude::*;
 
 /// Calls exactly `method`, whose class the caller has initialized. `arguments` start with the receiver.
-pub fn call(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<Value> {
+pub fn call<'s>(t: &mut Thread<'s>, method: MethodRef, arguments: &[Value]) -> Result<Value<'s>> {
     debug_assert!(t.is_running() && t.pending_exception().is_none());
     debug_assert_eq!(arguments.len(), method.argument_kinds().count(), "{method:?}");
     let mut registers = CallRegisters::default();
@@ -51,12 +51,13 @@ fn enter(t: &mut Thread, method: MethodRef, registers: &mut CallRegisters, stack
     };
     let handles = t.suspend_handles();
     float_mode::in_standard(|| call(t));
-    t.resume_handles(handles);
+    // SAFETY: Java code holds no handles.
+    unsafe { t.resume_handles(handles) };
     t.check_exception()
 }
 
 /// Calls what the receiver's class selects for `method`, as `invokevirtual` and `invokeinterface` do.
-pub fn call_virtual(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<Value> {
+pub fn call_virtual<'s>(t: &mut Thread<'s>, method: MethodRef, arguments: &[Value]) -> Result<Value<'s>> {
     let receiver = arguments[0].reference().or_throw(t)?;
     let selected = CallTarget::dispatching(method.class(), method).select(receiver.class(t)).or_throw(t)?;
     call(t, selected, arguments)

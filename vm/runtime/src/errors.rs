@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use derny_base::emergencies;
 use derny_base::emergencies::obey_lack_of_memory;
 use derny_model::classes::{Loader, known};
 pub use derny_model::errors::*;
@@ -10,7 +11,7 @@ use derny_threads::Thread;
 pub use derny_threads::{Result, Thrown};
 use easy_ext::ext;
 
-use crate::objects::new_instance;
+use crate::objects::{new_instance, strings};
 use crate::prelude::*;
 
 #[ext(Throw)]
@@ -27,17 +28,17 @@ impl ErrorClass {
 #[ext(Raise)]
 impl JavaError {
     /// Makes the exception. If that fails, the failure is pending instead.
-    pub fn create(&self, t: &mut Thread) -> Result<Handle> {
+    pub fn create<'s>(&self, t: &mut Thread<'s>) -> Result<Handle<'s>> {
         // Each level may lend the next some of the stack's reserve, so the depth has a limit.
         if t.context.throw_depth > 8 {
             let message = self.message.as_deref().unwrap_or_default();
-            derny_base::emergencies::fatal(&format!("exceptions keep failing to be made: {} {message}", self.class.0));
+            emergencies::fatal(&format!("exceptions keep failing to be made: {} {message}", self.class.0));
         }
         t.context.throw_depth += 1;
         t.clear_exception();
         let created = Loader::boot().load(t, self.class.0).and_then(|class| match &self.message {
             Some(message) => {
-                let message = crate::objects::strings::new(t, message)?;
+                let message = strings::new(t, message)?;
                 new_instance(t, class, "(Ljava/lang/String;)V", &[message.into()])
             }
             None => new_instance(t, class, "()V", &[]),
@@ -54,7 +55,7 @@ impl JavaError {
         t.scope(|t| match self.create(t) {
             Ok(exception) => {
                 if cause.is_some() {
-                    exception.set_field(t, known::THROWABLE_CAUSE.offset(), cause);
+                    exception.set_field(t, &known::THROWABLE_CAUSE, cause);
                 }
                 t.throw(exception)
             }
@@ -75,8 +76,8 @@ impl<T> OrThrow<T> for Result<T, JavaError> {
 }
 
 /// A missing object is a `NullPointerException`.
-impl OrThrow<Handle> for Option<Handle> {
-    fn or_throw(self, t: &mut Thread) -> Result<Handle> {
+impl<'h> OrThrow<Handle<'h>> for Option<Handle<'h>> {
+    fn or_throw(self, t: &mut Thread) -> Result<Handle<'h>> {
         self.ok_or_else(|| NULL_POINTER.plain().raise(t))
     }
 }
@@ -97,9 +98,7 @@ pub fn preallocate(t: &mut Thread) -> Result<()> {
 }
 
 pub(crate) fn throw_out_of_memory(t: &mut Thread) -> Thrown {
-    let Some(last_resort) = LAST_RESORT.get() else {
-        derny_base::emergencies::fatal("the heap is too small to start the VM")
-    };
+    let Some(last_resort) = LAST_RESORT.get() else { emergencies::fatal("the heap is too small to start the VM") };
     obey_lack_of_memory(HEAP_SPACE, |run| t.while_stopped(run));
     crate::overflow::forget_scoped_values(t);
     if t.context.throw_depth > 0 { t.throw(last_resort.handle()) } else { OUT_OF_MEMORY.with(HEAP_SPACE).raise(t) }

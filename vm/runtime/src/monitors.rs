@@ -29,7 +29,7 @@ pub(crate) fn exit_down_to(t: &mut Thread, height: usize) {
 }
 
 /// Runs `body` as in `synchronized (object)`.
-pub fn synchronized<R>(t: &mut Thread, object: Handle, body: impl FnOnce(&mut Thread) -> R) -> R {
+pub fn synchronized<'s, R>(t: &mut Thread<'s>, object: Handle, body: impl FnOnce(&mut Thread<'s>) -> R) -> R {
     let height = t.context.locks.height();
     monitor::enter(t, object);
     t.context.locks.of_runtime.push(height);
@@ -62,7 +62,7 @@ pub fn release_all(t: &mut Thread) {
 fn take_interrupt(t: &mut Thread) -> bool {
     let interrupted = t.is_interrupted();
     if let Some(object) = t.object().filter(|_| interrupted) {
-        object.set(known::THREAD_INTERRUPTED.offset(), 0_u8);
+        object.set(&known::THREAD_INTERRUPTED, 0_u8);
         let object = t.handle(object);
         watcher::acquire(t, SyncKind::Volatile, Some(object), known::THREAD_INTERRUPTED.offset());
     }
@@ -84,6 +84,6 @@ pub fn wait(t: &mut Thread, object: Handle, timeout: Option<Duration>) -> Result
 
 /// `Thread.sleep`.
 pub fn sleep(t: &mut Thread, duration: Duration) -> Result<(), JavaError> {
-    t.wait(WaitReason::Sleep, Some(duration), Thread::is_interrupted);
+    t.wait(WaitReason::Sleep, Some(duration), |t| t.is_interrupted());
     if take_interrupt(t) { Err(INTERRUPTED.with("sleep interrupted")) } else { Ok(()) }
 }

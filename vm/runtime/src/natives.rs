@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Release;
 
+use derny_base::options;
 use derny_classfile::{Kind, access};
 use derny_code::cache::Content;
 use derny_code::convention::{Location, R11, RAX, RSP, STACK_ARGUMENTS, c_locations, locations};
@@ -76,7 +77,7 @@ fn return_from_foreign_code(m: &mut Masm, result: Kind) {
 
 /// Each native method answers for its own calls only.
 fn forgive_exception_check(m: &mut Masm) {
-    if derny_base::options::flags().check_jni {
+    if options::flags().check_jni {
         asm!(m; mov BYTE [r15 + thread::OWES_EXCEPTION_CHECK], 0);
     }
 }

@@ -28,10 +28,10 @@ fn must_finish(method: MethodRef) -> bool {
 }
 
 /// `registers` hold the method that is about to be entered, and its arguments.
-pub(crate) fn at_entry(t: &mut Thread, registers: Registers) -> Result<()> {
+pub(crate) fn at_entry<'s>(t: &mut Thread<'s>, registers: Registers) -> Result<()> {
     let method = registers.entered_method();
     let is_needed = |t: &Thread| {
-        let near = frames(t).take_while(|frame| frame.fp.0 < t.stack_limit() + SEARCHED);
+        let near = frames(t).take_while(|frame| frame.fp.address() < t.stack_limit() + SEARCHED);
         unlocks(method) || near.flat_map(|frame| frame.java_frames()).any(|frame| must_finish(frame.method))
     };
     if !t.has_spare_stack() && (t.carrier.uses_reserved_stack || t.context.throw_depth > 0 || !is_needed(t)) {
@@ -48,27 +48,27 @@ pub(crate) fn at_entry(t: &mut Thread, registers: Registers) -> Result<()> {
     };
     let arguments: Vec<Value> = locations(method.argument_kinds()).map(argument).collect();
     // Making the call here is what lets the limit go back up as soon as it returns.
-    let run = |t: &mut Thread| call(t, method, &arguments);
+    let run = |t: &mut Thread<'s>| call(t, method, &arguments);
     let result = if t.has_spare_stack() { t.with_spare_stack(run) } else { with_reserve(t, run) };
     let (result, frame) = (result?.to_bits(t) as usize, registers.0);
     // SAFETY: this returns to the caller, as the method itself would have.
-    unsafe { t.transfer_to(frame.offset(8).get(), [frame.get(), frame.0 + 16], result, (0, &[])) };
+    unsafe { t.transfer_to(frame.offset(8).get(), [frame.get(), frame.address() + 16], result, (0, &[])) };
     Ok(())
 }
 
 /// For the library's initializers.
-pub(crate) fn with_reserve_if_near<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+pub(crate) fn with_reserve_if_near<'s, R>(t: &mut Thread<'s>, body: impl FnOnce(&mut Thread<'s>) -> R) -> R {
     if stack_left(t) < 2 * SEARCHED && !t.carrier.uses_reserved_stack { with_reserve(t, body) } else { body(t) }
 }
 
-fn with_reserve<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+fn with_reserve<'s, R>(t: &mut Thread<'s>, body: impl FnOnce(&mut Thread<'s>) -> R) -> R {
     t.carrier.uses_reserved_stack = true;
     let result = with_lower_limit(t, body);
     t.carrier.uses_reserved_stack = false;
     result
 }
 
-fn with_lower_limit<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+fn with_lower_limit<'s, R>(t: &mut Thread<'s>, body: impl FnOnce(&mut Thread<'s>) -> R) -> R {
     t.with_stack_limit(t.stack_limit() - (t.stack_limit() - t.stack().start) / 3, body)
 }
 
@@ -92,7 +92,7 @@ pub(crate) fn throw(t: &mut Thread) -> Thrown {
 /// An error of the VM may strike the `finally` that ends a binding. The library then finds the bindings in the frames.
 pub(crate) fn forget_scoped_values(t: &Thread) {
     if let Some(thread) = t.object().filter(|_| known::THREAD_SCOPED_VALUE_BINDINGS.exists()) {
-        thread.set_ref(known::THREAD_SCOPED_VALUE_BINDINGS.offset(), None);
-        thread.set_ref(known::THREAD_VM_SCOPED_VALUE_CACHE.offset(), None);
+        thread.set_ref(&known::THREAD_SCOPED_VALUE_BINDINGS, None);
+        thread.set_ref(&known::THREAD_VM_SCOPED_VALUE_CACHE, None);
     }
 }

@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_base::options::{flags, options};
+use derny_base::output;
 use derny_base::phase::{is_preparing, set_preparing};
 use derny_code::observers;
 use derny_model::classes::ClassRef;
 use derny_threads as threads;
-use derny_threads::Thread;
 use derny_threads::safepoint::stop_the_world;
+use derny_threads::{Stopped, Thread};
 
 use crate::watcher::watcher;
 use crate::{attachment, tiering};
@@ -22,7 +23,7 @@ static STARTS_WITH_NEXT_CLASS: AtomicBool = AtomicBool::new(false);
 pub fn prepare(t: &mut Thread) -> Result<(), String> {
     set_preparing(watcher().is_some());
     watcher().map_or(Ok(()), |watcher| watcher.prepare(t))?;
-    derny_base::output::start();
+    output::start();
     Ok(())
 }
 
@@ -57,12 +58,14 @@ pub(crate) fn class_defined(t: &mut Thread, class: ClassRef) {
 /// The calling thread need not be running, or even attached.
 pub fn finish(status: i32) -> i32 {
     let Some(watcher) = watcher() else { return status };
-    // SAFETY: the pointer is null or this thread's own, and its other borrows end with the process.
-    let Some(t) = unsafe { threads::current().as_mut() }.or_else(|| attachment::attach().ok()) else { return status };
-    if !t.is_running() {
-        t.resume();
+    if threads::current().is_null() && attachment::attach().is_err() {
+        return status;
     }
-    let status = watcher.program_ended(t, status);
-    t.stop();
-    status
+    // SAFETY: the pointer is this thread's own, and its other borrows end with the process.
+    unsafe {
+        let t = (*threads::current().cast::<Stopped>()).resume();
+        let status = watcher.program_ended(t, status);
+        t.leave_stopped();
+        status
+    }
 }

@@ -9,6 +9,7 @@ use derny_code::{cache, observers};
 use derny_heap as heap;
 use derny_threads::Thread;
 
+use crate::entries::deoptimize;
 use crate::errors::Result;
 use crate::library::Library;
 use crate::tiering::Compilers;
@@ -21,7 +22,7 @@ pub fn start(
     library: &'static dyn Library,
     compilers: Compilers,
     watcher: Option<&'static dyn Watcher>,
-) -> Result<&'static mut Thread, String> {
+) -> Result<&'static mut Thread<'static>, String> {
     // The clock starts when it is first read.
     uptime();
     machine::check_processor()?;
@@ -54,7 +55,7 @@ pub fn report_at_exit() -> bool {
         eprintln!("ScavengeALot: {} collections", heap::statistics().stress_collections);
     }
     if flags.deoptimize_a_lot {
-        eprintln!("DeoptimizeALot: {} deoptimizations", crate::entries::deoptimize::stress_count());
+        eprintln!("DeoptimizeALot: {} deoptimizations", deoptimize::stress_count());
     }
     let mut is_complete = true;
     observers::all().for_each(|observer| {

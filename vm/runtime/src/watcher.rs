@@ -71,12 +71,12 @@ pub trait Watcher: Sync {
     fn program_ended(&self, t: &mut Thread, status: i32) -> i32;
 
     /// Gives a new thread its tables, and moves it to where it stays.
-    fn settle_thread(&self, thread: Thread) -> io::Result<NonNull<Thread>>;
+    fn settle_thread(&self, thread: Thread<'static>) -> io::Result<NonNull<Thread<'static>>>;
     fn thread_attached(&self, t: &mut Thread);
     fn thread_detaching(&self, t: &mut Thread);
     /// # Safety
     /// `thread` comes from [`Self::settle_thread`], and is not used again.
-    unsafe fn dispose_of_thread(&self, thread: NonNull<Thread>);
+    unsafe fn dispose_of_thread(&self, thread: NonNull<Thread<'static>>);
 
     /// The thread has passed its batch of polls.
     fn batch_ended(&self, t: &mut Thread);

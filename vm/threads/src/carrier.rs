@@ -88,7 +88,7 @@ impl Carrier {
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     /// The frame pointer of the frame through which the thread last left Java code, or zero.
     #[inline]
     pub fn exit_frame(&self) -> usize {
@@ -115,7 +115,7 @@ impl Thread {
     }
 
     /// Runs `body` with the stack overflowing at `limit`.
-    pub fn with_stack_limit<R>(&mut self, limit: usize, body: impl FnOnce(&mut Thread) -> R) -> R {
+    pub fn with_stack_limit<R>(&mut self, limit: usize, body: impl FnOnce(&mut Self) -> R) -> R {
         let usual = self.set_stack_limit(limit);
         let result = body(self);
         self.set_stack_limit(usual);

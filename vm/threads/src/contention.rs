@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
+use derny_base::clock;
 use derny_model::classes::known;
 use derny_model::object::Obj;
 
@@ -24,7 +25,7 @@ pub fn measure(world: &mut World, is_on: bool) {
 }
 
 fn now() -> u64 {
-    derny_base::clock::uptime().as_nanos() as u64
+    clock::uptime().as_nanos() as u64
 }
 
 /// In nanoseconds. A thread that notifies another changes that one's status, so these are atomic.
@@ -56,7 +57,7 @@ impl Clocks {
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     /// The times up to now, if they are measured.
     pub fn contention_times(&self) -> Option<Times> {
         is_measured().then(|| {

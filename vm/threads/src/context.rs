@@ -32,7 +32,7 @@ pub struct Context {
     pub throw_depth: u32,
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     pub fn pending_exception(&self) -> Option<Obj<'_>> {
         // SAFETY: the field is a root.
         unsafe { Obj::from_address(self.context.pending_exception.get()) }
@@ -44,14 +44,14 @@ impl Thread {
     }
 
     /// Clears the pending exception and gives it.
-    pub fn catch(&self, _thrown: Thrown) -> Handle {
+    pub fn catch(&self, _thrown: Thrown) -> Handle<'s> {
         let exception = self.handle(self.pending_exception().expect("`Thrown` proves that one is pending"));
         self.context.pending_exception.set(0);
         exception
     }
 
     /// Catches the pending exception if it is of `class`.
-    pub fn catch_only(&self, thrown: Thrown, class: ErrorClass) -> Result<Handle> {
+    pub fn catch_only(&self, thrown: Thrown, class: ErrorClass) -> Result<Handle<'s>> {
         if self.pending_exception().is_some_and(|pending| class.includes(pending)) {
             Ok(self.catch(thrown))
         } else {

@@ -26,6 +26,7 @@ pub use carrier::{Carrier, SCRATCH_WORDS};
 pub use context::{Context, Result, Thrown};
 pub use os_threads::{current, has_ended, spawn, stop_for_good};
 pub use parker::Parker;
+pub use safepoint::Stopped;
 pub use shared::{Shared, Status};
 pub use thread::Thread;
 pub use waiting::{WaitReason, WaitSet};

@@ -91,7 +91,7 @@ impl LockStack {
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     pub fn holds_lock(&self, object: Obj) -> bool {
         self.context.locks.holds(object)
     }

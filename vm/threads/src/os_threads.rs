@@ -16,12 +16,12 @@ use crate::{float_mode, safepoint};
 const SMALLEST_JAVA_STACK: usize = 128 << 10;
 
 thread_local! {
-    static CURRENT: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
+    static CURRENT: Cell<*mut Thread<'static>> = const { Cell::new(ptr::null_mut()) };
 }
 
 /// The calling thread, or null if it is not attached.
-pub fn current() -> *mut Thread {
-    CURRENT.get()
+pub fn current<'s>() -> *mut Thread<'s> {
+    CURRENT.get().cast()
 }
 
 fn set_signal_stack(stack: Range<usize>, flags: i32) {
@@ -49,7 +49,7 @@ fn unblock_signals() {
 ///
 /// # Safety
 /// This thread has made `t`, which neither moves nor is dropped before [`unregister`].
-pub unsafe fn register(t: &mut Thread) {
+pub unsafe fn register(t: &mut Thread<'static>) {
     unblock_signals();
     set_signal_stack(t.carrier.signal_stack.range(), 0);
     CURRENT.set(t);
@@ -61,7 +61,8 @@ pub unsafe fn register(t: &mut Thread) {
 /// `t` is the calling thread's own, and neither it nor its handles are used again.
 pub unsafe fn unregister(t: &mut Thread) {
     t.tlab.retire();
-    t.stop();
+    // SAFETY: nothing below touches the heap.
+    unsafe { t.leave_stopped() };
     safepoint::unregister(t);
     CURRENT.set(ptr::null_mut());
     set_signal_stack(t.carrier.signal_stack.range(), libc::SS_DISABLE);

@@ -66,7 +66,7 @@ impl Parker {
     /// The parker of a live `java.lang.Thread`.
     pub fn of(thread: Obj) -> Option<&'static Parker> {
         // SAFETY: only `Thread::set_object` stores anything but zero there, and parkers are never freed.
-        unsafe { (thread.get::<u64>(known::THREAD_EETOP.offset()) as *const Parker).as_ref() }
+        unsafe { (thread.get::<u64>(&known::THREAD_EETOP) as *const Parker).as_ref() }
     }
 
     pub fn unpark(&self) {
@@ -80,8 +80,8 @@ impl Parker {
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     pub fn is_interrupted(&self) -> bool {
-        self.object().is_some_and(|object| object.get::<u8>(known::THREAD_INTERRUPTED.offset()) != 0)
+        self.object().is_some_and(|object| object.get::<u8>(&known::THREAD_INTERRUPTED) != 0)
     }
 }

@@ -11,8 +11,8 @@ use derny_base::futex;
 use derny_model::handles::Handle;
 use parking_lot::Mutex;
 
-use crate::Shared;
 use crate::thread::Thread;
+use crate::{Carrier, Shared};
 
 pub const RUNNING: u32 = 0;
 pub const STOPPED: u32 = 1;
@@ -31,11 +31,21 @@ pub(crate) fn unregister(t: &Thread) {
     THREADS.lock().retain(|&thread| thread != t.address());
 }
 
-impl Thread {
-    /// Promises not to touch the heap until [`Self::resume`].
+impl<'s> Thread<'s> {
     #[inline]
     pub fn stop(&mut self) {
         self.shared.state.store(STOPPED, Release);
+    }
+
+    /// Stops the thread for as long as it is in code that is not the VM's.
+    ///
+    /// # Safety
+    /// It is used only through the result, until [`Stopped::resume`].
+    #[inline]
+    pub unsafe fn leave_stopped(&mut self) -> &mut Stopped<'s> {
+        self.stop();
+        // SAFETY: the two types have one layout.
+        unsafe { &mut *std::ptr::from_mut(self).cast() }
     }
 
     /// Waits out any safepoint, and is running on return.
@@ -69,6 +79,14 @@ impl Thread {
         }
     }
 
+    /// Runs `body` while stopped, with a way to run again for a moment.
+    pub fn as_stopped<R>(&mut self, body: impl FnOnce(&mut Stopped<'s>) -> R) -> R {
+        // SAFETY: the thread is borrowed until it runs again.
+        let result = body(unsafe { self.leave_stopped() });
+        self.resume();
+        result
+    }
+
     /// Runs `body`, which may block and must not touch the heap, while stopped.
     pub fn while_stopped<R>(&mut self, body: impl FnOnce() -> R) -> R {
         self.stop();
@@ -76,14 +94,40 @@ impl Thread {
         self.resume();
         result
     }
+}
 
-    /// Runs `body` on a thread that is otherwise stopped, as one in native code is.
+/// A thread that may not touch the heap, as one in native code or in a compiler. A `JNIEnv` points to one.
+#[repr(transparent)]
+pub struct Stopped<'s>(Thread<'s>);
+
+impl<'s> Stopped<'s> {
     #[inline]
-    pub fn while_running<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
-        self.resume();
-        let result = body(self);
-        self.stop();
+    pub fn while_running<R>(&mut self, body: impl FnOnce(&mut Thread<'s>) -> R) -> R {
+        self.0.resume();
+        let result = body(&mut self.0);
+        self.0.stop();
         result
+    }
+
+    /// Undoes [`Thread::leave_stopped`], or does nothing if the thread is running after all.
+    ///
+    /// # Safety
+    /// The thread is not used as a stopped one before it has been left stopped again.
+    pub unsafe fn resume(&mut self) -> &mut Thread<'s> {
+        if !self.0.is_running() {
+            self.0.resume();
+        }
+        &mut self.0
+    }
+
+    #[inline]
+    pub fn has_exception(&self) -> bool {
+        self.0.check_exception().is_err()
+    }
+
+    /// No safepoint touches this part.
+    pub fn carrier(&mut self) -> &mut Carrier {
+        &mut self.0.carrier
     }
 }
 
@@ -94,13 +138,13 @@ pub struct World<'a> {
 
 impl World<'_> {
     /// All attached threads, the coordinator included.
-    pub fn threads(&mut self) -> impl Iterator<Item = &mut Thread> {
+    pub fn threads(&mut self) -> impl Iterator<Item = &mut Thread<'_>> {
         // SAFETY: the threads are stopped and cannot detach, and the coordinator gave up its own borrow.
         self.threads.iter().map(|&thread| unsafe { &mut *(thread as *mut Thread) })
     }
 
     /// The coordinator.
-    pub fn current(&mut self) -> &mut Thread {
+    pub fn current(&mut self) -> &mut Thread<'_> {
         // SAFETY: as in `threads`.
         unsafe { &mut *crate::os_threads::current() }
     }

@@ -84,17 +84,17 @@ impl Shared {
             Status::Runnable | Status::Terminated => None,
             // A thread that is woken and loses the race for the monitor again has blocked once.
             Status::Blocked if known::THREAD_STATUS.get::<i32>(object) == status as i32 => None,
-            Status::Blocked => Some(known::THREAD_VM_TIMES_BLOCKED.offset()),
-            _ => Some(known::THREAD_VM_TIMES_WAITED.offset()),
+            Status::Blocked => Some(&known::THREAD_VM_TIMES_BLOCKED),
+            _ => Some(&known::THREAD_VM_TIMES_WAITED),
         };
-        if let Some(offset) = count {
-            object.set(offset, object.get::<i64>(offset) + 1);
+        if let Some(count) = count {
+            object.set(count, object.get::<i64>(count) + 1);
         }
         known::THREAD_STATUS.set(object, status as i32);
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     /// The `java.lang.Thread`. The VM's own threads have none.
     pub fn object(&self) -> Option<Obj<'_>> {
         self.shared.object(self)
@@ -103,7 +103,7 @@ impl Thread {
     /// Ties this thread to its `java.lang.Thread`, which is alive from now on.
     pub fn set_object(&self, object: Obj) {
         self.shared.object.store(object.address(), Relaxed);
-        object.set(known::THREAD_EETOP.offset(), std::ptr::from_ref(self.shared.parker).addr() as u64);
+        object.set(&known::THREAD_EETOP, std::ptr::from_ref(self.shared.parker).addr() as u64);
         self.set_status(Status::Runnable);
     }
 

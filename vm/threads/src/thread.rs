@@ -14,9 +14,10 @@ use crate::{Context, Shared};
 /// The VM's side of a thread. Generated code keeps its address in `r15`, and JNI sees it as the `JNIEnv`.
 ///
 /// It stands for its [`Mutator`] too. Whatever may collect takes the thread mutably, and so ends every borrow of that.
+/// `'s` is the innermost [scope](Self::scope) of handles.
 /// What generated code uses most comes first, where an offset fits into a byte.
 #[repr(C)]
-pub struct Thread {
+pub struct Thread<'s> {
     jni_functions: *const c_void,
     /// Any thread may use this part at any time.
     pub shared: Shared,
@@ -24,12 +25,12 @@ pub struct Thread {
     pub(crate) tlab: Tlab,
     pub context: Context,
     pub carrier: Carrier,
-    pub(crate) mutator: Mutator,
+    pub(crate) mutator: Mutator<'s>,
     /// Keeps Rust from assuming that `&mut Thread` excludes other threads from the shared part.
     _aliased: PhantomPinned,
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     /// For the calling thread.
     ///
     /// # Safety
@@ -53,13 +54,24 @@ impl Thread {
         std::ptr::from_ref(self).expose_provenance()
     }
 
-    /// Runs `body` and frees the handles that it made.
+    /// Runs `body` and frees the handles that it made. The compiler lets none of them be used afterwards:
+    ///
+    /// ```compile_fail,E0502
+    /// fn escape(t: &mut derny_threads::Thread) {
+    ///     let handle = t.scope(|t| t.handle(t.object().unwrap()));
+    ///     handle.get(t);
+    /// }
+    /// ```
     #[inline]
-    pub fn scope<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+    pub fn scope<'inner, R>(&'inner mut self, body: impl FnOnce(&mut Thread<'inner>) -> R) -> R {
         let mark = self.mark_handles();
-        let result = body(self);
-        self.release_handles(mark);
-        result
+        // SAFETY: only the lifetime changes. Reading a handle takes the thread, and that is borrowed while one of
+        // `body`'s exists.
+        unsafe {
+            let result = body(&mut *std::ptr::from_mut(self).cast());
+            self.release_handles(mark);
+            result
+        }
     }
 
     /// Room for an object, in whichever place needs no collection.
@@ -69,7 +81,7 @@ impl Thread {
 
     /// # Safety
     /// There has been no collection since the room was taken.
-    pub unsafe fn make_object(&mut self, room: Room) -> Handle {
+    pub unsafe fn make_object(&mut self, room: Room) -> Handle<'s> {
         // SAFETY: the caller's promise.
         self.mutator.handle(unsafe { room.into_object(&mut self.tlab, &self.mutator) })
     }
@@ -83,28 +95,32 @@ impl Thread {
     }
 
     /// Visits the references that the thread holds outside its frames.
-    pub fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
+    ///
+    /// # Safety
+    /// `visit` leaves an object in each place.
+    pub unsafe fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
         let (shared, context) = (&mut self.shared, &mut self.context);
         let (pending, remembered) = (context.pending_exception.get_mut(), &mut context.probes.remembered.get_mut().0);
         let roots = [shared.object.get_mut(), pending, shared.queued_on.get_mut(), remembered];
         roots.into_iter().filter(|root| **root != 0).for_each(&mut *visit);
-        self.mutator.visit_handles(visit);
+        // SAFETY: the caller's promise.
+        unsafe { self.mutator.visit_handles(visit) };
         self.context.locks.visit_roots(visit);
     }
 }
 
-impl Deref for Thread {
-    type Target = Mutator;
+impl<'s> Deref for Thread<'s> {
+    type Target = Mutator<'s>;
 
     #[inline(always)]
-    fn deref(&self) -> &Mutator {
+    fn deref(&self) -> &Self::Target {
         &self.mutator
     }
 }
 
-impl DerefMut for Thread {
+impl DerefMut for Thread<'_> {
     #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Mutator {
+    fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.mutator
     }
 }

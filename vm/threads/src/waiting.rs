@@ -48,7 +48,7 @@ impl WaitReason {
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     /// Returns once `is_over` says so, or the time is up. It is asked once the thread's status shows the wait, and
     /// again each time that the thread's [`crate::Parker`] wakes it, which may be for no reason.
     pub fn wait(&mut self, reason: WaitReason, timeout: Option<Duration>, mut is_over: impl FnMut(&Thread) -> bool) {

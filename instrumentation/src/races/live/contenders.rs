@@ -53,15 +53,15 @@ pub struct Contenders {
 }
 
 fn task_of(thread: Obj) -> Option<Obj> {
-    let (holder, offset) = if TASK_IN_17.exists() { (thread, TASK_IN_17.offset()) } else { TASK.place(thread)? };
-    holder.get_ref(offset)
+    let (holder, field) = if TASK_IN_17.exists() { (thread, TASK_IN_17.field()) } else { TASK.place(thread)? };
+    holder.get_ref(field)
 }
 
 impl Contenders {
     pub fn prepare(&self, t: &mut Thread) -> Result<()> {
         let statics = CLEANER_FACTORY.initialized(t)?.mirror(t);
-        let cleaner = statics.get_ref(COMMON_CLEANER.offset());
-        let task = cleaner.and_then(|cleaner| cleaner.get_ref(CLEANER_TASK.offset()));
+        let cleaner = statics.get_ref(&COMMON_CLEANER);
+        let task = cleaner.and_then(|cleaner| cleaner.get_ref(&CLEANER_TASK));
         self.cleaning_task.get_or_init(|| Global::new(task.expect("the factory's initializer makes a cleaner")));
         // Finding a field takes a lock, which a probe may not wait for.
         t.object().and_then(task_of);

@@ -14,6 +14,7 @@ use derny_vm::probes::run_snippet_quietly;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
 use derny_vm::runtime::library::Native;
+use derny_vm::runtime::natives;
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
 
@@ -66,14 +67,8 @@ impl JavaPolicy {
 
     /// The inner error is the driver's complaint.
     fn start(t: &mut Thread, class: ClassRef, rate: f64, seed: u64) -> Result<Result<Self, String>> {
-        derny_vm::runtime::natives::bind(
-            PERIOD_DECIDED.get(t)?,
-            Some(Native::Internal((period_decided as *const ()).addr())),
-        );
-        derny_vm::runtime::natives::bind(
-            CALL_DECIDED.get(t)?,
-            Some(Native::Internal((call_decided as *const ()).addr())),
-        );
+        natives::bind(PERIOD_DECIDED.get(t)?, Some(Native::Internal((period_decided as *const ()).addr())));
+        natives::bind(CALL_DECIDED.get(t)?, Some(Native::Internal((call_decided as *const ()).addr())));
         let (start, is_local) = (START.get(t)?, IS_LOCAL.get(t)?);
         let arguments = [class.mirror_handle(t).into(), Value::Double(rate), Value::Long(seed as i64)];
         if let Some(complaint) = call(t, start, &arguments)?.reference() {

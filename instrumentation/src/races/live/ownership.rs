@@ -64,7 +64,7 @@ fn path(stack: &[(MethodRef, Role)], class: ClassRef) -> Path {
 fn is_kept_by(t: &Thread, classes: HashSet<ClassRef>, object: Obj) -> bool {
     let statics = |class: ClassRef| {
         let fields = class.fields().iter().filter(|field| field.is_static() && field.kind == Kind::Reference);
-        fields.filter_map(move |field| class.mirror(t).get_ref(field.offset()))
+        fields.filter_map(move |field| class.mirror(t).get_ref(field))
     };
     let mut found =
         Vec::from_iter(classes.into_iter().filter(|class| class.is_in_jdk() && !class.is_unloaded()).flat_map(statics));

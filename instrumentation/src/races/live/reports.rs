@@ -93,7 +93,7 @@ thread_local! {
 }
 
 pub(super) fn thread_name(thread: Option<Obj>) -> String {
-    thread.and_then(|thread| thread.get_ref(THREAD_NAME.offset())).map(strings::to_rust).unwrap_or_default()
+    thread.and_then(|thread| thread.get_ref(&THREAD_NAME)).map(strings::to_rust).unwrap_or_default()
 }
 
 /// Reports that the access at `site`, for which a snippet is running, races with `earlier`.

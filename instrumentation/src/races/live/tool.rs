@@ -102,7 +102,7 @@ impl RaceDetector {
 
     #[cold]
     fn first_local<'t>(&self, t: &'t Thread) -> &'t UnsafeCell<Local> {
-        let started = t.object().and_then(|thread| self.starting.lock().remove(&thread.get::<i64>(THREAD_ID.offset())));
+        let started = t.object().and_then(|thread| self.starting.lock().remove(&thread.get::<i64>(&THREAD_ID)));
         let mut local = started
             .unwrap_or_else(|| self.new_local(self.edges.detector.new_actor(), self.contenders.duty_of(t), None));
         local.tell(t);
@@ -187,7 +187,8 @@ impl RaceDetector {
         let Local { actor, variable_counts, notes, .. } = unsafe { self.local(at.thread) };
         let object = HeapObject { object: access.object, variable_counts };
         let Some(frozen) = self.edges.detector.unheard_freeze(actor, &object) else { return };
-        let Some(referent) = access.object.get_ref(access.offset) else { return };
+        // SAFETY: the access is a read of a final reference.
+        let Some(referent) = (unsafe { access.object.read_ref(access.offset) }) else { return };
         // SAFETY: the thread is running, and the search starts from an object.
         let referents = |address, visit: &mut dyn FnMut(usize)| unsafe { show_referents(address, visit) };
         notes.excuses.note(referent.address(), frozen, referents);
@@ -232,7 +233,7 @@ impl RaceDetector {
         self.pressure.note_thread(self.edges.detector.slot_count());
         // The JDK has started its housekeeping threads before any probe fires.
         let local = self.new_local(actor, Duty::Program, started_at);
-        self.starting.lock().extend(thread.map(|thread| (thread.get(THREAD_ID.offset()), local)));
+        self.starting.lock().extend(thread.map(|thread| (thread.get(&THREAD_ID), local)));
     }
 
     /// The kinds that reports or the VM have to know of too.
@@ -412,7 +413,7 @@ impl Tool for RaceDetector {
     }
 
     fn frozen(&self, at: &Here, site: &'static Site, object: Obj) {
-        let Some(referent) = site.field.and_then(|field| object.get_ref(field.offset())) else { return };
+        let Some(referent) = site.field.and_then(|field| object.get_ref(field)) else { return };
         let leads_on = || referent.class().shape != Shape::PrimitiveArray && !is_leaf(referent.class().name());
         if referent.watch_bits() != 0 || leads_on() {
             self.freeze(at.thread, object);

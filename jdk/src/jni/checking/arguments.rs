@@ -19,19 +19,19 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
 }
 
 /// The object of a reference that may be null, or weak and cleared.
-pub fn check_reference(t: &Thread, reference: Option<Handle>) -> Checked<Option<Obj<'_>>> {
+pub fn check_reference<'t>(t: &'t Thread, reference: Option<Handle>) -> Checked<Option<Obj<'t>>> {
     let Some(handle) = reference else { return Ok(None) };
     let is_valid = t.is_live_local(handle) || Global::strength_of(handle).is_some();
     require(is_valid, || "a reference that has been deleted or freed, is another thread's, or is none".into())?;
     Ok(handle.get_weak(t))
 }
 
-fn as_reference(bits: u64) -> Option<Handle> {
+fn as_reference<'unknown>(bits: u64) -> Option<Handle<'unknown>> {
     // SAFETY: an optional handle is a pointer, and nothing follows it before it has been checked.
     unsafe { std::mem::transmute::<u64, Option<Handle>>(bits) }
 }
 
-fn object(t: &Thread, bits: u64) -> Checked<Obj<'_>> {
+fn object<'t>(t: &'t Thread, bits: u64) -> Checked<Obj<'t>> {
     check_reference(t, as_reference(bits))?.ok_or_else(|| "null for an object".into())
 }
 

@@ -6,13 +6,15 @@ mod arguments;
 mod signatures;
 
 pub(super) use arguments::check_reference;
+use derny_vm::base::output;
 use derny_vm::code::frames::java_frames;
 use derny_vm::threads;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Stopped, Thread};
 use signatures::{SIGNATURES, Signature, Tolerance};
 
 use crate::exports::FunctionPointer;
 use crate::foreign::storage::{Registers, each_register};
+use crate::threads::dump;
 
 const FUNCTIONS: usize = 236;
 const THUNK_SIZE: usize = 16;
@@ -52,7 +54,7 @@ unsafe extern "C" fn thunks() {
 extern "C" fn check(index: usize, registers: &Registers) -> FunctionPointer {
     let (signature, own) = (&SIGNATURES[index], threads::current());
     // SAFETY: the pointer is null or this thread's own, and the native code in between does not use it.
-    let Some(t) = unsafe { own.as_mut() }.filter(|_| own.addr() as u64 == registers.0[0]) else {
+    let Some(t) = unsafe { own.cast::<Stopped>().as_mut() }.filter(|_| own.addr() as u64 == registers.0[0]) else {
         end(&format!("{} was given the JNIEnv of another thread\n", signature.name))
     };
     t.while_running(|t| {
@@ -83,11 +85,11 @@ fn check_moment(t: &mut Thread, Signature { name, tolerance, .. }: &Signature) {
 }
 
 fn with_stack(t: &Thread, problem: &str) -> String {
-    format!("{problem}\n{}", String::from_iter(java_frames(t).map(crate::threads::dump::describe_frame)))
+    format!("{problem}\n{}", String::from_iter(java_frames(t).map(dump::describe_frame)))
 }
 
 fn warn(t: &Thread, problem: &str) {
-    derny_vm::base::output::print_line(format_args!("WARNING in native method: {}", with_stack(t, problem).trim_end()));
+    output::print_line(format_args!("WARNING in native method: {}", with_stack(t, problem).trim_end()));
 }
 
 pub(super) fn fail(t: &Thread, problem: &str) -> ! {
@@ -96,6 +98,6 @@ pub(super) fn fail(t: &Thread, problem: &str) -> ! {
 
 /// The fault is not the VM's, so there is no crash log.
 fn end(report: &str) -> ! {
-    derny_vm::base::output::print_line(format_args!("FATAL ERROR in native method: {}", report.trim_end()));
+    output::print_line(format_args!("FATAL ERROR in native method: {}", report.trim_end()));
     std::process::abort()
 }

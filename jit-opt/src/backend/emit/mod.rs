@@ -139,6 +139,7 @@ pub fn emit(
         frame_size: emitter.frame_size,
         tables,
         objects,
+        seen_objects: Vec::new(),
         dependencies: Vec::new(),
     })
 }

@@ -1,6 +1,7 @@
 //! The tables that the runtime reads: for each site its scopes, its references and where its state's values are.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use derny_vm::base::memory::metadata::MetaSlice;
 use derny_vm::code::baseline::InlineCache;
@@ -10,7 +11,7 @@ use derny_vm::code::optimized::{
 };
 use derny_vm::code::{optimized, stubs};
 use derny_vm::model::classes::{CallTarget, MethodRef};
-use derny_vm::model::handles::Handle;
+use derny_vm::model::handles::Global;
 use derny_vm::runtime::tiering::Refusal;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -19,6 +20,7 @@ use super::Emitter;
 use crate::backend::allocation::{Instruction, RegisterFile};
 use crate::backend::assembler::{Label, Offsets};
 use crate::backend::constraints::XMM0;
+use crate::backend::liveness;
 use crate::ir::{Graph, NodeId, Op, State, Ty};
 
 /// The tables, while offsets are still labels.
@@ -102,7 +104,7 @@ impl Recorder {
         })
     }
 
-    pub fn finish(self, graph: &Graph, offsets: &Offsets) -> Result<(Tables, Vec<Handle>), Refusal> {
+    pub fn finish(self, graph: &Graph, offsets: &Offsets) -> Result<(Tables, Vec<Arc<Global>>), Refusal> {
         let mut tables = self.tables;
         if tables.numbers.len() > usize::from(u16::MAX) {
             return Err("it has too many constants".into());
@@ -127,7 +129,7 @@ impl Recorder {
         tables.values.shrink_to_fit();
         tables.scopes.shrink_to_fit();
         tables.references.shrink_to_fit();
-        Ok((tables, self.objects.iter().map(|&index| graph.handles[usize::from(index)]).collect()))
+        Ok((tables, self.objects.iter().map(|&index| graph.handles[usize::from(index)].clone()).collect()))
     }
 }
 
@@ -223,7 +225,7 @@ impl<'a> Emitter<'a> {
         if matches!(kind, SiteKind::Trap(_)) && !innermost.virtual_objects.is_empty() {
             let mut held: Vec<NodeId> = graph
                 .state_uses(instruction.node)
-                .filter(|&value| graph[value].ty == Ty::Ref && crate::backend::liveness::is_variable(graph, value))
+                .filter(|&value| graph[value].ty == Ty::Ref && liveness::is_variable(graph, value))
                 .collect();
             held.sort_unstable();
             held.dedup();

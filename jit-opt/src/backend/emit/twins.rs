@@ -10,6 +10,7 @@ use derny_vm::code::optimized::Reason;
 use derny_vm::probes;
 use derny_vm::probes::{Filter, Mask};
 use derny_vm::threads::offsets;
+use derny_vm::threads::probe_state::masks::Clear;
 use hashbrown::HashMap;
 use iced_x86::Code::Cmp_rm8_imm8;
 
@@ -65,13 +66,9 @@ impl<'a> Emitter<'a> {
     /// Control has come from other code, or the thread may have stopped. The full twin asks only if it `may_leave`.
     pub fn resume_probing(&mut self, may_leave: bool) {
         let ask = |emitter: &mut Self, flag, target| {
-            emitter.asm.emit(
-                Cmp_rm8_imm8,
-                &[
-                    in_thread(offsets::LEAST_CLEAR),
-                    Immediate(derny_vm::threads::probe_state::masks::Clear::WithoutInterest as i32),
-                ],
-            );
+            emitter
+                .asm
+                .emit(Cmp_rm8_imm8, &[in_thread(offsets::LEAST_CLEAR), Immediate(Clear::WithoutInterest as i32)]);
             emitter.asm.jump_if(flag, target);
         };
         if self.twins.is_bare {

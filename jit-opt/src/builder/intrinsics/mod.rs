@@ -18,7 +18,7 @@ use derny_vm::model::classes::{CallTarget, Dispatch, MethodRef, Trait, known};
 
 use super::Builder;
 use super::calls::Exits;
-use crate::ir::{BlockId, NodeId};
+use crate::ir::{BlockId, NodeId, Op, Question};
 use crate::simplify::Condition;
 
 /// The share of calls that are assumed to need the method itself.
@@ -103,7 +103,7 @@ impl Builder<'_> {
             None => {
                 // The branch is made all the same, as the caller needs a block to go on in. It is folded later.
                 let (block, frequency) = (self.s.block(), self.frequency());
-                self.end_block(crate::ir::Op::Branch(crate::ir::Question::Always.is(false)), &[]);
+                self.end_block(Op::Branch(Question::Always.is(false)), &[]);
                 let [dead, always] = [0.0, frequency].map(|frequency| self.s.graph.add_block(frequency));
                 [dead, always].into_iter().for_each(|successor| self.s.graph.add_edge(block, successor));
                 self.s.enter(dead);

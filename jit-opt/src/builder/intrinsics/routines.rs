@@ -7,6 +7,7 @@ use derny_classfile::Kind::{self, Byte, Char, Int, Long};
 use derny_vm::base::options::flags;
 use derny_vm::code::leaves::Leaf;
 use derny_vm::model::classes::{Class, MethodRef};
+use derny_vm::runtime::leaves;
 use derny_vm::runtime::leaves::COUNTER_PAD_USED;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
@@ -102,8 +103,8 @@ fn routine_for(method: MethodRef) -> Option<Routine> {
 
 impl Builder<'_> {
     pub(super) fn routine_intrinsic(&mut self, call: &mut Intrinsic) -> Option<Option<NodeId>> {
-        let routine = routine_for(call.method)
-            .filter(|found| is_allowed(found.leaf) && derny_vm::runtime::leaves::has_its_fields(found.leaf))?;
+        let routine =
+            routine_for(call.method).filter(|found| is_allowed(found.leaf) && leaves::has_its_fields(found.leaf))?;
         let arguments = call.arguments;
         self.fall_back_if_method_is_sampled(call);
         if routine.leaf == Leaf::Multiply {

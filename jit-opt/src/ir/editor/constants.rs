@@ -1,9 +1,11 @@
 //! Each constant has one node, so two constants are equal exactly if their nodes are.
 
+use std::sync::Arc;
+
 use derny_classfile::Kind;
 use derny_vm::base::memory::ZEROS;
 use derny_vm::model::classes::{ClassRef, MethodRef};
-use derny_vm::model::handles::Handle;
+use derny_vm::model::handles::Global;
 
 use super::Editor;
 use crate::ir::{Node, NodeId, ObjectConstant, Op, Ty, TypeInfo, arithmetic};
@@ -51,9 +53,9 @@ impl Editor {
     }
 
     /// Gives the index of an object that the graph does not have yet.
-    pub fn add_object(&mut self, constant: ObjectConstant, handle: Option<Handle>) -> u16 {
+    pub fn add_object(&mut self, constant: ObjectConstant, handle: Option<Global>) -> u16 {
         self.graph.objects.push(constant);
-        self.graph.handles.extend(handle);
+        self.graph.handles.extend(handle.map(Arc::new));
         if self.objects.len() > usize::from(u16::MAX) {
             self.refuse("it has too many constants");
         }

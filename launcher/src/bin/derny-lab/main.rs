@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
+use derny_vm::base::output;
 
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
@@ -66,7 +67,7 @@ fn main() -> ExitCode {
         Tool::Completions(arguments) => completions::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("derny-lab: {}", derny_vm::base::output::printable_lines(&error.to_string()));
+        eprintln!("derny-lab: {}", output::printable_lines(&error.to_string()));
         ExitCode::FAILURE
     })
 }

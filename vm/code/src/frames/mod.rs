@@ -26,21 +26,34 @@ use crate::stubs::stubs;
 use crate::values::entries::{ADAPTERS, ValueEntries};
 use crate::{baseline, cache, optimized};
 
-/// A word of a stack.
+/// A word of a frame that is on the stack of the calling thread, or of one that is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Word(pub usize);
+pub struct Word(usize);
 
 impl Word {
+    /// # Safety
+    /// `address` is that of such a word, for as long as the result and its neighbours are used.
+    #[inline]
+    pub unsafe fn at(address: usize) -> Self {
+        Self(address)
+    }
+
+    pub fn address(self) -> usize {
+        self.0
+    }
+
     pub fn offset(self, bytes: i32) -> Word {
         Word(self.0.wrapping_add_signed(bytes as isize))
     }
 
     pub fn get(self) -> usize {
-        // SAFETY: words are derived from the frame pointers of a thread that is stopped or is the caller.
+        // SAFETY: the promise made to `at`.
         unsafe { (self.0 as *const usize).read() }
     }
 
-    pub fn set(self, value: usize) {
+    /// # Safety
+    /// The frame's code and the collector expect such a value there.
+    pub unsafe fn set(self, value: usize) {
         // SAFETY: as in `get`.
         unsafe { (self.0 as *mut usize).write(value) }
     }
@@ -51,7 +64,9 @@ impl Word {
         unsafe { (self.0 as *const u32).read() }
     }
 
-    pub fn set_half(self, value: u32) {
+    /// # Safety
+    /// As for [`Self::set`].
+    pub unsafe fn set_half(self, value: u32) {
         // SAFETY: as in `get`.
         unsafe { (self.0 as *mut u32).write(value) }
     }
@@ -62,6 +77,12 @@ impl Word {
 pub struct Registers(pub Word);
 
 impl Registers {
+    /// # Safety
+    /// The thread is in a runtime entry.
+    pub unsafe fn of(t: &Thread) -> Self {
+        Self(Word(t.exit_frame()))
+    }
+
     pub fn integer(self, register: Register) -> Word {
         self.0.offset(exit_frame::register(register))
     }
@@ -270,7 +291,8 @@ pub fn redirect_frames(t: &mut Thread, mut is_doomed: impl FnMut(Installed) -> b
         .filter(|frame| frame.return_address().get() != stub)
         .collect();
     t.context.redirected.extend(doomed.iter().rev().map(|frame| (frame.fp.0, frame.return_address().get())));
-    doomed.iter().for_each(|frame| frame.return_address().set(stub));
+    // SAFETY: the stub stands in for any return into optimized code, and the walker finds the address that it replaces.
+    doomed.iter().for_each(|frame| unsafe { frame.return_address().set(stub) });
     doomed.len()
 }
 

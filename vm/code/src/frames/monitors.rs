@@ -18,7 +18,7 @@ pub struct HeldMonitor<'t> {
 
 /// The monitors of a thread that is the caller or is stopped, innermost first. Those of objects that the optimizer
 /// never allocated are missing.
-pub fn held_monitors(t: &Thread) -> Vec<HeldMonitor<'_>> {
+pub fn held_monitors<'t>(t: &'t Thread) -> Vec<HeldMonitor<'t>> {
     let (mut left, apart): (Vec<_>, Vec<_>) = (t.locked_objects().enumerate())
         .partition(|(index, _)| *index < t.context.locks.height() && !t.context.locks.of_runtime.contains(index));
     let (mut held, mut depth) = (Vec::new(), 0);

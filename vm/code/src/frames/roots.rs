@@ -46,7 +46,9 @@ fn visit_arguments(registers: Registers, visit: &mut impl FnMut(Word)) {
     }
 }
 
-pub fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
+/// # Safety
+/// The thread is stopped, and `visit` leaves an object in each place.
+pub unsafe fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
     let mut visit = |word: Word| {
         // An odd word is the marker of a value that has no buffer.
         if word.get() != 0 && word.get() & 1 == 0 {

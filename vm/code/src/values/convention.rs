@@ -13,8 +13,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{LazyLock, OnceLock};
 
 use derny_base::memory::metadata;
+use derny_base::options;
 use derny_classfile::{Kind, access, descriptor};
 use derny_model::classes::{ClassRef, Method, MethodRef, State};
+use derny_model::values;
 use derny_model::values::loaded_class;
 use easy_ext::ext;
 use hashbrown::HashMap;
@@ -200,8 +202,8 @@ impl Method {
     /// `None` while it has nothing to scalarize.
     pub fn convention(&'static self) -> Option<&'static Convention> {
         static CHOOSING: Mutex<()> = Mutex::new(());
-        let may_have_one = derny_model::values::exist()
-            && derny_base::options::flags().scalarize_values
+        let may_have_one = values::exist()
+            && options::flags().scalarize_values
             && !self.is(access::NATIVE)
             && !self.class().loader.is_jdk()
             && self.class().state() >= State::Linked;
@@ -224,9 +226,7 @@ impl Method {
 
 /// The positions among the method's arguments, the receiver counted, of the values that may not be null.
 pub fn null_free_arguments(method: MethodRef) -> SmallVec<[usize; 2]> {
-    let Some(info) =
-        method.info().filter(|_| derny_model::values::exist() && method.is(access::STATIC | access::PRIVATE))
-    else {
+    let Some(info) = method.info().filter(|_| values::exist() && method.is(access::STATIC | access::PRIVATE)) else {
         return SmallVec::new();
     };
     let is_value = |&position: &usize| {

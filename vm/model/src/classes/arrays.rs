@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Acquire;
 
 use derny_base::memory::PRIMITIVE_ARRAY_TABLE;
+use derny_base::options;
 use derny_classfile::{Kind, access};
 
 use super::{Class, ClassRef, Loader, Shape, Trait, hierarchy, known};
@@ -58,7 +59,7 @@ impl Class {
     pub fn settle_array(&'static self, display_parent: Option<ClassRef>) -> Option<ClassRef> {
         let (object, interfaces) =
             (known::OBJECT.loaded()?, [known::CLONEABLE.loaded()?, known::SERIALIZABLE.loaded()?]);
-        let packed = self.packed_kind().filter(|_| derny_base::options::flags().flatten_values);
+        let packed = self.packed_kind().filter(|_| options::flags().flatten_values);
         let array = Class {
             shape: if self.is_primitive() || packed.is_some() { Shape::PrimitiveArray } else { Shape::ReferenceArray },
             element_shift: packed.unwrap_or(self.kind).size().ilog2(),

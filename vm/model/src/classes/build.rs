@@ -25,7 +25,7 @@ pub struct Definition<'a> {
     pub loader: LoaderRef,
     /// The name that the class must have. A hidden class is given this name instead.
     pub name: Option<&'a str>,
-    pub protection_domain: Option<Handle>,
+    pub protection_domain: Option<Handle<'a>>,
     /// Where the bytes came from, for `-verbose:class`.
     pub source: &'a str,
     /// The class is in no loader's table, and its name gets a unique suffix.
@@ -34,7 +34,7 @@ pub struct Definition<'a> {
     pub strong: bool,
     /// The class joins this class's nest.
     pub nest_mate: Option<ClassRef>,
-    pub class_data: Option<Handle>,
+    pub class_data: Option<Handle<'a>>,
     /// The JDK's annotations count, although the loader is not the boot loader.
     pub trusted_annotations: bool,
 }

@@ -296,7 +296,7 @@ impl Class {
         unsafe { Obj::from_address(self.mirror_address() as usize) }.expect("the class has its mirror")
     }
 
-    pub fn mirror_handle(&self, t: &Mutator) -> Handle {
+    pub fn mirror_handle<'s>(&self, t: &Mutator<'s>) -> Handle<'s> {
         t.handle(self.mirror(t))
     }
 

@@ -3,8 +3,6 @@
 //! Where JDK releases differ, the tables list each form, and the user asks which one `exists`.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use derny_base::emergencies::fatal;
 use derny_classfile::Kind;
@@ -44,13 +42,13 @@ pub struct KnownField {
     pub class: &'static KnownClass,
     pub name: &'static str,
     pub descriptor: &'static str,
-    offset: AtomicU32,
+    field: OnceLock<FieldRef>,
     exists: OnceLock<bool>,
 }
 
 impl KnownField {
     pub const fn new(class: &'static KnownClass, name: &'static str, descriptor: &'static str) -> Self {
-        Self { class, name, descriptor, offset: AtomicU32::new(0), exists: OnceLock::new() }
+        Self { class, name, descriptor, field: OnceLock::new(), exists: OnceLock::new() }
     }
 
     pub fn is(&self, field: FieldRef) -> bool {
@@ -66,17 +64,7 @@ impl KnownField {
     /// The offset in an instance, or for a static in the mirror. The class must have been loaded.
     #[inline]
     pub fn offset(&self) -> usize {
-        match self.offset.load(Relaxed) {
-            0 => self.find_offset(),
-            offset => offset as usize,
-        }
-    }
-
-    #[cold]
-    fn find_offset(&self) -> usize {
-        let offset = self.field().offset();
-        self.offset.store(offset as u32, Relaxed);
-        offset
+        self.field().offset()
     }
 
     fn find(&self) -> Option<FieldRef> {
@@ -87,10 +75,12 @@ impl KnownField {
             .find(|field| field.name == self.name && field.descriptor == self.descriptor)
     }
 
+    /// The class must have been loaded.
+    #[inline]
     pub fn field(&self) -> FieldRef {
-        self.find().unwrap_or_else(|| {
-            fatal(&format!("the class library lacks the field {}.{} {}", self.class.name, self.name, self.descriptor))
-        })
+        let KnownField { class, name, descriptor, .. } = self;
+        let missing = || fatal(&format!("the class library lacks the field {}.{name} {descriptor}", class.name));
+        *self.field.get_or_init(|| self.find().unwrap_or_else(missing))
     }
 }
 
@@ -109,20 +99,20 @@ impl ThreadField {
     }
 
     /// `None` until the thread's constructor has made the holder.
-    pub fn place<'t>(&self, thread: Obj<'t>) -> Option<(Obj<'t>, usize)> {
+    pub fn place<'t>(&self, thread: Obj<'t>) -> Option<(Obj<'t>, FieldRef)> {
         match THREAD_HOLDER.exists() {
-            true => thread.get_ref(THREAD_HOLDER.offset()).map(|holder| (holder, self.held.offset())),
-            false => Some((thread, self.own.offset())),
+            true => thread.get_ref(&THREAD_HOLDER).map(|holder| (holder, self.held.field())),
+            false => Some((thread, self.own.field())),
         }
     }
 
     pub fn get<T: Scalar + Default>(&self, thread: Obj) -> T {
-        self.place(thread).map_or_else(T::default, |(object, offset)| object.get(offset))
+        self.place(thread).map_or_else(T::default, |(object, field)| object.get(field))
     }
 
     pub fn set<T: Scalar>(&self, thread: Obj, value: T) {
-        if let Some((object, offset)) = self.place(thread) {
-            object.set(offset, value);
+        if let Some((object, field)) = self.place(thread) {
+            object.set(field, value);
         }
     }
 }

@@ -47,7 +47,7 @@ pub fn linker_method(declaration: MethodRef, method_descriptor: &str) -> Option<
 
 /// The method that a resolved `MemberName` stands for.
 pub fn member_method(member_name: Obj) -> Option<MethodRef> {
-    let address = member_name.get::<u32>(known::MEMBER_NAME_VM_METHOD.offset());
+    let address = member_name.get::<u32>(&known::MEMBER_NAME_VM_METHOD);
     // SAFETY: this injected field holds zero or a method.
     (address != 0).then(|| unsafe { Method::at(address) })
 }

@@ -28,7 +28,7 @@ pub fn visit_named_by(object: Obj, mut visit: impl FnMut(ClassRef)) {
         && let Some(method) = linkers::member_method(object)
     {
         visit(method.class());
-        if let Dispatch::Selector(selector) = Dispatch::decode(object.get(known::MEMBER_NAME_VM_INDEX.offset())) {
+        if let Dispatch::Selector(selector) = Dispatch::decode(object.get(&known::MEMBER_NAME_VM_INDEX)) {
             visit(selectors::subject(selector));
         }
     }
@@ -53,7 +53,7 @@ pub fn visit_kept_by(object: Obj, mut visit: impl FnMut(usize)) {
         relatives.into_iter().flatten().chain(class.interfaces.iter().copied()).for_each(keep);
         class.loader.address_of_object().into_iter().for_each(visit);
     } else if known::THROWABLE.includes(class) {
-        let entries: &[u64] = object.get_ref(known::THROWABLE_BACKTRACE.offset()).map_or(&[], Obj::elements);
+        let entries: &[u64] = object.get_ref(&known::THROWABLE_BACKTRACE).map_or(&[], Obj::elements);
         // SAFETY: reflection does not show the field, so it holds what the VM stored, which this function keeps alive.
         entries.iter().for_each(|entry| keep(unsafe { Method::at((entry >> 32) as u32) }.class()));
     } else if known::CLASS_LOADER.includes(class)

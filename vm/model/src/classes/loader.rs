@@ -43,7 +43,7 @@ static LOADERS: Mutex<Vec<LoaderRef>> = Mutex::new(Vec::new());
 /// How messages name the loader behind a `java.lang.ClassLoader`.
 fn describe(object: Option<Obj>) -> String {
     let Some(object) = object else { return "'bootstrap'".into() };
-    object.get_ref(known::LOADER_NAME_AND_ID.offset()).map_or_else(|| object.class().to_string(), strings::to_rust)
+    object.get_ref(&known::LOADER_NAME_AND_ID).map_or_else(|| object.class().to_string(), strings::to_rust)
 }
 
 impl Loader {
@@ -66,12 +66,12 @@ impl Loader {
                     object: Some(Global::in_table(object, table)),
                     description: describe(Some(object)),
                     parent_description: (!is_platform && !is_application)
-                        .then(|| describe(object.get_ref(known::LOADER_PARENT.offset()))),
+                        .then(|| describe(object.get_ref(&known::LOADER_PARENT))),
                     is_platform,
                     is_application,
                     ..Loader::default()
                 }));
-                object.set(known::LOADER_VM_LOADER.offset(), std::ptr::from_ref(loader).addr() as u64);
+                object.set(&known::LOADER_VM_LOADER, std::ptr::from_ref(loader).addr() as u64);
                 loaders.push(loader);
                 loader
             })
@@ -81,10 +81,10 @@ impl Loader {
     /// The loader behind a `java.lang.ClassLoader`, if the VM has met that.
     pub(super) fn existing(object: Obj) -> Option<LoaderRef> {
         // SAFETY: only `of` stores anything but zero in this injected field, and the object keeps that loader alive.
-        unsafe { (object.get::<u64>(known::LOADER_VM_LOADER.offset()) as *const Loader).as_ref() }
+        unsafe { (object.get::<u64>(&known::LOADER_VM_LOADER) as *const Loader).as_ref() }
     }
 
-    pub fn object(&self) -> Option<Handle> {
+    pub fn object(&self) -> Option<Handle<'_>> {
         self.object.as_ref().map(Global::handle)
     }
 

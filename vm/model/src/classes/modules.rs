@@ -8,7 +8,7 @@ use super::liveness::Liveness;
 use super::{Class, ClassRef, Loader, LoaderRef, all_classes, known};
 use crate::errors::{ILLEGAL_STATE, JavaError};
 use crate::handles::{Global, Handle, Mutator, Table};
-use crate::object::Obj;
+use crate::object::{Obj, strings};
 
 pub type ModuleRef = &'static Module;
 
@@ -73,11 +73,11 @@ fn admits(audiences: &Mutex<Vec<Audience>>, member: Audience) -> bool {
 impl Audience {
     /// The module behind a `java.lang.Module`.
     pub fn of(t: &Mutator, object: Handle) -> Self {
-        let address = object.get(t).get::<u64>(known::MODULE_VM_MODULE.offset());
+        let address = object.get(t).get::<u64>(&known::MODULE_VM_MODULE);
         // SAFETY: only `Module::define` stores anything but zero in this injected field.
         match unsafe { (address as *const Module).as_ref() } {
             Some(module) => Audience::Named(module),
-            None => Audience::Unnamed(Loader::of(t, object.field(t, known::MODULE_LOADER.offset()))),
+            None => Audience::Unnamed(Loader::of(t, object.field(t, &known::MODULE_LOADER))),
         }
     }
 }
@@ -93,8 +93,8 @@ impl Module {
         packages: Vec<String>,
     ) -> Result<ModuleRef, JavaError> {
         let raw = object.get(t);
-        let name = raw.get_ref(known::MODULE_NAME.offset()).map(crate::object::strings::to_rust).unwrap_or_default();
-        let loader = Loader::of(t, object.field(t, known::MODULE_LOADER.offset()));
+        let name = raw.get_ref(&known::MODULE_NAME).map(strings::to_rust).unwrap_or_default();
+        let loader = Loader::of(t, object.field(t, &known::MODULE_LOADER));
         let mut table = loader.packages.write();
         if let Some((package, other)) = packages.iter().find_map(|package| table.get_key_value(package)) {
             let (package, other) = (package.replace('/', "."), &other.module.name);
@@ -112,14 +112,14 @@ impl Module {
                 .map(|name| (name, &*Box::leak(Box::new(Package { module, exports: Mutex::default() })))),
         );
         drop(table);
-        raw.set(known::MODULE_VM_MODULE.offset(), std::ptr::from_ref(module).addr() as u64);
+        raw.set(&known::MODULE_VM_MODULE, std::ptr::from_ref(module).addr() as u64);
         if loader.is_boot() && module.name == "java.base" && JAVA_BASE.set(module).is_ok() {
-            all_classes().iter().for_each(|class| class.mirror(t).set_ref(known::CLASS_MODULE.offset(), Some(raw)));
+            all_classes().iter().for_each(|class| class.mirror(t).set_ref(&known::CLASS_MODULE, Some(raw)));
         }
         Ok(module)
     }
 
-    pub fn object(&self) -> Handle {
+    pub fn object(&self) -> Handle<'_> {
         self.object.handle()
     }
 
@@ -169,10 +169,10 @@ impl Class {
 }
 
 /// The `java.lang.Module` of a class.
-pub fn module_object(t: &Mutator, class: ClassRef) -> Option<Handle> {
+pub fn module_object<'s>(t: &Mutator<'s>, class: ClassRef) -> Option<Handle<'s>> {
     match (class.module(), class.loader.object()) {
         (Some(module), _) => Some(module.object()),
-        (None, Some(loader)) => loader.field(t, known::LOADER_UNNAMED_MODULE.offset()),
+        (None, Some(loader)) => loader.field(t, &known::LOADER_UNNAMED_MODULE),
         // The library expects null until `java.base` is defined, and that comes after the unnamed module.
         (None, None) => java_base().and(BOOT_UNNAMED.get()).map(Global::handle),
     }

@@ -81,7 +81,7 @@ impl Root {
         self.0
     }
 
-    pub fn get(self, _running: &Mutator) -> Option<Obj<'_>> {
+    pub fn get<'t>(self, _running: &'t Mutator) -> Option<Obj<'t>> {
         // SAFETY: the slot is an element of a pinned array or a class's reference to its mirror.
         unsafe { Obj::from_address(layout::decompress((self.0 as usize as *const u32).read_volatile())) }
     }
@@ -122,7 +122,7 @@ impl Failure {
         let is_lasting = |class: &ClassRef| class.loader.is_boot() && !class.is_mortal();
         let copy = |throwable: Obj, class| JavaError { class, message: crate::errors::message_of(throwable) };
         let class = error.class().ancestry().find(is_lasting).map_or(LINKAGE, |class| ErrorClass(class.name()));
-        let cause = error.get_ref(known::THROWABLE_CAUSE.offset());
+        let cause = error.get_ref(&known::THROWABLE_CAUSE);
         let cause = cause.filter(|&cause| cause != error && is_lasting(&cause.class()));
         Self { error: copy(error, class), cause: cause.map(|cause| copy(cause, ErrorClass(cause.class().name()))) }
     }

@@ -6,8 +6,8 @@ use std::sync::Once;
 use std::sync::atomic::Ordering::Release;
 
 use derny_base::memory::metadata::MetaSlice;
-use derny_base::options;
 use derny_base::options::Options;
+use derny_base::{memory, options};
 use derny_classfile::{Kind, access};
 
 use super::{Class, ClassRef, Field, Loader, Method, Shape, State, Trait, arrays, known};
@@ -24,7 +24,7 @@ pub fn prepare() {
     static PREPARATION: Once = Once::new();
     PREPARATION.call_once(|| {
         options::install(Options::default());
-        derny_base::memory::initialize().expect("no VM has taken the addresses");
+        memory::initialize().expect("no VM has taken the addresses");
         let object = settle(known::OBJECT.name, access::PUBLIC, None, &[], State::Initialized);
         for interface in [known::CLONEABLE.name, known::SERIALIZABLE.name] {
             settle(interface, access::INTERFACE, Some(object), &[], State::Initialized);

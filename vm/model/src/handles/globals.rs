@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 
 use parking_lot::Mutex;
 
-use super::{Handle, VACANT};
+use super::{Handle, Mutator, VACANT};
 use crate::object::Obj;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,10 +43,10 @@ struct GlobalSlots {
 
 static GLOBALS: [Mutex<GlobalSlots>; 3] = [const { Mutex::new(GlobalSlots { chunks: vec![], vacant: vec![] }) }; 3];
 
-/// A handle that any thread may use, and that lasts until it is dropped. Drop it only on a running thread.
+/// A handle that any thread may use, and that lasts until it is dropped.
 #[derive(Debug)]
 pub struct Global {
-    handle: Handle,
+    slot: NonNull<usize>,
     table: Table,
 }
 
@@ -74,28 +74,34 @@ impl Global {
         let slot = slots.vacant.pop().and_then(|slot| NonNull::new(slot as *mut usize)).expect("a chunk was added");
         // SAFETY: the slot was vacant, and the lock is held.
         unsafe { slot.write(object.address()) };
-        Self { handle: Handle(slot), table }
+        Self { slot, table }
     }
 
     /// Where the object is. Only the collector can rely on that.
     pub fn address(&self) -> usize {
         // SAFETY: the slot is this value's own.
-        unsafe { self.handle.0.read_volatile() }
+        unsafe { self.slot.read_volatile() }
     }
 
-    pub fn handle(&self) -> Handle {
-        self.handle
+    pub fn handle(&self) -> Handle<'_> {
+        // SAFETY: the slot is a root until this value is dropped.
+        unsafe { Handle::in_slot(self.slot) }
+    }
+
+    pub fn get<'t>(&self, running: &'t Mutator) -> Obj<'t> {
+        self.handle().get(running)
     }
 
     /// Hands the slot over to native code.
-    pub fn leak(self) -> Handle {
-        std::mem::ManuallyDrop::new(self).handle
+    pub fn leak(self) -> Handle<'static> {
+        // SAFETY: only `reclaim` frees the slot.
+        unsafe { Handle::in_slot(std::mem::ManuallyDrop::new(self).slot) }
     }
 
     /// # Safety
     /// `handle` came from [`Self::leak`] with this strength, and is not used again.
     pub unsafe fn reclaim(handle: Handle, strength: Strength) -> Self {
-        Self { handle, table: strength.into() }
+        Self { slot: handle.0, table: strength.into() }
     }
 
     /// The strength of `handle`, if it is a global one that is in use.
@@ -114,13 +120,16 @@ impl Drop for Global {
     fn drop(&mut self) {
         let mut slots = GLOBALS[self.table as usize].lock();
         // SAFETY: the slot is this value's own.
-        unsafe { self.handle.0.write(VACANT) };
-        slots.vacant.push(self.handle.0.addr().get());
+        unsafe { self.slot.write(VACANT) };
+        slots.vacant.push(self.slot.addr().get());
     }
 }
 
-/// Visits the global handles that hold an object. Call it at a safepoint.
-pub fn visit_globals(table: Table, visit: &mut dyn FnMut(&mut usize)) {
+/// Visits the global handles that hold an object.
+///
+/// # Safety
+/// The world is stopped, and `visit` leaves an object in each strong slot.
+pub unsafe fn visit_globals(table: Table, visit: &mut dyn FnMut(&mut usize)) {
     for &chunk in &GLOBALS[table as usize].lock().chunks {
         // SAFETY: chunks are never freed, and all other threads are stopped.
         let chunk = unsafe { &mut *(chunk as *mut [usize; CHUNK_SLOTS]) };

@@ -5,6 +5,7 @@ mod area;
 mod globals;
 mod mutator;
 
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 pub use globals::{Global, Strength, Table, visit_globals};
@@ -16,23 +17,39 @@ use crate::object::Obj;
 /// Fills a slot that is not in use. It is odd, which no object's address is.
 pub(super) const VACANT: usize = 1;
 
-/// A non-null reference in a slot. A local one lasts until the native call, runtime call or scope that
-/// made it ends. `Option<Handle>` has the layout of JNI's `jobject`.
+/// A non-null reference in a slot that lasts for `'s`: a local one's scope, or the borrow of a [`Global`].
+/// `Option<Handle>` has the layout of JNI's `jobject`.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub struct Handle(pub(super) NonNull<usize>);
+pub struct Handle<'s>(NonNull<usize>, PhantomData<&'s ()>);
 
-impl Handle {
+impl Handle<'_> {
+    /// # Safety
+    /// The slot is a root for as long as the handle's lifetime says.
     #[inline]
-    pub fn get(self, t: &Mutator) -> Obj<'_> {
+    unsafe fn in_slot(slot: NonNull<usize>) -> Self {
+        Self(slot, PhantomData)
+    }
+
+    #[inline]
+    pub fn get<'t>(self, t: &'t Mutator) -> Obj<'t> {
         self.get_weak(t).expect("only weak handles are cleared")
     }
 
     /// Like [`Self::get`], for a handle from native code, which may be a cleared weak one.
     #[inline]
-    pub fn get_weak(self, _running: &Mutator) -> Option<Obj<'_>> {
+    pub fn get_weak<'t>(self, _running: &'t Mutator) -> Option<Obj<'t>> {
         // SAFETY: the slot is a root, and the thread cannot stop while it is borrowed.
         unsafe { Obj::from_address(self.0.read_volatile() & !VACANT) }
+    }
+
+    /// For handles that pass through C, where nothing tracks their scope.
+    ///
+    /// # Safety
+    /// The result is used only while the slot lasts.
+    #[inline]
+    pub unsafe fn with_any_lifetime<'any>(self) -> Handle<'any> {
+        Handle(self.0, PhantomData)
     }
 
     pub fn class(self, t: &Mutator) -> ClassRef {
@@ -44,20 +61,11 @@ impl Handle {
         self.get(t).mirrored_class()
     }
 
-    /// Reads a reference field into a new handle.
-    pub fn field(self, t: &Mutator, offset: usize) -> Option<Handle> {
-        self.get(t).get_ref(offset).map(|object| t.handle(object))
-    }
-
-    pub fn set_field(self, t: &Mutator, offset: usize, value: impl Into<Option<Handle>>) {
-        self.get(t).set_ref(offset, value.into().map(|value| value.get(t)));
-    }
-
-    pub fn element(self, t: &Mutator, index: usize) -> Option<Handle> {
+    pub fn element<'s>(self, t: &Mutator<'s>, index: usize) -> Option<Handle<'s>> {
         self.get(t).element(index).map(|object| t.handle(object))
     }
 
-    pub fn set_element(self, t: &Mutator, index: usize, value: impl Into<Option<Handle>>) {
+    pub fn set_element<'v>(self, t: &Mutator, index: usize, value: impl Into<Option<Handle<'v>>>) {
         self.get(t).set_element(index, value.into().map(|value| value.get(t)));
     }
 }

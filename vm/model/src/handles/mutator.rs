@@ -1,6 +1,7 @@
 //! A thread's right to touch the heap, with its stack of local handles.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
@@ -12,14 +13,17 @@ use crate::object::{Obj, layout};
 
 /// Whoever holds a reference to it may look at objects: no collection can start before that reference is given up.
 /// Only its own thread uses it, but for the collector while that thread is stopped.
+///
+/// `'s` is the innermost scope of handles: those that are made now are freed when it ends.
 #[repr(C)]
-pub struct Mutator {
+pub struct Mutator<'s> {
     handle_top: Cell<usize>,
     handle_area: HandleArea,
     /// The slots that native code has deleted, and those at which it has opened frames. Some may have been freed since.
     deleted_handles: Vec<usize>,
     handle_frames: Vec<usize>,
     hash_state: Cell<u32>,
+    _scope: PhantomData<&'s ()>,
 }
 
 /// The handles of Rust code that is waiting for Java code.
@@ -32,7 +36,7 @@ const FRAME_BOUNDARY: usize = 0;
 #[derive(Clone, Copy)]
 pub struct HandleMark(usize);
 
-impl Mutator {
+impl<'s> Mutator<'s> {
     /// Where generated code finds the address of the next slot.
     pub const HANDLE_TOP: usize = offset_of!(Mutator, handle_top);
 
@@ -47,6 +51,7 @@ impl Mutator {
             deleted_handles: Vec::new(),
             handle_frames: Vec::new(),
             hash_state: Cell::new(MADE.fetch_add(1, Relaxed).wrapping_mul(0x9e37_79b9) | 1),
+            _scope: PhantomData,
         }
     }
 
@@ -65,18 +70,18 @@ impl Mutator {
     }
 
     #[inline]
-    pub fn handle(&self, object: Obj) -> Handle {
+    pub fn handle(&self, object: Obj) -> Handle<'s> {
         self.push_slot(object.address())
     }
 
     #[inline]
-    fn push_slot(&self, content: usize) -> Handle {
+    fn push_slot(&self, content: usize) -> Handle<'s> {
         let slot = self.next_slot();
         self.handle_top.set(slot + 8);
         // SAFETY: the slot lies in this thread's area, which starts above zero.
         unsafe {
             (slot as *mut usize).write(content);
-            Handle(NonNull::new_unchecked(slot as *mut usize))
+            Handle::in_slot(NonNull::new_unchecked(slot as *mut usize))
         }
     }
 
@@ -84,19 +89,28 @@ impl Mutator {
         HandleMark(self.handle_top.get())
     }
 
-    pub fn release_handles(&mut self, mark: HandleMark) {
+    /// # Safety
+    /// `mark` is this thread's, and no handle that was made since is used again.
+    #[inline]
+    pub unsafe fn release_handles(&mut self, mark: HandleMark) {
         self.handle_top.set(mark.0);
     }
 
     /// Frees the handles made since `mark` but for `kept`, which moves, into a deleted slot if there is one.
-    pub fn release_handles_keeping(&mut self, mark: HandleMark, kept: Option<Handle>) -> Option<Handle> {
+    ///
+    /// # Safety
+    /// As for [`Self::release_handles`].
+    pub unsafe fn release_handles_keeping(&mut self, mark: HandleMark, kept: Option<Handle>) -> Option<Handle<'s>> {
         let address = kept.and_then(|kept| kept.get_weak(self)).map(Obj::address);
-        self.release_handles(mark);
+        // SAFETY: the caller's promise.
+        unsafe { self.release_handles(mark) };
         let address = address?;
         if let Some(slot) = self.take_deleted_slot() {
             // SAFETY: deleted slots lie in this thread's area.
-            unsafe { slot.write(address) };
-            return Some(Handle(slot));
+            unsafe {
+                slot.write(address);
+                return Some(Handle::in_slot(slot));
+            }
         }
         // SAFETY: the address was read above, and the thread has not stopped since.
         unsafe { Obj::from_address(address) }.map(|object| self.handle(object))
@@ -135,9 +149,11 @@ impl Mutator {
         SuspendedHandles(mark, (!self.deleted_handles.is_empty()).then(|| std::mem::take(&mut self.deleted_handles)))
     }
 
+    /// # Safety
+    /// No handle that was made since they were suspended is used again.
     #[inline]
-    pub fn resume_handles(&mut self, SuspendedHandles(mark, deleted): SuspendedHandles) {
-        self.release_handles(mark);
+    pub unsafe fn resume_handles(&mut self, SuspendedHandles(mark, deleted): SuspendedHandles) {
+        self.handle_top.set(mark.0);
         if let Some(deleted) = deleted {
             self.deleted_handles = deleted;
         }
@@ -186,12 +202,9 @@ impl Mutator {
         unsafe { self.handle_area.slots(self.handle_top.get()) }
     }
 
-    /// The local handles that are in use.
-    pub fn handles(&self) -> impl Iterator<Item = Obj<'_>> {
-        self.slots().filter_map(|slot| Handle(NonNull::new(slot as *mut usize)?).get_weak(self))
-    }
-
-    pub fn visit_handles(&mut self, visit: &mut dyn FnMut(&mut usize)) {
+    /// # Safety
+    /// `visit` leaves an object in each slot.
+    pub unsafe fn visit_handles(&mut self, visit: &mut dyn FnMut(&mut usize)) {
         for slot in self.slots() {
             // SAFETY: the slots below the top are in use, and their thread is stopped or is the caller.
             let slot = unsafe { &mut *(slot as *mut usize) };

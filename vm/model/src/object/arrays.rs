@@ -16,7 +16,7 @@ impl Class {
 impl<'t> Obj<'t> {
     #[inline]
     pub fn length(self) -> usize {
-        debug_assert!(self.class().is_array());
+        assert!(matches!(self.class().shape, Shape::ReferenceArray | Shape::PrimitiveArray));
         // SAFETY: every array has its length here.
         unsafe { *((self.address() + LENGTH_OFFSET) as *const u32) as usize }
     }
@@ -65,11 +65,13 @@ impl<'t> Obj<'t> {
 
     /// An element of an array that cannot be flat. [`flat::get_element`] takes any.
     pub fn element(self, index: usize) -> Option<Obj<'t>> {
-        self.get_ref(self.element_offset(index))
+        // SAFETY: the offset has been checked.
+        unsafe { self.read_ref(self.element_offset(index)) }
     }
 
     /// Stores without checking the element's type.
     pub fn set_element(self, index: usize, value: Option<Obj<'t>>) {
-        self.set_ref(self.element_offset(index), value);
+        // SAFETY: the offset has been checked.
+        unsafe { self.write_ref(self.element_offset(index), value) };
     }
 }

@@ -19,8 +19,8 @@ pub fn encode(units: &[u16]) -> (Vec<u8>, u8) {
 }
 
 pub fn content(string: Obj<'_>) -> (&[u8], u8) {
-    let bytes = string.get_ref(known::STRING_VALUE.offset()).map_or(&[][..], Obj::elements);
-    (bytes, string.get(known::STRING_CODER.offset()))
+    let bytes = string.get_ref(&known::STRING_VALUE).map_or(&[][..], Obj::elements);
+    (bytes, string.get(&known::STRING_CODER))
 }
 
 /// The length in UTF-16 units.

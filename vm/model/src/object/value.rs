@@ -7,17 +7,17 @@ use crate::handles::{Handle, Mutator};
 
 /// An argument or a result. Booleans, bytes, chars and shorts are ints.
 #[derive(Clone, Copy, Debug)]
-pub enum Value {
+pub enum Value<'s> {
     Void,
     Int(i32),
     Long(i64),
     Float(f32),
     Double(f64),
-    Reference(Option<Handle>),
+    Reference(Option<Handle<'s>>),
 }
 
-impl Value {
-    pub const NULL: Value = Value::Reference(None);
+impl<'s> Value<'s> {
+    pub const NULL: Self = Value::Reference(None);
 
     pub fn int(self) -> i32 {
         let Value::Int(value) = self else { panic!("{self:?} is not an int") };
@@ -29,7 +29,7 @@ impl Value {
         value
     }
 
-    pub fn reference(self) -> Option<Handle> {
+    pub fn reference(self) -> Option<Handle<'s>> {
         let Value::Reference(value) = self else { panic!("{self:?} is not a reference") };
         value
     }
@@ -48,7 +48,7 @@ impl Value {
 
     /// # Safety
     /// The bits of a reference are null or the current address of an object.
-    pub unsafe fn from_bits(t: &Mutator, kind: Kind, bits: u64) -> Self {
+    pub unsafe fn from_bits(t: &Mutator<'s>, kind: Kind, bits: u64) -> Self {
         match kind.on_stack() {
             Kind::Void => Value::Void,
             Kind::Long => Value::Long(bits as i64),
@@ -63,7 +63,7 @@ impl Value {
 
 macro_rules! value_from {
     ($($type:ty => $variant:ident,)*) => {$(
-        impl From<$type> for Value {
+        impl<'s> From<$type> for Value<'s> {
             fn from(value: $type) -> Self {
                 Value::$variant(value.into())
             }
@@ -72,5 +72,6 @@ macro_rules! value_from {
 }
 
 value_from! {
-    bool => Int, i32 => Int, i64 => Long, f32 => Float, f64 => Double, Handle => Reference, Option<Handle> => Reference,
+    bool => Int, i32 => Int, i64 => Long, f32 => Float, f64 => Double,
+    Handle<'s> => Reference, Option<Handle<'s>> => Reference,
 }

@@ -4,6 +4,7 @@
 //! written by one instruction. A field of a value class never changes, so its null byte and parts are fields of their
 //! own. Either way zero is null.
 
+use derny_base::options;
 use derny_classfile::{Kind, access};
 use smallvec::SmallVec;
 
@@ -50,10 +51,7 @@ impl Flat {
     pub(crate) fn choose(class: ClassRef, flags: u16, is_in_value: bool, first: usize) -> Option<Flat> {
         let fits = if is_in_value { class.parts().len() <= MOST_PARTS } else { class.packed_kind().is_some() };
         let has_index = first + MOST_PARTS < u16::MAX.into();
-        (fits
-            && has_index
-            && flags & (access::STATIC | access::VOLATILE) == 0
-            && derny_base::options::flags().flatten_values)
+        (fits && has_index && flags & (access::STATIC | access::VOLATILE) == 0 && options::flags().flatten_values)
             .then_some(Flat { class, is_packed: !is_in_value, first: first as u16 })
     }
 }
@@ -112,17 +110,8 @@ pub enum Place {
     Spread(FieldRef, ClassRef),
 }
 
-pub fn number(kind: Kind, bits: u64) -> Value {
+pub fn number(kind: Kind, bits: u64) -> Value<'static> {
     if kind.size() == 8 { Value::Long(bits as i64) } else { Value::Int(bits as i32) }
-}
-
-/// A kind of the same size through which the bits pass unchanged.
-pub fn as_integer(kind: Kind) -> Kind {
-    match kind {
-        Kind::Float => Kind::Int,
-        Kind::Double => Kind::Long,
-        other => other,
-    }
 }
 
 impl Place {
@@ -163,47 +152,52 @@ impl Place {
     /// The word for `value`, which is null or of the place's class.
     pub fn pack(t: &Mutator, value: Option<Obj>) -> u64 {
         let bits = |value: Obj, (part, shift): (FieldRef, u32)| {
-            (value.get_value(t, part.offset(), part.kind).to_bits(t) & u64::MAX >> (64 - 8 * part.kind.size())) << shift
+            (value.get_value(t, part).to_bits(t) & u64::MAX >> (64 - 8 * part.kind.size())) << shift
         };
         value.map_or(0, |value| value.class().packed_parts().map(|part| bits(value, part)).sum::<u64>() | 1)
     }
 
     /// `value` is null or of the place's class.
-    pub fn store(self, t: &Mutator, holder: Obj, value: Option<Obj>) {
+    ///
+    /// # Safety
+    /// `holder` has this place.
+    pub unsafe fn store(self, t: &Mutator, holder: Obj, value: Option<Obj>) {
         let (storage, class) = match self {
             Place::Packed { kind, offset, .. } => {
-                return holder.set_value(t, offset, kind, number(kind, Self::pack(t, value)));
+                // SAFETY: the caller's promise.
+                return unsafe { holder.write_value(t, offset, kind, number(kind, Self::pack(t, value))) };
             }
             Place::Spread(field, class) => (field.storage(), class),
         };
         let zero = |kind: Kind| if kind == Kind::Reference { Value::NULL } else { number(kind, 0) };
-        let held =
-            |part: &FieldRef| value.map_or(zero(part.kind), |value| value.get_value(t, part.offset(), part.kind));
+        let held = |&part: &FieldRef| value.map_or(zero(part.kind), |value| value.get_value(t, part));
         let parts: SmallVec<[Value; 8]> =
             [value.is_some().into()].into_iter().chain(class.parts().iter().map(held)).collect();
-        storage.iter().zip(parts).for_each(|(stored, part)| holder.set_value(t, stored.offset(), stored.kind, part));
+        storage.iter().zip(parts).for_each(|(stored, part)| holder.set_value(t, stored, part));
     }
 }
 
 /// Writes a field that [`Field::has_special_writes`].
 pub fn put_special_field(t: &Mutator, holder: Obj, field: FieldRef, value: Option<Obj>) -> Result<(), JavaError> {
     match Place::of_field(field) {
-        Some(place) => place.store(t, holder, value),
-        None => {
+        // SAFETY: the holder has the field.
+        Some(place) if holder.has_field(field) => unsafe { place.store(t, holder, value) },
+        _ => {
             value.map_or(Ok(()), |referent| {
                 super::identity::require_identity(referent, "make a reference object for")
             })?;
-            holder.set_ref(field.offset(), value);
+            holder.set_ref(field, value);
         }
     }
     Ok(())
 }
 
-/// The same for writing. The value's class has been checked too.
+/// Writes an element of an array of references, flat or not. The caller has checked the value's class.
 pub fn set_element<'t>(t: &Mutator, array: Obj<'t>, index: usize, value: Option<Obj<'t>>) {
     match Place::of_element(array.class(), index) {
-        Some(place) => place.store(t, array, value),
-        None => array.set_element(index, value),
+        // SAFETY: the array has the element.
+        Some(place) if index < array.length() => unsafe { place.store(t, array, value) },
+        _ => array.set_element(index, value),
     }
 }
 

@@ -14,10 +14,10 @@ use crate::object::layout::HASH_SHIFT;
 /// The bits of a part that is no reference.
 pub(crate) fn bits(value: Obj, part: FieldRef) -> u64 {
     match part.kind.size() {
-        1 => value.get::<u8>(part.offset()).into(),
-        2 => value.get::<u16>(part.offset()).into(),
-        4 => value.get::<u32>(part.offset()).into(),
-        _ => value.get(part.offset()),
+        1 => value.get::<u8>(part).into(),
+        2 => value.get::<u16>(part).into(),
+        4 => value.get::<u32>(part).into(),
+        _ => value.get(part),
     }
 }
 
@@ -41,7 +41,7 @@ fn have_same_parts<'t>(first: Option<Obj<'t>>, second: Option<Obj<'t>>) -> bool 
         };
         for &part in first.class().parts() {
             if part.kind == Kind::Reference {
-                pending.push((first.get_ref(part.offset()), second.get_ref(part.offset())));
+                pending.push((first.get_ref(part), second.get_ref(part)));
             } else if bits(first, part) != bits(second, part) {
                 return false;
             }
@@ -61,7 +61,7 @@ pub(crate) fn compute_hash(t: &Mutator, value: Obj) {
     let mut pending = SmallVec::<[Obj; 8]>::from_iter([value]);
     while let Some(&value) = pending.last() {
         let parts = value.class().parts();
-        let held = |part: FieldRef| (part.kind == Kind::Reference).then(|| value.get_ref(part.offset()));
+        let held = |part: FieldRef| (part.kind == Kind::Reference).then(|| value.get_ref(part));
         if let Some(inner) = parts.iter().filter_map(|part| held(part)?).find(is_due) {
             pending.push(inner);
             continue;

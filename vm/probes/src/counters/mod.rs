@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use derny_base::memory::metadata;
+use derny_runtime::tiering;
 use derny_threads::Thread;
 use hashbrown::HashMap;
 use parking_lot::RwLock;
@@ -122,7 +123,7 @@ pub fn register(length: i32) -> Result<i32> {
 /// Keeps the values that still have a place. Compiled code goes on counting into the space.
 pub fn resize(t: &mut Thread, handle: i32, length: i32) -> Result<()> {
     if change_length(handle, length)? {
-        derny_runtime::tiering::invalidate_broken(t);
+        tiering::invalidate_broken(t);
     }
     Ok(())
 }

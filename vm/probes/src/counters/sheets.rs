@@ -37,7 +37,7 @@ fn new_sheet() -> io::Result<usize> {
 }
 
 /// Moves a new thread to where it stays: a sheet, if a tool may count.
-pub(crate) fn settle(thread: Thread) -> io::Result<NonNull<Thread>> {
+pub(crate) fn settle(thread: Thread<'static>) -> io::Result<NonNull<Thread<'static>>> {
     if !are_used() {
         return Ok(Box::leak(Box::new(thread)).into());
     }
@@ -50,7 +50,7 @@ pub(crate) fn settle(thread: Thread) -> io::Result<NonNull<Thread>> {
 
 /// # Safety
 /// `thread` comes from [`settle`], and is not used again.
-pub(crate) unsafe fn dispose(thread: NonNull<Thread>) {
+pub(crate) unsafe fn dispose(thread: NonNull<Thread<'static>>) {
     if are_used() {
         // SAFETY: the caller's promise.
         unsafe { thread.drop_in_place() };

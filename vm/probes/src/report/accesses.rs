@@ -35,21 +35,21 @@ fn stands_in_for_instruction(t: &Thread) -> bool {
 
 /// One access by `Unsafe`, reflection or JNI.
 #[derive(Clone, Copy)]
-pub struct Accessed {
+pub struct Accessed<'h> {
     /// `None` outside the heap, where only synchronization is reported.
-    pub object: Option<Handle>,
+    pub object: Option<Handle<'h>>,
     /// In an array, by its [`derny_model::classes::Class::index_scale`].
     pub offset: usize,
     pub kind: Kind,
     pub mode: Mode,
     pub reads: bool,
-    pub writes: Option<Value>,
+    pub writes: Option<Value<'h>>,
     /// It is looked for if it is not given.
     pub field: Option<FieldRef>,
 }
 
-impl Accessed {
-    pub fn field(object: Handle, field: FieldRef, writes: Option<Value>) -> Self {
+impl<'h> Accessed<'h> {
+    pub fn field(object: Handle<'h>, field: FieldRef, writes: Option<Value<'h>>) -> Self {
         let mode = if field.is(access::VOLATILE) { Mode::Volatile } else { Mode::Plain };
         Self {
             object: Some(object),
@@ -62,7 +62,7 @@ impl Accessed {
         }
     }
 
-    pub fn element(t: &Thread, array: Handle, index: usize, writes: Option<Value>) -> Self {
+    pub fn element(t: &Thread, array: Handle<'h>, index: usize, writes: Option<Value<'h>>) -> Self {
         let (kind, reads) = (array.class(t).element_kind(), writes.is_none());
         Self {
             object: Some(array),
@@ -108,18 +108,47 @@ impl Accessed {
         Some(plan::of_call_by(t, Description { field, kind: self.kind, mode: self.mode, ..description }, operation))
     }
 
-    /// Reads the place in the heap.
-    pub fn load(self, t: &mut Thread) -> Result<Value> {
-        self.around(t, |t| self.object.map_or(Ok(Value::Void), |object| read(t, object, self.offset, self.kind)))?
+    /// The object, which has the place as a field or as an element.
+    fn holder(&self, t: &Thread) -> Handle<'h> {
+        let (holder, kind) = (self.object.expect("the place is in the heap"), self.kind);
+        let object = holder.get(t);
+        assert!(match self.field {
+            Some(field) => object.has_field(field) && (field.offset(), field.kind) == (self.offset, kind),
+            None => {
+                let (distance, size) = (self.offset.wrapping_sub(layout::array_base()), kind.size());
+                kind == object.class().element_kind() && distance % size == 0 && distance / size < object.length()
+            }
+        });
+        holder
     }
 
-    /// Writes the place in the heap.
+    /// Reads the field or element, and reports nothing.
+    pub(super) fn read<'s>(self, t: &mut Thread<'s>) -> Result<Value<'s>> {
+        let holder = self.holder(t);
+        // SAFETY: `holder` has checked the place.
+        unsafe {
+            match self.kind {
+                Kind::Reference => references::load(t, holder, self.offset).map(Value::from),
+                kind => Ok(holder.get(t).read_value(t, self.offset, kind)),
+            }
+        }
+    }
+
+    /// Reads the field or element.
+    pub fn load<'s>(self, t: &mut Thread<'s>) -> Result<Value<'s>> {
+        self.around(t, |t| self.read(t))?
+    }
+
+    /// Writes the field or element.
     pub fn store(self, t: &mut Thread) -> Result<()> {
         self.around(t, |t| {
-            match self.object.zip(self.writes) {
-                Some((object, Value::Reference(value))) => references::store(t, object, self.offset, value)?,
-                Some((object, value)) => object.get(t).set_value(t, self.offset, self.kind, value),
-                None => {}
+            let (holder, value) = (self.holder(t), self.writes.expect("the access is a write"));
+            // SAFETY: `holder` has checked the place.
+            unsafe {
+                match self.kind {
+                    Kind::Reference => references::store(t, holder, self.offset, value.reference())?,
+                    kind => holder.get(t).write_value(t, self.offset, kind, value),
+                }
             }
             if self.mode == Mode::Volatile {
                 std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
@@ -130,7 +159,7 @@ impl Accessed {
 
     /// Reports the access that `carry_out` makes.
     #[inline]
-    pub fn around<R>(self, t: &mut Thread, carry_out: impl FnOnce(&mut Thread) -> R) -> Result<R> {
+    pub fn around<'s, R>(self, t: &mut Thread<'s>, carry_out: impl FnOnce(&mut Thread<'s>) -> R) -> Result<R> {
         // A value is no place in memory.
         if t.is_silent() || self.object.is_some_and(|object| object.class(t).is_value()) {
             return Ok(carry_out(t));
@@ -138,11 +167,11 @@ impl Accessed {
         self.around_for(t, &Requester::taking_over(t), carry_out)
     }
 
-    pub(super) fn around_for<R>(
+    pub(super) fn around_for<'s, R>(
         self,
-        t: &mut Thread,
+        t: &mut Thread<'s>,
         requester: &Requester,
-        carry_out: impl FnOnce(&mut Thread) -> R,
+        carry_out: impl FnOnce(&mut Thread<'s>) -> R,
     ) -> Result<R> {
         let probes = self.before(t, requester)?;
         let result = carry_out(t);
@@ -186,12 +215,5 @@ impl Accessed {
             (_, _, Some(kind)) if self.reads => acquire(t, kind, self.object, self.offset),
             _ => {}
         }
-    }
-}
-
-pub(super) fn read(t: &mut Thread, object: Handle, offset: usize, kind: Kind) -> Result<Value> {
-    match kind {
-        Kind::Reference => references::load(t, object, offset).map(Value::from),
-        _ => Ok(object.get(t).get_value(t, offset, kind)),
     }
 }

@@ -37,15 +37,15 @@ fn visit_inner_arrays(
 
 /// `object` has just been made by `clone`, reflection, a method handle or JNI, and if it is a value, constructed.
 /// Gives it back.
-pub fn allocation(t: &mut Thread, object: Handle) -> Result<Handle> {
+pub fn allocation<'s>(t: &mut Thread<'s>, object: Handle<'s>) -> Result<Handle<'s>> {
     multi_allocation(t, object, 1)
 }
 
 /// The same for an array that has been filled with arrays, to so many `dimensions`.
-pub fn multi_allocation(t: &mut Thread, array: Handle, dimensions: usize) -> Result<Handle> {
+pub fn multi_allocation<'s>(t: &mut Thread<'s>, array: Handle<'s>, dimensions: usize) -> Result<Handle<'s>> {
     let probes = probes_of_caller(t);
     if !probes.is_empty() {
-        let fire = |t: &mut Thread, object| fire_all(t, probes, object, 0, Value::Void);
+        let fire = |t: &mut Thread, object: Handle| fire_all(t, probes, object, 0, Value::Void);
         visit_inner_arrays(t, array, dimensions, &fire)?;
         fire(t, array)?;
     }

@@ -10,7 +10,6 @@ use derny_model::object::value::Value;
 use derny_runtime::errors::Result;
 use derny_threads::Thread;
 
-use super::accesses::read;
 use super::{Accessed, Requester, allocation, fire_all};
 use crate::caches::with_fixed_stack;
 use crate::fire::run_snippet;
@@ -20,7 +19,7 @@ use crate::setup::{needs, tools};
 use crate::tool::Here;
 
 /// The values that a bulk operation is about to write, by index.
-pub type NewValues<'a> = &'a dyn Fn(&mut Thread, usize) -> Result<Value>;
+pub type NewValues<'a> = &'a dyn for<'s> Fn(&mut Thread<'s>, usize) -> Result<Value<'s>>;
 
 /// A bulk operation is about to read these elements, or to write `values` to them.
 pub fn elements(t: &mut Thread, array: Handle, indices: Range<usize>, values: Option<NewValues>) -> Result<()> {
@@ -71,10 +70,10 @@ pub fn array_copy(t: &mut Thread, source: Handle, from: i32, target: Handle, to:
     }
     let requester = &Requester::taking_over(t);
     let count = derny_runtime::objects::array_copy::copied_count(source.get(t), from, target.get(t), to, count);
-    let (from, to, kind) = (from as usize, to as usize, source.class(t).element_kind());
-    let value = |t: &mut Thread, index| read(t, source, layout::array_base() + (index - to + from) * kind.size(), kind);
+    let (from, to) = (from as usize, to as usize);
+    let value: NewValues = &|t, index| Accessed::element(t, source, index - to + from, None).read(t);
     elements_for(t, requester, source, from..from.wrapping_add(count), None)?;
-    elements_for(t, requester, target, to..to.wrapping_add(count), Some(&value))
+    elements_for(t, requester, target, to..to.wrapping_add(count), Some(value))
 }
 
 /// `clone` has made `copy`, and is about to fill it from `original`.
@@ -82,7 +81,7 @@ pub(crate) fn cloning(t: &mut Thread, original: Handle, copy: Handle) -> Result<
     if t.is_silent() {
         return Ok(());
     }
-    allocation(t, copy)?;
+    t.scope(|t| allocation(t, copy).map(drop))?;
     let class = original.class(t);
     if class.is_array() {
         return array_copy(t, original, 0, copy, 0, original.get(t).length() as i32);
@@ -100,8 +99,8 @@ pub(crate) fn cloning(t: &mut Thread, original: Handle, copy: Handle) -> Result<
     let mut fields = fields.filter(|field| is_reported(field) && !field.is_static() && !field.is_injected());
     with_fixed_stack(t, |t| {
         fields.try_for_each(|field| {
-            let load = |t: &mut Thread| read(t, original, field.offset(), field.kind);
-            let value = Accessed::field(original, field, None).around_for(t, requester, load)??;
+            let source = Accessed::field(original, field, None);
+            let value = source.around_for(t, requester, |t| source.read(t))??;
             Accessed::field(copy, field, Some(value)).around_for(t, requester, |_| ())
         })
     })

@@ -70,7 +70,7 @@ fn find_room(t: &mut Thread, blueprint: Blueprint) -> Option<Room> {
 }
 
 /// A zeroed object, or `None` if there is no room even without the soft references.
-pub(crate) fn allocate(t: &mut Thread, blueprint: Blueprint) -> Option<Handle> {
+pub(crate) fn allocate<'s>(t: &mut Thread<'s>, blueprint: Blueprint) -> Option<Handle<'s>> {
     static STRESSED_ALLOCATIONS: AtomicUsize = AtomicUsize::new(1);
     if flags().scavenge_a_lot && STRESSED_ALLOCATIONS.fetch_add(1, Relaxed).is_multiple_of(flags().stress_interval) {
         collect_early(t, Cause::Stress, || true);

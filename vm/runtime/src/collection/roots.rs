@@ -29,19 +29,25 @@ impl<'a, 'w> WorldRoots<'a, 'w> {
 unsafe impl Roots for WorldRoots<'_, '_> {
     fn visit_strong(&mut self, visit: &mut dyn FnMut(&mut usize)) {
         for thread in self.world.threads() {
-            thread.visit_roots(visit);
-            frames::visit_roots(thread, visit);
+            // SAFETY: here and below, the world is stopped, and the collector leaves objects where it finds them.
+            unsafe {
+                thread.visit_roots(visit);
+                frames::visit_roots(thread, visit);
+            }
         }
-        visit_globals(Table::Strong, visit);
+        // SAFETY: as above.
+        unsafe { visit_globals(Table::Strong, visit) };
     }
 
     fn visit_owned(&mut self, scope: Scope, visit: &mut dyn FnMut(&mut usize)) {
-        visit_globals(Table::Owned, visit);
+        // SAFETY: as above.
+        unsafe { visit_globals(Table::Owned, visit) };
         optimized::visit_constants(scope, visit);
     }
 
     fn sweep_weak(&mut self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {
-        visit_globals(Table::Weak, &mut |slot| *slot = survivor(*slot).unwrap_or(0));
+        // SAFETY: as above.
+        unsafe { visit_globals(Table::Weak, &mut |slot| *slot = survivor(*slot).unwrap_or(0)) };
         interned::sweep_interned(scope, survivor);
         if let Some(watcher) = watcher() {
             let start = Instant::now();

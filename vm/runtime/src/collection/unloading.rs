@@ -10,6 +10,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use derny_base::log;
 use derny_base::log::Topic;
 use derny_base::memory::metadata;
 use derny_base::options::flags;
@@ -143,5 +144,5 @@ impl Unloading {
 
 fn report(class: ClassRef) {
     UNLOADED.fetch_add(1, Relaxed);
-    derny_base::log::write(Topic::ClassUnload, format_args!("unloading class {class} {:#018x}", class.address()));
+    log::write(Topic::ClassUnload, format_args!("unloading class {class} {:#018x}", class.address()));
 }

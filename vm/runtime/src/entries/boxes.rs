@@ -32,7 +32,7 @@ impl BoxCache {
 
     /// The box for a value, if all callers share one.
     pub(super) fn get<'t>(&self, t: &'t Thread, value: i64) -> Option<Obj<'t>> {
-        let boxes = self.field.class().mirror_root().get(t)?.get_ref(self.field.offset())?;
+        let boxes = self.field.class().mirror_root().get(t)?.get_ref(self.field)?;
         let index = usize::try_from(value.checked_sub(self.lowest)?).ok().filter(|&index| index < boxes.length())?;
         boxes.element(index)
     }

@@ -4,10 +4,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_base::options::flags;
+use derny_base::output;
 use derny_classfile::Kind;
 use derny_classfile::flow::Slot;
 use derny_code::convention::RAX;
 use derny_code::frames::{Frame, FrameKind, Progress, Word, calling_frame, layout, redirect_frames};
+use derny_code::observers;
 use derny_code::optimized::{Destination, Installed, Scope, Site, SiteKind, Source, slice};
 use derny_model::classes::ClassRef;
 use derny_model::handles::Handle;
@@ -21,13 +23,13 @@ use crate::{interpreter, objects, tiering};
 
 /// How the innermost of the new frames goes on.
 #[derive(Clone, Copy)]
-pub(super) enum Continuation {
+pub(super) enum Continuation<'s> {
     /// It runs its current instruction.
     Execute,
     /// Its call has returned this.
-    Return(Value),
+    Return(Value<'s>),
     /// The frame at `depth` is the innermost, and enters a handler.
-    Handler { depth: usize, bci: usize, exception: Handle },
+    Handler { depth: usize, bci: usize, exception: Handle<'s> },
 }
 
 static STRESS_COUNT: AtomicU64 = AtomicU64::new(0);
@@ -52,7 +54,7 @@ pub(super) fn on_trap(t: &mut Thread) -> Result<()> {
     let (installed, site) = parts(frame);
     if let SiteKind::Trap(reason) = site.kind {
         let scope = &installed.code.tables.scopes[site.scope as usize];
-        derny_code::observers::notify(|observer| observer.trapped(installed, site.offset, scope, reason));
+        observers::notify(|observer| observer.trapped(installed, site.offset, scope, reason));
         tiering::on_trap(installed, scope, reason);
     }
     rebuild(t, frame, Continuation::Execute)
@@ -89,7 +91,7 @@ fn kind_at(class: ClassRef, offset: usize) -> Kind {
 }
 
 /// Allocates the objects that the code did without. The frame's references are still updated meanwhile.
-fn allocate_virtual_objects(t: &mut Thread, installed: Installed, site: &Site) -> Result<Vec<Handle>> {
+fn allocate_virtual_objects<'s>(t: &mut Thread<'s>, installed: Installed, site: &Site) -> Result<Vec<Handle<'s>>> {
     // Like an error that is being made, they may use the heap's reserve: a handler may be about to free memory.
     t.context.throw_depth += 1;
     let objects = slice(&installed.code.tables.virtual_objects, &site.virtual_objects).iter();
@@ -150,7 +152,7 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
     }
     if flags().print_deoptimization {
         let inner = scopes[scopes.len() - 1];
-        derny_base::output::print_line(format_args!(
+        output::print_line(format_args!(
             "deoptimize {} {} at {}@{}: {:?}",
             code.id, code.method, inner.method, inner.bci, site.kind
         ));
@@ -193,12 +195,12 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
         monitor::relock(t, t.handle(object), lock_height + index);
     }
 
-    let mut image = Image { top: frame.fp.0, words: Vec::new() };
+    let mut image = Image { top: frame.fp.address(), words: Vec::new() };
     // Optimized code leaves junk above the 32 bits of a spilled int, and the interpreter's operands must have none.
     let mut narrow_operands = Vec::new();
     let (mut frame_pointers, mut pc) = (Vec::new(), entry_points.resume);
     for (depth, &scope) in scopes.iter().enumerate() {
-        let mut fp = frame.fp.0;
+        let mut fp = frame.fp.address();
         if let Some(&caller_fp) = frame_pointers.last() {
             fp = image.bottom() - 16;
             image.set(fp + 8, pc);
@@ -247,8 +249,8 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
             Destination::Field { object, offset } => {
                 let (object, offset) = (objects[usize::from(object)].get(t), usize::from(offset));
                 let kind = kind_at(object.class(), offset);
-                // SAFETY: the source of a reference field is a reference.
-                object.set_value(t, offset, kind, unsafe { Value::from_bits(t, kind, bits as u64) });
+                // SAFETY: the compiler has named a place in the object, and a source of the same kind.
+                unsafe { object.write_value(t, offset, kind, Value::from_bits(t, kind, bits as u64)) };
             }
             Destination::Lock { .. } | Destination::Marker { .. } => {}
         }
@@ -262,6 +264,6 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
     image.words.reverse();
     // SAFETY: the interpreter expects these frames at `pc`, and nothing has stopped the thread since they were read.
     unsafe { t.transfer_to(pc, [frame_pointers[frame_pointers.len() - 1], sp], result, (sp, &image.words)) };
-    t.context.redirected.forget_up_to(frame.fp.0);
+    t.context.redirected.forget_up_to(frame.fp.address());
     Ok(())
 }

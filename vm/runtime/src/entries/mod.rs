@@ -85,7 +85,8 @@ functions! {
 pub(super) extern "C" fn run(t: &mut Thread, entry: u32) -> usize {
     t.scope(|t| {
         function(Entry::ALL[entry as usize])(t).unwrap_or_else(|thrown| {
-            Word(t.exit_frame()).offset(exit_frame::TAG).set(Entry::ThrowPending as usize);
+            // SAFETY: the tag names an entry, and this one tells the collector that the operands are dead.
+            unsafe { registers(t).0.offset(exit_frame::TAG).set(Entry::ThrowPending as usize) };
             unwind::throw(t, thrown);
             0
         })
@@ -109,13 +110,13 @@ impl Outcome for u32 {
     }
 }
 
-impl Outcome for Handle {
+impl Outcome for Handle<'_> {
     fn into_word(self, t: &Thread) -> Result<usize> {
         Ok(self.get(t).address())
     }
 }
 
-impl Outcome for Option<Handle> {
+impl Outcome for Option<Handle<'_>> {
     fn into_word(self, t: &Thread) -> Result<usize> {
         self.map_or(Ok(0), |object| object.into_word(t))
     }
@@ -127,12 +128,13 @@ impl<T: Outcome> Outcome for Result<T> {
     }
 }
 
-fn finish<T: Outcome>(t: &mut Thread, entry: impl FnOnce(&mut Thread) -> T) -> Result<usize> {
+fn finish<'s, T: Outcome>(t: &mut Thread<'s>, entry: impl FnOnce(&mut Thread<'s>) -> T) -> Result<usize> {
     entry(t).into_word(t)
 }
 
 fn registers(t: &Thread) -> Registers {
-    Registers(Word(t.exit_frame()))
+    // SAFETY: only entries call this.
+    unsafe { Registers::of(t) }
 }
 
 fn class_argument(t: &Thread, index: usize) -> ClassRef {
@@ -141,12 +143,12 @@ fn class_argument(t: &Thread, index: usize) -> ClassRef {
 }
 
 /// Arguments are no roots, so this has to come before anything that may collect.
-fn raw_argument(t: &Thread, index: usize) -> Option<Obj<'_>> {
+fn raw_argument<'t>(t: &'t Thread, index: usize) -> Option<Obj<'t>> {
     // SAFETY: the entry's description says that this argument is a reference.
     unsafe { Obj::from_address(t.arguments()[index]) }
 }
 
-fn object_argument(t: &Thread, index: usize) -> Option<Handle> {
+fn object_argument<'s>(t: &Thread<'s>, index: usize) -> Option<Handle<'s>> {
     raw_argument(t, index).map(|object| t.handle(object))
 }
 
@@ -155,27 +157,27 @@ fn monitor_enter(t: &mut Thread) -> Result<()> {
     identity::check_lockable(object.get(t)).or_throw(t).map(|()| monitor::enter(t, object))
 }
 
-fn load_flat_element(t: &mut Thread) -> Result<Option<Handle>> {
+fn load_flat_element<'s>(t: &mut Thread<'s>) -> Result<Option<Handle<'s>>> {
     let (array, index) = (object_argument(t, 0).or_throw(t)?, t.arguments()[1] as u32);
     crate::objects::flat::get_element(t, array, index as usize)
 }
 
-fn special_field(t: &mut Thread) -> Result<Option<Handle>> {
+fn special_field<'s>(t: &mut Thread<'s>) -> Result<Option<Handle<'s>>> {
     let FrameKind::Unoptimized { method, bci, .. } = calling_frame(t).kind else {
         unreachable!("optimized code knows the field")
     };
     let Some(Linked::Field(field)) = derny_model::classes::link::peek(method, bci) else {
         unreachable!("the field is linked")
     };
-    let operand = |t: &Thread, depth: usize| {
+    let operand = |depth: usize| {
         // SAFETY: the operands of the instruction are references.
-        unsafe { Obj::from_address(Word(t.arguments()[0] + 8 * depth).get()) }.map(|object| t.handle(object))
+        unsafe { Obj::from_address(Word::at(t.arguments()[0] + 8 * depth).get()) }.map(|object| t.handle(object))
     };
     if let Insn::GetField(_) = method.body().code.at(bci).0 {
-        let holder = operand(t, 0).or_throw(t)?;
+        let holder = operand(0).or_throw(t)?;
         return crate::objects::flat::get_field(t, holder, field);
     }
-    let (value, holder) = (operand(t, 0), operand(t, 1).or_throw(t)?);
+    let (value, holder) = (operand(0), operand(1).or_throw(t)?);
     flat::put_special_field(t, holder.get(t), field, value.map(|value| value.get(t))).or_throw(t).map(|()| None)
 }
 
@@ -228,9 +230,10 @@ fn link(t: &mut Thread) -> Result<()> {
     quickening::link_instruction(t, method, bci)
 }
 
-fn new_multi_array(t: &mut Thread) -> Result<Handle> {
+fn new_multi_array<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
     let [_, first, dimensions] = *t.arguments();
-    let lengths: Vec<i32> = (0..dimensions).map(|index| Word(first - 8 * index).get() as i32).collect();
+    // SAFETY: the entry's description says where the lengths lie.
+    let lengths: Vec<i32> = (0..dimensions).map(|index| unsafe { Word::at(first - 8 * index) }.get() as i32).collect();
     objects::new_multi_array(t, class_argument(t, 0), &lengths)
 }
 

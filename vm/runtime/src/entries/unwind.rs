@@ -61,7 +61,7 @@ fn catches(t: &mut Thread, user: ClassRef, catch_type: u16, exception: Handle) -
 
 /// The handler of `method` that catches `exception` at `bci`. If a catch type cannot be resolved, that error takes the
 /// exception's place.
-fn find_handler(t: &mut Thread, method: MethodRef, bci: usize, exception: &mut Handle) -> Option<usize> {
+fn find_handler<'s>(t: &mut Thread<'s>, method: MethodRef, bci: usize, exception: &mut Handle<'s>) -> Option<usize> {
     for (catch_type, target) in handlers(method, bci) {
         match catches(t, method.class(), catch_type, *exception) {
             Ok(true) => return Some(target),
@@ -89,9 +89,16 @@ fn needs_loading(frame: Frame, exception: Obj) -> bool {
 /// that they held are then free for a class loader, and it does not see them.
 fn throw_again_from(t: &mut Thread, frame: Frame, exception: Handle) {
     t.throw(exception);
-    t.context.redirected.forget_up_to(frame.callee_fp.0);
+    t.context.redirected.forget_up_to(frame.callee_fp.address());
     // SAFETY: the stack is then as if the frame had called this entry.
-    unsafe { t.transfer_to(stubs().runtime(Entry::ThrowPending), [frame.fp.0, frame.return_address().0], 0, (0, &[])) };
+    unsafe {
+        t.transfer_to(
+            stubs().runtime(Entry::ThrowPending),
+            [frame.fp.address(), frame.return_address().address()],
+            0,
+            (0, &[]),
+        )
+    };
 }
 
 /// The exception is about to pass from a snippet to the code whose probe called it.
@@ -111,30 +118,33 @@ fn enter_unoptimized_handler(
 ) {
     let body = method.body();
     body.tiering().record(target, Reason::Handler);
-    let operand = frame.fp.offset(layout::slot_offset(layout::operand_slot(&body.code, 0))).0;
+    let operand = frame.fp.offset(layout::slot_offset(layout::operand_slot(&body.code, 0))).address();
     let (pc, sp) = match code.map(|blob| (blob, &blob.content)) {
         Some((blob, Content::Baseline(code))) => {
             let entry = code.block_entry(target).expect("baseline code has all its handlers");
-            (blob.range.start + entry as usize, frame.fp.0 - layout::frame_size(&body.code))
+            (blob.range.start + entry as usize, frame.fp.address() - layout::frame_size(&body.code))
         }
         _ => {
-            frame.fp.offset(layout::CURRENT_OPCODE).set(body.opcode_address(target) as usize);
-            frame.fp.offset(layout::PROGRESS).set_half(Progress::default().encode());
+            // SAFETY: the frame is an interpreted one of this method.
+            unsafe {
+                frame.fp.offset(layout::CURRENT_OPCODE).set(body.opcode_address(target) as usize);
+                frame.fp.offset(layout::PROGRESS).set_half(Progress::default().encode());
+            }
             (interpreter::entry_points().resume, operand)
         }
     };
     let exception = exception.get(t).address();
     // SAFETY: a handler expects its frame with the exception as the only operand.
-    unsafe { t.transfer_to(pc, [frame.fp.0, sp], 0, (operand, &[exception])) };
+    unsafe { t.transfer_to(pc, [frame.fp.address(), sp], 0, (operand, &[exception])) };
 }
 
 /// Says whether one of the frame's scopes catches the exception.
-fn try_optimized(
-    t: &mut Thread,
+fn try_optimized<'s>(
+    t: &mut Thread<'s>,
     frame: Frame,
     installed: Installed,
     site: &'static Site,
-    exception: &mut Handle,
+    exception: &mut Handle<'s>,
 ) -> bool {
     let tables = &installed.code.tables;
     let mut depth = installed.code.scopes(site).count();
@@ -152,9 +162,10 @@ fn try_optimized(
             let pad = pads.find(|pad| usize::from(pad.depth) == depth && usize::from(pad.handler_bci) == target);
             let is_redirected = frame.return_address().get() == stubs().deoptimize_on_return;
             if let Some(pad) = pad.filter(|_| !is_redirected) {
-                let (pc, sp) = (installed.start + pad.offset as usize, frame.fp.0 - installed.code.frame_size as usize);
+                let (pc, sp) =
+                    (installed.start + pad.offset as usize, frame.fp.address() - installed.code.frame_size as usize);
                 // SAFETY: a landing pad expects its frame, and the exception as a result.
-                unsafe { t.transfer_to(pc, [frame.fp.0, sp], exception.get(t).address(), (0, &[])) };
+                unsafe { t.transfer_to(pc, [frame.fp.address(), sp], exception.get(t).address(), (0, &[])) };
                 return true;
             }
             if scope.method.body().tiering().record(target, Reason::Handler)
@@ -212,7 +223,14 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
             FrameKind::Entry => {
                 t.throw(exception);
                 // SAFETY: this returns to the stub that has made the frame.
-                break unsafe { t.transfer_to(stubs().call_java_return, [frame.fp.0, frame.callee_fp.0], 0, (0, &[])) };
+                break unsafe {
+                    t.transfer_to(
+                        stubs().call_java_return,
+                        [frame.fp.address(), frame.callee_fp.address()],
+                        0,
+                        (0, &[]),
+                    )
+                };
             }
             FrameKind::Native(_) | FrameKind::RuntimeCall(_) => {
                 unreachable!("exceptions return from Rust and native code")
@@ -223,7 +241,7 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
             return throw_again_from(t, frame, exception);
         }
     }
-    t.context.redirected.forget_up_to(frame.fp.0);
+    t.context.redirected.forget_up_to(frame.fp.address());
 }
 
 /// Whether this unoptimized frame is waiting for a snippet that it has called itframe.

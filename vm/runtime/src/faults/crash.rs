@@ -42,9 +42,11 @@ fn stack<'t>(t: &'t Thread, context: Option<&Context>) -> impl Iterator<Item = F
     let in_java = context.and_then(|context| Some((cache::find(context[libc::REG_RIP as usize] as usize)?, context)));
     let top = match in_java {
         Some((blob, context)) => {
-            let fp = Word(context[libc::REG_RBP as usize] as usize);
-            if let (Content::Interpreter, true) = (&blob.content, t.stack().contains(&fp.0)) {
-                fp.offset(frames::layout::CURRENT_OPCODE).set(context[libc::REG_R13 as usize] as usize);
+            // SAFETY: generated code keeps its frame pointer there. If not, the log ends with a second fault.
+            let fp = unsafe { Word::at(context[libc::REG_RBP as usize] as usize) };
+            if let (Content::Interpreter, true) = (&blob.content, t.stack().contains(&fp.address())) {
+                // SAFETY: the interpreter stores this register there before each call.
+                unsafe { fp.offset(frames::layout::CURRENT_OPCODE).set(context[libc::REG_R13 as usize] as usize) };
             }
             let kind =
                 frames::classify(fp, blob.range.start, true).filter(|_| matches!(blob.content, Content::Interpreter));

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use derny_base::memory::TEMPLATE_TABLE;
+use derny_base::output;
 use derny_code::baseline::SiteKind;
 use derny_code::cache::{Blob, Content};
 
@@ -44,7 +45,7 @@ pub(super) fn describe_generated(log: &mut String, blob: &Blob, pc: usize, is_fa
     };
     // SAFETY: the blob's range is mapped.
     let bytes = unsafe { std::slice::from_raw_parts(blob.range.start as *const u8, blob.range.len()) };
-    writeln!(log, "\nCode of {} (+{offset:#x}):\n[MachCode]", derny_base::output::printable(&blob.name()))?;
+    writeln!(log, "\nCode of {} (+{offset:#x}):\n[MachCode]", output::printable(&blob.name()))?;
     let mut row = start;
     while row < end {
         let address = blob.range.start + row as usize;

@@ -37,7 +37,8 @@ fn redirect_null_check(context: &mut Context) -> Option<()> {
         Content::Baseline(code) => {
             code.site(offset + 1).filter(|site| site.kind == baseline::SiteKind::NullCheck)?;
             context[libc::REG_RSP as usize] -= 8;
-            Word(context[libc::REG_RSP as usize] as usize).set(pc + 1);
+            // SAFETY: this pushes a return address, as a call of the stub would.
+            unsafe { Word::at(context[libc::REG_RSP as usize] as usize).set(pc + 1) };
             stubs().runtime(Entry::ThrowNullPointer)
         }
         Content::Optimized(code) => {

@@ -30,6 +30,7 @@ use derny_code::{asm, cache, stubs};
 use derny_model::classes::Runner;
 use derny_model::classes::member::offsets::ENTRIES;
 use derny_model::object::layout::LENGTH_OFFSET;
+use derny_threads::offsets;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use easy_ext::ext;
 pub(crate) use shapes::method_entry;
@@ -193,7 +194,7 @@ fn emit_probe_pieces(m: &mut Masm, watcher: &dyn Watcher) -> [usize; 2] {
     m.start_piece("probes");
     m.skip_if_silent(clear);
     asm!(m; mov rcx, QWORD watcher.clear_byte_distance() as i64; mov cl, [r13 + rcx]);
-    asm!(m; cmp cl, [r15 + derny_threads::offsets::LEAST_CLEAR]; jae =>clear; push rax);
+    asm!(m; cmp cl, [r15 + offsets::LEAST_CLEAR]; jae =>clear; push rax);
     m.call_from_template(Entry::InterpreterProbes, &[Operand::Register(RSP)]);
     asm!(m; pop rax; =>clear);
     m.run_template();

@@ -51,7 +51,7 @@ impl<'leaf> Reference<'leaf> {
     /// It is null, or its class has the field, which holds a reference.
     #[inline]
     pub unsafe fn field(self, field: &KnownField) -> Option<Self> {
-        Some(Self(Obj::address_or_null(self.object()?.get_ref(field.offset())), PhantomData))
+        Some(Self(Obj::address_or_null(self.object()?.get_ref(field)), PhantomData))
     }
 
     /// # Safety

@@ -129,7 +129,7 @@ method_leaves! {
             (mode.field(&MODE_CIPHER)?, block_in(heap, mode, &COUNTER)?, block_in(heap, mode, &COUNTER_PAD)?)
         };
         let Job { keys, input, output } = Job::new(heap, cipher, (input, from), (output, to), count)?;
-        let used = Some(mode.object()?.get::<i32>(COUNTER_PAD_USED.offset()) as usize).filter(|&used| used <= BLOCK)?;
+        let used = Some(mode.object()?.get::<i32>(&COUNTER_PAD_USED) as usize).filter(|&used| used <= BLOCK)?;
         Some(aes::crypt_by_counter(keys, Stream { counter, pad, used }, input, output) as i32)
     }
 

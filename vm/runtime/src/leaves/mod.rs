@@ -13,6 +13,7 @@ use std::time::{Duration, SystemTime};
 pub use ciphers::COUNTER_PAD_USED;
 use derny_code::leaves::Leaf;
 use derny_model::classes::known::KnownField;
+use derny_model::values::identity;
 use derny_threads::Thread;
 use digests::{MD5_STATE, SHA1_STATE, SHA256_STATE, SHA512_STATE};
 
@@ -30,7 +31,7 @@ macro_rules! functions {
 functions! {
     RunEntry => crate::entries::run,
     Poll => poll,
-    AreSame => derny_model::values::identity::compare,
+    AreSame => identity::compare,
     FloatRemainder => float_remainder,
     DoubleRemainder => double_remainder,
     NanoTime => nano_time,

@@ -1,5 +1,6 @@
 //! Defining a class: from its bytes to a class that its loader knows.
 
+use derny_base::log;
 use derny_base::log::Topic;
 use derny_classfile::ClassFile;
 use derny_model::classes::build::{Definition, build, parse};
@@ -43,8 +44,8 @@ pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Resu
     // The handle keeps the class for the caller. If the definition fails, the class goes with its mirror.
     if mirrors::create(t, class)? {
         let mirror = class.mirror_handle(t);
-        mirror.set_field(t, known::CLASS_PROTECTION_DOMAIN.offset(), definition.protection_domain);
-        mirror.set_field(t, known::CLASS_DATA.offset(), definition.class_data);
+        mirror.set_field(t, &known::CLASS_PROTECTION_DOMAIN, definition.protection_domain);
+        mirror.set_field(t, &known::CLASS_DATA, definition.class_data);
     }
     supertypes::check(t, class).or_throw(t)?;
     if let Some(mate) = definition.nest_mate {
@@ -75,6 +76,6 @@ pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Resu
     }
     class.announce();
     crate::program::class_defined(t, class);
-    derny_base::log::write(Topic::ClassLoad, format_args!("{class} source: {}", definition.source));
+    log::write(Topic::ClassLoad, format_args!("{class} source: {}", definition.source));
     Ok(class)
 }

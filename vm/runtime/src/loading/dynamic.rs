@@ -6,7 +6,7 @@ use derny_classfile::{Constant, Kind, descriptor, reference_kind};
 use derny_model::classes::link::Call;
 use derny_model::classes::linkers::{linker_method, member_method};
 use derny_model::classes::pool::{Entry, Subject, call_site_entry, call_site_subject};
-use derny_model::classes::{CallTarget, Class, ClassRef, MethodRef, known};
+use derny_model::classes::{CallTarget, Class, ClassRef, MethodRef, known, lookup};
 use derny_model::handles::Handle;
 use derny_model::object::value::Value;
 use derny_threads::Thread;
@@ -15,25 +15,25 @@ use super::resolution;
 use super::roots::add_root;
 use crate::calls::call;
 use crate::errors::{Result, throw_out_of_memory};
-use crate::objects::{box_value, new_array, unbox};
+use crate::objects::{box_value, new_array, strings, unbox};
 use crate::prelude::*;
 use crate::watcher::SyncKind;
 use crate::{errors, watcher};
 
-fn array_of(t: &mut Thread, class: ClassRef, elements: &[Option<Handle>]) -> Result<Handle> {
+fn array_of<'s>(t: &mut Thread<'s>, class: ClassRef, elements: &[Option<Handle>]) -> Result<Handle<'s>> {
     let array = new_array(t, class, elements.len() as i32)?;
     elements.iter().enumerate().for_each(|(index, &element)| array.set_element(t, index, element));
     Ok(array)
 }
 
-fn accessible_type(t: &mut Thread, user: ClassRef, field_descriptor: &str) -> Result<Handle> {
+fn accessible_type<'s>(t: &mut Thread<'s>, user: ClassRef, field_descriptor: &str) -> Result<Handle<'s>> {
     let class = user.loader.load_type(t, field_descriptor)?;
     super::access::check_class(t, user, class)?;
     Ok(class.mirror_handle(t))
 }
 
 /// The `MethodType` for a descriptor in `user`.
-fn method_type(t: &mut Thread, user: ClassRef, method_descriptor: &str) -> Result<Option<Handle>> {
+fn method_type<'s>(t: &mut Thread<'s>, user: ClassRef, method_descriptor: &str) -> Result<Option<Handle<'s>>> {
     let parameters =
         descriptor::parameters(method_descriptor).map(|parameter| accessible_type(t, user, parameter).map(Some));
     let parameters: Vec<_> = parameters.collect::<Result<_>>()?;
@@ -45,7 +45,7 @@ fn method_type(t: &mut Thread, user: ClassRef, method_descriptor: &str) -> Resul
 }
 
 /// A `Class` for a field descriptor, a `MethodType` for a method's.
-fn type_object(t: &mut Thread, user: ClassRef, any_descriptor: &str) -> Result<Option<Handle>> {
+fn type_object<'s>(t: &mut Thread<'s>, user: ClassRef, any_descriptor: &str) -> Result<Option<Handle<'s>>> {
     if any_descriptor.starts_with('(') {
         method_type(t, user, any_descriptor)
     } else {
@@ -54,17 +54,16 @@ fn type_object(t: &mut Thread, user: ClassRef, any_descriptor: &str) -> Result<O
 }
 
 /// The arguments that name a member to the library: caller, reference kind, class, name and type.
-fn member_arguments(t: &mut Thread, user: ClassRef, kind: u8, index: u16) -> Result<Vec<Value>> {
+fn member_arguments<'s>(t: &mut Thread<'s>, user: ClassRef, kind: u8, index: u16) -> Result<Vec<Value<'s>>> {
     let member = user.pool().member(index);
     let named = resolution::resolve_class(t, user, member.class)?;
-    let (name, member_type) =
-        (crate::objects::strings::intern_text(t, member.name)?, type_object(t, user, member.descriptor)?);
+    let (name, member_type) = (strings::intern_text(t, member.name)?, type_object(t, user, member.descriptor)?);
     let [user, named] = [user, named].map(|class| class.mirror_handle(t));
     Ok(vec![user.into(), i32::from(kind).into(), named.into(), name.into(), member_type.into()])
 }
 
 /// The arguments that describe a bootstrap call: caller, bootstrap method, name, type and static arguments.
-fn bootstrap_arguments(t: &mut Thread, user: ClassRef, index: u16) -> Result<Vec<Value>> {
+fn bootstrap_arguments<'s>(t: &mut Thread<'s>, user: ClassRef, index: u16) -> Result<Vec<Value<'s>>> {
     let Some(Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. }) = user.pool().get(index)
     else {
         return errors::VERIFY.throw(t, format!("constant {index} of {user} has no bootstrap method"));
@@ -73,8 +72,7 @@ fn bootstrap_arguments(t: &mut Thread, user: ClassRef, index: u16) -> Result<Vec
     let bootstrap = user.file().expect("the class has a pool").bootstrap_method(bootstrap);
     let handle = resolve_boxed(t, user, bootstrap.handle)?;
     let member = user.pool().member(index);
-    let (name, member_type) =
-        (crate::objects::strings::intern_text(t, member.name)?, type_object(t, user, member.descriptor)?);
+    let (name, member_type) = (strings::intern_text(t, member.name)?, type_object(t, user, member.descriptor)?);
     let arguments =
         bootstrap.arguments.iter().map(|&argument| resolve_boxed(t, user, argument)).collect::<Result<Vec<_>>>()?;
     let arguments = match arguments[..] {
@@ -86,12 +84,12 @@ fn bootstrap_arguments(t: &mut Thread, user: ClassRef, index: u16) -> Result<Vec
 }
 
 /// The upcall that this release of the library has, of one with the pool index and one without, and its arguments.
-fn bootstrap_call(
-    t: &mut Thread,
+fn bootstrap_call<'s>(
+    t: &mut Thread<'s>,
     user: ClassRef,
     index: u16,
     [indexed, plain]: [&'static known::KnownMethod; 2],
-) -> Result<(&'static known::KnownMethod, Vec<Value>)> {
+) -> Result<(&'static known::KnownMethod, Vec<Value<'s>>)> {
     let mut arguments = bootstrap_arguments(t, user, index)?;
     if !indexed.exists(t)? {
         return Ok((plain, arguments));
@@ -100,10 +98,10 @@ fn bootstrap_call(
     Ok((indexed, arguments))
 }
 
-fn compute_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
+fn compute_constant<'s>(t: &mut Thread<'s>, user: ClassRef, index: u16) -> Result<Option<Handle<'s>>> {
     let (upcall, arguments) = match user.pool().get(index) {
         Some(Constant::String(text)) => {
-            return crate::objects::strings::intern_modified_utf8(t, user.pool().utf8_bytes(text)).map(Some);
+            return strings::intern_modified_utf8(t, user.pool().utf8_bytes(text)).map(Some);
         }
         Some(Constant::MethodType(text)) => return method_type(t, user, user.pool().utf8(text)),
         Some(Constant::MethodHandle { kind, member }) => {
@@ -117,7 +115,7 @@ fn compute_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option
 }
 
 /// Resolves a string, method type, method handle or dynamic constant. A dynamic primitive comes boxed.
-pub fn resolve_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
+pub fn resolve_constant<'s>(t: &mut Thread<'s>, user: ClassRef, index: u16) -> Result<Option<Handle<'s>>> {
     let entry = user.entry(index);
     if !entry.is_resolved() {
         let object =
@@ -141,7 +139,7 @@ pub fn resolve_constant(t: &mut Thread, user: ClassRef, index: u16) -> Result<Op
 }
 
 /// Any loadable constant, as an object.
-fn resolve_boxed(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Handle>> {
+fn resolve_boxed<'s>(t: &mut Thread<'s>, user: ClassRef, index: u16) -> Result<Option<Handle<'s>>> {
     match user.pool().get(index) {
         Some(Constant::Integer(value)) => box_value(t, Kind::Int, value.into()),
         Some(Constant::Long(value)) => box_value(t, Kind::Long, value.into()),
@@ -153,11 +151,11 @@ fn resolve_boxed(t: &mut Thread, user: ClassRef, index: u16) -> Result<Option<Ha
 }
 
 /// Makes an upcall that answers with the method to call and, through a last argument, its appendix.
-fn ask_for_invoker(
-    t: &mut Thread,
+fn ask_for_invoker<'s>(
+    t: &mut Thread<'s>,
     upcall: &known::KnownMethod,
-    mut arguments: Vec<Value>,
-) -> Result<(MethodRef, Option<Handle>)> {
+    mut arguments: Vec<Value<'s>>,
+) -> Result<(MethodRef, Option<Handle<'s>>)> {
     let appendix = array_of(t, Class::primitive_array(Kind::Reference), &[None])?;
     arguments.push(appendix.into());
     let upcall = upcall.get(t)?;
@@ -194,7 +192,7 @@ fn publish_invoker(
 
 pub(super) fn link_polymorphic_call(t: &mut Thread, user: ClassRef, index: u16, named: ClassRef) -> Result<()> {
     let member = user.pool().member(index);
-    let declaration = derny_model::classes::lookup::signature_polymorphic(named, member.name);
+    let declaration = lookup::signature_polymorphic(named, member.name);
     let invoker = match declaration.and_then(|declaration| linker_method(declaration, member.descriptor)) {
         Some(linker) => (linker, None),
         None => {
@@ -223,9 +221,9 @@ pub fn set_volatile_call_site_target(t: &mut Thread, site: Handle, target: Optio
 
 /// `CallSite.setTarget`: stores the target and discards the code that folded the old one.
 pub fn set_call_site_target(t: &mut Thread, site: Handle, target: Option<Handle>) {
-    site.set_field(t, known::CALL_SITE_TARGET.offset(), target);
+    site.set_field(t, &known::CALL_SITE_TARGET, target);
     std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-    if site.get(t).get::<u8>(known::CALL_SITE_VM_FOLDED.offset()) != 0 {
+    if site.get(t).get::<u8>(&known::CALL_SITE_VM_FOLDED) != 0 {
         crate::tiering::invalidate_broken(t);
     }
 }

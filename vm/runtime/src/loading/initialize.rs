@@ -86,14 +86,14 @@ impl Class {
 
     fn keep_failure(&'static self, t: &mut Thread) {
         let Some(exception) = t.pending_exception().map(|exception| t.handle(exception)) else { return };
-        let name = t.object().and_then(|thread| thread.get_ref(known::THREAD_NAME.offset())).map(strings::to_rust);
+        let name = t.object().and_then(|thread| thread.get_ref(&known::THREAD_NAME)).map(strings::to_rust);
         let mut resolutions = self.resolutions.lock();
         let root = add_root(t, &mut resolutions, self, Some(exception));
         resolutions.initializer_failure = root.map(|root| (root, name.unwrap_or_default()));
     }
 
     /// An error that stands for what the initializer threw, and has its frames.
-    fn earlier_failure(&self, t: &mut Thread) -> Result<Option<Handle>> {
+    fn earlier_failure<'s>(&self, t: &mut Thread<'s>) -> Result<Option<Handle<'s>>> {
         let failure = self.resolutions.lock().initializer_failure.clone();
         let Some((Some(original), thread)) = failure.map(|(root, thread)| (root.get(t), thread)) else {
             return Ok(None);
@@ -101,7 +101,7 @@ impl Class {
         let (message, original) =
             (format!("Exception {} [in thread \"{thread}\"]", summary(original)), t.handle(original));
         let error = INITIALIZER.with(message).create(t)?;
-        let (backtrace, depth) = (known::THROWABLE_BACKTRACE.offset(), known::THROWABLE_DEPTH.offset());
+        let (backtrace, depth) = (&known::THROWABLE_BACKTRACE, &known::THROWABLE_DEPTH);
         error.set_field(t, backtrace, original.field(t, backtrace));
         error.get(t).set(depth, original.get(t).get::<i32>(depth));
         Ok(Some(error))
@@ -143,7 +143,7 @@ impl Class {
                 Some(Constant::Double(value)) => value.into(),
                 _ => dynamic::resolve_constant(t, self, index)?.into(),
             };
-            self.mirror(t).set_value(t, field.offset(), field.kind, value);
+            self.mirror(t).set_value(t, field, value);
         }
         Ok(())
     }

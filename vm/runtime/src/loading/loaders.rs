@@ -1,5 +1,6 @@
 //! Asking a class loader for a class.
 
+use derny_base::emergencies;
 use derny_classfile::{Kind, descriptor};
 use derny_model::classes::build::Definition;
 use derny_model::classes::{Class, ClassRef, Loader, known};
@@ -11,6 +12,7 @@ use super::define;
 use crate::calls::call_virtual;
 use crate::errors::{CLASS_NOT_FOUND, NO_CLASS_DEF_FOUND, Result};
 use crate::monitors;
+use crate::objects::strings;
 use crate::prelude::*;
 
 #[ext(Load)]
@@ -44,9 +46,7 @@ impl Loader {
                 };
                 define(t, bytes, &Definition::new(self, Some(name), &source)).map(Some)
             }
-            Some(object) if object.field(t, known::LOADER_PARALLEL_LOCKS.offset()).is_some() => {
-                self.ask(t, object, name)
-            }
+            Some(object) if object.field(t, &known::LOADER_PARALLEL_LOCKS).is_some() => self.ask(t, object, name),
             Some(object) => monitors::synchronized(t, object, |t| self.ask(t, object, name)),
         })
     }
@@ -58,7 +58,7 @@ impl Loader {
             Ok(None)
                 if self.is_boot() && name.starts_with("java/lang/") && self.loaded("java/lang/Object").is_none() =>
             {
-                derny_base::emergencies::fatal(&format!("the class library lacks {name}"))
+                emergencies::fatal(&format!("the class library lacks {name}"))
             }
             Ok(None) => None,
             Err(thrown) => Some(t.catch_only(thrown, CLASS_NOT_FOUND)?),
@@ -79,7 +79,7 @@ impl Loader {
 impl Loader {
     fn ask(&'static self, t: &mut Thread, object: Handle, name: &str) -> Result<Option<ClassRef>> {
         let load_class = known::LOADER_LOAD_CLASS.get(t)?;
-        let binary_name = crate::objects::strings::new(t, &name.replace('/', "."))?;
+        let binary_name = strings::new(t, &name.replace('/', "."))?;
         let mirror = call_virtual(t, load_class, &[object.into(), binary_name.into()])?.reference();
         let class =
             mirror.map(|mirror| mirror.mirrored_class(t)).filter(|class| class.name() == name && !class.is_primitive());

@@ -11,16 +11,12 @@ use crate::prelude::*;
 
 pub(super) fn allocate(t: &Thread, class: ClassRef) -> Option<()> {
     let mirror = t.handle(heap::allocate_pinned(t, Blueprint::mirror_of(class)?)?);
-    mirror.set_field(t, known::CLASS_LOADER_FIELD.offset(), class.loader.object());
-    mirror.set_field(
-        t,
-        known::CLASS_COMPONENT_TYPE.offset(),
-        class.component.map(|component| component.mirror_handle(t)),
-    );
-    mirror.set_field(t, known::CLASS_MODULE.offset(), modules::module_object(t, class));
+    mirror.set_field(t, &known::CLASS_LOADER_FIELD, class.loader.object());
+    mirror.set_field(t, &known::CLASS_COMPONENT_TYPE, class.component.map(|component| component.mirror_handle(t)));
+    mirror.set_field(t, &known::CLASS_MODULE, modules::module_object(t, class));
     if known::CLASS_MODIFIERS.exists() {
-        mirror.get(t).set(known::CLASS_MODIFIERS.offset(), class.modifiers());
-        mirror.get(t).set(known::CLASS_IS_PRIMITIVE.offset(), u8::from(class.is_primitive()));
+        mirror.get(t).set(&known::CLASS_MODIFIERS, class.modifiers());
+        mirror.get(t).set(&known::CLASS_IS_PRIMITIVE, u8::from(class.is_primitive()));
     }
     class.set_mirror(mirror.get(t));
     Some(())

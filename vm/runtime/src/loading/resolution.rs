@@ -76,11 +76,11 @@ pub fn resolve_class(t: &mut Thread, user: ClassRef, index: u16) -> Result<Class
 }
 
 /// Runs `resolve`, unless it has failed before with a `LinkageError`: then that is thrown again.
-pub(super) fn remembering_failure<T>(
-    t: &mut Thread,
+pub(super) fn remembering_failure<'s, T>(
+    t: &mut Thread<'s>,
     class: ClassRef,
     subject: Subject,
-    resolve: impl FnOnce(&mut Thread) -> Result<T>,
+    resolve: impl FnOnce(&mut Thread<'s>) -> Result<T>,
 ) -> Result<T> {
     let earlier = class.resolutions.lock().failures.get(&subject).cloned();
     if let Some(failure) = earlier {

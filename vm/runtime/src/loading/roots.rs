@@ -25,7 +25,7 @@ pub(super) fn add_root(
             Blueprint::array(Class::primitive_array(Kind::Reference), length as u32),
         )?);
         // The arrays form a chain from the mirror.
-        let (mirror, chain) = (class.mirror(t), known::CLASS_VM_ROOTS.offset());
+        let (mirror, chain) = (class.mirror(t), &known::CLASS_VM_ROOTS);
         array.get(t).set_element(0, mirror.get_ref(chain));
         mirror.set_ref(chain, Some(array.get(t)));
         resolutions.roots = Some((array.get(t).address(), 1));

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use derny_base::options::flags;
 use derny_classfile::{ClassFile, access, check_marked_constructors, descriptor};
 use derny_model::classes::{ClassRef, LoaderRef, Trait};
+use derny_model::values;
 use derny_model::values::admission::is_named_by_flag;
 use derny_model::values::flat;
 use derny_threads::Thread;
@@ -62,7 +63,7 @@ pub(crate) fn link(t: &mut Thread, class: ClassRef) -> Result<()> {
 pub(crate) fn class_defined(t: &mut Thread) -> Result<()> {
     static HAS_INVALIDATED: AtomicBool = AtomicBool::new(false);
     flat::ARRAY.initialized(t)?;
-    derny_model::values::note_existence();
+    values::note_existence();
     // A second definition must not overtake the first one's invalidation.
     if !HAS_INVALIDATED.load(SeqCst) {
         crate::tiering::invalidate_broken(t);

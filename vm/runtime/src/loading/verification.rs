@@ -9,19 +9,19 @@ use derny_threads::Thread;
 use crate::errors::{CLASS_FORMAT, Result, Thrown, VERIFY};
 use crate::prelude::*;
 
-struct LoadedHierarchy<'t> {
-    t: &'t mut Thread,
+struct LoadedHierarchy<'t, 's> {
+    t: &'t mut Thread<'s>,
     subject: ClassRef,
 }
 
-impl LoadedHierarchy<'_> {
+impl LoadedHierarchy<'_, '_> {
     fn load(&mut self, name: &str) -> Result<ClassRef> {
         // No loader knows a hidden class.
         if name == self.subject.name() { Ok(self.subject) } else { self.subject.loader.load(self.t, name) }
     }
 }
 
-impl Hierarchy for LoadedHierarchy<'_> {
+impl Hierarchy for LoadedHierarchy<'_, '_> {
     type Error = Thrown;
 
     fn hidden_name(&self) -> Option<String> {

@@ -60,7 +60,8 @@ pub fn copied_count(source: Obj, from: i32, target: Obj, to: i32, count: i32) ->
 fn fits(source: Obj, index: usize, target: Obj) -> bool {
     match source.class().flat_elements() {
         // Of a flat array that leaves only null, whose first byte is zero.
-        Some((_, word)) => source.get::<u8>(array_base() + index * word.size()) == 0,
+        // SAFETY: the callers have checked the index.
+        Some((_, word)) => unsafe { source.read::<u8>(array_base() + index * word.size()) == 0 },
         None => source.element(index).is_none_or(|element| element.is_instance_of(component_of(target))),
     }
 }
@@ -91,7 +92,8 @@ fn copy_words(source: Obj, from: usize, target: Obj, to: usize, count: usize) {
     // SAFETY: both ranges were checked.
     unsafe { bulk::copy(address(target, to), address(source, from), count << shift) };
     if target.class().shape == Shape::ReferenceArray && count > 0 {
-        target.dirty_cards(array_base() + 4 * to, 4 * count);
+        // SAFETY: as above.
+        unsafe { target.dirty_cards(array_base() + 4 * to, 4 * count) };
     }
 }
 

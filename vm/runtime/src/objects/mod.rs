@@ -23,7 +23,7 @@ use crate::{collection, errors, watcher};
 /// The longest array, as on HotSpot.
 const MAX_ARRAY_LENGTH: i32 = i32::MAX - 2;
 
-fn allocate(t: &mut Thread, blueprint: Blueprint) -> Result<Handle> {
+fn allocate<'s>(t: &mut Thread<'s>, blueprint: Blueprint) -> Result<Handle<'s>> {
     collection::allocate(t, blueprint).ok_or_else(|| errors::throw_out_of_memory(t))
 }
 
@@ -37,12 +37,17 @@ pub(crate) fn register_finalizer(t: &mut Thread, object: Handle) -> Result<()> {
 }
 
 /// A zeroed instance of a concrete class. No constructor runs, and the class is not initialized.
-pub fn allocate_instance(t: &mut Thread, class: ClassRef) -> Result<Handle> {
+pub fn allocate_instance<'s>(t: &mut Thread<'s>, class: ClassRef) -> Result<Handle<'s>> {
     allocate(t, Blueprint::instance(class))
 }
 
 /// Does what `new` and a call of the constructor with `descriptor` do.
-pub fn new_instance(t: &mut Thread, class: ClassRef, descriptor: &str, arguments: &[Value]) -> Result<Handle> {
+pub fn new_instance<'s>(
+    t: &mut Thread<'s>,
+    class: ClassRef,
+    descriptor: &str,
+    arguments: &[Value],
+) -> Result<Handle<'s>> {
     class.initialize(t)?;
     let Some(constructor) = class.declared_method("<init>", descriptor) else {
         return errors::NO_SUCH_METHOD.throw(t, format!("{class}.<init>{descriptor}"));
@@ -53,7 +58,7 @@ pub fn new_instance(t: &mut Thread, class: ClassRef, descriptor: &str, arguments
 }
 
 /// A zeroed array. `class` is the array's class, not the element's.
-pub fn new_array(t: &mut Thread, class: ClassRef, length: i32) -> Result<Handle> {
+pub fn new_array<'s>(t: &mut Thread<'s>, class: ClassRef, length: i32) -> Result<Handle<'s>> {
     if length < 0 {
         return NEGATIVE_ARRAY_SIZE.throw(t, length.to_string());
     }
@@ -63,7 +68,7 @@ pub fn new_array(t: &mut Thread, class: ClassRef, length: i32) -> Result<Handle>
     allocate(t, Blueprint::array(class, length as u32))
 }
 
-pub fn new_multi_array(t: &mut Thread, class: ClassRef, lengths: &[i32]) -> Result<Handle> {
+pub fn new_multi_array<'s>(t: &mut Thread<'s>, class: ClassRef, lengths: &[i32]) -> Result<Handle<'s>> {
     if let Some(negative) = lengths.iter().find(|&&length| length < 0) {
         return NEGATIVE_ARRAY_SIZE.throw(t, negative.to_string());
     }
@@ -82,7 +87,7 @@ pub fn new_multi_array(t: &mut Thread, class: ClassRef, lengths: &[i32]) -> Resu
 }
 
 /// `Object.clone`.
-pub fn clone_object(t: &mut Thread, original: Handle) -> Result<Handle> {
+pub fn clone_object<'s>(t: &mut Thread<'s>, original: Handle<'s>) -> Result<Handle<'s>> {
     let (class, size) = (original.class(t), original.get(t).size());
     if !class.is_subtype_of(known::CLONEABLE.get(t)?) || matches!(class.shape, Shape::Reference(_)) {
         return errors::CLONE_NOT_SUPPORTED.throw(t, class.to_string());
@@ -97,7 +102,8 @@ pub fn clone_object(t: &mut Thread, original: Handle) -> Result<Handle> {
     copy_content(original.get(t), copy.get(t), size);
     // A snippet may have collected since the copy was made.
     if !heap::is_young(copy.get(t).address()) && class.shape != Shape::PrimitiveArray {
-        copy.get(t).dirty_cards(0, size);
+        // SAFETY: that is the whole object.
+        unsafe { copy.get(t).dirty_cards(0, size) };
     }
     if class.has(Trait::Finalizer) {
         register_finalizer(t, copy)?;
@@ -124,19 +130,19 @@ fn copy_content(original: Obj, copy: Obj, size: usize) {
 }
 
 /// Wraps a primitive of `kind` in a fresh box; a reference stays as it is, and `void` gives null.
-pub fn box_value(t: &mut Thread, kind: Kind, value: Value) -> Result<Option<Handle>> {
-    let Some((_, field)) = known::BOXES.iter().find(|row| row.0 == kind) else {
+pub fn box_value<'s>(t: &mut Thread<'s>, kind: Kind, value: Value<'s>) -> Result<Option<Handle<'s>>> {
+    let Some(&(_, field)) = known::BOXES.iter().find(|row| row.0 == kind) else {
         return Ok(if kind == Kind::Void { None } else { value.reference() });
     };
     let class = field.class.get(t)?;
     class.initialize(t)?;
     let object = allocate_instance(t, class)?;
-    object.get(t).set_value(t, field.offset(), kind, value);
+    object.get(t).set_value(t, field, value);
     Ok(Some(object))
 }
 
 /// The kind and content of a box, or `None` for any other object.
-pub fn unbox(t: &Thread, object: Obj) -> Option<(Kind, Value)> {
+pub fn unbox<'s>(t: &Thread<'s>, object: Obj) -> Option<(Kind, Value<'s>)> {
     let &(kind, field) = known::BOXES.iter().find(|row| row.1.class.is(object.class()))?;
-    Some((kind, object.get_value(t, field.offset(), kind)))
+    Some((kind, object.get_value(t, field)))
 }

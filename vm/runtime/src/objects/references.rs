@@ -1,6 +1,11 @@
 //! References by their offset, as `Unsafe`, reflection and JNI name them. What lies there may be a flat value.
 //!
 //! An element's offset is worked out as for references, whatever the size of a flat one.
+//!
+//! Each function here has one condition for safety: `holder` has a reference, or a flat value, at `offset`.
+
+#![expect(clippy::missing_safety_doc, reason = "the condition is the same for all, and stands above")]
+#![expect(unsafe_op_in_unsafe_fn, reason = "each function only passes that condition on")]
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -17,35 +22,35 @@ use crate::prelude::*;
 
 /// A flat value is given a buffer, so this may collect.
 #[inline]
-pub fn load(t: &mut Thread, holder: Handle, offset: usize) -> Result<Option<Handle>> {
+pub unsafe fn load<'s>(t: &mut Thread<'s>, holder: Handle, offset: usize) -> Result<Option<Handle<'s>>> {
     match Place::at_reference_offset(holder.class(t), offset) {
         Some(place) => super::flat::load(t, place, holder),
-        None => Ok(holder.field(t, offset)),
+        None => Ok(holder.get(t).read_ref(offset).map(|object| t.handle(object))),
     }
 }
 
 /// Only a flat place checks the value's class.
 #[inline]
-pub fn store(t: &mut Thread, holder: Handle, offset: usize, value: Option<Handle>) -> Result<()> {
+pub unsafe fn store(t: &mut Thread, holder: Handle, offset: usize, value: Option<Handle>) -> Result<()> {
     match Place::at_reference_offset(holder.class(t), offset) {
         Some(place) => {
             require_fit(t, place, value)?;
             place.store(t, holder.get(t), value.map(|value| value.get(t)));
         }
-        None => holder.set_field(t, offset, value),
+        None => holder.get(t).write_ref(offset, value.map(|value| value.get(t))),
     }
     Ok(())
 }
 
 /// Atomically stores `value` if what the place holds is `==` to `expected`. Gives what it held, and whether it was.
 #[inline]
-pub fn compare_and_exchange(
-    t: &mut Thread,
+pub unsafe fn compare_and_exchange<'s>(
+    t: &mut Thread<'s>,
     holder: Handle,
     offset: usize,
-    expected: Option<Handle>,
+    expected: Option<Handle<'s>>,
     value: Option<Handle>,
-) -> Result<(Option<Handle>, bool)> {
+) -> Result<(Option<Handle<'s>>, bool)> {
     if let Some(place) = Place::at_reference_offset(holder.class(t), offset) {
         return exchange_flat(t, holder, place, expected, value);
     }
@@ -61,24 +66,30 @@ pub fn compare_and_exchange(
 }
 
 /// Atomically stores `value`, and gives what the place held.
-pub fn exchange(t: &mut Thread, holder: Handle, offset: usize, value: Option<Handle>) -> Result<Option<Handle>> {
+pub unsafe fn exchange<'s>(
+    t: &mut Thread<'s>,
+    holder: Handle,
+    offset: usize,
+    value: Option<Handle>,
+) -> Result<Option<Handle<'s>>> {
     let mark = t.mark_handles();
     let mut held = load(t, holder, offset)?;
     loop {
         match compare_and_exchange(t, holder, offset, held, value)? {
             (held, true) => return Ok(held),
-            (other, false) => held = t.release_handles_keeping(mark, other),
+            // SAFETY: the only handle that was made since and is still needed is `other`.
+            (other, false) => held = unsafe { t.release_handles_keeping(mark, other) },
         }
     }
 }
 
-fn exchange_flat(
-    t: &mut Thread,
+unsafe fn exchange_flat<'s>(
+    t: &mut Thread<'s>,
     holder: Handle,
     place: Place,
-    expected: Option<Handle>,
+    expected: Option<Handle<'s>>,
     value: Option<Handle>,
-) -> Result<(Option<Handle>, bool)> {
+) -> Result<(Option<Handle<'s>>, bool)> {
     require_fit(t, place, value)?;
     let Place::Packed { class, kind, offset } = place else {
         return ILLEGAL_ARGUMENT.throw(t, format!("a field of the value class {} cannot change", holder.class(t)));
@@ -94,13 +105,13 @@ fn exchange_flat(
 }
 
 /// Equal values have equal words, as all other bits are zero.
-fn exchange_word(holder: Obj, offset: usize, kind: Kind, [expected, value]: [u64; 2]) -> Result<u64, u64> {
+unsafe fn exchange_word(holder: Obj, offset: usize, kind: Kind, [expected, value]: [u64; 2]) -> Result<u64, u64> {
     if kind == Kind::Int {
         let outcome = holder.word(offset).compare_exchange(expected as u32, value as u32, SeqCst, SeqCst);
         return outcome.map(u64::from).map_err(u64::from);
     }
     // SAFETY: the packed word lies in the object, and is aligned as a `long` is.
-    unsafe { AtomicU64::from_ptr(holder.place(offset)) }.compare_exchange(expected, value, SeqCst, SeqCst)
+    unsafe { AtomicU64::from_ptr(holder.pointer(offset)) }.compare_exchange(expected, value, SeqCst, SeqCst)
 }
 
 fn fits(t: &Thread, place: Place, value: Option<Handle>) -> bool {

@@ -13,26 +13,26 @@ pub use crate::collection::interned::intern;
 use crate::errors::Result;
 use crate::prelude::*;
 
-fn from_content(t: &mut Thread, bytes: &[u8], coder: u8) -> Result<Handle> {
+fn from_content<'s>(t: &mut Thread<'s>, bytes: &[u8], coder: u8) -> Result<Handle<'s>> {
     let class = known::STRING.get(t)?;
     let array = new_array(t, Class::primitive_array(Kind::Byte), bytes.len().try_into().unwrap_or(i32::MAX))?;
     array.get(t).set_elements(0, bytes);
     let string = allocate_instance(t, class)?;
-    string.get(t).set_ref(known::STRING_VALUE.offset(), Some(array.get(t)));
-    string.get(t).set(known::STRING_CODER.offset(), coder);
+    string.get(t).set_ref(&known::STRING_VALUE, Some(array.get(t)));
+    string.get(t).set(&known::STRING_CODER, coder);
     Ok(string)
 }
 
-pub fn from_utf16(t: &mut Thread, units: &[u16]) -> Result<Handle> {
+pub fn from_utf16<'s>(t: &mut Thread<'s>, units: &[u16]) -> Result<Handle<'s>> {
     let (bytes, coder) = encode(units);
     from_content(t, &bytes, coder)
 }
 
-pub fn new(t: &mut Thread, text: &str) -> Result<Handle> {
+pub fn new<'s>(t: &mut Thread<'s>, text: &str) -> Result<Handle<'s>> {
     if text.is_ascii() { from_content(t, text.as_bytes(), LATIN1) } else { from_utf16(t, &text::name_to_utf16(text)) }
 }
 
-fn intern_content(t: &mut Thread, bytes: &[u8], coder: u8) -> Result<Handle> {
+fn intern_content<'s>(t: &mut Thread<'s>, bytes: &[u8], coder: u8) -> Result<Handle<'s>> {
     if let Some(string) = interned::find(t, (bytes, coder)) {
         return Ok(t.handle(string));
     }
@@ -41,7 +41,7 @@ fn intern_content(t: &mut Thread, bytes: &[u8], coder: u8) -> Result<Handle> {
 }
 
 /// The interned string for a class file's modified UTF-8.
-pub(crate) fn intern_modified_utf8(t: &mut Thread, bytes: &[u8]) -> Result<Handle> {
+pub(crate) fn intern_modified_utf8<'s>(t: &mut Thread<'s>, bytes: &[u8]) -> Result<Handle<'s>> {
     if bytes.is_ascii() {
         return intern_content(t, bytes, LATIN1);
     }
@@ -49,6 +49,6 @@ pub(crate) fn intern_modified_utf8(t: &mut Thread, bytes: &[u8]) -> Result<Handl
     intern_content(t, &bytes, coder)
 }
 
-pub fn intern_text(t: &mut Thread, text: &str) -> Result<Handle> {
+pub fn intern_text<'s>(t: &mut Thread<'s>, text: &str) -> Result<Handle<'s>> {
     intern_modified_utf8(t, &text::encode(text))
 }

@@ -22,7 +22,7 @@ impl Dependency {
                 watcher().is_some_and(|it| it.still_holds(self))
             }
             Dependency::CallSiteTarget { site, target } => {
-                site.handle().get(t).get_ref(known::CALL_SITE_TARGET.offset()) == Some(target.handle().get(t))
+                site.handle().get(t).get_ref(&known::CALL_SITE_TARGET) == Some(target.handle().get(t))
             }
         }
     }
@@ -35,7 +35,7 @@ impl Dependency {
             Dependency::NotOverridden(method) => method.rely_on_unique(),
             Dependency::CounterLayout(_) | Dependency::NoValues | Dependency::DormantProbes => self.holds(t),
             Dependency::CallSiteTarget { site, .. } => {
-                site.handle().get(t).set(known::CALL_SITE_VM_FOLDED.offset(), 1_u8);
+                site.handle().get(t).set(&known::CALL_SITE_VM_FOLDED, 1_u8);
                 std::sync::atomic::fence(SeqCst);
                 self.holds(t)
             }

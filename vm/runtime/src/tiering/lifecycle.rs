@@ -3,10 +3,12 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use derny_base::options;
 use derny_code::frames::redirect_frames;
 use derny_code::observers::Compilation;
 use derny_code::optimized::{Compiled, DirectCall, Installed, Reason, Request, Scope};
 use derny_code::{cache, frames, observers, optimized};
+use derny_model::classes;
 use derny_model::classes::{ClassRef, liveness};
 use derny_threads::Thread;
 use derny_threads::safepoint::{World, stop_the_world};
@@ -39,9 +41,12 @@ fn caller(installed: Installed, call: &DirectCall) -> Caller {
 
 /// The mortal classes that this thread's compilation started from: its method's, those in the profiles that it read,
 /// and those that its constants name. It can have reached others only by steps that keep them alive.
-fn classes_seen(t: &Thread) -> Box<[ClassRef]> {
+fn classes_seen(t: &Thread, compiled: &Compiled) -> Box<[ClassRef]> {
     let mut classes = queue::classes_in_use();
-    t.handles().for_each(|object| liveness::visit_named_by(object, |class| classes.push(class)));
+    compiled
+        .seen_objects
+        .iter()
+        .for_each(|object| liveness::visit_named_by(object.get(t), |class| classes.push(class)));
     classes.retain(|class| class.is_mortal());
     classes.sort_unstable_by_key(|class| class.address());
     classes.dedup();
@@ -61,7 +66,8 @@ pub(super) fn finish(t: &Thread, request: Request, started_in: usize, mut result
         {
             return Ok(None);
         }
-        optimized::install(t, id, method, osr_bci, compiled, classes_seen(t))
+        let classes = classes_seen(t, &compiled);
+        optimized::install(t, id, method, osr_bci, compiled, classes)
             .map(Some)
             .ok_or_else(|| "the code cache is full".into())
     });
@@ -180,7 +186,7 @@ pub(super) unsafe fn free(dead: &[Installed]) {
 }
 
 pub(super) fn sweep_if_worthwhile(t: &mut Thread) {
-    if RETIRED_BYTES.load(Relaxed) >= SWEEP_THRESHOLD.min(derny_base::options::flags().code_cache_size / 8) {
+    if RETIRED_BYTES.load(Relaxed) >= SWEEP_THRESHOLD.min(options::flags().code_cache_size / 8) {
         stop_the_world(t, sweep);
     }
 }
@@ -202,7 +208,7 @@ pub fn invalidate_broken(t: &mut Thread) {
 pub fn discard_all_code(world: &mut World) {
     optimized::all().into_iter().for_each(|installed| retire(installed, "the program starts"));
     world.threads().for_each(|thread| _ = redirect_frames(thread, |_| true));
-    for method in derny_model::classes::all_classes().into_iter().flat_map(|class| class.methods()) {
+    for method in classes::all_classes().into_iter().flat_map(|class| class.methods()) {
         let Some(mut state) = method.existing_body().map(|body| body.tiering().state.lock()) else { continue };
         if state.baseline.take().is_some() {
             state.update_entries(method);

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_base::options::flags;
+use derny_base::{clock, output, phase};
 use derny_classfile::access;
 use derny_code::observers;
 use derny_code::observers::Compilation;
@@ -15,7 +16,7 @@ pub(super) fn next_id() -> u32 {
 }
 
 pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, suffix: &str) {
-    if !flags().print_compilation || derny_base::phase::is_preparing() {
+    if !flags().print_compilation || phase::is_preparing() {
         return;
     }
     let mark = |is_set: bool, mark: char| if is_set { mark } else { ' ' };
@@ -26,9 +27,9 @@ pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, s
         mark(!flags().background_compilation, 'b'),
         ' ',
     ]);
-    let (milliseconds, size) = (derny_base::clock::uptime().as_millis(), method.code_size());
+    let (milliseconds, size) = (clock::uptime().as_millis(), method.code_size());
     let entry = osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));
-    derny_base::output::print_line(format_args!(
+    output::print_line(format_args!(
         "{milliseconds:7} {id:4} {attributes} {level}       {method}{entry} ({size} bytes){suffix}"
     ));
 }

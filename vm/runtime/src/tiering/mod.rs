@@ -24,8 +24,9 @@ use derny_code::frames::{Frame, FrameKind, layout};
 use derny_code::observers::Compilation;
 use derny_code::optimized::Request;
 use derny_code::{baseline, cache, observers, optimized};
+use derny_model::classes;
 use derny_model::classes::MethodRef;
-use derny_threads::Thread;
+use derny_threads::{Stopped, Thread};
 pub use lifecycle::{discard_all_code, forget_running_compilations, invalidate_broken, on_trap, retire};
 use profile::Profile;
 pub(crate) use queue::{HeldCompilers, hold_compilers};
@@ -52,8 +53,9 @@ const EAGER_RETRIES: u32 = 3;
 pub type Refusal = String;
 
 pub type BaselineCompiler = fn(MethodRef, Option<&'static Profile>) -> Result<baseline::Compiled, Refusal>;
-/// It is called on a thread that is stopped, and its handles last until the code is installed.
-pub type OptimizingCompiler = fn(&mut Thread, Request) -> Result<optimized::Compiled, Refusal>;
+/// It never ends, and runs only while its compiler reads the heap.
+pub type CompilerThread = Stopped<'static>;
+pub type OptimizingCompiler = fn(&mut CompilerThread, Request) -> Result<optimized::Compiled, Refusal>;
 
 #[derive(Default)]
 pub struct Compilers {
@@ -78,7 +80,7 @@ pub(crate) fn start_compiling() {
     if options().compile_at_first_call {
         IS_EAGER.store(true, Relaxed);
         interpreter::FIRST_COUNTDOWN.store(0, Relaxed);
-        derny_model::classes::all_classes()
+        classes::all_classes()
             .iter()
             .flat_map(|class| class.methods())
             .for_each(|method| method.countdown.store(0, Relaxed));
@@ -209,13 +211,13 @@ pub(crate) fn on_loops(t: &mut Thread, frame: Frame) {
         unreachable!("optimized code counts nothing")
     };
     let (body, may_enter) = (method.body(), flags().on_stack_replacement);
-    let sp = frame.fp.0 - layout::frame_size(&body.code);
+    let sp = frame.fp.address() - layout::frame_size(&body.code);
     if baseline.is_none() {
         match ensure_baseline(method).filter(|_| may_enter).map(|blob| (blob.range.start, &blob.content)) {
             Some((start, Content::Baseline(code))) => {
                 let entry = code.block_entry(bci).expect("baseline code has all its loop headers");
                 // SAFETY: baseline code takes over an interpreted frame as it is.
-                unsafe { t.transfer_to(start + entry as usize, [frame.fp.0, sp], 0, (0, &[])) };
+                unsafe { t.transfer_to(start + entry as usize, [frame.fp.address(), sp], 0, (0, &[])) };
             }
             _ => method.countdown.store(i32::MAX, Relaxed),
         }
@@ -239,6 +241,6 @@ pub(crate) fn on_loops(t: &mut Thread, frame: Frame) {
         // Later calls come here sooner.
         profile.loops().restart(scaled(LOOP_PERIOD).min(64) as i32);
         // SAFETY: the code was compiled for an unoptimized frame at this loop header.
-        unsafe { t.transfer_to(osr.entry(), [frame.fp.0, sp], 0, (0, &[])) };
+        unsafe { t.transfer_to(osr.entry(), [frame.fp.address(), sp], 0, (0, &[])) };
     }
 }

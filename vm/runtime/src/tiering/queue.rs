@@ -4,6 +4,7 @@ use std::thread::ThreadId;
 use std::time::Instant;
 
 use derny_base::options::flags;
+use derny_base::{emergencies, machine};
 use derny_code::optimized::Request;
 use derny_model::classes::liveness::Liveness;
 use derny_model::classes::{ClassRef, MethodRef};
@@ -98,7 +99,7 @@ fn enqueue(task: Task) -> bool {
     let mut queue = QUEUE.lock();
     // A further thread starts only when the others have fallen well behind.
     if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads {
-        let most = derny_base::machine::processors().div_ceil(2).min(8);
+        let most = machine::processors().div_ceil(2).min(8);
         if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, serve).is_ok() {
             queue.threads += 1;
         }
@@ -164,21 +165,17 @@ impl HeldCompilers {
 }
 
 fn serve() {
-    let t = attachment::attach()
-        .unwrap_or_else(|error| derny_base::emergencies::fatal(&format!("no compiler thread: {error}")));
+    let t = attachment::attach().unwrap_or_else(|error| emergencies::fatal(&format!("no compiler thread: {error}")));
     let compile = compilers().optimizing.expect("only then is anything queued");
-    t.stop();
     loop {
-        let Task { method, osr_bci, .. } = next_task();
-        let (request, mark) = (Request { id: log::next_id(), method, osr_bci }, t.mark_handles());
-        log::start(request, 4);
-        let generation = lifecycle::generation();
-        let compiled = super::timing::timed(|| compile(t, request));
-        t.while_running(|t| {
-            lifecycle::finish(t, request, generation, compiled);
-            t.release_handles(mark);
-            lifecycle::sweep_if_worthwhile(t);
+        let Task { method, osr_bci, .. } = t.while_stopped(next_task);
+        let request = Request { id: log::next_id(), method, osr_bci };
+        let (generation, compiled) = t.as_stopped(|stopped| {
+            log::start(request, 4);
+            (lifecycle::generation(), super::timing::timed(|| compile(stopped, request)))
         });
+        lifecycle::finish(t, request, generation, compiled);
+        lifecycle::sweep_if_worthwhile(t);
         let mut queue = QUEUE.lock();
         queue.running.retain(|running| running.thread != std::thread::current().id());
         FINISHED.notify_all();

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use derny_code::cache::{Blob, Content};
 use derny_code::optimized::{Installed, Reason};
-use derny_code::stubs;
 use derny_code::values::entries::{ValueEntries, null_checking_entry};
 use derny_code::values::{Scalarized, null_free_arguments};
+use derny_code::{cache, stubs};
 use derny_model::classes::{Body, MethodRef};
 use easy_ext::ext;
 use parking_lot::Mutex;
@@ -78,7 +78,7 @@ impl MethodTiering {
     pub fn optimized_size(&self) -> Option<usize> {
         // The lock keeps the code from being freed meanwhile.
         let state = self.state.lock();
-        derny_code::cache::find(state.optimized?.start).map(|blob| blob.range.len())
+        cache::find(state.optimized?.start).map(|blob| blob.range.len())
     }
 }
 

@@ -58,7 +58,7 @@ pub fn recall_excused() {
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     #[inline]
     pub fn is_sampling(&self) -> bool {
         self.context.probes.is_sampling.get()

@@ -50,7 +50,7 @@ pub struct ThreadProbes {
     values: [OnceCell<Box<dyn Any + Send>>; MOST_VALUES],
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     /// Whether the thread fires no probes: no tool is on, or it is running a tool's Java code.
     #[inline]
     pub fn is_silent(&self) -> bool {
@@ -58,7 +58,7 @@ impl Thread {
     }
 
     /// Runs Java code on a tool's behalf.
-    pub fn silently<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+    pub fn silently<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
         let was_in_snippet = self.context.probes.is_in_snippet.replace(true);
         let result = body(self);
         self.context.probes.is_in_snippet.set(was_in_snippet);
@@ -71,7 +71,7 @@ impl Thread {
         self.context.probes.upcall_depth > 0
     }
 
-    pub fn upcall<R>(&mut self, body: impl FnOnce(&mut Thread) -> R) -> R {
+    pub fn upcall<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
         self.context.probes.upcall_depth += 1;
         let result = body(self);
         self.context.probes.upcall_depth -= 1;

@@ -66,7 +66,7 @@ impl Repeats {
     }
 }
 
-impl Thread {
+impl<'s> Thread<'s> {
     /// The tool is to hear of the thread's next access to each place.
     #[inline]
     pub fn forget_repeats(&self) {

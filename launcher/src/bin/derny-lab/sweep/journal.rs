@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
+use derny_vm::base::output;
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
@@ -43,7 +44,7 @@ impl Journal {
         fs::create_dir_all(folder).map_err(|error| cannot_write(folder, error))?;
         let file = File::options().read(true).append(true).create(true).open(&path);
         let mut file = file.map_err(|error| cannot_write(&path, error))?;
-        if !derny_vm::base::output::try_to_lock(&file) {
+        if !output::try_to_lock(&file) {
             return Err(format!("another sweep is running in {}; choose another --output", folder.display()));
         }
         let mut bytes = Vec::new();
