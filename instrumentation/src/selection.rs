@@ -46,7 +46,7 @@ impl Selection {
     /// A hidden class, such as a lambda's, has no source and is never selected.
     pub fn includes(&self, method: MethodRef) -> bool {
         !method.class().has(Trait::Hidden)
-            && self.includes_name(method.class().name(), method.name, method.class().is_in_jdk())
+            && self.includes_name(method.class().name(), method.name(), method.class().is_in_jdk())
     }
 
     /// `class` is a name in internal form.

@@ -340,7 +340,7 @@ impl NativeTable {
     pub fn find(&self, method: MethodRef) -> Option<Native> {
         let classes = self.0.iter().filter(|(class, _)| *class == method.class().name());
         let mut entries = classes.flat_map(|(_, entries)| *entries);
-        let entry = entries.find(|entry| entry.name == method.name && entry.descriptor == method.descriptor)?;
+        let entry = entries.find(|entry| entry.name == method.name() && entry.descriptor == method.descriptor())?;
         Some(Native::Internal(entry.function.0.addr()))
     }
 }

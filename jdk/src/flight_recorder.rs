@@ -90,7 +90,7 @@ fn publish<'s>(t: &mut Thread<'s>, description: Option<Handle>) -> Result<Handle
 /// The function for a native method of the boot loader. The recorder's settings are dropped.
 pub fn find_native(method: MethodRef) -> Option<Native> {
     let is_setter =
-        method.class().name() == RECORDER && method.name.starts_with("set") && method.descriptor.ends_with('V');
+        method.class().name() == RECORDER && method.name().starts_with("set") && method.descriptor().ends_with('V');
     let dropped = is_setter.then(|| Native::Internal(internal(do_nothing).0.addr()));
     dropped.or_else(|| REPLACEMENTS.find(method)).or_else(|| NATIVES.find(method))
 }

@@ -55,7 +55,7 @@ struct Explainer {
 
 impl Explainer {
     fn new(method: MethodRef) -> Self {
-        let (code, pool) = (&method.body().code, method.class().pool());
+        let (code, pool) = (method.body().code(), method.pool());
         let mut states: Vec<Option<State>> = vec![None; code.bytecode.len()];
         let caught = State { sources: vec![None], overwritten: 0 };
         let mut arrivals: Vec<_> =
@@ -76,14 +76,14 @@ impl Explainer {
     }
 
     /// The instruction that pushed the operand `slot` places from the top, before `bci`.
-    fn source(&self, bci: usize, slot: usize) -> Option<(usize, Insn<'static>)> {
+    fn source(&self, bci: usize, slot: usize) -> Option<(usize, Insn<'_>)> {
         let source = (*self.states[bci].as_ref()?.sources.iter().rev().nth(slot)?)?;
-        Some((source, self.method.body().code.at(source).0))
+        Some((source, self.method.body().code().at(source).0))
     }
 
     fn expression(&self, bci: usize, slot: usize, depth: u32) -> Option<String> {
         let (source, insn) = self.source(bci, slot).filter(|_| depth < MAX_DEPTH)?;
-        let pool = self.method.class().pool();
+        let pool = self.method.pool();
         Some(match insn {
             Insn::Null => "null".into(),
             Insn::Int(value) => value.to_string(),
@@ -104,7 +104,7 @@ impl Explainer {
     }
 
     fn local(&self, local: u16, loaded_at: usize, state: &State) -> String {
-        if let Some(name) = self.method.body().code.local_name(local, loaded_at) {
+        if let Some(name) = self.method.body().code().local_name(local, loaded_at) {
             return name.into();
         }
         let holds_argument = state.overwritten.checked_shr(local.into()).is_some_and(|bits| bits & 1 == 0);
@@ -164,7 +164,7 @@ fn failed_action(insn: Insn, pool: &ConstantPool) -> Option<(String, usize)> {
 }
 
 fn message(method: MethodRef, bci: usize) -> Option<String> {
-    let (action, slot) = failed_action(method.body().code.at(bci).0, method.class().pool())?;
+    let (action, slot) = failed_action(method.body().code().at(bci).0, method.pool())?;
     let explainer = Explainer::new(method);
     let Some(expression) = explainer.expression(bci, slot, 0) else { return Some(format!("Cannot {action}")) };
     let is_call = matches!(explainer.source(bci, slot), Some((_, Insn::Invoke(..))));

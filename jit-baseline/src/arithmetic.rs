@@ -10,7 +10,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use crate::Compiler;
 use crate::operands::Place;
 
-impl Compiler {
+impl Compiler<'_> {
     pub fn binary(&mut self, kind: Kind, operation: BinaryOp) {
         match operation {
             BinaryOp::Rem if kind.is_floating() => self.float_remainder(kind),

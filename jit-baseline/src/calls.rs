@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use crate::Compiler;
 use crate::operands::Place;
 
-impl Compiler {
+impl Compiler<'_> {
     /// Pushes the appendix as a last argument. An unlinked call that might have one gets null if it has none, which a
     /// callee that takes one argument less never sees.
     fn push_appendix(&mut self, call: Option<Call>, site: i32) {
@@ -94,9 +94,8 @@ impl Compiler {
     }
 
     pub fn invoke(&mut self, kind: InvokeKind, index: u16) {
-        let (pool, call) =
-            (self.method.class().pool(), if let Some(Linked::Call(call)) = self.link() { Some(call) } else { None });
-        let member = pool.member(index);
+        let (method, call) = (self.method, if let Some(Linked::Call(call)) = self.link() { Some(call) } else { None });
+        let member = method.pool().member(index);
         let site = match kind {
             InvokeKind::Dynamic => pool::call_site_entry(self.method, self.bci).address() as i32,
             _ => self.entry_word(index, 0),
@@ -107,7 +106,7 @@ impl Compiler {
         let first = self.stack.len() - kinds.iter().map(|kind| kind.slots()).sum::<usize>();
         let may_have_appendix = || {
             kind == InvokeKind::Dynamic
-                || [known::METHOD_HANDLE.name, known::VAR_HANDLE.name].contains(&pool.class_name(member.class))
+                || [known::METHOD_HANDLE.name, known::VAR_HANDLE.name].contains(&method.pool().class_name(member.class))
         };
         if call.map_or_else(may_have_appendix, |call| call.appendix.is_some()) {
             self.push_appendix(call, site);

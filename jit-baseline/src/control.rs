@@ -12,7 +12,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::{Compiler, Detour};
 
-impl Compiler {
+impl Compiler<'_> {
     pub fn emit_loop_header(&mut self) {
         self.with_slow_path(Entry::Poll, &[], None, |masm, slow| masm.poll(RSP, slow));
         if let Some(counter) = self.profile.map(|profile| profile.loops().address() as i32) {

@@ -26,7 +26,7 @@ pub enum Detour {
     SawNull { cell: u32, back: Label },
 }
 
-impl Compiler {
+impl Compiler<'_> {
     pub fn detour(&mut self, detour: Detour) -> Label {
         let label = self.masm.label();
         self.detours.push((label, self.bci, detour));

@@ -28,6 +28,7 @@ use derny_vm::code::masm::{Label, Masm, Operand};
 use derny_vm::code::notes::{Note, Section};
 use derny_vm::code::values::entries::ValueEntries;
 use derny_vm::code::{asm, stubs};
+use derny_vm::model::Kept;
 use derny_vm::model::classes::{CallTarget, MethodRef};
 use derny_vm::prelude::Scalarized;
 use derny_vm::probes::{MethodPlan, plan_of};
@@ -37,13 +38,13 @@ use detours::Detour;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use operands::{Item, Place};
 
-struct Compiler {
+struct Compiler<'m> {
     masm: Masm,
     method: MethodRef,
-    code: &'static Code<'static>,
-    blocks: &'static Blocks,
-    profile: Option<&'static Profile>,
-    plan: Option<&'static MethodPlan>,
+    code: &'m Code<'m>,
+    blocks: &'m Blocks,
+    profile: Option<Kept<Profile>>,
+    plan: Option<Kept<MethodPlan>>,
     block_labels: Vec<Label>,
     /// The instruction being compiled.
     bci: usize,
@@ -58,8 +59,8 @@ struct Compiler {
 }
 
 /// Compiles `method`. With a `profile`, the code fills it and reports to the runtime as it gets hot.
-pub fn compile(method: MethodRef, profile: Option<&'static Profile>) -> Result<Compiled, Refusal> {
-    let (code, blocks) = (&method.body().code, &method.analysis().blocks);
+pub fn compile(method: MethodRef, profile: Option<Kept<Profile>>) -> Result<Compiled, Refusal> {
+    let (code, blocks) = (method.body().code(), &method.analysis().blocks);
     let mut masm = Masm::default();
     masm.reserve_ops(32 * code.bytecode.len());
     let block_labels = blocks.iter().map(|_| masm.label()).collect();
@@ -100,7 +101,7 @@ pub fn compile(method: MethodRef, profile: Option<&'static Profile>) -> Result<C
     ))
 }
 
-impl Compiler {
+impl Compiler<'_> {
     fn emit_plain_entries(&mut self) {
         if !self.method.is_static() {
             self.masm.note(|| Note::Section(Section::Entry));
@@ -159,7 +160,8 @@ impl Compiler {
     }
 
     fn emit_blocks(&mut self) {
-        let (blocks, frames) = (self.blocks, &self.method.analysis().frames);
+        let method = self.method;
+        let (blocks, frames) = (self.blocks, &method.analysis().frames);
         let mut is_loop_header = vec![false; blocks.len()];
         for (index, block) in blocks.iter().enumerate() {
             block

@@ -17,7 +17,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use crate::Compiler;
 use crate::operands::Place;
 
-impl Compiler {
+impl Compiler<'_> {
     /// The address of a word of the class's entry at `index`.
     pub fn entry_word(&self, index: u16, offset: i32) -> i32 {
         self.method.class().entry(index).address() as i32 + offset
@@ -68,7 +68,7 @@ impl Compiler {
     }
 
     pub fn load_constant(&mut self, index: u16) {
-        let kind = self.method.class().pool().constant_kind(index);
+        let kind = self.method.pool().constant_kind(index);
         let address = match self.link() {
             Some(Linked::Number(bits)) if kind.slots() == 2 => return self.push(kind, Place::Constant(bits as i64)),
             Some(Linked::Number(bits)) => return self.push(kind, Place::Constant((bits as i32).into())),

@@ -7,7 +7,7 @@ use derny_vm::model::classes::link::{Call, Linked};
 
 use crate::Compiler;
 
-impl Compiler {
+impl Compiler<'_> {
     /// The code that follows stands for the bytecode at `bci`, or for the method's entry.
     pub fn note_bytecode(&mut self, bci: Option<usize>) {
         let offset = self.masm.position();

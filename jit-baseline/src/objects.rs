@@ -18,10 +18,10 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use crate::operands::Place;
 use crate::{Compiler, Detour};
 
-impl Compiler {
+impl Compiler<'_> {
     fn link_field(&mut self, index: u16) -> (Option<FieldRef>, Kind) {
         let field = if let Some(Linked::Field(field)) = self.link() { Some(field) } else { None };
-        (field, Kind::of(self.method.class().pool().member_descriptor(index)))
+        (field, Kind::of(self.method.pool().member_descriptor(index)))
     }
 
     /// The address of a field of `object`, or of a static. It may change `r10`.

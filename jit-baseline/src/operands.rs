@@ -53,7 +53,7 @@ fn bit(place: Place) -> u32 {
     }
 }
 
-impl Compiler {
+impl Compiler<'_> {
     pub fn own_slot(&self, depth: usize) -> usize {
         layout::operand_slot(self.code, depth)
     }

@@ -25,7 +25,7 @@ fn calls_java(probe: &ProbeRef) -> bool {
     matches!(probe.action, Action::Snippet(_)) || probe.needs_runtime()
 }
 
-impl Compiler {
+impl Compiler<'_> {
     pub fn emit_entry_probes(&mut self) {
         self.plan.into_iter().for_each(|plan| self.fire_all(plan.entry()));
     }
@@ -34,11 +34,11 @@ impl Compiler {
         let Some(plan) = self.plan else { return self.emit_instruction(insn) };
         self.fire_all(plan.arrival(self.bci));
         let Some(probes) = plan.at(self.bci) else { return self.emit_unlinked(insn) };
-        self.fire_before(insn, probes);
+        self.fire_before(insn, &probes);
         // Nothing between here and the probe uses the thread's arguments.
         if let Some(probe) = probes.after.iter().find(|probe| probe.outlives_subject()) {
             self.load_subject(probe.subject);
-            self.pass_subject(probe);
+            self.pass_subject(*probe);
         }
         self.emit_instruction(insn);
         self.at_next_instruction(|compiler| compiler.fire_all(&probes.after));
@@ -57,7 +57,8 @@ impl Compiler {
     }
 
     fn edge_counters(&self, bci: usize) -> impl Iterator<Item = probes::counters::Counter> + use<> {
-        self.plan.and_then(|plan| plan.at(self.bci)).into_iter().flat_map(move |probes| probes.edges_to(bci))
+        let probes = self.plan.and_then(|plan| plan.at(self.bci));
+        Vec::from_iter(probes.iter().flat_map(|probes| probes.edges_to(bci))).into_iter()
     }
 
     fn at_next_instruction(&mut self, emit: impl FnOnce(&mut Self)) {

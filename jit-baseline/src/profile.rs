@@ -8,7 +8,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::{Compiler, Detour};
 
-impl Compiler {
+impl Compiler<'_> {
     pub fn count(&mut self, cell: u32, name: &'static str) {
         self.masm.note(|| Note::Counter(name));
         asm!(self.masm; inc DWORD [cell as i32]);

@@ -13,7 +13,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use crate::operands::{Item, Place};
 use crate::{Compiler, Detour};
 
-impl Compiler {
+impl Compiler<'_> {
     /// If the instance field is or may turn out to be special, flushes the frame and gives the top operand's slot.
     pub fn prepare_special_field(&mut self, field: Option<FieldRef>, kind: Kind, is_write: bool) -> Option<usize> {
         let is_special = |field: FieldRef| if is_write { field.has_special_writes() } else { field.flat.is_some() };

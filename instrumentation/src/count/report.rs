@@ -46,7 +46,7 @@ pub fn entries(counts: impl Iterator<Item = (&'static Site, i64)>) -> Vec<Entry>
 }
 
 fn entry((site, count): (&'static Site, i64)) -> Option<Entry> {
-    let (category, method) = (Category::of(site.event)?, site.method);
+    let (category, method) = (Category::of(site.event)?, &site.method);
     let target_bci = if let Event::Edge(target) = site.event { Some(target) } else { None };
     Some(Entry {
         category,
@@ -60,10 +60,10 @@ fn entry((site, count): (&'static Site, i64)) -> Option<Entry> {
             Category::Accesses => "read",
         },
         class: method.class().to_string(),
-        method: method.name,
-        descriptor: method.descriptor,
+        method: method.name(),
+        descriptor: method.descriptor(),
         bci: site.bci,
-        file: method.class().file().and_then(|file| file.source_file()),
+        file: method.file().and_then(|file| file.source_file()),
         line: site.line(),
         target_bci,
         target_line: target_bci.and_then(|bci| method.line(bci.into())),
@@ -74,7 +74,7 @@ fn entry((site, count): (&'static Site, i64)) -> Option<Entry> {
 
 /// `None` where a call allocates, as `clone` does.
 fn allocated_type(site: &Site) -> Option<String> {
-    let named = |index| match site.method.class().pool().class_name(index) {
+    let named = |index| match site.method.pool().class_name(index) {
         array if array.starts_with('[') => descriptor::java_name(array),
         class => class.replace('/', "."),
     };

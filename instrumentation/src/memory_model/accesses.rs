@@ -15,12 +15,12 @@ const JACOCO_INIT: &str = "$jacocoInit";
 
 pub fn role_of(method: MethodRef, selection: &Selection) -> Role {
     let class = method.class();
-    let role = Role::of(class.name(), class.is_in_jdk(), |host| selection.includes_name(host, method.name, false));
-    if class.is_in_jdk() { role.of_method(class.name(), method.name, method.descriptor) } else { role }
+    let role = Role::of(class.name(), class.is_in_jdk(), |host| selection.includes_name(host, method.name(), false));
+    if class.is_in_jdk() { role.of_method(class.name(), method.name(), method.descriptor()) } else { role }
 }
 
 pub fn is_frozen(field: FieldRef) -> bool {
-    Role::of(field.class().name(), field.class().is_in_jdk(), |_| true).freezes(field.descriptor)
+    Role::of(field.class().name(), field.class().is_in_jdk(), |_| true).freezes(field.descriptor())
 }
 
 /// What becomes of an access by a method of this role. `is_suppressed` says whether a rule makes a field lazy.
@@ -29,15 +29,15 @@ pub fn treatment_of(access: &Description, role: Role, is_suppressed: impl FnOnce
     let is_of_class = |field: FieldRef| known::CLASS.is(field.class()) && !field.is_static();
     // Where a string is copied to or from chars, the bytes are its own.
     let (method, is_element) = (access.method, access.event.is_on_element());
-    let is_of_string = role == Role::Handling && access.kind == Kind::Byte && method.descriptor.contains("[C");
+    let is_of_string = role == Role::Handling && access.kind == Kind::Byte && method.descriptor().contains("[C");
     if access.field.is_some_and(is_of_class) || is_element && is_of_string || is_element && is_coverage_probe(access) {
         return Treatment::Ignored;
     }
-    let field = access.field.map(|field| FieldTraits {
-        name: field.name,
+    let field = access.field.as_ref().map(|field| FieldTraits {
+        name: field.name(),
         flags: field.access,
-        is_frozen: field.is(access::FINAL) && is_frozen(field),
-        races_on_purpose: role.checks() && (is_lazy_init(field) || is_library_cache(field) || is_suppressed(field)),
+        is_frozen: field.is(access::FINAL) && is_frozen(*field),
+        races_on_purpose: role.checks() && (is_lazy_init(*field) || is_library_cache(*field) || is_suppressed(*field)),
     });
     role.treatment(access.kind, access.mode, field)
 }
@@ -51,23 +51,25 @@ pub fn is_variable(field: &Field, is_static: bool) -> bool {
 fn is_library_cache(field: FieldRef) -> bool {
     static KNOWN: LazyLock<Mutex<HashMap<FieldRef, bool>>> = LazyLock::new(Mutex::default);
     let class = field.class();
-    let is_named = |index| class.pool().member(index).name == field.name;
-    let code = |method: MethodRef| method.body().code.instructions().map(|(_, insn)| insn);
+    let is_named = |index| class.pool().member(index).name == field.name();
+    fn code(method: &MethodRef) -> impl Iterator<Item = Insn<'_>> {
+        method.body().code().instructions().map(|(_, insn)| insn)
+    }
     let sets = |method: &MethodRef| code(method).any(|insn| matches!(insn, Insn::PutField(index) if is_named(index)));
     let tests = |method: MethodRef| {
-        let steps = Vec::from_iter(code(method).filter(|insn| !matches!(insn, Insn::Load(..) | Insn::Store(..))));
+        let steps = Vec::from_iter(code(&method).filter(|insn| !matches!(insn, Insn::Load(..) | Insn::Store(..))));
         let is_test = |pair: &[Insn]| match *pair {
             [Insn::GetField(index), Insn::IfZero(_, Condition::Eq | Condition::Ne, _)] => is_named(index),
             _ => false,
         };
-        method.descriptor.starts_with("()") && method.result_kind() != Kind::Void && steps.windows(2).any(is_test)
+        method.descriptor().starts_with("()") && method.result_kind() != Kind::Void && steps.windows(2).any(is_test)
     };
     let judge = || {
-        let methods = class.methods().iter().filter(|method| method.code_size() > 0 && !method.is_constructor());
+        let methods = class.methods().filter(|method| method.code_size() > 0 && !method.is_constructor());
         let mut setters = methods.filter(sets).peekable();
         setters.peek().is_some() && setters.all(tests)
     };
-    class.is_in_jdk() && is_variable(field, false) && *KNOWN.lock().entry(field).or_insert_with(judge)
+    class.is_in_jdk() && is_variable(&field, false) && *KNOWN.lock().entry(field).or_insert_with(judge)
 }
 
 fn is_lazy_init(field: FieldRef) -> bool {
@@ -75,7 +77,8 @@ fn is_lazy_init(field: FieldRef) -> bool {
         descriptor.strip_suffix("LazyInit;").is_some_and(|start| start == "L" || start.ends_with(['/', '$']))
     };
     field.info().is_some_and(|info| {
-        let pool = field.class().pool();
+        let class = field.class();
+        let pool = class.pool();
         info.attributes.annotation_types(pool).chain(info.attributes.invisible_annotation_types(pool)).any(is_named)
     })
 }
@@ -85,7 +88,7 @@ fn is_coverage_probe(site: &Description) -> bool {
     if site.kind != Kind::Byte || !site.event.is_write() || site.method.code_size() == 0 {
         return false;
     }
-    let (code, pool) = (&site.method.body().code, site.method.class().pool());
+    let (code, pool) = (site.method.body().code(), site.method.pool());
     let fetches_array = |insn| match insn {
         Insn::Invoke(_, index) => pool.member(index).name == JACOCO_INIT,
         Insn::Ldc(index) => {

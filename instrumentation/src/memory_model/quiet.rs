@@ -100,7 +100,7 @@ fn row_of(method: MethodRef) -> Option<Hush> {
     if !class.is_in_jdk() {
         return Some(Hush::Nothing);
     }
-    ROOTS.iter().find(|row| matches(row.1, method.name) && matches(row.0, class.name())).map(|row| row.2)
+    ROOTS.iter().find(|row| matches(row.1, method.name()) && matches(row.0, class.name())).map(|row| row.2)
 }
 
 fn verdict(stack: Stack) -> Hush {
@@ -110,7 +110,7 @@ fn verdict(stack: Stack) -> Hush {
             Some(Hush::Pool) if !POOL_PARTS.contains(&callee_class) => return Hush::Nothing,
             Some(Hush::Submission) if !POOL_PARTS.contains(&callee_class) => return Hush::Acquires,
             Some(hush) => return hush,
-            None => callee_class = frame.method.class().name(),
+            None => callee_class = frame.method.class().lasting_name().unwrap_or_default(),
         }
     }
     Hush::Nothing
@@ -170,7 +170,9 @@ impl Quiet {
 
     /// Whether [`Context::cross`] has to hear of the method's entries and exits. The VM keeps track of initializers.
     pub fn is_root(&self, method: MethodRef) -> bool {
-        !self.keeps_all_edges && method.name != INITIALIZER && row_of(method).is_some_and(|hush| hush != Hush::Nothing)
+        !self.keeps_all_edges
+            && method.name() != INITIALIZER
+            && row_of(method).is_some_and(|hush| hush != Hush::Nothing)
     }
 
     /// Whether the edge is quiet. The end of a daemon is, and that of an initializer of the library's.

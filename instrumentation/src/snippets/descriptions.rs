@@ -70,8 +70,8 @@ fn text<'s>(t: &mut Thread<'s>, text: Option<&str>) -> Result<Value<'s>> {
     text.map(|text| strings::intern_text(t, text)).transpose().map(Value::from)
 }
 
-fn file_name(method: MethodRef) -> Option<&'static str> {
-    method.class().file()?.source_file()
+fn file_name(method: &MethodRef) -> Option<&str> {
+    method.file()?.source_file()
 }
 
 /// A new `derny.probe.Site`.
@@ -103,13 +103,13 @@ pub fn site<'s>(t: &mut Thread<'s>, site: &Site) -> Result<Handle<'s>> {
         text(t, Some(event))?,
         text(t, Some(mode))?,
         text(t, Some(&site.method.class().to_string()))?,
-        text(t, Some(site.method.name))?,
-        text(t, Some(site.method.descriptor))?,
-        text(t, file_name(site.method))?,
+        text(t, Some(site.method.name()))?,
+        text(t, Some(site.method.descriptor()))?,
+        text(t, file_name(&site.method))?,
         Value::Int(site.bci.into()),
         Value::Int(site.line().map_or(UNKNOWN_LINE, i32::from)),
         text(t, site.field.map(|field| field.class().to_string()).as_deref())?,
-        text(t, site.field.map(|field| field.name))?,
+        text(t, site.field.as_ref().map(|field| field.name()))?,
         Value::Int(site.kind.size() as i32),
     ];
     let class = SITE.get(t)?;
@@ -120,8 +120,8 @@ fn trace_element<'s>(t: &mut Thread<'s>, frame: JavaFrame) -> Result<Handle<'s>>
     let method = frame.method;
     let arguments = [
         text(t, Some(&method.class().to_string()))?,
-        text(t, Some(method.name))?,
-        text(t, file_name(method))?,
+        text(t, Some(method.name()))?,
+        text(t, file_name(&method))?,
         Value::Int(frame.bci.map_or(NATIVE_LINE, |bci| method.line(bci).map_or(UNKNOWN_LINE, i32::from))),
     ];
     let class = TRACE_ELEMENT.get(t)?;

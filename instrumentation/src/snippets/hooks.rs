@@ -48,7 +48,7 @@ pub fn find(classes: &[ClassRef]) -> Result<Vec<Hook>, String> {
     for method in classes.iter().flat_map(|&class| class.methods()) {
         match of_method(method) {
             Ok(found) => hooks.extend(found),
-            Err(problem) => problems.push(format!("{}.{} {problem}", method.class(), method.name)),
+            Err(problem) => problems.push(format!("{}.{} {problem}", method.class(), method.name())),
         }
     }
     if hooks.is_empty() && problems.is_empty() {
@@ -58,7 +58,7 @@ pub fn find(classes: &[ClassRef]) -> Result<Vec<Hook>, String> {
 }
 
 fn of_method(method: MethodRef) -> Result<Vec<Hook>, String> {
-    let types = method.info().into_iter().flat_map(|info| info.attributes.annotation_types(method.class().pool()));
+    let types = method.info().into_iter().flat_map(|info| info.attributes.annotation_types(method.pool()));
     let names = Vec::from_iter(types.filter_map(|name| name.strip_prefix("Lderny/probe/")?.strip_suffix(';')));
     let is_sampled = names.contains(&"Sampled");
     let mut hooks = Vec::new();
@@ -66,8 +66,8 @@ fn of_method(method: MethodRef) -> Result<Vec<Hook>, String> {
         let Some(&(_, trigger, descriptors)) = ANNOTATIONS.iter().find(|(known, ..)| *known == name) else {
             return Err(format!("is marked @{name}, which this release of Derny does not know"));
         };
-        if !method.is_static() || method.is(access::NATIVE) || !descriptors.contains(&method.descriptor) {
-            let forms = Vec::from_iter(descriptors.iter().map(|descriptor| declaration(method.name, descriptor)));
+        if !method.is_static() || method.is(access::NATIVE) || !descriptors.contains(&method.descriptor()) {
+            let forms = Vec::from_iter(descriptors.iter().map(|descriptor| declaration(method.name(), descriptor)));
             return Err(format!("is marked @{name}, so it has to be {}", forms.join(" or ")));
         }
         hooks.push(Hook { trigger, method, is_sampled });

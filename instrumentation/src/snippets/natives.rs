@@ -31,7 +31,7 @@ macro_rules! natives {
     })*) => {
         /// The function behind a native method of the API, whose classes the boot loader has defined.
         pub fn find_native(method: MethodRef) -> Option<Native> {
-            match (method.class().name().strip_prefix(PACKAGE)?, method.name, method.descriptor) {
+            match (method.class().name().strip_prefix(PACKAGE)?, method.name(), method.descriptor()) {
                 $($(($class, $name, $descriptor) => {
                     fn body<'s>($t: &mut Thread<'s> $(, $argument: $type)*) -> Result<$result> $body
 

@@ -43,7 +43,7 @@ fn calls_out(method: MethodRef, bytecodes: std::ops::Range<usize>, depth: usize)
         let callee = own.and_then(|class| class.declared_method(member.name, member.descriptor)).filter(is_fixed);
         callee.is_none_or(|callee| depth == DEEPEST_CALL || calls_out(callee, 0..callee.code_size(), depth + 1))
     };
-    method.code_size() == 0 || method.body().code.instructions_between(bytecodes.start, bytecodes.end).any(leaves)
+    method.code_size() == 0 || method.body().code().instructions_between(bytecodes.start, bytecodes.end).any(leaves)
 }
 
 /// A `synchronized` block ends at the handler that would leave its monitor.
@@ -52,7 +52,7 @@ fn section_calls_out(site: &Site) -> bool {
     if method.class().is_in_jdk() || method.code_size() == 0 {
         return true;
     }
-    let code = &method.body().code;
+    let code = method.body().code();
     let (insn, next) = code.at(bci);
     let handlers = code.handlers.iter().filter(|it| insn == Insn::MonitorEnter && usize::from(it.start) == next);
     let end = handlers.filter(|it| it.catch_type == 0).map(|it| usize::from(it.target)).max().filter(|&end| end > next);
@@ -82,7 +82,7 @@ impl Definitions {
             return id;
         }
         let (id, class) = (self.methods.len() as u32, self.add_class(method.class()));
-        let definition = Method { class, name: method.name.into(), descriptor: method.descriptor.into() };
+        let definition = Method { class, name: method.name().into(), descriptor: method.descriptor().into() };
         self.pending.extend(format::definition(tag::METHOD, &definition));
         self.methods.insert(method, id);
         id
@@ -104,8 +104,8 @@ impl Definitions {
         }
         let field = site.field.map(|field| Field {
             class: self.add_class(field.class()),
-            name: field.name.into(),
-            descriptor: field.descriptor.into(),
+            name: field.name().into(),
+            descriptor: field.descriptor().into(),
             flags: field.access,
             offset: field.offset() as u32,
         });

@@ -95,7 +95,7 @@ fn is_first_frozen(field: FieldRef) -> bool {
     let is_frozen = |field: &FieldRef| {
         field.is(access::FINAL) && !field.is_static() && field.kind == Kind::Reference && field.flat.is_none()
     };
-    field.class().fields().iter().find(is_frozen) == Some(field)
+    field.class().fields().find(is_frozen) == Some(field)
 }
 
 /// Whether reflection or deserialization sets a final field of the application's there, which freezes its object.

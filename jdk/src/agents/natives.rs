@@ -24,7 +24,8 @@ fn loaded_classes<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
 
 fn initiated_classes<'s>(t: &mut Thread<'s>, _: Unused, _: Unused, loader: Option<Handle>) -> Result<Handle<'s>> {
     let loader = Loader::of(t, loader);
-    let is_known = |class: &ClassRef| !class.element().has(Trait::Hidden) && loader.loaded(class.name()) == Some(class);
+    let is_known =
+        |class: &ClassRef| !class.element().has(Trait::Hidden) && loader.loaded(class.name()) == Some(*class);
     class_array(t, &all_classes().into_iter().filter(is_known).collect::<Vec<_>>())
 }
 

@@ -56,9 +56,10 @@ impl BootClassPath {
             return None;
         }
         let package = name.rsplit_once('/').map_or("", |(package, _)| package);
+        let defined = Loader::boot().package(package);
         let module = match modules::java_base() {
             None => Some(BASE_MODULE),
-            Some(_) => Loader::boot().package(package).map(|package| package.module.name.as_str()),
+            Some(_) => defined.as_ref().map(|package| package.module.name.as_str()),
         };
         let (bytes, source) = match module {
             Some(module) => self.read_from_module(module, name)?,

@@ -57,7 +57,7 @@ pub(super) fn free(_: &mut Thread, _class: usize, downcall: *mut Downcall) -> bo
 
 /// The function behind `linkToNative`, whatever its descriptor.
 pub fn link_to_native(method: MethodRef) -> Option<Native> {
-    let is_linker = method.name == "linkToNative" && known::METHOD_HANDLE.is(method.class());
+    let is_linker = method.name() == "linkToNative" && known::METHOD_HANDLE.is(method.class());
     is_linker.then(|| Native::Internal((gather_arguments as *const ()).addr()))
 }
 
@@ -76,7 +76,8 @@ fn as_handle<'s>(_: &Thread<'s>, bits: u64) -> Option<Handle<'s>> {
 }
 
 extern "C" fn call_foreign(t: &mut Thread, _class: usize, list: &mut VaList) -> AnyResult {
-    let kinds = java_frames(t).next().into_iter().flat_map(|frame| frame.method.argument_kinds());
+    let frame = java_frames(t).next();
+    let kinds = frame.iter().flat_map(|frame| frame.method.argument_kinds());
     // SAFETY: the wrapper passes the arguments that the method's descriptor names. A float is the low half of its word.
     let mut arguments: Arguments = kinds.map(|kind| (kind, unsafe { list.next(kind.is_floating()) })).collect();
     let entry_point =

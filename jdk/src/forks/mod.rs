@@ -49,8 +49,8 @@ static LIBRARY_FUNCTION: OnceLock<usize> = OnceLock::new();
 
 /// What to call for a native method, whose function in `libjava` is at `address`.
 pub fn intercept(method: MethodRef, address: usize) -> usize {
-    let starts_process = method.name == "forkAndExec" && method.class().name() == "java/lang/ProcessImpl";
-    if !starts_process || method.descriptor != DESCRIPTOR || !flags().redirect_forked_java {
+    let starts_process = method.name() == "forkAndExec" && method.class().name() == "java/lang/ProcessImpl";
+    if !starts_process || method.descriptor() != DESCRIPTOR || !flags().redirect_forked_java {
         return address;
     }
     LIBRARY_FUNCTION.get_or_init(|| address);

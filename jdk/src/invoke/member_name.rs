@@ -88,7 +88,7 @@ fn field_of(member: Obj) -> Option<FieldRef> {
     let class = member.get_ref(&CLASS).filter(|_| is_field(member))?.mirrored_class();
     let is_static = member.get::<i32>(&FLAGS) & i32::from(access::STATIC) != 0;
     let offset = member.get::<i32>(&MEMBER_NAME_VM_INDEX) as usize;
-    class.fields().iter().find(|field| field.is_static() == is_static && field.offset() == offset)
+    class.fields().find(|field| field.is_static() == is_static && field.offset() == offset)
 }
 
 /// Fills `member` from a `Field`, `Method` or `Constructor`.
@@ -100,7 +100,7 @@ pub(super) fn from_reflection(t: &mut Thread, _natives: usize, member: Handle, s
     }
     let method = reflection::method_of(t, source);
     // A signature-polymorphic method has no code to call. The library sees that nothing was filled in, and copes.
-    if lookup::signature_polymorphic(method.class(), method.name) != Some(method) {
+    if lookup::signature_polymorphic(method.class(), method.name()) != Some(method) {
         set_target(t, member.get(t), method.class(), dispatching(method));
     }
     Ok(())
@@ -108,9 +108,10 @@ pub(super) fn from_reflection(t: &mut Thread, _natives: usize, member: Handle, s
 
 /// Fills in the name and type where they are missing. The library turns a descriptor into a type.
 pub(super) fn expand(t: &mut Thread, _natives: usize, member: Handle) -> Result<()> {
-    let (name, descriptor) = match (member_method(member.get(t)), field_of(member.get(t))) {
-        (Some(method), _) => (method.name, method.descriptor),
-        (_, Some(field)) => (field.name, field.descriptor),
+    let resolved = (member_method(member.get(t)), field_of(member.get(t)));
+    let (name, descriptor) = match &resolved {
+        (Some(method), _) => (method.name(), method.descriptor()),
+        (_, Some(field)) => (field.name(), field.descriptor()),
         _ => return INTERNAL.throw(t, "nothing to expand"),
     };
     for (field, text) in [(&NAME, name), (&TYPE, descriptor)] {

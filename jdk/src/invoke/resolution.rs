@@ -87,7 +87,7 @@ impl Request {
 
     fn check_access(&self, t: &mut Thread, method: MethodRef) -> Result<(), Failure> {
         let Some(caller) = self.caller else { return Ok(()) };
-        let flags = if self.named.is_array() && method.name == "clone" { PUBLIC } else { method.access };
+        let flags = if self.named.is_array() && method.name() == "clone" { PUBLIC } else { method.access };
         let is_allowed = match access::allows_member(caller, self.named, method.class(), flags) {
             Some(answer) => answer,
             None => caller.nest_host(t)? == method.class().nest_host(t)?,
@@ -100,17 +100,18 @@ impl Request {
 
     fn find_method(&self, t: &mut Thread) -> Result<CallTarget, Failure> {
         let Self { named, name, descriptor, kind, .. } = self;
-        let missing = || lookup::no_such_method(named, name, descriptor);
-        if let Some(declaration) = lookup::signature_polymorphic(named, name) {
+        let missing = || lookup::no_such_method(*named, name, descriptor);
+        if let Some(declaration) = lookup::signature_polymorphic(*named, name) {
             // The library links the others itself, since they need an appendix.
             return Ok(CallTarget::direct(linker_method(declaration, descriptor).ok_or_else(missing)?));
         }
         if *kind == if named.is_interface() { INVOKE_VIRTUAL } else { INVOKE_INTERFACE } {
-            return Err(lookup::wrong_sort_of_class(named).into());
+            return Err(lookup::wrong_sort_of_class(*named).into());
         }
-        let method = lookup::find_method(named, name, descriptor).filter(|_| name != "<clinit>").ok_or_else(missing)?;
+        let method =
+            lookup::find_method(*named, name, descriptor).filter(|_| name != "<clinit>").ok_or_else(missing)?;
         self.check_access(t, method)?;
-        self.constrained_caller().map_or(Ok(()), |caller| constraints::require_for_method(caller, named, method))?;
+        self.constrained_caller().map_or(Ok(()), |caller| constraints::require_for_method(caller, *named, method))?;
         let call = match *kind {
             INVOKE_STATIC => InvokeKind::Static,
             INVOKE_VIRTUAL => InvokeKind::Virtual,

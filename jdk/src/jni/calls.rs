@@ -91,7 +91,7 @@ fn invoke<'s>(
         }
     };
     let mut arguments: SmallVec<[Value; 8]> = receiver.into_iter().map(Value::from).collect();
-    arguments.extend(descriptor::parameters(method.descriptor).map(|parameter| source.next(t, Kind::of(parameter))));
+    arguments.extend(descriptor::parameters(method.descriptor()).map(|parameter| source.next(t, Kind::of(parameter))));
     if flags().check_jni {
         for argument in &arguments {
             if let Value::Reference(reference) = *argument

@@ -190,6 +190,6 @@ pub fn register_natives(t: &mut Thread, class: ClassRef, entries: *const JNINati
 }
 
 pub fn unregister_natives(_: &mut Thread, class: ClassRef) -> i32 {
-    class.methods().iter().filter(|method| method.is(NATIVE)).for_each(|method| natives::bind(method, None));
+    class.methods().filter(|method| method.is(NATIVE)).for_each(|method| natives::bind(method, None));
     JNI_OK
 }

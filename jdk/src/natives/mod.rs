@@ -60,11 +60,12 @@ pub fn built_in(method: MethodRef) -> Option<Native> {
 
 /// The address of `symbol` in the libraries of the method's loader, or zero.
 fn ask_loader(t: &mut Thread, method: MethodRef, symbol: &str) -> Result<usize> {
-    let (loader, symbol) = (method.class().loader.object().into(), strings::new(t, symbol)?.into());
+    let holder = method.class();
+    let (loader, symbol) = (holder.loader.object().into(), strings::new(t, symbol)?.into());
     let (find, arguments) = match FIND_NATIVE.exists(t)? {
         true => (FIND_NATIVE.get(t)?, vec![loader, symbol]),
         false => {
-            let (class, name) = (method.class().mirror_handle(t), strings::new(t, method.name)?);
+            let (class, name) = (method.class().mirror_handle(t), strings::new(t, method.name())?);
             (FIND_CHECKED_NATIVE.get(t)?, vec![loader, class.into(), symbol, name.into()])
         }
     };
@@ -84,7 +85,7 @@ pub fn find(t: &mut Thread, method: MethodRef) -> Result<Native> {
     if let Some(native) = extension.and_then(|extension| (extension.find_native)(method)) {
         return Ok(native);
     }
-    let names = mangling::symbol_names(method.class().name(), method.name, method.descriptor);
+    let names = mangling::symbol_names(method.class().name(), method.name(), method.descriptor());
     if let Some(address) =
         names.iter().filter(|_| loader.is_boot()).find_map(|name| libraries::find_in_libjava(t, name))
     {

@@ -133,7 +133,7 @@ fn field_attributes(field: FieldRef) -> Attributes {
 pub fn method_object<'s>(t: &mut Thread<'s>, method: MethodRef) -> Result<Handle<'s>> {
     let (class, attributes) = (method.class(), method_attributes(method));
     let fields = if method.is_constructor() { &CONSTRUCTOR_FIELDS } else { &METHOD_FIELDS };
-    let parameters: Vec<&str> = descriptor::parameters(method.descriptor).collect();
+    let parameters: Vec<&str> = descriptor::parameters(method.descriptor()).collect();
     let parameters = nullable_array(t, &known::CLASS, &parameters, |t, parameter| type_mirror(t, class, parameter))?;
     let exceptions = object_array(t, &known::CLASS, &attributes.exceptions(class.pool()), |t, &index| {
         Ok(resolve_class(t, class, index)?.mirror_handle(t))
@@ -148,8 +148,8 @@ pub fn method_object<'s>(t: &mut Thread<'s>, method: MethodRef) -> Result<Handle
     ];
     if !method.is_constructor() {
         references.extend([
-            (&METHOD_NAME, Some(strings::intern_text(t, method.name)?)),
-            (&METHOD_RESULT, type_mirror(t, class, descriptor::result(method.descriptor))?),
+            (&METHOD_NAME, Some(strings::intern_text(t, method.name())?)),
+            (&METHOD_RESULT, type_mirror(t, class, descriptor::result(method.descriptor()))?),
             (&METHOD_DEFAULT_VALUE, raw_attribute(t, class, attributes, "AnnotationDefault")?),
         ]);
     }
@@ -164,8 +164,8 @@ pub fn field_object<'s>(t: &mut Thread<'s>, field: FieldRef) -> Result<Handle<'s
     let (class, attributes) = (field.class(), field_attributes(field));
     let references = [
         (&FIELD_CLASS, Some(class.mirror_handle(t))),
-        (&FIELD_NAME, Some(strings::intern_text(t, field.name)?)),
-        (&FIELD_TYPE, type_mirror(t, class, field.descriptor)?),
+        (&FIELD_NAME, Some(strings::intern_text(t, field.name())?)),
+        (&FIELD_TYPE, type_mirror(t, class, field.descriptor())?),
         (&FIELD_SIGNATURE, interned_or_null(t, attributes.signature(class.pool()))?),
         (&FIELD_ANNOTATIONS, raw_attribute(t, class, attributes, ANNOTATIONS)?),
     ];
@@ -187,13 +187,13 @@ fn class_and_slot(t: &Thread, member: Handle, class: &KnownField, slot: &KnownFi
 pub fn method_of(t: &Thread, executable: Handle) -> MethodRef {
     let fields = executable_fields(t, executable);
     let (class, slot) = class_and_slot(t, executable, fields.class, fields.slot);
-    &class.methods()[slot]
+    class.methods().at(slot)
 }
 
 /// What a `Field` stands for.
 pub fn field_of(t: &Thread, field: Handle) -> FieldRef {
     let (class, slot) = class_and_slot(t, field, &FIELD_CLASS, &FIELD_SLOT);
-    &class.fields()[slot]
+    class.fields().at(slot)
 }
 
 /// The `Class[]` of an executable's parameters.
@@ -224,14 +224,14 @@ fn declared_executables<'s>(
     is_wanted: impl Fn(&MethodRef) -> bool,
 ) -> Result<Handle<'s>> {
     class.link(t)?;
-    let methods: Vec<MethodRef> = class.methods().iter().filter(is_wanted).collect();
-    object_array(t, component, &methods, |t, method| method_object(t, method))
+    let methods: Vec<MethodRef> = class.methods().filter(is_wanted).collect();
+    object_array(t, component, &methods, |t, method| method_object(t, *method))
 }
 
 jvm_exports! {
     fn JVM_GetClassDeclaredMethods(t, class: ClassRef, public_only: bool) -> Result<Handle<'s>> {
         let is_wanted =
-            |method: &MethodRef| !method.name.starts_with('<') && (!public_only || method.is(access::PUBLIC));
+            |method: &MethodRef| !method.name().starts_with('<') && (!public_only || method.is(access::PUBLIC));
         declared_executables(t, class, &METHOD, is_wanted)
     }
 
@@ -243,8 +243,8 @@ jvm_exports! {
     fn JVM_GetClassDeclaredFields(t, class: ClassRef, public_only: bool) -> Result<Handle<'s>> {
         class.link(t)?;
         let is_wanted = |field: &FieldRef| !field.is_injected() && (!public_only || field.is(access::PUBLIC));
-        let fields: Vec<FieldRef> = class.fields().iter().filter(is_wanted).collect();
-        object_array(t, &FIELD, &fields, |t, field| field_object(t, field))
+        let fields: Vec<FieldRef> = class.fields().filter(is_wanted).collect();
+        object_array(t, &FIELD, &fields, |t, field| field_object(t, *field))
     }
 
     fn JVM_GetRecordComponents(t, class: ClassRef) -> Result<Option<Handle<'s>>> {
@@ -254,7 +254,7 @@ jvm_exports! {
 
     fn JVM_GetMethodParameters(t, executable: Handle) -> Result<Option<Handle<'s>>> {
         let method = method_of(t, executable);
-        let pool = method.class().pool();
+        let pool = method.pool();
         let Some(rows) = method_attributes(method).method_parameters(pool) else { return Ok(None) };
         let rows: Vec<_> = (0_i32..).zip(rows).collect();
         let parameters = object_array(t, &PARAMETER, &rows, |t, &(index, (name, flags))| {

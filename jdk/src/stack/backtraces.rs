@@ -54,7 +54,8 @@ fn most_frames() -> usize {
 }
 
 fn capture(t: &Thread, throwable: Obj) -> SmallVec<[u64; 64]> {
-    let is_own = |frame: &JavaFrame, name| frame.method.name == name && throwable.is_instance_of(frame.method.class());
+    let is_own =
+        |frame: &JavaFrame, name| frame.method.name() == name && throwable.is_instance_of(frame.method.class());
     let frames = java_frames(t)
         .skip_while(|frame| is_own(frame, "fillInStackTrace"))
         .skip_while(|frame| is_own(frame, "<init>"));

@@ -33,12 +33,12 @@ known_members! {
 fn is_go_between(method: MethodRef) -> bool {
     let class = method.class();
     method.has(Mark::LambdaForm)
-        || method.name == "invoke" && REFLECTED_METHOD.is(class)
+        || method.name() == "invoke" && REFLECTED_METHOD.is(class)
         || class.ancestry().any(|ancestor| METHOD_ACCESSOR.is(ancestor))
 }
 
 fn callers(t: &Thread) -> impl Iterator<Item = MethodRef> {
-    java_frames(t).map(|frame| frame.method).filter(|method| !is_go_between(method))
+    java_frames(t).map(|frame| frame.method).filter(|method| !is_go_between(*method))
 }
 
 /// The local in which `AccessController.executePrivileged` keeps its context alive for the VM.
@@ -58,7 +58,7 @@ impl<'s> Privileges<'s> {
         let mut found = Self::default();
         for method in callers(t) {
             if ACCESS_CONTROLLER.is(method.class()) {
-                if method.name == "executePrivileged" && !found.is_privileged {
+                if method.name() == "executePrivileged" && !found.is_privileged {
                     found.is_privileged = true;
                     found.context = reference_local(t, method, CONTEXT_SLOT).map(|context| t.handle(context));
                 }
@@ -89,8 +89,8 @@ jvm_exports! {
 
     fn JVM_LatestUserDefinedLoader(t) -> Option<Handle<'s>> {
         let mut classes = java_frames(t).map(|frame| frame.method.class());
-        let loader = classes.find(|class| !class.loader.is_jdk() && !class.has(Trait::Unchecked))?.loader.object()?;
-        Some(t.handle(loader.get(t)))
+        let loader = classes.find(|class| !class.loader.is_jdk() && !class.has(Trait::Unchecked))?.loader;
+        Some(t.handle(loader.object()?.get(t)))
     }
 
     fn JVM_GetInheritedAccessControlContext(t) -> Option<Handle<'s>> {

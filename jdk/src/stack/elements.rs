@@ -36,10 +36,10 @@ pub(super) fn fill_element(t: &mut Thread, element: Handle, frame: &JavaFrame) -
     let references = [
         (&CLASS, Some(class.mirror_handle(t))),
         (&LOADER_NAME, class.loader.object().and_then(|loader| loader.field(t, &NAME_OF_LOADER))),
-        (&MODULE_NAME, interned_or_null(t, module.map(|module| module.name.as_str()))?),
-        (&MODULE_VERSION, interned_or_null(t, module.and_then(|module| module.version.as_deref()))?),
+        (&MODULE_NAME, interned_or_null(t, module.as_ref().map(|module| module.name.as_str()))?),
+        (&MODULE_VERSION, interned_or_null(t, module.as_ref().and_then(|module| module.version.as_deref()))?),
         (&CLASS_NAME, Some(reflection::name_of(t, class)?)),
-        (&METHOD_NAME, interned_or_null(t, Some(method.name))?),
+        (&METHOD_NAME, interned_or_null(t, Some(method.name()))?),
         (&FILE_NAME, interned_or_null(t, class.file().and_then(|file| file.source_file()))?),
     ];
     references.into_iter().for_each(|(field, value)| element.set_field(t, field, value));

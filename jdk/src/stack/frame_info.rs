@@ -94,7 +94,7 @@ jvm_exports! {
     /// The library turns the descriptor into a type.
     fn JVM_ExpandStackFrameInfo(t, info: Handle) -> Result<()> {
         let method = method_of(t, info)?;
-        for (field, text) in [(&NAME, method.name), (&TYPE, method.descriptor)] {
+        for (field, text) in [(&NAME, method.name()), (&TYPE, method.descriptor())] {
             if info.field(t, field).is_none() {
                 let text = strings::intern_text(t, text)?;
                 info.set_field(t, field, text);

@@ -25,13 +25,14 @@ const STATES: [(Status, &str); 7] = [
 ];
 
 pub fn describe_frame(JavaFrame { method, bci }: JavaFrame) -> String {
-    let file = method.class().file().and_then(|file| file.source_file()).unwrap_or("Unknown Source");
+    let class = method.class();
+    let file = class.file().and_then(|file| file.source_file()).unwrap_or("Unknown Source");
     let place = match bci.map(|bci| method.line(bci)) {
         Some(Some(line)) => format!("{file}:{line}"),
         Some(None) => file.to_owned(),
         None => "Native Method".to_owned(),
     };
-    format!("\tat {}\n", printable(&format!("{}.{}({place})", method.class(), method.name)))
+    format!("\tat {}\n", printable(&format!("{}.{}({place})", method.class(), method.name())))
 }
 
 /// The identity hash stands in for an address, since it stays the same from one dump to the next.

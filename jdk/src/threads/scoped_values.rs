@@ -49,7 +49,7 @@ jvm_exports! {
 
     fn JVM_FindScopedValueBindings(t) -> Option<Handle<'s>> {
         let binder = java_frames(t).map(|frame| frame.method).find(|method| {
-            method.name == "runWith" && (THREAD.is(method.class()) || CARRIER.is(method.class()))
+            method.name() == "runWith" && (THREAD.is(method.class()) || CARRIER.is(method.class()))
         })?;
         reference_local(t, binder, BINDINGS_SLOT).map(|bindings| t.handle(bindings))
     }

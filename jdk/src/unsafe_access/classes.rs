@@ -49,7 +49,7 @@ pub fn field_offset<const STATIC: bool>(t: &mut Thread, _: This, field: Handle) 
 
 pub fn named_field_offset(t: &mut Thread, _: This, class: ClassRef, name: Handle) -> Result<usize> {
     let name = strings::to_rust(name.get(t));
-    match class.fields().iter().find(|field| field.name == name && !field.is_injected()) {
+    match class.fields().find(|field| field.name() == name && !field.is_injected()) {
         Some(field) => Ok(field.offset()),
         None => INTERNAL.throw(t, format!("{class} has no field {name}")),
     }

@@ -27,7 +27,8 @@ struct Receiver {
 
 impl Builder<'_> {
     pub(super) fn invoke(&mut self, kind: InvokeKind, index: u16, call: Call) -> Flow {
-        let site = self.method().class().pool().member_descriptor(index);
+        let class = self.method().class();
+        let site = class.pool().member_descriptor(index);
         let kinds: SmallVec<[Kind; 8]> = descriptor::parameters(site).map(Kind::of).collect();
         let kinds = kind.has_receiver().then_some(Kind::Reference).into_iter().chain(kinds);
         let mut arguments: SmallVec<[NodeId; 8]> = kinds.rev().map(|kind| self.frame.pop(kind)).collect();
@@ -128,8 +129,10 @@ impl Builder<'_> {
         }
         self.silence_callee();
         let (method, state) = (target.method, self.call_state());
-        let (ty, info) =
-            (Ty::of(method.result_kind()), TypeInfo::described(method.class(), descriptor::result(method.descriptor)));
+        let (ty, info) = (
+            Ty::of(method.result_kind()),
+            TypeInfo::described(method.class(), descriptor::result(method.descriptor())),
+        );
         let signature = super::values::signature_of(target);
         let inputs =
             signature.map_or_else(|| arguments.into(), |signature| self.scalarize_arguments(signature, arguments));

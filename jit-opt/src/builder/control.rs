@@ -35,7 +35,7 @@ impl Builder<'_> {
     /// The frequency of the loop header at `bci`, from the counts of the first branch that follows it.
     pub(super) fn loop_frequency(&self, mut bci: usize) -> f32 {
         let (activation, entering) = (self.activation(), self.frequency());
-        let (code, blocks) = (&activation.method.body().code, &activation.method.analysis().blocks);
+        let (code, blocks) = (activation.method.body().code(), &activation.method.analysis().blocks);
         for _ in 0..8 {
             let block = &blocks[blocks.index_at(bci)];
             match (code.at(block.last).0, activation.profile, &block.successors[..]) {

@@ -5,6 +5,7 @@ use derny_classfile::{Insn, Kind, StackOp};
 use derny_vm::base::options::flags;
 use derny_vm::code::entries::Entry;
 use derny_vm::code::optimized::Reason;
+use derny_vm::model::Kept;
 use derny_vm::model::classes::{ClassRef, Loader, known, pool};
 use derny_vm::probes;
 use derny_vm::probes::{MethodPlan, plan_of};
@@ -38,7 +39,8 @@ impl Builder<'_> {
             if cursor.calls_snippet {
                 break;
             }
-            for handler in activation.method.body().code.handlers.iter().filter(|handler| handler.covers(cursor.bci)) {
+            for handler in activation.method.body().code().handlers.iter().filter(|handler| handler.covers(cursor.bci))
+            {
                 let bci = usize::from(handler.target);
                 let part = activation.plan.part_after(cursor.part, activation.method.analysis().blocks.index_at(bci));
                 catchers.push(Catcher { depth, bci, catch_type: handler.catch_type, part });
@@ -147,7 +149,7 @@ impl Builder<'_> {
         let may_catch = |&catcher: &Catcher| self.caught_class(catcher).is_none_or(|class| thrown.is_subtype_of(class));
         let catcher = self.catchers().into_iter().find(may_catch)?;
         let method = self.activations[catcher.depth].method;
-        let is_ignored = match method.body().code.at(catcher.bci) {
+        let is_ignored = match method.body().code().at(catcher.bci) {
             (Insn::Store(_, local), next) => {
                 !derny_vm::probes::liveness(method).live_before(&method.analysis().blocks, next).contains(local.into())
             }
@@ -189,7 +191,7 @@ impl Builder<'_> {
         // The runtime reports what an exception does to the frames that it leaves.
         let is_reported = |depth: usize| {
             let is_watched =
-                |plan: &MethodPlan| !plan.unwinding().is_empty() || !self.frame_at_depth(depth).locks.is_empty();
+                |plan: Kept<MethodPlan>| !plan.unwinding().is_empty() || !self.frame_at_depth(depth).locks.is_empty();
             self.is_probing() && plan_of(self.activations[depth].method).is_some_and(is_watched)
         };
         if catcher.part.is_none() || (catcher.depth + 1..self.activations.len()).any(is_reported) {

@@ -56,13 +56,13 @@ impl Builder<'_> {
         self.state_with(
             self.cursor.bci,
             self.frame.depth,
-            if self.cursor.calls_snippet { in_snippet } else { Self::progress_before(self.probes_after()) },
+            if self.cursor.calls_snippet { in_snippet } else { Self::progress_before(&self.probes_after()) },
         )
     }
 
     pub fn state_with(&mut self, bci: usize, depth: usize, progress: Progress) -> StateId {
         let (method, caller) = (self.activation().method, self.activation().caller_state);
-        let code = &method.body().code;
+        let code = method.body().code();
         let live = derny_vm::probes::liveness(method).live_before(&method.analysis().blocks, bci);
         let locals = live.iter().filter_map(|local| Some((local as u16, self.frame.locals[local]?)));
         let operands = self.frame.stack[..depth].iter().enumerate().filter_map(|(index, &value)| {

@@ -55,7 +55,7 @@ fn weighed_size(method: MethodRef) -> usize {
         if size > SMALL_SIZE {
             return whole;
         }
-        let only_way = match body.code.at(block.last).0 {
+        let only_way = match body.code().at(block.last).0 {
             Insn::IfZero(.., target) | Insn::IfCompare(.., target) => {
                 let counts: SmallVec<[u64; 2]> = profile.counts(block.last).map(u64::from).collect();
                 match counts[..] {
@@ -169,8 +169,8 @@ impl Builder<'_> {
             let body = method.body();
             let is_unnested = |(bci, _)| body.tiering().has_seen(bci, Reason::UnbalancedMonitors);
             let is_balanced = !body.uses_locks
-                || monitor_depths(&body.code, &method.analysis().blocks).is_some()
-                    && !body.code.instructions().any(is_unnested);
+                || monitor_depths(body.code(), &method.analysis().blocks).is_some()
+                    && !body.code().instructions().any(is_unnested);
             Plan::new(method, None).filter(|_| is_balanced).map(Rc::new)
         });
         plan.clone().ok_or("its loops or monitors are too tangled")
@@ -189,7 +189,7 @@ impl Builder<'_> {
         }
         arguments
             .iter()
-            .zip(declared_arguments(method))
+            .zip(declared_arguments(&method))
             .for_each(|(&argument, info)| self.s.assume_type(argument, info));
         let caller_state = self.call_state();
         self.activation_mut().suspended = (std::mem::take(&mut self.frame), self.cursor);

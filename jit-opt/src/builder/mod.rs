@@ -25,6 +25,7 @@ use derny_classfile::{Insn, Kind, access, descriptor};
 use derny_vm::code::convention::locations;
 use derny_vm::code::frames::{Progress, layout};
 use derny_vm::code::optimized::{Reason, Request};
+use derny_vm::model::Kept;
 use derny_vm::model::classes::MethodRef;
 use derny_vm::prelude::{Scalarized, *};
 use derny_vm::probes::Position;
@@ -88,7 +89,7 @@ struct LoopHeader {
 struct Activation {
     method: MethodRef,
     plan: Rc<Plan>,
-    profile: Option<&'static Profile>,
+    profile: Option<Kept<Profile>>,
     /// The frequency that one count of the profile stands for.
     count_weight: f32,
     caller_state: Option<StateId>,
@@ -122,7 +123,7 @@ pub struct Builder<'a> {
 pub fn build(t: &mut CompilerThread, arena: &Bump, request: Request) -> Result<Editor, Refusal> {
     let (method, osr_bci) = (request.method, request.osr_bci.map(usize::from));
     let monitors =
-        monitor_depths(&method.body().code, &method.analysis().blocks).ok_or("its monitors are not balanced")?;
+        monitor_depths(method.body().code(), &method.analysis().blocks).ok_or("its monitors are not balanced")?;
     let plan = Rc::new(Plan::new(method, osr_bci).ok_or("its loops are too tangled")?);
     let mut graph = Editor::default();
     let entry = graph.add_block(1.0);
@@ -158,11 +159,12 @@ pub fn build(t: &mut CompilerThread, arena: &Bump, request: Request) -> Result<E
 }
 
 /// What a method's declaration says about each argument.
-fn declared_arguments(method: MethodRef) -> impl Iterator<Item = TypeInfo> {
+fn declared_arguments(method: &MethodRef) -> impl Iterator<Item = TypeInfo> {
     let receiver =
         (!method.is_static()).then(|| TypeInfo { is_non_null: true, ..TypeInfo::declared(Some(method.class())) });
     receiver.into_iter().chain(
-        descriptor::parameters(method.descriptor).map(move |parameter| TypeInfo::described(method.class(), parameter)),
+        descriptor::parameters(method.descriptor())
+            .map(move |parameter| TypeInfo::described(method.class(), parameter)),
     )
 }
 
@@ -193,7 +195,7 @@ impl Builder<'_> {
     }
 
     fn activate(&mut self, method: MethodRef, plan: Rc<Plan>, caller_state: Option<StateId>) {
-        let profile = method.body().tiering().profile();
+        let profile = method.try_part(|method| method.body().tiering().profile());
         let calls = profile.map_or(1, |profile| profile.calls().total().max(1));
         let caller = self.activations.last();
         let position =
@@ -214,7 +216,7 @@ impl Builder<'_> {
             exits: Vec::new(),
             suspended: Default::default(),
         });
-        self.frame = Frame { locals: vec![None; method.body().code.max_locals.into()], ..Frame::default() };
+        self.frame = Frame { locals: vec![None; method.body().code().max_locals.into()], ..Frame::default() };
     }
 
     /// All parameters come first, as any other node could take the register of a later one.
@@ -228,7 +230,7 @@ impl Builder<'_> {
                 locations(method.argument_kinds()).map(parameter).collect()
             }
         };
-        for (&parameter, declared) in parameters.iter().zip(declared_arguments(method)) {
+        for (&parameter, declared) in parameters.iter().zip(declared_arguments(&method)) {
             self.s.graph.refine(parameter, declared);
         }
         parameters
@@ -241,7 +243,7 @@ impl Builder<'_> {
             self.frame.locals[local] = Some(argument);
             local += kind.slots();
         }
-        let entry_probes = self.probe_plan().map_or(&[][..], |plan| plan.entry());
+        let entry_probes = &*self.probe_plan().map(|plan| plan.part(|plan| plan.entry())).unwrap_or_default();
         if method.is(access::SYNCHRONIZED) {
             let object = if method.is_static() { self.s.mirror_constant(method.class()) } else { arguments[0] };
             self.lock(object, 0, entry_probes);
@@ -259,7 +261,8 @@ impl Builder<'_> {
 
     /// Starts from the baseline frame, which is at the loop header `bci` and holds `monitors` of its own.
     fn take_over_frame(&mut self, bci: usize, monitors: usize) {
-        let (method, code) = (self.method(), &self.method().body().code);
+        let method = self.method();
+        let code = method.body().code();
         let slots = method.frame_before(bci);
         let mut read = |held: Slot, slot: usize| {
             (held != Slot::Dead).then(|| self.s.add(Node::new(Op::OsrValue(slot as u16), Ty::of(held.kind()), &[])))
@@ -303,10 +306,10 @@ impl Builder<'_> {
 
     /// Whether it pays to parse the rest of the block for this edge alone: it returns, or tests what is a constant here.
     fn is_worth_threading(&self, edge: &Edge, bci: usize, end: usize) -> bool {
-        let mut rest = self
-            .method()
+        let method = self.method();
+        let mut rest = method
             .body()
-            .code
+            .code()
             .instructions_between(bci, end)
             .map(|(_, insn)| insn)
             .take(THREADED_INSTRUCTIONS)
@@ -337,7 +340,7 @@ impl Builder<'_> {
             }
             self.merge(edges, bci);
             edges = loop {
-                let (insn, next_bci) = method.body().code.at(bci);
+                let (insn, next_bci) = method.body().code().at(bci);
                 self.cursor = Cursor { part, bci, next_bci, depth: self.frame.depth, ..Cursor::default() };
                 self.s.graph.origins_mut().parse(self.activations.len() - 1, method, bci);
                 bci = next_bci;
@@ -387,7 +390,8 @@ impl Builder<'_> {
     fn start_loop(&mut self, edges: Vec<Edge>, part: usize, index: usize, bci: usize) -> Edge {
         self.merge(edges, bci);
         let (method, plan) = (self.method(), Rc::clone(&self.activation().plan));
-        let live = derny_vm::probes::liveness(method).live_at_block(plan.block_of(part));
+        let liveness = derny_vm::probes::liveness(method);
+        let live = liveness.live_at_block(plan.block_of(part));
         self.frame
             .locals
             .iter_mut()

@@ -248,7 +248,7 @@ impl Builder<'_> {
         let object = self.frame.pop(Kind::Reference);
         self.check_null(object);
         self.require_identity(object);
-        self.lock(object, self.cursor.next_bci, self.probes_after());
+        self.lock(object, self.cursor.next_bci, &self.probes_after());
         Flow::Next
     }
 

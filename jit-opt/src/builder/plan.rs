@@ -26,7 +26,7 @@ fn edges_of(method: MethodRef) -> Vec<Successors> {
     let edges = blocks.iter().map(|block| {
         let mut edges: Successors = block.handlers.iter().copied().collect();
         edges.retain(|handler| body.tiering().has_seen(blocks[*handler].start, Reason::Handler));
-        if !edges.is_empty() && !body.code.instructions_between(block.start, block.end).any(throws) {
+        if !edges.is_empty() && !body.code().instructions_between(block.start, block.end).any(throws) {
             edges.clear();
         }
         edges.extend(block.successors.iter().copied());
@@ -51,7 +51,7 @@ impl Plan {
         let assigned = structure.loops.iter().map(|found| {
             let mut assigned = BitSet::default();
             for block in structure.order[found.span.clone()].iter().map(|&part| &blocks[parts.blocks[part]]) {
-                for (_, insn) in method.body().code.instructions_between(block.start, block.end) {
+                for (_, insn) in method.body().code().instructions_between(block.start, block.end) {
                     if let Insn::Store(_, local) | Insn::Increment(local, _) = insn {
                         assigned.insert(local.into());
                     }

@@ -6,11 +6,12 @@
 use derny_classfile::{Insn, Kind};
 use derny_vm::code::frames::Progress;
 use derny_vm::code::optimized::Reason;
+use derny_vm::model::Kept;
 use derny_vm::model::classes::{MethodRef, Trait};
 use derny_vm::prelude::*;
 use derny_vm::probes;
 use derny_vm::probes::counters::Counter;
-use derny_vm::probes::{Action, EdgeSnippet, Filter, Mask, MethodPlan, ProbeRef, Probes, Subject, dormancy};
+use derny_vm::probes::{Action, EdgeSnippet, Filter, Mask, MethodPlan, Probe, ProbeRef, Probes, Subject, dormancy};
 use smallvec::SmallVec;
 
 use super::{Builder, Cursor, Flow};
@@ -40,7 +41,7 @@ impl Builder<'_> {
         probes::have_started() && !self.is_in_snippet()
     }
 
-    pub(super) fn probe_plan(&self) -> Option<&'static MethodPlan> {
+    pub(super) fn probe_plan(&self) -> Option<Kept<MethodPlan>> {
         probes::plan_of(self.method()).filter(|_| !self.is_in_snippet())
     }
 
@@ -58,8 +59,9 @@ impl Builder<'_> {
     }
 
     /// Those that run after the current instruction.
-    pub(super) fn probes_after(&self) -> &'static [ProbeRef] {
-        self.probe_plan().and_then(|plan| plan.at(self.cursor.bci)).map_or(&[], |probes| &probes.after)
+    pub(super) fn probes_after(&self) -> Kept<[ProbeRef]> {
+        let probes = self.probe_plan().and_then(|plan| plan.at(self.cursor.bci));
+        probes.map(|probes| probes.part(|probes| &*probes.after)).unwrap_or_default()
     }
 
     /// The compiled method has its frame, and stands at `bci`.
@@ -119,14 +121,14 @@ impl Builder<'_> {
         }
     }
 
-    fn probed_instruction(&mut self, insn: Insn, plan: &'static MethodPlan) -> Option<Flow> {
+    fn probed_instruction(&mut self, insn: Insn, plan: Kept<MethodPlan>) -> Option<Flow> {
         self.fire_all(plan.arrival(self.cursor.bci), &[])?;
         let Some(probes) = plan.at(self.cursor.bci) else { return Some(self.deoptimize(Reason::Unlinked)) };
         if probes.all().all(|probe| self.is_left_out(probe)) {
             probes.before.iter().for_each(|_| self.pass_probe());
             return Some(self.instruction(insn));
         }
-        self.check_before_probes(insn, probes);
+        self.check_before_probes(insn, &probes);
         self.fire_all(&probes.before, &[])?;
         let remembered = probes.after.iter().find(|probe| probe.outlives_subject()).map(|probe| {
             self.checkpoint();
@@ -311,7 +313,7 @@ impl Builder<'_> {
         }
         // A site's method may lie further out, where a call does the work for it.
         let activation = self.activations.iter().rfind(|activation| activation.method == probe.site.method);
-        let probe = probe.inlined_at(activation.and_then(|activation| activation.inlined_at));
+        let probe = Probe::inlined_at(probe, activation.and_then(|activation| activation.inlined_at));
         let node = match probe.needs_runtime() {
             true => Node::new(Op::RuntimeProbe(probe), Ty::Void, inputs).with_state(self.state()),
             false => Node::new(Op::Probe { probe, is_pretested: false }, Ty::Void, inputs),

@@ -116,7 +116,7 @@ impl Builder<'_> {
         };
         match position.map(|position| self.s.graph[object].inputs[1 + position]) {
             Some(part) if field.kind == Kind::Reference => {
-                self.s.assume_type(part, TypeInfo::described(field.class(), field.descriptor));
+                self.s.assume_type(part, TypeInfo::described(field.class(), field.descriptor()));
                 part
             }
             Some(part) => part,
@@ -232,7 +232,7 @@ impl Builder<'_> {
 
     pub(super) fn get_flat_field(&mut self, holder: NodeId, field: FieldRef, flat: Flat) -> NodeId {
         let words: Parts =
-            field.storage().iter().map(|stored| self.load_field(holder, stored, field_access(stored))).collect();
+            field.storage().map(|stored| self.load_field(holder, stored, field_access(stored))).collect();
         self.checkpoint();
         if flat.is_packed {
             self.unpack(flat.class, words[0])
@@ -243,14 +243,10 @@ impl Builder<'_> {
 
     pub(super) fn put_flat_field(&mut self, holder: NodeId, field: FieldRef, flat: Flat, value: NodeId) {
         let words: Parts = match flat.is_packed {
-            true => [self.pack(flat.class, Ty::of(field.storage()[0].kind), value)][..].into(),
+            true => [self.pack(flat.class, Ty::of(field.storage().at(0).kind), value)][..].into(),
             false => [self.null_byte_of(value)].into_iter().chain(self.parts_of(value, flat.class)).collect(),
         };
-        field
-            .storage()
-            .iter()
-            .zip(words)
-            .for_each(|(stored, word)| self.s.store(field_access(stored), word, &[holder]));
+        field.storage().zip(words).for_each(|(stored, word)| self.s.store(field_access(stored), word, &[holder]));
     }
 
     /// `aaload`, or with a value `aastore`, whose checks have passed.

@@ -28,7 +28,7 @@ pub fn sketch_classes() -> MethodRef {
         sketch::class("Link", object, &[(0, "next", "LLink;"), (0, "weight", "I"), (0, "flags", "B")], ready);
         sketch::class("HeavyLink", "Link", &[(0, "extra", "I"), (access::VOLATILE, "turn", "I")], ready);
         sketch::class("Settings", object, &[(access::STATIC, "scale", "I")], ClassState::Initializing);
-        &sketch::class("Test", object, &[(access::STATIC, "run", "()V")], ready).methods()[0]
+        sketch::class("Test", object, &[(access::STATIC, "run", "()V")], ready).methods().at(0)
     });
     *METHOD
 }
@@ -68,7 +68,7 @@ fn access(text: &str) -> Access {
         ("Length", _) => Access::length(),
         ("Class", _) => Access::class(),
         (_, Some((holder, name))) => {
-            let field = class(holder).fields().iter().find(|field| field.name == name).expect("a field");
+            let field = class(holder).fields().find(|field| field.name() == name).expect("a field");
             Access {
                 is_ordered: field.is(access::VOLATILE),
                 ..Access::new(Place::Field(field), field.kind, field.offset())

@@ -245,7 +245,7 @@ impl<'a> Heap<'a> {
                 return self.constant(Op::Class(mirrored));
             }
             (Place::Field(field) | Place::FixedField(field), ..) => {
-                TypeInfo::described(field.class(), field.descriptor)
+                TypeInfo::described(field.class(), field.descriptor())
             }
             (_, Some(component), _) if object.constant.is_some() && BoxCache::of(component).is_some() => {
                 return self.cached_box(component, offset);

@@ -31,7 +31,7 @@ fn intern(graph: &mut Editor, t: &Thread, object: Option<Obj>) -> NodeId {
 fn constancy(field: FieldRef) -> Option<bool> {
     let class = field.class();
     if field.is_static() && field.is(access::FINAL) {
-        let is_stream = class.name() == "java/lang/System" && matches!(field.name, "in" | "out" | "err");
+        let is_stream = class.name() == "java/lang/System" && matches!(field.name(), "in" | "out" | "err");
         return (class.is_initialized() && !is_stream && !field.is_reassigned()).then_some(true);
     }
     // A method handle's form is only ever replaced by one that does the same.
@@ -95,7 +95,7 @@ impl Simplifier<'_> {
             return None;
         }
         if field.is_stable {
-            self.graph.mark_stable(value, field.descriptor.bytes().take_while(|&byte| byte == b'[').count() as u8);
+            self.graph.mark_stable(value, field.descriptor().bytes().take_while(|&byte| byte == b'[').count() as u8);
         }
         if let (true, Op::Object(site), Op::Object(target)) =
             (known::CALL_SITE_TARGET.is(field), self.graph[base].op, self.graph[value].op)

@@ -89,7 +89,7 @@ impl<'a> Simplifier<'a> {
             _ if access.kind != Kind::Reference => TypeInfo::default(),
             Place::Elements(_) => TypeInfo::declared(self.info(base).class.and_then(|array| array.component)),
             _ if self.graph[id].info.class.is_some() => TypeInfo::default(),
-            Place::Field(field) | Place::FixedField(field) => TypeInfo::described(field.class(), field.descriptor),
+            Place::Field(field) | Place::FixedField(field) => TypeInfo::described(field.class(), field.descriptor()),
             Place::Metadata => known::CLASS.loaded().map_or(TypeInfo::NON_NULL, TypeInfo::exactly),
             _ => TypeInfo::default(),
         }

@@ -60,16 +60,16 @@ impl Frame {
     }
 
     pub fn method_name(self) -> &'static str {
-        self.method.name
+        vm::Names::of(self.method).method
     }
 
     /// The method's descriptor, such as `(I)V`.
     pub fn descriptor(self) -> &'static str {
-        self.method.descriptor
+        vm::Names::of(self.method).descriptor
     }
 
     pub fn file_name(self) -> Option<&'static str> {
-        self.method.class().file()?.source_file()
+        vm::Names::of(self.method).source_file
     }
 
     /// The index of the instruction in the method's bytecode. A native method may have none.

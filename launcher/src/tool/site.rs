@@ -90,7 +90,7 @@ impl Site {
     }
 
     pub fn field_name(&self) -> Option<&str> {
-        self.0.field.map(|field| field.name)
+        self.0.field.as_ref().map(|field| field.name())
     }
 
     /// The class that declares the accessed field.

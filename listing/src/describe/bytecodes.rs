@@ -11,7 +11,7 @@ const MOST_RECENT_PLACES: usize = 3000;
 
 /// Appends the opcode's name and what it refers to: `getfield data`.
 fn write_instruction(out: &mut String, method: MethodRef, bci: u16) {
-    let (code, pool, bci) = (&method.body().code, method.class().pool(), usize::from(bci));
+    let (code, pool, bci) = (method.body().code(), method.pool(), usize::from(bci));
     out.push_str(code.mnemonic(bci));
     if let Insn::GetField(index)
     | Insn::PutField(index)
@@ -41,7 +41,11 @@ pub fn write_place(out: &mut String, method: MethodRef, bci: Option<u16>) {
         }
         let place = recent.entry((method, bci)).or_insert_with(|| {
             let mut place = String::with_capacity(96);
-            _ = write!(place, "{method}@{}", bci.map_or(-1, |bci| method.body().code.original_bci(bci.into()) as i32));
+            _ = write!(
+                place,
+                "{method}@{}",
+                bci.map_or(-1, |bci| method.body().code().original_bci(bci.into()) as i32)
+            );
             if let Some(line) = method.line(bci.unwrap_or(0).into()) {
                 _ = write!(place, " (line {line})");
             }

@@ -115,7 +115,7 @@ pub fn method_of(content: &Content) -> Option<MethodRef> {
     match content {
         Content::Baseline(code) => Some(code.method),
         Content::Optimized(code) => Some(code.method),
-        Content::NativeWrapper(method) => Some(method),
+        Content::NativeWrapper(method) => Some(*method),
         Content::Stub(_) | Content::Interpreter | Content::InterpreterCall => None,
     }
 }

@@ -9,13 +9,13 @@ use derny_vm::model::classes::{ClassRef, MethodRef};
 
 pub fn method_line(method: MethodRef, is_stable: bool) -> String {
     let address = if is_stable { String::new() } else { format!(" {{{:#018x}}}", method.address()) };
-    format!("{{method}}{address} '{}' '{}' in '{}'", method.name, method.descriptor, method.class().name())
+    format!("{{method}}{address} '{}' '{}' in '{}'", method.name(), method.descriptor(), method.class().name())
 }
 
 /// The distance from `rbp` to `rsp` once the frame is built.
 fn frame_size(method: MethodRef, content: &Content) -> usize {
     match content {
-        Content::Baseline(_) => layout::frame_size(&method.body().code),
+        Content::Baseline(_) => layout::frame_size(method.body().code()),
         Content::Optimized(code) => code.frame_size as usize,
         // A native wrapper aligns its stack at run time, so its places count from where `rbp` points.
         _ => 0,
@@ -33,13 +33,13 @@ fn type_name(field_descriptor: &str) -> String {
 fn describe_parts(class: ClassRef, path: &str, words: &mut Vec<String>) {
     let declared = Vec::from_iter(class.ancestry()).into_iter().rev().flat_map(|class| class.fields());
     for field in declared.filter(|field| !field.is_static() && !field.is_injected()) {
-        let path = [path, field.name].concat();
+        let path = [path, field.name()].concat();
         match field.flat {
             Some(flat) => {
                 words.push(format!("boolean (null marker of field {path})"));
                 describe_parts(flat.class, &format!("{path}."), words);
             }
-            None => words.push(format!("{} (field {path})", type_name(field.descriptor))),
+            None => words.push(format!("{} (field {path})", type_name(field.descriptor()))),
         }
     }
 }
@@ -59,7 +59,7 @@ pub fn parameter_lines(method: MethodRef, content: &Content, form: Option<&Signa
     let receiver = (!method.is_static()).then(|| describe_words(format!("'{}'", method.class().name()), forms.next()));
     let receiver = receiver.into_iter().flatten().map(|word| ("this:".to_owned(), word));
     let parameters =
-        descriptor::parameters(method.descriptor).flat_map(|it| describe_words(type_name(it), forms.next()));
+        descriptor::parameters(method.descriptor()).flat_map(|it| describe_words(type_name(it), forms.next()));
     let parameters = parameters.enumerate().map(|(index, word)| (format!("parm{index}:"), word));
     let kinds: Vec<Kind> = form.map_or_else(|| method.argument_kinds().collect(), |form| form.kinds().collect());
     let mut lines = Vec::new();

@@ -48,9 +48,9 @@ pub fn write_optimized_references(out: &mut String, code: &OptimizedCode, site: 
 
 /// The same for a frame that is laid out as the interpreter's.
 pub fn write_baseline_references(out: &mut String, method: MethodRef, site: baseline::Site) {
-    let (code, frame) = (&method.body().code, method.frame_before(site.bci.into()));
+    let (code, frame) = (method.body().code(), method.frame_before(site.bci.into()));
     let arguments = match site.kind {
-        baseline::SiteKind::Call => code.at(site.bci.into()).0.stack_effect(method.class().pool()).0,
+        baseline::SiteKind::Call => code.at(site.bci.into()).0.stack_effect(method.pool()).0,
         _ => 0,
     };
     let operands = frame.stack[..frame.stack.len() - arguments].iter().zip(layout::operand_slot(code, 0)..);
@@ -59,8 +59,8 @@ pub fn write_baseline_references(out: &mut String, method: MethodRef, site: base
 }
 
 fn returns_reference(method: MethodRef, bci: u16) -> bool {
-    let insn = method.body().code.at(bci.into()).0;
-    matches!(insn, Insn::Invoke(..)) && insn.stack_effect(method.class().pool()).1 == Kind::Reference
+    let insn = method.body().code().at(bci.into()).0;
+    matches!(insn, Insn::Invoke(..)) && insn.stack_effect(method.pool()).1 == Kind::Reference
 }
 
 impl Draft<'_> {

@@ -62,7 +62,7 @@ fn baseline_tables(out: &mut String, code: &BaselineCode, relocations: &[Relocat
     relocation_table(out, relocations);
     offset_table(out, "Scopes", calls(), |out, site| bytecodes::write_place(out, method, Some(site.bci)));
     let handlers = code.sites.iter().flat_map(|site| {
-        let covering = method.body().code.handlers.iter().filter(|handler| handler.covers(site.bci.into()));
+        let covering = method.body().code().handlers.iter().filter(|handler| handler.covers(site.bci.into()));
         covering.filter_map(move |handler| {
             let entry = code.block_entry(handler.target.into())?;
             Some((site.offset - u32::from(may_fault(&site)), (handler.target, entry)))
@@ -150,7 +150,7 @@ fn write_scopes(out: &mut String, code: &OptimizedCode, site: &Site) {
 }
 
 fn slot_name(method: MethodRef, bci: u16, slot: u16) -> String {
-    let code = &method.body().code;
+    let code = method.body().code();
     match usize::from(slot).checked_sub(layout::operand_slot(code, 0)) {
         Some(depth) => format!("stack[{depth}]"),
         None => code.local_name(slot, bci.into()).map_or_else(|| format!("local[{slot}]"), String::from),
@@ -167,5 +167,5 @@ fn field_name(class: ClassRef, offset: usize) -> String {
     let mut fields = class.ancestry().flat_map(|class| class.fields());
     fields
         .find(|field| !field.is_static() && field.offset() == offset)
-        .map_or_else(|| format!("+{offset}"), |field| field.name.into())
+        .map_or_else(|| format!("+{offset}"), |field| field.name().into())
 }

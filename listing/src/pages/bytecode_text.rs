@@ -7,8 +7,8 @@ use derny_vm::model::classes::MethodRef;
 const MOST_CHARACTERS: usize = 60;
 
 /// The instruction, and the name of its local variable if the class file has it.
-pub fn bytecode_text(method: MethodRef, bci: usize) -> (String, &'static str) {
-    let (code, pool) = (&method.body().code, method.class().pool());
+pub fn bytecode_text(method: MethodRef, bci: usize) -> (String, String) {
+    let (code, pool) = (method.body().code(), method.pool());
     let (insn, next) = code.at(bci);
     let name = code.mnemonic(bci);
     let operands = match insn {
@@ -40,7 +40,7 @@ pub fn bytecode_text(method: MethodRef, bci: usize) -> (String, &'static str) {
         Insn::Store(_, slot) => code.local_name(slot, next),
         _ => None,
     };
-    (format!("{name} {operands}").trim_end().into(), local.unwrap_or_default())
+    (format!("{name} {operands}").trim_end().into(), local.unwrap_or_default().into())
 }
 
 fn constant_text(pool: &ConstantPool, index: u16) -> String {

@@ -28,7 +28,7 @@ pub fn links_to(method: MethodRef, bci: Option<u16>) -> String {
 /// `String::charAt`
 pub fn short_name(method: MethodRef) -> String {
     let class = method.class().to_string();
-    format!("{}::{}", class.rsplit('.').next().unwrap_or_default(), method.name)
+    format!("{}::{}", class.rsplit('.').next().unwrap_or_default(), method.name())
 }
 
 fn title(method: MethodRef, comment: &str) -> Option<Row> {
@@ -37,7 +37,7 @@ fn title(method: MethodRef, comment: &str) -> Option<Row> {
 
 pub fn bytecode_pane(methods: &[MethodRef]) -> Pane {
     let group = |&method: &MethodRef| {
-        let code = &method.body().code;
+        let code = method.body().code();
         let row = |(bci, _)| {
             let (text, local) = bytecode_text(method, bci);
             let links = code.line(bci).map(|line| line_key(method, line)).unwrap_or_default();
@@ -51,7 +51,7 @@ pub fn bytecode_pane(methods: &[MethodRef]) -> Pane {
             }
         };
         Group {
-            title: title(method, method.descriptor),
+            title: title(method, method.descriptor()),
             is_folded: false,
             rows: code.instructions().map(row).collect(),
         }
@@ -63,15 +63,16 @@ pub fn bytecode_pane(methods: &[MethodRef]) -> Pane {
 pub fn block_counters(methods: &[MethodRef]) -> Vec<(String, Counter)> {
     let of_method = |&method: &MethodRef| {
         let counted = move |(bci, _)| Some((bytecode_key(method, bci as u16), block_counter(method, bci)?));
-        method.body().code.instructions().filter_map(counted)
+        Vec::from_iter(method.body().code().instructions().filter_map(counted))
     };
     methods.iter().filter(|_| derny_vm::probes::have_started()).flat_map(of_method).collect()
 }
 
 pub fn source_pane(methods: &[MethodRef], sources: &mut Sources) -> Pane {
     let group = |&method: &MethodRef| {
-        let file = method.class().file().and_then(|file| file.source_file()).unwrap_or("no source file");
-        let code = &method.body().code;
+        let class = method.class();
+        let file = class.file().and_then(|file| file.source_file()).unwrap_or("no source file");
+        let code = method.body().code();
         let mut lines: Vec<u16> = code.instructions().filter_map(|(bci, _)| code.line(bci)).collect();
         lines.sort_unstable();
         lines.dedup();
@@ -84,7 +85,7 @@ pub fn source_pane(methods: &[MethodRef], sources: &mut Sources) -> Pane {
         match sources.lines(method.class()) {
             Some(text) => {
                 let rows =
-                    excerpt(&text, &lines, method.name).into_iter().map(|(line, text)| row(line, text)).collect();
+                    excerpt(&text, &lines, method.name()).into_iter().map(|(line, text)| row(line, text)).collect();
                 Group { title: title(method, file), is_folded: false, rows }
             }
             None => {

@@ -68,7 +68,7 @@ fn write_title(out: &mut String, compilation: Option<Compilation>, method: Metho
         _ = write!(out, "{:7} {id:4} ", clock::uptime().as_millis());
     }
     let mark = |is_set: bool, mark: char| if is_set { mark } else { ' ' };
-    let has_handlers = method.existing_body().is_some_and(|body| !body.code.handlers.is_empty());
+    let has_handlers = method.existing_body().is_some_and(|body| !body.code().handlers.is_empty());
     let is_native = method.is(access::NATIVE);
     out.extend([mark(osr_bci.is_some(), '%'), mark(method.is(access::SYNCHRONIZED), 's'), mark(has_handlers, '!')]);
     let entry = osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));

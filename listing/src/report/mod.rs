@@ -268,11 +268,11 @@ impl Observer for Reporter {
     }
 
     fn trapped(&self, installed: Installed, offset: u32, _: &Scope, reason: Reason) {
-        self.destinations.log.iter().for_each(|log| log.trapped(installed.code, offset, reason));
+        self.destinations.log.iter().for_each(|log| log.trapped(&installed.code, offset, reason));
     }
 
     fn invalidated(&self, installed: Installed, reason: &str) {
-        self.destinations.log.iter().for_each(|log| log.invalidated(installed.code, reason));
+        self.destinations.log.iter().for_each(|log| log.invalidated(&installed.code, reason));
     }
 
     fn exiting(&self) -> Result<(), String> {

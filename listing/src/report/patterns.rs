@@ -38,7 +38,7 @@ impl Command {
     fn why_nothing(&self, failure: Option<&str>) -> String {
         let classes = all_classes();
         let matching =
-            Vec::from_iter(classes.iter().flat_map(|class| class.methods()).filter(|method| self.matches(method)));
+            Vec::from_iter(classes.iter().flat_map(|class| class.methods()).filter(|method| self.matches(*method)));
         if let Some(failure) = failure {
             format!("Its compilation failed: {failure}.")
         } else if matching.is_empty() {

@@ -53,7 +53,7 @@ fn calls(method: MethodRef) -> u32 {
 }
 
 fn method_attributes(method: MethodRef) -> String {
-    let name = attribute(&format!("{} {} {}", method.class().name(), method.name, method.descriptor));
+    let name = attribute(&format!("{} {} {}", method.class().name(), method.name(), method.descriptor()));
     format!("method='{name}' bytes='{}' count='{count}' iicount='{count}'", method.code_size(), count = calls(method))
 }
 
@@ -190,12 +190,13 @@ impl TaskWriter {
     }
 
     fn method(&mut self, method: MethodRef) -> usize {
-        let (holder, result) = (self.class(method.class().name()), self.type_of(descriptor::result(method.descriptor)));
+        let (holder, result) =
+            (self.class(method.class().name()), self.type_of(descriptor::result(method.descriptor())));
         let arguments =
-            Vec::from_iter(descriptor::parameters(method.descriptor).map(|it| self.type_of(it).to_string()));
+            Vec::from_iter(descriptor::parameters(method.descriptor()).map(|it| self.type_of(it).to_string()));
         let arguments =
             if arguments.is_empty() { String::new() } else { format!(" arguments='{}'", arguments.join(" ")) };
-        let (name, flags, size, calls) = (attribute(method.name), method.access, method.code_size(), calls(method));
+        let (name, flags, size, calls) = (attribute(method.name()), method.access, method.code_size(), calls(method));
         let attributes = format!(
             "holder='{holder}' name='{name}' return='{result}'{arguments} flags='{flags}' bytes='{size}' iicount='{calls}'"
         );
@@ -203,12 +204,12 @@ impl TaskWriter {
     }
 
     fn bytecode(&mut self, method: MethodRef, bci: usize) {
-        _ = writeln!(self.out, "<bc code='{}' bci='{bci}'/>", method.body().code.bytecode[bci]);
+        _ = writeln!(self.out, "<bc code='{}' bci='{bci}'/>", method.body().code().bytecode[bci]);
     }
 
     fn branches(&mut self, method: MethodRef) {
         let Some(profile) = method.body().tiering().profile().filter(|_| self.has_branches) else { return };
-        for (bci, insn) in method.body().code.instructions() {
+        for (bci, insn) in method.body().code().instructions() {
             let (Insn::IfZero(.., target) | Insn::IfCompare(.., target)) = insn else { continue };
             let mut counts = profile.counts(bci).map(u64::from);
             let (taken, not_taken) = (counts.next().unwrap_or(0), counts.next().unwrap_or(0));

@@ -87,7 +87,7 @@ fn hotspot_name(blob: &Blob) -> String {
     let method: MethodRef = match &blob.content {
         Content::Baseline(code) => code.method,
         Content::Optimized(code) => code.method,
-        Content::NativeWrapper(method) => method,
+        Content::NativeWrapper(method) => *method,
         Content::Interpreter | Content::InterpreterCall => return "Interpreter".into(),
         Content::Stub(name) => return name.clone(),
     };

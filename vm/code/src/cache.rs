@@ -9,6 +9,7 @@ use derny_base::emergencies::fatal;
 use derny_base::memory;
 use derny_base::memory::{CODE, FreeList, Frontier, HUGE_PAGE};
 use derny_base::options::flags;
+use derny_model::Kept;
 use derny_model::classes::MethodRef;
 use parking_lot::Mutex;
 
@@ -67,6 +68,10 @@ impl Blob {
         }
     }
 
+    pub fn baseline(&self) -> Option<&BaselineCode> {
+        if let Content::Baseline(code) = &self.content { Some(code) } else { None }
+    }
+
     pub fn offset_of(&self, pc: usize) -> u32 {
         (pc - self.range.start) as u32
     }
@@ -101,7 +106,7 @@ struct Cache {
     regions: [Region; 2],
     used: usize,
     /// Baseline code and native wrappers, in use or not. They last as long as their method.
-    of_methods: Vec<(MethodRef, &'static Blob)>,
+    of_methods: Vec<(MethodRef, Kept<Blob>)>,
 }
 
 const MIDDLE: usize = CODE.start + (CODE.end - CODE.start) / 2;
@@ -139,10 +144,10 @@ fn owners(range: &Range<usize>) -> &'static [AtomicPtr<Blob>] {
 
 /// The code that holds `pc`.
 #[inline]
-pub fn find(pc: usize) -> Option<&'static Blob> {
+pub fn find(pc: usize) -> Option<Kept<Blob>> {
     let owner = OWNERS.get()?.get(pc.checked_sub(CODE.start)? / GRANULE)?;
     // SAFETY: a blob is freed only once no frame holds it, and then it is taken out of the map.
-    unsafe { owner.load(Acquire).as_ref() }
+    unsafe { owner.load(Acquire).as_ref().map(|blob| Kept::new(blob)) }
 }
 
 /// The bytes of code in the cache.
@@ -151,7 +156,7 @@ pub fn used() -> usize {
 }
 
 /// Gives `None` when the cache is full.
-pub fn install(code: &Assembled, content: Content) -> Option<&'static Blob> {
+pub fn install(code: &Assembled, content: Content) -> Option<Kept<Blob>> {
     // One spare byte, so that the return address of a call at the very end still lies in the blob.
     let size = (code.bytes.len() + 1).next_multiple_of(GRANULE);
     let mut cache = CACHE.lock();
@@ -175,8 +180,8 @@ pub fn install(code: &Assembled, content: Content) -> Option<&'static Blob> {
     for &offset in &code.absolute {
         edit(offset, &|target| target + start as u32);
     }
-    let blob = Box::leak(Box::new(Blob { range: start..start + size, content }));
-    owners(&blob.range).iter().for_each(|owner| owner.store(blob, Release));
+    let blob = Kept::from_box(Box::new(Blob { range: start..start + size, content }));
+    owners(&blob.range).iter().for_each(|owner| owner.store(Kept::as_ptr(blob).cast_mut(), Release));
     if let Content::Baseline(BaselineCode { method, .. }) | Content::NativeWrapper(method) = blob.content {
         cache.of_methods.push((method, blob));
     }
@@ -188,8 +193,8 @@ pub fn install(code: &Assembled, content: Content) -> Option<&'static Blob> {
 ///
 /// # Safety
 /// No frame holds a dead method, and nothing can call one.
-pub unsafe fn free_code_of(is_dead: impl Fn(MethodRef) -> bool, forget: fn(&Range<usize>)) -> Vec<&'static Blob> {
-    let dead: Vec<_> = CACHE.lock().of_methods.extract_if(.., |(method, _)| is_dead(method)).collect();
+pub unsafe fn free_code_of(is_dead: impl Fn(MethodRef) -> bool, forget: fn(&Range<usize>)) -> Vec<Kept<Blob>> {
+    let dead: Vec<_> = CACHE.lock().of_methods.extract_if(.., |(method, _)| is_dead(*method)).collect();
     // SAFETY: the caller's promise.
     dead.into_iter().for_each(|(_, blob)| unsafe { free(blob, forget) });
     CACHE.lock().of_methods.iter().map(|&(_, blob)| blob).collect()
@@ -198,14 +203,14 @@ pub unsafe fn free_code_of(is_dead: impl Fn(MethodRef) -> bool, forget: fn(&Rang
 /// Installs code that the VM cannot run without, and gives its address.
 pub fn install_essential(code: &Assembled, content: Content) -> usize {
     let blob = install(code, content).unwrap_or_else(|| fatal("the code cache has no room for another stub"));
-    observers::announce(blob, code.bytes.len(), &code.notes, None);
+    observers::announce(&blob, code.bytes.len(), &code.notes, None);
     blob.range.start
 }
 
 /// # Safety
 /// No frame holds the code, nothing can enter it, and `blob` is not used again.
-pub(crate) unsafe fn free(blob: &'static Blob, forget: fn(&Range<usize>)) {
-    observers::notify(|observer| observer.freed(blob));
+pub(crate) unsafe fn free(blob: Kept<Blob>, forget: fn(&Range<usize>)) {
+    observers::notify(|observer| observer.freed(&blob));
     forget(&blob.range);
     owners(&blob.range).iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
     CACHE.lock().used -= blob.range.len();
@@ -213,5 +218,5 @@ pub(crate) unsafe fn free(blob: &'static Blob, forget: fn(&Range<usize>)) {
         CACHE.lock().regions[usize::from(range.start >= MIDDLE)].free.add(range);
     }
     // SAFETY: `install` leaked this box.
-    drop(unsafe { Box::from_raw(std::ptr::from_ref(blob).cast_mut()) });
+    drop(unsafe { Kept::into_box(blob) });
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use derny_base::memory::metadata::MetaSlice;
 use derny_heap as heap;
 use derny_heap::roots;
+use derny_model::Kept;
 use derny_model::classes::{ClassRef, MethodRef};
 use derny_model::handles::{Global, Table};
 use derny_model::object::layout;
@@ -265,13 +266,20 @@ impl OptimizedCode {
 #[derive(Clone, Copy)]
 pub struct Installed {
     pub start: usize,
-    pub code: &'static OptimizedCode,
+    pub code: Kept<OptimizedCode>,
 }
 
 impl Installed {
-    pub fn of(blob: &'static Blob) -> Option<Self> {
-        let Content::Optimized(code) = &blob.content else { return None };
+    pub fn of(blob: Kept<Blob>) -> Option<Self> {
+        let code =
+            blob.try_part(|blob| if let Content::Optimized(code) = &blob.content { Some(code) } else { None })?;
         Some(Self { start: blob.range.start, code })
+    }
+
+    /// The scopes of a site, innermost first.
+    pub fn scopes(self, site: Kept<Site>) -> impl Iterator<Item = Scope> {
+        let scope = move |index: u32| self.code.tables.scopes[index as usize];
+        std::iter::successors(Some(scope(site.scope)), move |inner| inner.caller.map(scope))
     }
 
     pub fn entry(self) -> usize {

@@ -69,7 +69,7 @@ pub(crate) unsafe fn shorten_filler(rest: Range<usize>) {
 /// # Safety
 /// `range` starts with an object or filler in the old or the pinned space, and ends at or below that space's top.
 #[inline(always)]
-pub(crate) unsafe fn for_each_object(range: Range<usize>, mut visit: impl FnMut(Obj<'static>)) {
+pub(crate) unsafe fn for_each_object(range: Range<usize>, mut visit: impl FnMut(Obj)) {
     let mut address = range.start;
     while address < range.end {
         // SAFETY: objects and fillers follow each other without gaps.

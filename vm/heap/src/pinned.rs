@@ -29,7 +29,7 @@ pub fn is_nearly_full() -> bool {
 }
 
 /// Call it at a safepoint.
-pub(crate) fn for_each_object(visit: impl FnMut(Obj<'static>)) {
+pub(crate) fn for_each_object(visit: impl FnMut(Obj)) {
     // SAFETY: the range is the whole space.
     unsafe { cards::for_each_object(PINNED.occupied(), visit) };
 }

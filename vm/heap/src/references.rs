@@ -34,7 +34,7 @@ pub(crate) fn visit_pending(visit: &mut dyn FnMut(&mut usize)) {
 }
 
 /// The holder of `SoftReference.clock`, once the class is loaded.
-fn soft_clock() -> Option<Obj<'static>> {
+fn soft_clock<'pause>() -> Option<Obj<'pause>> {
     let class = known::SOFT_REFERENCE.loaded()?;
     // SAFETY: mirrors are pinned.
     unsafe { Obj::from_address(class.mirror_address() as usize) }
@@ -128,7 +128,7 @@ fn make_pending(reference: Obj) {
 }
 
 /// Updates the discovered references of one kind whose referents were reached, and gives the others.
-fn take_unreached(collector: &mut impl Collector, kind: ReferenceKind) -> Vec<Obj<'static>> {
+fn take_unreached<'pause>(collector: &mut impl Collector, kind: ReferenceKind) -> Vec<Obj<'pause>> {
     let found = std::mem::take(&mut collector.discovery().found[kind as usize]);
     // SAFETY: the tracer found the references at these addresses, where they stay until after this phase.
     let references = found.into_iter().map(|address| unsafe { object_at(address) });

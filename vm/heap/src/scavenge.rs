@@ -73,7 +73,7 @@ fn abandon_old(unused: Range<usize>) {
 /// # Safety
 /// An object, forwarded or not, starts at `address`.
 #[inline(always)]
-unsafe fn header_at(address: usize) -> &'static AtomicU64 {
+unsafe fn header_at<'pause>(address: usize) -> &'pause AtomicU64 {
     // SAFETY: the caller's promise; objects are aligned.
     unsafe { AtomicU64::from_ptr(address as *mut u64) }
 }
@@ -250,7 +250,7 @@ impl Scavenger {
 /// # Safety
 /// `original` and `copy` each have `size` bytes, and `header` fits the object.
 #[inline(always)]
-unsafe fn copy_object(original: usize, copy: usize, header: u64, size: usize) -> Obj<'static> {
+unsafe fn copy_object<'pause>(original: usize, copy: usize, header: u64, size: usize) -> Obj<'pause> {
     // SAFETY: the caller's promise.
     unsafe {
         *(copy as *mut u64) = header;

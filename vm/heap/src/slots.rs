@@ -49,7 +49,7 @@ impl Slot {
 /// # Safety
 /// An object with an intact header starts at `address`, and stays there while the result is used.
 #[inline(always)]
-pub(crate) unsafe fn object_at(address: usize) -> Obj<'static> {
+pub(crate) unsafe fn object_at<'pause>(address: usize) -> Obj<'pause> {
     // SAFETY: the caller's promise; no object lies at zero.
     unsafe { Obj::from_address(address).unwrap_unchecked() }
 }

@@ -1,6 +1,6 @@
 //! Exceptions that have not been made yet. Code that cannot allocate returns one, and its caller throws it.
 
-use crate::classes::{Loader, known};
+use crate::classes::{ClassRef, Loader, known};
 use crate::object::{Obj, strings};
 
 /// A throwable class of the boot loader, by name.
@@ -56,6 +56,11 @@ pub struct JavaError {
 }
 
 impl ErrorClass {
+    /// `None` unless the boot loader has the class for good.
+    pub fn of(class: ClassRef) -> Option<Self> {
+        class.lasting_name().map(Self)
+    }
+
     pub fn with(self, message: impl Into<String>) -> JavaError {
         JavaError { class: self, message: Some(message.into()) }
     }

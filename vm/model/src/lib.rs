@@ -8,5 +8,8 @@
 pub mod classes;
 pub mod errors;
 pub mod handles;
+mod kept;
 pub mod object;
 pub mod values;
+
+pub use kept::{Kept, Members};

@@ -34,10 +34,10 @@ impl Probe {
 pub fn wrap_edge_snippet(t: &mut Thread, snippet: MethodRef) -> Result<Option<MethodRef>> {
     use derny_classfile::opcode::{ALOAD_0, ALOAD_1, ILOAD, INVOKESTATIC, LLOAD_2, RETURN};
     let mut class = ClassWriter::default();
-    let [high, low] = class.method_operand(snippet.class().name(), snippet.name, snippet.descriptor);
+    let [high, low] = class.method_operand(snippet.class().name(), snippet.name(), snippet.descriptor());
     let code = [ALOAD_0, ALOAD_1, LLOAD_2, ILOAD, 4, INVOKESTATIC, high, low, RETURN, RETURN];
     let caught = ["java/lang/StackOverflowError", "java/lang/OutOfMemoryError"];
-    class.add_catching_method(access::STATIC, NAME, snippet.descriptor, 5, &code, &caught);
+    class.add_catching_method(access::STATIC, NAME, snippet.descriptor(), 5, &code, &caught);
     let class = range_loops::define_beside(t, snippet, "Edge", class)?;
-    Ok(class.and_then(|class| class.declared_method(NAME, snippet.descriptor)))
+    Ok(class.and_then(|class| class.declared_method(NAME, snippet.descriptor())))
 }

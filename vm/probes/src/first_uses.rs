@@ -32,9 +32,9 @@ pub(crate) fn has_acquired(t: &Thread, number: u32) -> bool {
 
 /// The class and the supertypes that are initialized with it, if they are the application's and have a `<clinit>`.
 fn initializers(class: ClassRef) -> impl Iterator<Item = ClassRef> {
-    let with_class = |interface: &ClassRef| !class.is_interface() && interface.has(Trait::DefaultMethods);
-    let all = class.ancestry().chain(class.all_interfaces.iter().copied().filter(with_class));
-    all.filter(|class| has_initializer(class))
+    let with_class = move |interface: &ClassRef| !class.is_interface() && interface.has(Trait::DefaultMethods);
+    let all = class.ancestry().chain(class.all_interfaces.to_vec().into_iter().filter(with_class));
+    all.filter(|class| has_initializer(*class))
 }
 
 fn has_initializer(class: ClassRef) -> bool {

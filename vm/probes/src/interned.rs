@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 
 use derny_base::memory::metadata;
+use derny_model::Kept;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
@@ -16,13 +17,15 @@ impl<T> Interned<T> {
     }
 
     /// Values are the same if their keys are. All calls pass the same `key`.
-    pub fn intern<K: Hash + Eq>(&self, value: T, key: impl Fn(&T) -> K) -> &'static T {
+    pub fn intern<K: Hash + Eq>(&self, value: T, key: impl Fn(&T) -> K) -> Kept<T> {
         // SAFETY: the table holds the addresses of values that have not been freed.
         let at = |&address: &u32| unsafe { &*(address as usize as *const T) };
         let (wanted, hash) = (key(&value), |value: &T| FixedState::default().hash_one(key(value)));
         let table = &mut *self.0.lock();
         let entry = table.entry(hash(&value), |known| key(at(known)) == wanted, |known| hash(at(known)));
-        at(entry.or_insert_with(|| metadata::address_of(metadata::leak(value))).get())
+        let interned = at(entry.or_insert_with(|| metadata::address_of(metadata::leak(value))).get());
+        // SAFETY: it stays until `free_dead`.
+        unsafe { Kept::new(interned) }
     }
 
     /// # Safety

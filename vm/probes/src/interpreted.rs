@@ -11,6 +11,7 @@ use derny_base::emergencies::fatal;
 use derny_base::memory::{METADATA, Mapping};
 use derny_classfile::{Condition, Insn, Kind};
 use derny_code::frames::{FrameKind, Progress, Word, calling_frame, layout};
+use derny_model::Kept;
 use derny_model::classes::MethodRef;
 use derny_model::object::Obj;
 use derny_model::values::identity::are_same;
@@ -49,7 +50,7 @@ pub(crate) fn forget_bytecode(bytecode: &[AtomicU8]) {
 #[derive(Clone, Copy)]
 struct Stopped {
     method: MethodRef,
-    plan: &'static MethodPlan,
+    plan: Kept<MethodPlan>,
     bci: usize,
     fp: Word,
     top: Word,
@@ -86,7 +87,7 @@ impl Stopped {
         let Target { object, number, value } = self.target(t, subject);
         // SAFETY: the subject is a reference in the frame.
         let Some(object) = (unsafe { Obj::from_address(object) }) else { return false };
-        let is_storable = || match (self.method.body().code.at(self.bci).0, object.class().component) {
+        let is_storable = || match (self.method.body().code().at(self.bci).0, object.class().component) {
             (Insn::ArrayStore(Kind::Reference), Some(component)) => {
                 // SAFETY: the top operand of `aastore` is a reference.
                 unsafe { Obj::from_address(value as usize) }.is_none_or(|value| value.is_instance_of(component))
@@ -114,8 +115,8 @@ impl Stopped {
         result
     }
 
-    fn link(self, t: &mut Thread) -> Result<&'static Probes> {
-        let is_ready = |probes: &&Probes| probes.initializes.is_none_or(|class| class.is_initialized());
+    fn link(self, t: &mut Thread) -> Result<Kept<Probes>> {
+        let is_ready = |probes: &Kept<Probes>| probes.initializes.is_none_or(|class| class.is_initialized());
         if let Some(probes) = self.plan.at(self.bci).filter(is_ready) {
             return Ok(probes);
         }
@@ -145,7 +146,7 @@ impl Stopped {
             Kind::Reference => self.operand(depth) as i64,
             _ => (self.operand(depth) as i32).into(),
         };
-        let (insn, next) = self.method.body().code.at(self.bci);
+        let (insn, next) = self.method.body().code().at(self.bci);
         let (order, condition, target) = match insn {
             Insn::IfZero(kind, condition, target) => (value(kind, 0).cmp(&0), condition, target),
             Insn::IfCompare(Kind::Reference, condition, target) => {
@@ -183,7 +184,7 @@ impl Stopped {
         };
         if self.plan.leading(self.bci).is_some_and(<[_]>::is_empty)
             && self.plan.arrival(self.bci).is_empty()
-            && let Some(clear) = self.plan.at(self.bci).and_then(clearness)
+            && let Some(clear) = self.plan.at(self.bci).as_deref().and_then(clearness)
         {
             clear_byte(&self.method.body().quickened[self.bci]).store(clear as u8, Relaxed);
         }

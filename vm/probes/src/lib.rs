@@ -43,7 +43,7 @@ pub use plan::{MethodPlan, Operation, Probes, is_covered, liveness, may_cover_li
 pub use probe::{Action, Filter, Probe, ProbeRef, Subject};
 pub use range_loops::range_loop;
 pub use setup::{AllNeeds, has_tools, have_started, hears_every_monitor, install, keeps_stacks, needs};
-pub use site::{Description, Event, Mode, Site};
+pub use site::{Description, Event, Mode, Names, Site};
 pub use stacks::{Position, Stack};
 pub use tool::{Access, Collection, Here, Needs, Synchronization, Tool, Wish};
 pub use unsafe_access::{UnsafeAccess, Verb, fence_of, is_replaced};

@@ -14,8 +14,7 @@ const THREAD_POOL: &str = "ThreadPoolExecutor";
 
 /// The rest of the class's name.
 fn class_of(method: MethodRef) -> Option<&'static str> {
-    let class = method.class();
-    class.loader.is_boot().then(|| class.name().strip_prefix("java/util/concurrent/"))?
+    method.class().lasting_name()?.strip_prefix("java/util/concurrent/")
 }
 
 fn is_lock(class: &str) -> bool {
@@ -24,17 +23,17 @@ fn is_lock(class: &str) -> bool {
 
 /// Whether [`at_instruction`] can find anything in the method.
 pub(crate) fn may_be_inside(method: MethodRef) -> bool {
-    class_of(method).is_some_and(|class| is_lock(class) || (class, method.name) == (THREAD_POOL, "runWorker"))
+    class_of(method).is_some_and(|class| is_lock(class) || (class, method.name()) == (THREAD_POOL, "runWorker"))
 }
 
 /// Whether an event at one of the method's returns is about `this`.
 pub(crate) fn takes_shared_lock(method: MethodRef) -> bool {
-    matches!(method.name, "tryAcquireShared" | "fullTryAcquireShared" | "tryReadLock")
+    matches!(method.name(), "tryAcquireShared" | "fullTryAcquireShared" | "tryReadLock")
         && class_of(method) == Some(READ_WRITE_LOCK)
 }
 
 pub(crate) fn at_entry(method: MethodRef) -> Option<(Event, Subject)> {
-    match (class_of(method)?, method.name) {
+    match (class_of(method)?, method.name()) {
         (READ_WRITE_LOCK, "tryReleaseShared") => Some((Release(SharedLock), Subject::Local(0))),
         ("ForkJoinTask", "fork") => Some((Release(Task), Subject::Local(0))),
         ("ForkJoinTask", "doExec") => Some((Acquire(Task), Subject::Local(0))),
@@ -42,7 +41,7 @@ pub(crate) fn at_entry(method: MethodRef) -> Option<(Event, Subject)> {
         | ("ScheduledThreadPoolExecutor", "delayedExecute")
         | ("ForkJoinPool", "externalSubmit" | "poolSubmit") => {
             // The task comes last, and no parameter takes two slots.
-            let last = descriptor::parameters(method.descriptor).count() as u8;
+            let last = descriptor::parameters(method.descriptor()).count() as u8;
             (!method.is(access::STATIC)).then_some((Release(Task), Subject::Local(last)))
         }
         _ => None,
@@ -53,14 +52,14 @@ pub(crate) fn at_entry(method: MethodRef) -> Option<(Event, Subject)> {
 pub(crate) fn at_instruction(method: MethodRef, bci: usize, insn: Insn) -> Option<(Event, Subject)> {
     match insn {
         // A lock has an owner from its outermost entry to its outermost exit, except while a `Condition` waits.
-        Insn::Invoke(_, index) => match method.class().pool().member(index).name {
-            "setExclusiveOwnerThread" if method.name == "tryRelease" => Some((Release(Lock), Subject::Operand(1))),
+        Insn::Invoke(_, index) => match method.pool().member(index).name {
+            "setExclusiveOwnerThread" if method.name() == "tryRelease" => Some((Release(Lock), Subject::Operand(1))),
             "setExclusiveOwnerThread" => Some((Acquire(Lock), Subject::Operand(1))),
             "beforeExecute" => Some((Acquire(Task), Subject::Operand(0))),
             _ => None,
         },
         Insn::Return(_) if takes_shared_lock(method) => {
-            let result = method.body().code.instructions_between(0, bci).last()?.1;
+            let result = method.body().code().instructions_between(0, bci).last()?.1;
             matches!(result, Insn::Int(1) | Insn::Long(1)).then_some((Acquire(SharedLock), Subject::Local(0)))
         }
         _ => None,

@@ -10,6 +10,7 @@ use derny_base::memory::metadata;
 use derny_classfile::flow::Slot;
 use derny_classfile::{Insn, InvokeKind, Kind, access};
 use derny_code::frames::Progress;
+use derny_model::Kept;
 use derny_model::classes::link::Linked;
 use derny_model::classes::{ClassRef, FieldRef, Mark, MethodRef, Trait, link};
 use derny_runtime::watcher::SyncKind;
@@ -41,8 +42,12 @@ static NO_PROBES: Probes =
     Probes { before: SmallVec::new_const(), after: SmallVec::new_const(), edges: Vec::new(), initializes: None };
 
 impl Probes {
-    fn keep(self) -> &'static Probes {
-        if self.is_empty() && self.initializes.is_none() { &NO_PROBES } else { Box::leak(Box::new(self)) }
+    fn keep(self) -> Kept<Probes> {
+        if self.is_empty() && self.initializes.is_none() {
+            Kept::for_good(&NO_PROBES)
+        } else {
+            Kept::from_box(Box::new(self))
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = ProbeRef> {
@@ -69,7 +74,7 @@ struct Instruction {
     bci: u16,
     next_bci: u16,
     arrival: Box<[ProbeRef]>,
-    probes: OnceLock<&'static Probes>,
+    probes: OnceLock<Kept<Probes>>,
 }
 
 pub struct MethodPlan {
@@ -82,8 +87,8 @@ pub struct MethodPlan {
 
 /// The plan of a method with bytecode, once probes are on.
 #[inline]
-pub fn plan_of(method: MethodRef) -> Option<&'static MethodPlan> {
-    crate::setup::have_started().then(|| method.body().probes.get_or_init(|| MethodPlan::new(method)))
+pub fn plan_of(method: MethodRef) -> Option<Kept<MethodPlan>> {
+    crate::setup::have_started().then(|| method.part(|it| it.body().probes.get_or_init(|| MethodPlan::new(method))))
 }
 
 /// Whether any tool wants to be asked about the sites of `method`.
@@ -101,13 +106,13 @@ impl MethodPlan {
         let planner = Planner::of(method);
         let own_lock = |event| planner.monitor(event, 0, Subject::LastLock).filter(|_| method.is(access::SYNCHRONIZED));
         // A method handle or reflection gets here without an instruction that uses the class.
-        let uses_class = method.is_constructor() || method.is_static() && method.name != "<clinit>";
+        let uses_class = method.is_constructor() || method.is_static() && method.name() != "<clinit>";
         let first_use = uses_class.then(|| planner.first_use(method.class(), 0)).flatten();
         let in_library = planner.library_event(library_events::at_entry(method), 0);
         let acquires = first_use.into_iter().chain(own_lock(Event::Acquire)).chain(in_library);
         let entry = acquires.chain(planner.at(Event::Enter, 0, Subject::None)).collect();
         let block_starts = Vec::from_iter(planner.blocks());
-        let code = &method.body().code;
+        let code = method.body().code();
         let instructions = code.instructions().filter_map(|(bci, insn)| {
             let starts_block = block_starts.binary_search(&bci).is_ok();
             let arrival = if starts_block { planner.at(Event::Block, bci, Subject::None) } else { Vec::new() };
@@ -129,9 +134,9 @@ impl MethodPlan {
         let mut all = [self.entry, self.unwinding].concat();
         for Instruction { arrival, probes, .. } in self.instructions {
             all.extend(arrival);
-            if let Some(probes) = probes.into_inner().filter(|&probes| !std::ptr::eq(probes, &NO_PROBES)) {
+            if let Some(probes) = probes.into_inner().filter(|&probes| !std::ptr::eq(&*probes, &NO_PROBES)) {
                 // SAFETY: `keep` has leaked this box for the instruction.
-                all.extend(unsafe { Box::from_raw(std::ptr::from_ref(probes).cast_mut()) }.all());
+                all.extend(unsafe { Kept::into_box(probes) }.all());
             }
         }
         // SAFETY: the caller's promise. Each was made for one place in this plan.
@@ -158,12 +163,12 @@ impl MethodPlan {
     }
 
     /// `None` if they depend on what the instruction names, and it cannot be linked without running Java code.
-    pub fn at(&self, bci: usize) -> Option<&Probes> {
-        let Some(instruction) = self.instruction(bci) else { return Some(&NO_PROBES) };
+    pub fn at(&self, bci: usize) -> Option<Kept<Probes>> {
+        let Some(instruction) = self.instruction(bci) else { return Some(Kept::for_good(&NO_PROBES)) };
         instruction.probes.get().copied().or_else(|| {
-            let insn = self.planner.method.body().code.at(bci).0;
+            let insn = self.planner.method.body().code().at(bci).0;
             let linked = if names_member(insn) { Some(link::peek(self.planner.method, bci)?) } else { None };
-            Some(instruction.probes.get_or_init(|| self.planner.instruction(bci, insn, linked).keep()))
+            Some(*instruction.probes.get_or_init(|| self.planner.instruction(bci, insn, linked).keep()))
         })
     }
 
@@ -224,7 +229,7 @@ impl Planner {
     }
 
     /// Where the blocks start that control can reach.
-    fn blocks(self) -> impl Iterator<Item = usize> {
+    fn blocks(&self) -> impl Iterator<Item = usize> {
         let analysis = self.sees_blocks().then(|| self.method.analysis());
         analysis.into_iter().flat_map(|analysis| {
             let blocks = analysis.blocks.iter().enumerate();
@@ -336,13 +341,13 @@ impl Planner {
     fn freezes(self, bci: usize) -> impl Iterator<Item = ProbeRef> {
         let is_frozen = move |field: &FieldRef| {
             freezes_receiver(self.method)
-                && !self.method.body().code.instructions().any(|(_, insn)| matches!(insn, Insn::Store(_, 0)))
+                && !self.method.body().code().instructions().any(|(_, insn)| matches!(insn, Insn::Store(_, 0)))
                 && field.is(access::FINAL)
                 && !field.is_static()
                 && field.kind == Kind::Reference
                 && field.flat.is_none()
         };
-        self.method.class().fields().iter().filter(is_frozen).flat_map(move |field| {
+        self.method.class().fields().filter(is_frozen).flat_map(move |field| {
             let description = Description::new(Event::Freeze, self.method, bci);
             self.wished(Description { field: Some(field), kind: field.kind, ..description }, Subject::Local(0))
         })
@@ -408,14 +413,14 @@ impl Planner {
 
     /// Whether the call at `bci` constructs a value, and leaves it on the operand stack.
     fn finishes_value(self, bci: usize, callee: MethodRef) -> bool {
-        let stack_after = || self.method.frame_before(self.method.body().code.at(bci).1).stack;
+        let stack_after = || self.method.frame_before(self.method.body().code().at(bci).1).stack;
         callee.is_constructor() && callee.class().is_value() && stack_after().last() == Some(&Slot::Reference)
     }
 
     /// Whether the method is the code of a constructor's method handle, and a tool may want its values.
     fn constructs_for_handle(self) -> bool {
         self.method.has(Mark::LambdaForm)
-            && self.method.name.starts_with("newInvokeSpecial")
+            && self.method.name().starts_with("newInvokeSpecial")
             && needs().sees_allocations
     }
 
@@ -426,7 +431,7 @@ impl Planner {
     }
 
     fn edges(self, bci: usize, insn: Insn) -> Vec<(u16, Counter)> {
-        let next = insn.falls_through().then(|| self.method.body().code.at(bci).1);
+        let next = insn.falls_through().then(|| self.method.body().code().at(bci).1);
         let mut targets = Vec::from_iter(insn.targets().chain(next).map(|target| target as u16));
         targets.sort_unstable();
         targets.dedup();
@@ -440,8 +445,8 @@ impl Planner {
 }
 
 /// Which locals are read later, by bytecode or by probes.
-pub fn liveness(method: MethodRef) -> &'static derny_classfile::flow::Liveness {
-    method.liveness(|| returns_read_receiver(method))
+pub fn liveness(method: MethodRef) -> Kept<derny_classfile::flow::Liveness> {
+    method.part(|it| it.liveness(|| returns_read_receiver(method)))
 }
 
 /// Whether probes at the method's returns may look at `this`.
@@ -469,10 +474,10 @@ pub enum Operation {
 }
 
 /// A thread's own copy of some answers of [`of_call`].
-pub(crate) type KnownCalls = [Cell<Option<(Description, Operation, &'static Probes)>>; 256];
+pub(crate) type KnownCalls = [Cell<Option<(Description, Operation, Kept<Probes>)>>; 256];
 
 /// [`of_call`], mostly without its lock.
-pub(crate) fn of_call_by(t: &Thread, description: Description, operation: Operation) -> &'static Probes {
+pub(crate) fn of_call_by(t: &Thread, description: Description, operation: Operation) -> Kept<Probes> {
     let known = ThreadCaches::of(t).known_calls.get_or_init(|| Box::new([const { Cell::new(None) }; _]));
     let Description { method, bci, field, event, .. } = description;
     let place = field.map_or(0, |field| field.offset() as u32) ^ u32::from(bci) << 8 ^ u32::from(event.is_write());
@@ -486,13 +491,13 @@ pub(crate) fn of_call_by(t: &Thread, description: Description, operation: Operat
 }
 
 /// The probes of an operation that the call in `description` asks for.
-pub fn of_call(description: Description, operation: Operation) -> &'static Probes {
-    type Known = HashMap<(Description, Operation), &'static Probes>;
+pub fn of_call(description: Description, operation: Operation) -> Kept<Probes> {
+    type Known = HashMap<(Description, Operation), Kept<Probes>>;
     static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(RwLock::default);
     if let Some(known) = KNOWN.read().get(&(description, operation)) {
-        return known;
+        return *known;
     }
-    KNOWN.write().entry((description, operation)).or_insert_with(|| {
+    *KNOWN.write().entry((description, operation)).or_insert_with(|| {
         let (planner, mut probes, subject) = (Planner::of(description.method), Probes::default(), Subject::Operand(0));
         match (operation, description.event) {
             (Operation::Synchronization, _) => {

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use derny_base::memory::metadata;
 use derny_classfile::Kind;
+use derny_model::Kept;
 use derny_model::classes::liveness::Liveness;
 use derny_model::classes::{ClassRef, MethodRef};
 use derny_model::object::Obj;
@@ -21,7 +22,7 @@ use crate::site::{Event, Mode, Site};
 use crate::stacks::Position;
 use crate::tool::Needs;
 
-pub type ProbeRef = &'static Probe;
+pub type ProbeRef = Kept<Probe>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
@@ -140,23 +141,26 @@ impl Probe {
     pub(crate) fn new(site: &'static Site, action: Action, filter: Filter, subject: Subject) -> ProbeRef {
         let position = Position::intern(site.method, Some(site.bci), None);
         let probe = Probe { handler: Handler::GENERAL, site, action, filter, subject, position, follower: None };
-        metadata::leak(Probe { handler: Handler::of(&probe, false), ..probe })
+        // SAFETY: it stays until its method's plan is freed.
+        unsafe { Kept::new(metadata::leak(Probe { handler: Handler::of(&probe, false), ..probe })) }
     }
 
     /// Equal copies are one.
     fn copy_with(&self, position: &'static Position, follower: Option<ProbeRef>) -> ProbeRef {
         let key = |it: &Probe| {
-            let addresses = [it.site.id, it.position.address(), it.follower.map_or(0, Probe::address)];
+            let addresses = [it.site.id, it.position.address(), it.follower.map_or(0, |follower| follower.address())];
             (addresses, it.action, it.handler.is_on_range())
         };
         COPIES.intern(Probe { position, follower, ..*self }, key)
     }
 
     /// The same probe, in a copy of its method that is inlined at `caller`.
-    pub fn inlined_at(&'static self, caller: Option<&'static Position>) -> ProbeRef {
+    pub fn inlined_at(probe: ProbeRef, caller: Option<&'static Position>) -> ProbeRef {
         match caller {
-            Some(_) => self.copy_with(Position::intern(self.site.method, Some(self.site.bci), caller), self.follower),
-            None => self,
+            Some(_) => {
+                probe.copy_with(Position::intern(probe.site.method, Some(probe.site.bci), caller), probe.follower)
+            }
+            None => probe,
         }
     }
 
@@ -182,7 +186,7 @@ impl Probe {
 
     /// This probe and its followers.
     pub fn group(&self) -> impl Iterator<Item = &Probe> {
-        std::iter::successors(Some(self), |probe| probe.follower)
+        std::iter::successors(Some(self), |probe| probe.follower.as_deref())
     }
 
     /// A probe that does what this one does and then what `last` does. Both are plain accesses to fields of one object,
@@ -226,7 +230,7 @@ impl Probe {
     pub fn takes_value(&self) -> bool {
         self.site.event.is_write()
             && match self.action {
-                Action::Snippet(method) => method.descriptor.contains('J'),
+                Action::Snippet(method) => method.descriptor().contains('J'),
                 _ => self.needs().values,
             }
     }

@@ -64,7 +64,7 @@ pub(crate) fn define_beside(
 fn loop_class(snippet: MethodRef) -> ClassWriter {
     use derny_classfile::opcode::{ALOAD_0, GOTO, IF_ICMPGE, IINC, ILOAD_1, ILOAD_2, ILOAD_3, INVOKESTATIC, RETURN};
     let mut class = ClassWriter::default();
-    let [high, low] = class.method_operand(snippet.class().name(), snippet.name, snippet.descriptor);
+    let [high, low] = class.method_operand(snippet.class().name(), snippet.name(), snippet.descriptor());
     #[rustfmt::skip]
     let code = [
         ILOAD_1, ILOAD_2, IF_ICMPGE, 0, 15,                  // while (index < end) {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use derny_base::emergencies::fatal;
 use derny_base::memory::Mapping;
 use derny_classfile::Kind;
+use derny_model::Kept;
 use derny_model::classes::{FieldRef, MethodRef};
 use derny_runtime::watcher::SyncKind;
 use parking_lot::Mutex;
@@ -150,5 +151,23 @@ impl Site {
         entry(site.id).store(std::ptr::from_ref(site).addr(), Release);
         COUNT.store(site.id + 1, Release);
         Some(site)
+    }
+}
+
+/// What a tool may keep of a method, whether or not its class is unloaded.
+#[derive(Clone, Copy)]
+pub struct Names {
+    pub method: &'static str,
+    pub descriptor: &'static str,
+    pub source_file: Option<&'static str>,
+}
+
+impl Names {
+    pub fn of(method: MethodRef) -> Self {
+        assert!(crate::has_tools());
+        // SAFETY: while a tool is on, an unloaded class keeps its members and its file.
+        let method = unsafe { &*Kept::as_ptr(method) };
+        let source_file = method.file().and_then(|file| file.source_file());
+        Self { method: method.name(), descriptor: method.descriptor(), source_file }
     }
 }

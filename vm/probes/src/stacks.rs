@@ -12,6 +12,7 @@ use derny_base::emergencies::fatal;
 use derny_base::memory::{METADATA, Mapping, metadata};
 use derny_code::frames::layout::CALLERS;
 use derny_code::frames::{Frame, FrameKind, JavaFrame, Word};
+use derny_model::Kept;
 use derny_model::classes::MethodRef;
 use derny_threads::Thread;
 use hashbrown::HashTable;
@@ -45,7 +46,9 @@ impl Position {
     /// Equal positions are one.
     pub fn intern(method: MethodRef, bci: Option<u16>, caller: Option<&'static Position>) -> &'static Position {
         static POSITIONS: Interned<Position> = Interned::new();
-        POSITIONS.intern(Position { method, bci, caller }, |it| (it.method, it.bci, it.caller.map(Position::address)))
+        let key = |it: &Position| (it.method, it.bci, it.caller.map(Position::address));
+        // SAFETY: positions are never freed.
+        unsafe { &*Kept::as_ptr(POSITIONS.intern(Position { method, bci, caller }, key)) }
     }
 
     pub(crate) fn address(&self) -> u32 {

@@ -70,9 +70,9 @@ impl UnsafeAccess {
             ("Float", Float),
             ("Double", Double),
         ];
-        (UNSAFE.is(method.class()) && method.descriptor.starts_with("(Ljava/lang/Object;J")).then_some(())?;
+        (UNSAFE.is(method.class()) && method.descriptor().starts_with("(Ljava/lang/Object;J")).then_some(())?;
         let (kind, (verb, mode)) =
-            KINDS.iter().find_map(|&(word, kind)| Some((kind, method.name.split_once(word)?)))?;
+            KINDS.iter().find_map(|&(word, kind)| Some((kind, method.name().split_once(word)?)))?;
         let (verb, values) = match verb {
             "get" => (Verb::Get, 0),
             "put" => (Verb::Put, 1),
@@ -93,7 +93,7 @@ impl UnsafeAccess {
             "" | "Volatile" => Mode::Volatile,
             _ => return None,
         };
-        let parameters = descriptor::parameters(method.descriptor).skip(2).map(Kind::of);
+        let parameters = descriptor::parameters(method.descriptor()).skip(2).map(Kind::of);
         parameters.eq(std::iter::repeat_n(kind, values)).then_some(Self { verb, kind, mode })
     }
 
@@ -267,7 +267,7 @@ extern "C" fn any_access(
 
 /// Whether a fence of `Unsafe` releases, and whether it acquires.
 pub fn fence_of(method: MethodRef) -> Option<(bool, bool)> {
-    match method.name {
+    match method.name() {
         _ if !UNSAFE.is(method.class()) => None,
         "storeFence" | "storeStoreFence" => Some((true, false)),
         "loadFence" | "loadLoadFence" => Some((false, true)),
@@ -336,7 +336,7 @@ fn replacement(method: MethodRef) -> Option<*const ()> {
         () if !method.class().loader.is_boot() => None,
         () if UnsafeAccess::of(method).is_some() => Some(any_access as *const ()),
         () if fence_of(method).is_some() => Some(any_fence as *const ()),
-        () => (ARRAYS_SUPPORT.is(method.class()) && method.name == VECTORIZED_MISMATCH.name)
+        () => (ARRAYS_SUPPORT.is(method.class()) && method.name() == VECTORIZED_MISMATCH.name)
             .then_some(mismatch as *const ()),
     }
 }
@@ -348,7 +348,7 @@ pub fn is_replaced(method: MethodRef) -> bool {
 
 pub(crate) fn load_classes(t: &mut Thread) -> Result<()> {
     let class = UNSAFE.get(t)?;
-    ACCESSES.get_or_init(|| class.methods().iter().map(UnsafeAccess::of).collect());
+    ACCESSES.get_or_init(|| class.methods().map(UnsafeAccess::of).collect());
     ARRAYS_SUPPORT.get(t).map(drop)
 }
 

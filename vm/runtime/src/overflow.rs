@@ -20,7 +20,7 @@ const SEARCHED: usize = 32 << 10;
 
 /// A lock could be taken by a call from the same frame, so it has to be possible to release it.
 fn unlocks(method: MethodRef) -> bool {
-    method.name == "unlock" && method.class().name().starts_with("java/util/concurrent/locks/")
+    method.name() == "unlock" && method.class().name().starts_with("java/util/concurrent/locks/")
 }
 
 fn must_finish(method: MethodRef) -> bool {

@@ -75,7 +75,7 @@ impl Contenders {
             return Duty::Housekeeping;
         }
         // Only the JDK can define classes in `java.lang.ref`.
-        match t.object().map(|thread| thread.class().name()) {
+        match t.object().and_then(|thread| thread.class().lasting_name()) {
             Some("java/lang/ref/Reference$ReferenceHandler") => Duty::Housekeeping,
             Some("java/lang/ref/Finalizer$FinalizerThread") => Duty::Finalizers,
             _ => Duty::Program,

@@ -54,7 +54,7 @@ extern "C" fn call_decided(t: &mut Thread, _class: Handle, samples: bool) {
 impl JavaPolicy {
     pub fn load(t: &mut Thread, path: &Path, rate: f64, seed: u64) -> Result<Self, String> {
         let in_context = |problem: String| format!("cannot use the policy {}: {problem}", path.display());
-        let is_policy = |class: &ClassRef| SAMPLING_POLICY.includes(class) && !class.is(access::ABSTRACT);
+        let is_policy = |class: &ClassRef| SAMPLING_POLICY.includes(*class) && !class.is(access::ABSTRACT);
         let compiled = java_code::compile(t, path)?;
         let policies = Vec::from_iter(java_code::load(t, path, Some(&compiled))?.into_iter().filter(is_policy));
         let [class] = policies[..] else {

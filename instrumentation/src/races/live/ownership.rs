@@ -39,7 +39,7 @@ enum Path {
 }
 
 fn takes(method: MethodRef, class: ClassRef) -> bool {
-    descriptor::parameters(method.descriptor).any(|parameter| match parameter.strip_prefix('L') {
+    descriptor::parameters(method.descriptor()).any(|parameter| match parameter.strip_prefix('L') {
         Some(name) => {
             class.ancestry().any(|class| class.superclass.is_some() && name[..name.len() - 1] == *class.name())
         }
@@ -63,7 +63,7 @@ fn path(stack: &[(MethodRef, Role)], class: ClassRef) -> Path {
 /// Whether the statics of `classes` lead to `object` through the library's own objects.
 fn is_kept_by(t: &Thread, classes: HashSet<ClassRef>, object: Obj) -> bool {
     let statics = |class: ClassRef| {
-        let fields = class.fields().iter().filter(|field| field.is_static() && field.kind == Kind::Reference);
+        let fields = class.fields().filter(|field| field.is_static() && field.kind == Kind::Reference);
         fields.filter_map(move |field| class.mirror(t).get_ref(field))
     };
     let mut found =

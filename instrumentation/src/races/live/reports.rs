@@ -243,7 +243,7 @@ fn describe(JavaFrame { method, bci }: JavaFrame) -> Frame {
     let class = method.class().to_string();
     Frame {
         class: library::host_name(class.split('/').next().unwrap_or(&class)).into(),
-        method: method.name.into(),
+        method: method.name().into(),
         file: method.class().file().and_then(|file| file.source_file()).map(String::from),
         line: bci.and_then(|bci| method.line(bci)).map_or(-1, i32::from),
     }

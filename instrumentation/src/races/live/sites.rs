@@ -106,15 +106,15 @@ fn instance_variables(class: ClassRef) -> usize {
 pub fn variable_count(object: Obj) -> usize {
     match object.class().shape {
         Shape::ReferenceArray | Shape::PrimitiveArray => object.length(),
-        Shape::Mirror => object.mirrored_class().fields().iter().filter(|field| is_variable(field, true)).count(),
+        Shape::Mirror => object.mirrored_class().fields().filter(|field| is_variable(field, true)).count(),
         _ => instance_variables(object.class()),
     }
 }
 
 fn variable_number(field: FieldRef) -> usize {
     let inherited = field.class().superclass.filter(|_| !field.is_static()).map_or(0, instance_variables);
-    let earlier = &field.class().fields()[..field.index.into()];
-    inherited + earlier.iter().filter(|other| is_variable(other, field.is_static())).count()
+    let earlier = field.class().fields().take(field.index.into());
+    inherited + earlier.filter(|other| is_variable(other, field.is_static())).count()
 }
 
 impl Sites {
@@ -183,13 +183,13 @@ impl Sites {
         let (method, is_entry) = (site.method, site.event == Event::Enter);
         let optimism = match (method.class().name() == STAMPED_LOCK, is_entry) {
             (true, true) => method.is(access::PUBLIC).then_some(false),
-            (true, false) => (method.name == OPTIMISTIC_READ).then_some(true),
+            (true, false) => (method.name() == OPTIMISTIC_READ).then_some(true),
             (false, true) => None,
             (false, false) => reads_optimistically(method).then_some(false),
         };
         let is_call = local_sampling::is_enabled() && self.role_of(method).checks();
         let is_quiet_root = quiet.is_root(method);
-        let ends_task = !is_entry && (method.class().name(), method.name) == (FORK_JOIN_TASK, NESTED_TASK);
+        let ends_task = !is_entry && (method.class().name(), method.name()) == (FORK_JOIN_TASK, NESTED_TASK);
         let method = if is_call && is_entry { self.methods.fetch_add(1, Relaxed) } else { 0 };
         (optimism.is_some() || is_quiet_root || ends_task || is_call).then_some(Task::Cross {
             optimism,
@@ -206,8 +206,8 @@ fn is_constructor_of(method: MethodRef, field: FieldRef) -> bool {
 }
 
 fn reads_optimistically(method: MethodRef) -> bool {
-    method.body().code.instructions().any(|(_, insn)| match insn {
-        Insn::Invoke(_, index) => method.class().pool().member(index).name == OPTIMISTIC_READ,
+    method.body().code().instructions().any(|(_, insn)| match insn {
+        Insn::Invoke(_, index) => method.pool().member(index).name == OPTIMISTIC_READ,
         _ => false,
     })
 }

@@ -243,7 +243,7 @@ impl RaceDetector {
         let (Local { actor, variable_counts, notes, is_ending, .. }, detector) =
             (unsafe { self.local(at.thread) }, &self.edges.detector);
         let object = edge.object.map(|object| HeapObject { object, variable_counts });
-        let is_in = |name| site.is_some_and(|site| site.method.name == name);
+        let is_in = |name| site.is_some_and(|site| site.method.name() == name);
         match (edge.kind, edge.is_acquire, object) {
             (SyncKind::Task, true, Some(task)) => {
                 let submission = detector.note_of(&task, Note::Submission).filter(|&bits| bits != 0);

@@ -62,15 +62,15 @@ impl Member {
     fn field(id: u64) -> Checked<Self> {
         // SAFETY: nothing tells a field's ID from other addresses, so one that is not null has to be trusted.
         let field = unsafe { std::mem::transmute::<u64, Option<FieldRef>>(id) }.ok_or("null for a field's ID")?;
-        let name = format!("the field {}.{} {}", field.class(), field.name, field.descriptor);
-        Ok(Self { name, holder: field.class(), is_static: field.is_static(), kind: Kind::of(field.descriptor) })
+        let name = format!("the field {}.{} {}", field.class(), field.name(), field.descriptor());
+        Ok(Self { name, holder: field.class(), is_static: field.is_static(), kind: Kind::of(field.descriptor()) })
     }
 
     fn method(id: u64) -> Checked<Self> {
         require(METADATA.contains(&(id as usize)), || "something that is no method's ID".into())?;
         // SAFETY: of the addresses of metadata, native code is given only those of methods.
         let method = unsafe { &*(id as *const Method) };
-        let name = format!("the method {method}{}", method.descriptor);
+        let name = format!("the method {method}{}", method.descriptor());
         Ok(Self { name, holder: method.class(), is_static: method.is_static(), kind: method.result_kind() })
     }
 

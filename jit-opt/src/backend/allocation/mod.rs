@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::constraints::{self, Constraints, Policy, Register, RegisterSet, bit, class_of};
 use super::liveness::{Liveness, is_variable, phi_inputs};
-use crate::ir::cfg::Cfg;
+use crate::ir::cfg::{Cfg, Loop};
 use crate::ir::{BlockId, Graph, NodeId, Op, Ty};
 
 /// How many of a value's next uses are looked at to rate it.
@@ -215,7 +215,7 @@ impl Allocator<'_> {
         ahead.chain(next_trip).fold(f32::INFINITY, f32::min)
     }
 
-    fn loop_positions(&self, found: &crate::ir::cfg::Loop) -> std::ops::Range<u32> {
+    fn loop_positions(&self, found: &Loop) -> std::ops::Range<u32> {
         self.liveness.block_start[found.header]..self.liveness.block_end(self.graph, self.cfg.order[found.span.end - 1])
     }
 

@@ -87,7 +87,7 @@ pub fn emit(
     let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).copied();
     let may_be_walked = |node: NodeId| graph[node].op.may_collect() || matches!(graph[node].op, Op::Probe { .. });
     let inherited_words = match request.osr_bci {
-        Some(_) => layout::frame_size(&request.method.body().code) as u32 / 8,
+        Some(_) => layout::frame_size(request.method.body().code()) as u32 / 8,
         None if keeps_stacks() && nodes().any(may_be_walked) => layout::HEADER_SIZE as u32 / 8,
         None => 0,
     };

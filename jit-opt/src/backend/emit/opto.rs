@@ -115,7 +115,7 @@ impl Emitter<'_> {
     fn profiled_count(&self, node: NodeId) -> Option<u64> {
         let position = self.graph.origins.notes.positions[self.graph.origins.of(node)? as usize];
         let (body, bci) = (position.method.body(), usize::from(position.bci?));
-        let is_counted = matches!(body.code.at(bci).0, Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Switch(_));
+        let is_counted = matches!(body.code().at(bci).0, Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Switch(_));
         Some(body.tiering().profile().filter(|_| is_counted)?.counts(bci).map(u64::from).sum())
     }
 

@@ -23,7 +23,7 @@ type Pointer = [NodeId; 2];
 
 impl Builder<'_> {
     pub(super) fn array_intrinsic(&mut self, holder: &str, call: &mut Intrinsic) -> Option<Option<NodeId>> {
-        let (name, descriptor) = (call.method.name, call.method.descriptor);
+        let (name, descriptor) = (call.method.name(), call.method.descriptor());
         let reads_bytes = matches!(name, "equals" | "indexOfChar" | "hasNegatives" | "getChar" | "putChar");
         if reads_bytes && holder.starts_with("java/lang/String") && self.may_be_probed(call.method) {
             return None;
@@ -114,9 +114,9 @@ impl Builder<'_> {
 
     /// For a method that copies between a string's bytes and an array, which may be the program's chars.
     fn report_chars(&mut self, call: &mut Intrinsic, is_write: bool, chars: NodeId, from: NodeId, count: NodeId) {
-        let ranges = self.sampled_ranges(Kind::Char).filter(|_| call.method.descriptor.contains("[C"));
+        let ranges = self.sampled_ranges(Kind::Char).filter(|_| call.method.descriptor().contains("[C"));
         match ranges.map(|both| both[usize::from(is_write)]).filter(|probes| !probes.is_empty()) {
-            Some(probes) => self.report_sampled_range(probes, chars, from, count),
+            Some(probes) => self.report_sampled_range(&probes, chars, from, count),
             None => self.fall_back_if_method_is_sampled(call),
         }
     }
@@ -231,13 +231,13 @@ impl Builder<'_> {
         }
         match self.sampled_ranges(kind) {
             Some([reads, writes]) => {
-                self.report_sampled_range(reads, source, from, count);
-                self.report_sampled_range(writes, target, to, count);
+                self.report_sampled_range(&reads, source, from, count);
+                self.report_sampled_range(&writes, target, to, count);
             }
             None => self.fall_back_if_sampled(call, &[source, target]),
         }
-        self.report_range(reads, source, from, count);
-        self.report_range(writes, target, to, count);
+        self.report_range(&reads, source, from, count);
+        self.report_range(&writes, target, to, count);
         self.copy_elements(kind, end, start, count);
         Some(None)
     }
@@ -255,7 +255,7 @@ impl Builder<'_> {
             let info = self.s.info(original);
             self.s.graph.refine(copy, info);
             for (probes, array) in ranges.into_iter().flatten().zip([original, copy]) {
-                self.report_sampled_range(probes, array, zero, length);
+                self.report_sampled_range(&probes, array, zero, length);
             }
             let [target, source] = [copy, original].map(|array| self.pointer(array, zero, 0));
             self.copy_elements(kind, target, source, length);

@@ -13,7 +13,7 @@ use crate::simplify::{Condition, field_access};
 
 impl Builder<'_> {
     pub(super) fn box_intrinsic(&mut self, call: &Intrinsic) -> Option<NodeId> {
-        let ("valueOf", &[value]) = (call.method.name, call.arguments) else { return None };
+        let ("valueOf", &[value]) = (call.method.name(), call.arguments) else { return None };
         let (class, kind) = (call.method.class(), call.method.argument_kinds().next()?);
         let field = known::BOXES.iter().find(|row| row.0 == kind && row.1.class.is(class))?.1.field();
         (flags().eliminate_boxes && !self.s.is_dead && self.may_inline(call.method, 1.0)).then_some(())?;

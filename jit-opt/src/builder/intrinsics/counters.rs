@@ -11,7 +11,7 @@ use crate::simplify::Condition;
 impl Builder<'_> {
     /// `Counters.add(handle, index, increment)`. An increment that is no `int` is left to the method itself.
     pub(super) fn counted_event(&mut self, call: &mut Intrinsic) -> Option<Option<NodeId>> {
-        let ("add", &[handle, index, increment]) = (call.method.name, call.arguments) else { return None };
+        let ("add", &[handle, index, increment]) = (call.method.name(), call.arguments) else { return None };
         let (layout, handle) = (counters::layout(), self.s.graph.bits(handle)? as i32);
         let constant = self.s.graph.bits(increment).map(|bits| f64::from_bits(bits as u64));
         constant.is_none_or(|value| f64::from(value as i32) == value).then_some(())?;

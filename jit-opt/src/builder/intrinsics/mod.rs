@@ -56,7 +56,7 @@ impl Builder<'_> {
 
     /// Most classes inherit `hashCode`, so it pays to look for that even where any class may turn up.
     pub(super) fn virtual_intrinsic(&mut self, target: CallTarget, arguments: &[NodeId]) -> Option<Exits> {
-        let is_hash_code = target.method.name == "hashCode" && known::OBJECT.is(target.method.class());
+        let is_hash_code = target.method.name() == "hashCode" && known::OBJECT.is(target.method.class());
         self.build_intrinsic(target, arguments, |builder, call| {
             (is_hash_code && matches!(target.dispatch, Dispatch::Vtable(_))).then_some(())?;
             builder.checkpoint();

@@ -10,7 +10,7 @@ impl Builder<'_> {
     pub(super) fn math_intrinsic(&mut self, call: &mut Intrinsic) -> Option<NodeId> {
         let ty = Ty::of(call.method.result_kind());
         let mut unary = |operation| Some(self.s.unary(operation, ty, call.arguments[0]));
-        match (call.method.name, call.arguments, ty.is_floating()) {
+        match (call.method.name(), call.arguments, ty.is_floating()) {
             ("sqrt", _, true) => unary(Unary::Sqrt),
             ("floor", _, true) => unary(Unary::Floor),
             ("ceil", _, true) => unary(Unary::Ceil),
@@ -25,7 +25,7 @@ impl Builder<'_> {
             ("max", &[left, right], _) => Some(self.s.binary(Binary::Max, left, right)),
             ("multiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::MulHigh, left, right)),
             // The library divides to find an overflow.
-            ("multiplyExact", &[left, right], _) if call.method.descriptor == "(JJ)J" => {
+            ("multiplyExact", &[left, right], _) if call.method.descriptor() == "(JJ)J" => {
                 let [low, high] = [Binary::Mul, Binary::MulHigh].map(|half| self.s.binary(half, left, right));
                 let sign = self.s.with_constant(Binary::Shr, low, 63);
                 self.require(call, Condition::that(Question::Equal, &[high, sign]));
@@ -41,7 +41,7 @@ impl Builder<'_> {
 
     pub(super) fn bits_intrinsic(&mut self, call: &Intrinsic) -> Option<NodeId> {
         let ty = Ty::of(call.method.result_kind());
-        let operation = match (call.method.name, call.arguments) {
+        let operation = match (call.method.name(), call.arguments) {
             ("floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble", _) => {
                 Unary::Reinterpret
             }

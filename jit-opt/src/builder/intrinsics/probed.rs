@@ -2,6 +2,7 @@
 //! where nobody would hear of it, or where it makes the same reports.
 
 use derny_classfile::{Kind, access};
+use derny_vm::model::Kept;
 use derny_vm::model::classes::{Mark, MethodRef, Trait};
 use derny_vm::model::object::layout::array_base;
 use derny_vm::probes;
@@ -52,13 +53,13 @@ impl Builder<'_> {
             return false;
         }
         let needs = probes::needs();
-        match method.name {
+        match method.name() {
             "clone" | "newArray" | "allocateInstance" if needs.sees_allocations => self.is_requested_by_covered_code(),
             "clone" => !needs.samples_all_accesses && self.is_requested_by_covered_code(),
             _ if method.is(access::NATIVE) => false,
             _ if needs.samples_all_accesses && probes::is_replaced(method) => false,
             // Those on arrays ask whether they are sampled.
-            _ if needs.samples_all_accesses && needs.skips_redundant && method.descriptor.contains('[') => false,
+            _ if needs.samples_all_accesses && needs.skips_redundant && method.descriptor().contains('[') => false,
             _ => self.may_be_probed(method),
         }
     }
@@ -77,20 +78,20 @@ impl Builder<'_> {
     }
 
     /// The unsampled hooks on the reads and on the writes of `System.arraycopy`. `None` if the method has to fire them.
-    pub(super) fn hooks_of_copy(&self, kind: Kind) -> Option<[&'static [ProbeRef]; 2]> {
+    pub(super) fn hooks_of_copy(&self, kind: Kind) -> Option<[Kept<[ProbeRef]>; 2]> {
         if !self.is_probing() || probes::needs().samples_all_accesses {
-            return Some([&[]; 2]);
+            return Some(Default::default());
         }
         let hooks = self.probes_of_range(kind)?;
         let takes_ranges =
-            |hook: &ProbeRef| matches!(hook.action, Action::Count(_)) || probes::range_loop(hook).is_some();
-        hooks.iter().copied().flatten().all(takes_ranges).then_some(hooks)
+            |hook: &ProbeRef| matches!(hook.action, Action::Count(_)) || probes::range_loop(*hook).is_some();
+        hooks.iter().flat_map(|probes| probes.iter()).all(takes_ranges).then_some(hooks)
     }
 
     pub(super) fn report_range(&mut self, hooks: &[ProbeRef], array: NodeId, from: NodeId, count: NodeId) {
         for hook in hooks {
             let end = self.s.binary(Binary::Add, from, count);
-            self.fire_for_callee(hook, &[array, from, end], None);
+            self.fire_for_callee(*hook, &[array, from, end], None);
             self.checkpoint();
         }
     }
@@ -119,23 +120,25 @@ impl Builder<'_> {
 
     /// The sampled probes on the reads and on the writes of a bulk operation, if each can take a whole range.
     /// `None` if the method has to fire them.
-    pub(super) fn sampled_ranges(&self, kind: Kind) -> Option<[&'static [ProbeRef]; 2]> {
+    pub(super) fn sampled_ranges(&self, kind: Kind) -> Option<[Kept<[ProbeRef]>; 2]> {
         if !self.is_probing() || !probes::needs().samples_all_accesses {
-            return Some([&[]; 2]);
+            return Some(Default::default());
         }
         // A tool that does not mind an extra event does not mind a deoptimization after one.
         let takes_ranges = |probe: &ProbeRef| probe.is_plain_access() && probe.is_repeatable();
-        self.probes_of_range(kind).filter(|both| both.iter().copied().flatten().all(takes_ranges))
+        self.probes_of_range(kind).filter(|both| both.iter().flat_map(|probes| probes.iter()).all(takes_ranges))
     }
 
     pub(super) fn report_sampled_range(&mut self, probes: &[ProbeRef], array: NodeId, from: NodeId, count: NodeId) {
         probes.iter().for_each(|probe| self.call_tool(probe.over_range(), &[array, from, count]));
     }
 
-    fn probes_of_range(&self, kind: Kind) -> Option<[&'static [ProbeRef]; 2]> {
+    fn probes_of_range(&self, kind: Kind) -> Option<[Kept<[ProbeRef]>; 2]> {
         let (method, bci) = self.requesting_call()?;
         Some([Event::ArrayRead, Event::ArrayWrite].map(|event| {
-            &probes::of_call(Description { kind, ..Description::new(event, method, bci) }, Operation::Single).before[..]
+            let probes =
+                probes::of_call(Description { kind, ..Description::new(event, method, bci) }, Operation::Single);
+            probes.part(|probes| &*probes.before)
         }))
     }
 
@@ -170,16 +173,16 @@ impl Builder<'_> {
             let has_released = self.is_sampled(&reports.subject[..1], Mask::Acquires);
             self.fall_back_unless(call, has_released.negated(), SAMPLED_SHARE);
         }
-        reports.first_use.iter().for_each(|probe| self.call_tool(probe, &[]));
-        reports.hooks.iter().for_each(|hook| self.fire_for_callee(hook, &reports.place, reports.written));
-        if reports.releases.iter().any(|probe| !self.is_left_out(probe)) {
+        reports.first_use.iter().for_each(|probe| self.call_tool(*probe, &[]));
+        reports.hooks.iter().for_each(|hook| self.fire_for_callee(*hook, &reports.place, reports.written));
+        if reports.releases.iter().any(|probe| !self.is_left_out(*probe)) {
             reports.failure = self.split_off_failing_update(call);
         }
         self.checkpoint();
         for probe in &reports.releases {
             match probe.needs_runtime() {
-                true => self.fire_for_callee(probe, &reports.subject, None),
-                false => self.call_tool(probe, &reports.subject),
+                true => self.fire_for_callee(*probe, &reports.subject, None),
+                false => self.call_tool(*probe, &reports.subject),
             }
         }
         Some(reports)
@@ -195,8 +198,8 @@ impl Builder<'_> {
     pub(super) fn report_after(&mut self, reports: &Reports, result: Option<NodeId>) {
         for probe in &reports.acquires {
             match probe.needs_runtime() {
-                true => self.fire_after_callee(probe, &reports.subject, result),
-                false => self.call_tool(probe, &reports.subject),
+                true => self.fire_after_callee(*probe, &reports.subject, result),
+                false => self.call_tool(*probe, &reports.subject),
             }
         }
     }

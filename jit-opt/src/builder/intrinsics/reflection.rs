@@ -34,7 +34,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn class_intrinsic(&mut self, call: &mut Intrinsic) -> Option<NodeId> {
-        let answer = match (call.method.name, call.arguments) {
+        let answer = match (call.method.name(), call.arguments) {
             ("isInstance", &[mirror, object]) => {
                 let wanted = self.class_behind(mirror);
                 if let Some(known) = self.s.graph.known_class(wanted) {
@@ -107,7 +107,7 @@ impl Builder<'_> {
 
     pub(super) fn runtime_intrinsic(&mut self, holder: &str, call: &mut Intrinsic) -> Option<Option<NodeId>> {
         let mut effect = |op, inputs| self.s.add(Node::new(op, Ty::of(call.method.result_kind()), inputs));
-        let result = match (holder, call.method.name, call.arguments) {
+        let result = match (holder, call.method.name(), call.arguments) {
             ("java/lang/System", "nanoTime", _) => effect(Op::Leaf(Leaf::NanoTime, None), &[]),
             ("java/lang/System", "currentTimeMillis", _) => effect(Op::Leaf(Leaf::CurrentTimeMillis, None), &[]),
             ("java/lang/Thread", "onSpinWait", _) => effect(Op::SpinHint, &[]),

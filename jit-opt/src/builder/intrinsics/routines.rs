@@ -44,9 +44,10 @@ fn is_allowed(leaf: Leaf) -> bool {
 }
 
 fn routine_for(method: MethodRef) -> Option<Routine> {
-    let (package, class) = method.class().name().rsplit_once('/')?;
+    let holder = method.class();
+    let (package, class) = holder.name().rsplit_once('/')?;
     let (reads, writes) = (|leaf| Routine { leaf, writes: None }, |leaf, kind| Routine { leaf, writes: Some(kind) });
-    let method = (class, method.name, method.descriptor);
+    let method = (class, method.name(), method.descriptor());
     Some(match package {
         "java/lang" => match method {
             ("StringLatin1", "compareTo", "([B[BII)I") => reads(Leaf::CompareLatin1),

@@ -46,7 +46,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn unsafe_intrinsic(&mut self, call: &mut Intrinsic) -> Option<Option<NodeId>> {
-        if let ("allocateInstance", &[_, mirror]) = (call.method.name, call.arguments) {
+        if let ("allocateInstance", &[_, mirror]) = (call.method.name(), call.arguments) {
             let is_plain = |class: &ClassRef| class.is_initialized() && class.has(Trait::PlainAllocation);
             let class = self.s.graph.mirrored(mirror).filter(is_plain)?;
             return (!self.would_hide_from_probes(call.method)).then(|| Some(self.allocate_instance(class)));

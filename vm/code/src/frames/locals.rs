@@ -30,7 +30,7 @@ fn read(frame: Frame, level: usize, slot: u16) -> Option<usize> {
     let FrameKind::Optimized { installed, site } = frame.kind else {
         return Some(frame.fp.offset(layout::slot_offset(slot.into())).get());
     };
-    let depth = (installed.code.scopes(site).count() - 1 - level) as u8;
+    let depth = (installed.scopes(site).count() - 1 - level) as u8;
     let values = slice(&installed.code.tables.values, &site.values);
     frame.reference(values.iter().find(|value| value.destination == Destination::Frame { depth, slot })?.source)
 }

@@ -10,6 +10,7 @@ mod progress;
 mod roots;
 
 use derny_base::emergencies::fatal;
+use derny_model::Kept;
 use derny_model::classes::{Method, MethodRef};
 use derny_threads::Thread;
 use layout::{CURRENT_OPCODE, LOCK_HEIGHT, METHOD, entry_frame, exit_frame};
@@ -118,16 +119,16 @@ pub enum FrameKind {
         method: MethodRef,
         bci: usize,
         operands: Operands,
-        baseline: Option<&'static cache::Blob>,
+        baseline: Option<Kept<cache::Blob>>,
     },
     Optimized {
         installed: Installed,
-        site: &'static optimized::Site,
+        site: Kept<optimized::Site>,
     },
     Native(MethodRef),
     RuntimeCall(Registers),
     /// It turns one form of a call into another, and holds nothing.
-    Adapter(&'static cache::Blob),
+    Adapter(Kept<cache::Blob>),
     /// Where Rust called Java.
     Entry,
 }
@@ -195,8 +196,8 @@ impl Frame {
             FrameKind::RuntimeCall(registers) if registers.entry().is_at_method_entry() => {
                 Some(registers.entered_method())
             }
-            FrameKind::Adapter(cache::Blob { content: Content::Baseline(code), .. }) => Some(code.method),
-            FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry => None,
+            FrameKind::Adapter(blob) => blob.baseline().map(|code| code.method),
+            FrameKind::RuntimeCall(_) | FrameKind::Entry => None,
         }
     }
 
@@ -214,7 +215,7 @@ impl Frame {
         let (own, inlined) = match self.kind {
             FrameKind::Unoptimized { method, bci, .. } => (Some(JavaFrame { method, bci: Some(bci) }), None),
             FrameKind::Native(method) => (Some(JavaFrame { method, bci: None }), None),
-            FrameKind::Optimized { installed, site } => (None, Some(installed.code.scopes(site))),
+            FrameKind::Optimized { installed, site } => (None, Some(installed.scopes(site))),
             FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry => (None, None),
         };
         let inlined =
@@ -239,8 +240,9 @@ pub fn classify(fp: Word, pc: usize, is_throwing: bool) -> Option<FrameKind> {
         Content::Optimized(code) if is_in_entries(code.value_entries) => FrameKind::Adapter(blob),
         Content::Baseline(code) if is_in_entries(code.value_entries) => FrameKind::Adapter(blob),
         Content::Stub(name) if name == ADAPTERS => FrameKind::Adapter(blob),
-        Content::Optimized(code) => {
-            FrameKind::Optimized { installed: Installed::of(blob)?, site: code.site(blob.offset_of(pc))? }
+        Content::Optimized(_) => {
+            let installed = Installed::of(blob)?;
+            FrameKind::Optimized { installed, site: installed.code.try_part(|code| code.site(blob.offset_of(pc)))? }
         }
         Content::Baseline(code) => {
             let site = code.site(blob.offset_of(pc))?;
@@ -252,7 +254,7 @@ pub fn classify(fp: Word, pc: usize, is_throwing: bool) -> Option<FrameKind> {
             let bci = (fp.offset(CURRENT_OPCODE).get() as u32).wrapping_sub(method.body().opcode_address(0));
             unoptimized(method, bci as usize, matches!(blob.content, Content::InterpreterCall), None)
         }
-        Content::NativeWrapper(method) => FrameKind::Native(method),
+        Content::NativeWrapper(method) => FrameKind::Native(*method),
         Content::Stub(_) if pc == stubs().call_java_return => FrameKind::Entry,
         Content::Stub(_) => return None,
     })

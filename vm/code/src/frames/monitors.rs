@@ -2,6 +2,7 @@
 //! them from its top.
 
 use derny_classfile::access;
+use derny_model::Kept;
 use derny_model::object::Obj;
 use derny_threads::Thread;
 
@@ -58,12 +59,13 @@ fn is_entering(frame: Frame) -> bool {
 
 /// The locks of a site, innermost first: each with its scope, counted from the innermost, and its object if it has no
 /// entry in the lock stack.
-fn locks_at(installed: Installed, site: &'static Site) -> impl Iterator<Item = (usize, Option<Source>)> {
-    let scopes = installed.code.scopes(site).enumerate();
+fn locks_at(installed: Installed, site: Kept<Site>) -> impl Iterator<Item = (usize, Option<Source>)> {
+    let scopes = installed.scopes(site).enumerate();
     let levels: Vec<usize> =
         scopes.flat_map(|(level, scope)| std::iter::repeat_n(level, scope.monitors.into())).collect();
-    let (values, indices) = (slice(&installed.code.tables.values, &site.values), (0..levels.len() as u16).rev());
+    let indices = (0..levels.len() as u16).rev();
     levels.into_iter().zip(indices).map(move |(level, index)| {
+        let values = slice(&installed.code.tables.values, &site.values);
         let elided = values.iter().find(|value| value.destination == Destination::Lock { index });
         (level, elided.map(|value| value.source))
     })

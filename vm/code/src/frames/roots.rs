@@ -23,10 +23,10 @@ impl Frame {
 }
 
 fn visit_unoptimized(fp: Word, method: MethodRef, bci: usize, operands: Operands, visit: &mut impl FnMut(Word)) {
-    let (code, frame) = (&method.body().code, method.frame_before(bci));
+    let (code, frame) = (method.body().code(), method.frame_before(bci));
     let depth = match operands {
         Operands::All => frame.stack.len(),
-        Operands::BelowArguments => frame.stack.len() - code.at(bci).0.stack_effect(method.class().pool()).0,
+        Operands::BelowArguments => frame.stack.len() - code.at(bci).0.stack_effect(method.pool()).0,
         Operands::None => 0,
     };
     let operands = frame.stack[..depth].iter().zip(layout::operand_slot(code, 0)..);

@@ -15,7 +15,7 @@ use std::sync::{LazyLock, OnceLock};
 use derny_base::memory::metadata;
 use derny_base::options;
 use derny_classfile::{Kind, access, descriptor};
-use derny_model::classes::{ClassRef, Method, MethodRef, State};
+use derny_model::classes::{ClassRef, MethodRef, State};
 use derny_model::values;
 use derny_model::values::loaded_class;
 use easy_ext::ext;
@@ -84,13 +84,15 @@ impl Signature {
         // An unloaded class's address may be used again, so the key has all that the adapters were made from.
         let describe = |class: ClassRef| {
             let parts = class.parts().iter().flat_map(|part| [part.kind as u32, part.offset() as u32]);
-            [class.address(), class.parts().len() as u32].into_iter().chain(parts)
+            [class.address(), class.parts().len() as u32].into_iter().chain(parts).collect::<Vec<_>>()
         };
         let mut key = Vec::from_iter(result.into_iter().flat_map(describe).chain([0]));
         for &parameter in &parameters {
             match parameter {
                 Parameter::Plain(kind) => key.push(kind as u32),
-                Parameter::Value { class, is_null_free } => key.extend(describe(class).chain([is_null_free.into()])),
+                Parameter::Value { class, is_null_free } => {
+                    key.extend(describe(class).into_iter().chain([is_null_free.into()]))
+                }
             }
         }
         let make = || metadata::leak(Signature { parameters: parameters.into(), result, adapters: OnceLock::new() });
@@ -170,7 +172,7 @@ impl Convention {
     fn of(method: MethodRef) -> Option<Convention> {
         let (holder, null_free) = (method.class(), null_free_arguments(method));
         let first = usize::from(!method.is_static());
-        let declared = descriptor::parameters(method.descriptor).zip(first..).map(|(declared, position)| {
+        let declared = descriptor::parameters(method.descriptor()).zip(first..).map(|(declared, position)| {
             let value = |class| Parameter::Value { class, is_null_free: null_free.contains(&position) };
             loaded_class(holder, declared).map_or(Parameter::Plain(Kind::of(declared).on_stack()), value)
         });
@@ -185,7 +187,7 @@ impl Convention {
             scalarized[0] = Parameter::Value { class: holder, is_null_free: false };
         }
         let scalarized = if fits(&scalarized) { scalarized } else { dispatched.clone() };
-        let result = loaded_class(holder, descriptor::result(method.descriptor))
+        let result = loaded_class(holder, descriptor::result(method.descriptor()))
             .filter(|class| result_locations(class.parts().iter().map(|part| part.kind)).is_some());
         let has_values =
             result.is_some() || scalarized.iter().any(|parameter| matches!(parameter, Parameter::Value { .. }));
@@ -198,9 +200,9 @@ impl Convention {
 }
 
 #[ext(Scalarized)]
-impl Method {
+impl MethodRef {
     /// `None` while it has nothing to scalarize.
-    pub fn convention(&'static self) -> Option<&'static Convention> {
+    pub fn convention(self) -> Option<&'static Convention> {
         static CHOOSING: Mutex<()> = Mutex::new(());
         let may_have_one = values::exist()
             && options::flags().scalarize_values
@@ -230,10 +232,10 @@ pub fn null_free_arguments(method: MethodRef) -> SmallVec<[usize; 2]> {
         return SmallVec::new();
     };
     let is_value = |&position: &usize| {
-        descriptor::parameters(method.descriptor)
+        descriptor::parameters(method.descriptor())
             .nth(position)
             .is_some_and(|declared| loaded_class(method.class(), declared).is_some())
     };
-    let positions = info.non_null_parameters(method.class().pool()).filter(|_| !method.is(access::NATIVE));
+    let positions = info.non_null_parameters(method.pool()).filter(|_| !method.is(access::NATIVE));
     positions.filter(is_value).map(|position| position + usize::from(!method.is_static())).collect()
 }

@@ -17,13 +17,13 @@ static PRIMITIVES: [OnceLock<ClassRef>; 10] = [const { OnceLock::new() }; 10];
 /// Makes a primitive type, as yet without a mirror.
 pub fn settle_primitive(kind: Kind) -> ClassRef {
     let class = Class { kind, ..Class::blank(kind.java_name().into(), Loader::boot(), None, Box::default()) };
-    PRIMITIVES[kind as usize].get_or_init(|| class.settle(Class::reserve(0), &[], None, true))
+    *PRIMITIVES[kind as usize].get_or_init(|| class.settle(Class::reserve(0), &[], None, true))
 }
 
 impl Class {
     /// `int.class` and its kin, `void.class` included.
     pub fn primitive(kind: Kind) -> ClassRef {
-        PRIMITIVES[kind as usize].get().expect("the kind is primitive")
+        *PRIMITIVES[kind as usize].get().expect("the kind is primitive")
     }
 
     pub fn primitive_named(name: &str) -> Option<ClassRef> {
@@ -33,7 +33,7 @@ impl Class {
     /// The array class of a primitive, or `Object[]`.
     pub fn primitive_array(kind: Kind) -> ClassRef {
         let component = if kind == Kind::Reference { known::OBJECT.loaded() } else { Some(Self::primitive(kind)) };
-        component.and_then(Class::existing_array).expect("these arrays are made at start-up")
+        component.and_then(|class| class.existing_array()).expect("these arrays are made at start-up")
     }
 
     /// Where code that is generated before any class exists finds a primitive's array class.
@@ -54,9 +54,11 @@ impl Class {
         // SAFETY: a display holds classes.
         Some(unsafe { Class::at(*parent) })
     }
+}
 
+impl ClassRef {
     /// Makes the class of arrays of this class, as yet without a mirror.
-    pub fn settle_array(&'static self, display_parent: Option<ClassRef>) -> Option<ClassRef> {
+    pub fn settle_array(self, display_parent: Option<ClassRef>) -> Option<ClassRef> {
         let (object, interfaces) =
             (known::OBJECT.loaded()?, [known::CLONEABLE.loaded()?, known::SERIALIZABLE.loaded()?]);
         let packed = self.packed_kind().filter(|_| options::flags().flatten_values);

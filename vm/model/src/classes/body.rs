@@ -12,7 +12,7 @@ use derny_classfile::{Code, CodeError, Insn, access, opcode};
 use super::Method;
 
 pub struct Body {
-    /// The bytecode that all tiers run: the class file's, with any subroutines inlined.
+    /// It borrows from the class's file, which outlives it. Only [`Self::code`] shows it, with a true lifetime.
     pub code: Code<'static>,
     /// Whether a frame can hold monitors, and so records the height of the lock stack.
     pub uses_locks: bool,
@@ -68,20 +68,22 @@ pub struct Analysis {
 
 impl Method {
     /// Fails if the method has subroutines that cannot be inlined.
-    pub fn try_body(&'static self) -> Result<&'static Body, CodeError> {
+    pub fn try_body(&self) -> Result<&Body, CodeError> {
         if let Some(body) = self.body.get() {
             return Ok(body);
         }
-        let (Some(file), Some(info)) = (self.class().file(), self.info().and_then(|info| info.code.as_ref())) else {
+        let (Some(file), Some(info)) = (self.file(), self.info().and_then(|info| info.code.as_ref())) else {
             return Err(CodeError { bci: 0, reason: "the method has no bytecode" });
         };
-        let code = Code::of(file, info).runnable(self.descriptor, self.is_static())?;
+        let code = Code::of(file, info).runnable(self.descriptor(), self.is_static())?;
+        // SAFETY: only the lifetime changes: see `Body::code`.
+        let code = unsafe { std::mem::transmute::<Code<'_>, Code<'static>>(code) };
         Ok(self.body.get_or_init(|| Box::new(self.make_body(code))))
     }
 
     /// The body of a method that is running, or that [`Self::try_body`] has accepted.
     #[inline]
-    pub fn body(&'static self) -> &'static Body {
+    pub fn body(&self) -> &Body {
         match self.body.get() {
             Some(body) => body,
             None => self.try_body().unwrap_or_else(|error| fatal(&format!("{self:?}: {error}"))),
@@ -93,7 +95,7 @@ impl Method {
         self.body.get().map(|body| &**body)
     }
 
-    fn make_body(&'static self, code: Code<'static>) -> Body {
+    fn make_body(&self, code: Code<'static>) -> Body {
         let may_lock = code.bytecode.contains(&opcode::MONITORENTER) || code.bytecode.contains(&opcode::MONITOREXIT);
         let locks = |(_, insn)| matches!(insn, Insn::MonitorEnter | Insn::MonitorExit);
         let uses_locks = self.is(access::SYNCHRONIZED) || may_lock && code.instructions().any(locks);
@@ -102,12 +104,12 @@ impl Method {
         Body { code, uses_locks, quickened, analysis: OnceLock::new(), tiering, probes }
     }
 
-    pub fn analysis(&'static self) -> &'static Analysis {
+    pub fn analysis(&self) -> &Analysis {
         let body = self.body();
         body.analysis.get_or_init(|| {
-            let analysis = Blocks::of(&body.code).and_then(|blocks| {
+            let analysis = Blocks::of(body.code()).and_then(|blocks| {
                 let frames =
-                    FrameMaps::compute(&body.code, &blocks, self.class().pool(), self.descriptor, self.is_static())?;
+                    FrameMaps::compute(body.code(), &blocks, self.pool(), self.descriptor(), self.is_static())?;
                 Ok(Analysis { blocks, frames, liveness: OnceLock::new() })
             });
             analysis.unwrap_or_else(|error| fatal(&format!("{self:?} is not valid bytecode: {error}")))
@@ -115,28 +117,34 @@ impl Method {
     }
 
     /// Which locals are read later. The first caller says whether anything but bytecode needs `this` at a return.
-    pub fn liveness(&'static self, returns_read_receiver: impl FnOnce() -> bool) -> &'static Liveness {
+    pub fn liveness(&self, returns_read_receiver: impl FnOnce() -> bool) -> &Liveness {
         let analysis = self.analysis();
         analysis.liveness.get_or_init(|| {
             let returns_read_receiver = self.is_object_constructor() || returns_read_receiver();
-            Liveness::compute(&self.body().code, &analysis.blocks, returns_read_receiver)
+            Liveness::compute(self.body().code(), &analysis.blocks, returns_read_receiver)
         })
     }
 
     /// What the locals and operands hold before the instruction at `bci`, which must be reachable.
-    pub fn frame_before(&'static self, bci: usize) -> Frame {
+    pub fn frame_before(&self, bci: usize) -> Frame {
         let analysis = self.analysis();
-        let frame = analysis.frames.before(&self.body().code, &analysis.blocks, self.class().pool(), bci);
+        let frame = analysis.frames.before(self.body().code(), &analysis.blocks, self.pool(), bci);
         frame.unwrap_or_else(|| fatal(&format!("{self:?} cannot reach bytecode {bci}")))
     }
 
     /// The source line of the instruction at `bci`.
-    pub fn line(&'static self, bci: usize) -> Option<u16> {
+    pub fn line(&self, bci: usize) -> Option<u16> {
         self.try_body().ok()?.code.line(bci)
     }
 }
 
 impl Body {
+    /// The bytecode that all tiers run: the class file's, with any subroutines inlined.
+    #[inline]
+    pub fn code(&self) -> &Code<'_> {
+        &self.code
+    }
+
     pub(super) fn keep_only_bytecode(&mut self) {
         self.quickened = MetaSlice::from_fn(0, |_| unreachable!());
         (self.analysis, self.tiering, self.probes) = Default::default();

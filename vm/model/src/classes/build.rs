@@ -12,6 +12,7 @@ use super::vtable::Heir;
 use super::{
     Class, ClassRef, LoaderRef, Mark, Method, MethodRef, ReferenceKind, Shape, State, Trait, fields, known, vtable,
 };
+use crate::Kept;
 use crate::errors::{CLASS_FORMAT, JavaError, NO_CLASS_DEF_FOUND, SECURITY, UNSUPPORTED_CLASS_VERSION};
 use crate::handles::Handle;
 use crate::values::admission;
@@ -109,7 +110,7 @@ fn classify(class: &mut Class, file: &ClassFile) {
             class.traits |= Trait::Record as u32;
         }
     }
-    if class.all_interfaces.iter().any(|interface| known::CLONEABLE.is(interface)) {
+    if class.all_interfaces.iter().any(|interface| known::CLONEABLE.is(*interface)) {
         class.traits |= Trait::Cloneable as u32;
     }
     if class.loader.is_boot() {
@@ -131,7 +132,8 @@ fn classify(class: &mut Class, file: &ClassFile) {
             _ => {}
         }
     }
-    let is_finalize = |method: &&Method| method.name == "finalize" && method.descriptor == "()V" && !method.is_static();
+    let is_finalize =
+        |method: &&Method| method.name() == "finalize" && method.descriptor() == "()V" && !method.is_static();
     if let Some(finalize) = class.methods.iter().find(is_finalize).filter(|_| options().finalization) {
         let code = file.methods[finalize.index as usize].code;
         let is_empty = code.is_some_and(|code| file.bytes(code.bytecode) == [opcode::RETURN]);
@@ -163,9 +165,10 @@ pub fn build(
     interfaces: Box<[ClassRef]>,
 ) -> Result<(ClassRef, Vec<MethodRef>), JavaError> {
     // SAFETY: the box moves into the class, and the members that borrow from it live no longer than the class.
-    let file: &'static ClassFile = unsafe { &*std::ptr::from_ref(&*owned) };
+    let file = unsafe { Kept::new(&*owned) };
+    let text = |index| file.part(|file| file.pool.utf8(index));
     let (loader, pool) = (definition.loader, &file.pool);
-    let is_value = admission::is_value_class(file, loader, superclass)?;
+    let is_value = admission::is_value_class(&file, loader, superclass)?;
     let trusted = loader.is_jdk() || definition.trusted_annotations;
     let name = match definition.hidden {
         true => definition.name.unwrap_or(file.name()).to_owned() + &unique_suffix(),
@@ -174,7 +177,7 @@ pub fn build(
 
     let mut methods = MetaSlice::from_fn(file.methods.len(), |index| {
         let info = &file.methods[index];
-        let mut method = Method::new(0, index as u16, info.access, pool.utf8(info.name), pool.utf8(info.descriptor));
+        let mut method = Method::new(0, index as u16, info.access, text(info.name), text(info.descriptor));
         if (trusted || !options().flags.restrict_reserved_stack) && info.has_annotations {
             let allowed = if trusted { u8::MAX } else { Mark::ReservedStack as u8 };
             method.marks = marks_of(info.attributes.annotation_types(pool)) & allowed;
@@ -186,7 +189,9 @@ pub fn build(
         vtable::build(&Heir { name: &name, loader, access: file.access, major: file.major, superclass }, &mut methods)?;
     let address = Class::reserve(vtable.entries.len());
     methods.iter_mut().for_each(|method| method.class = address);
-    let entry_address = |entry: &Result<&Method, u16>| entry.unwrap_or_else(|own| &methods[own as usize]).address();
+    let entry_address = |entry: &Result<super::MethodRef, u16>| {
+        entry.map_or_else(|own| methods[own as usize].address(), |it| it.address())
+    };
     let entries: Vec<u32> = vtable.entries.iter().map(entry_address).collect();
 
     let FieldLayout { fields, free_space, instance_size, reference_offsets, static_references, statics_size } =
@@ -212,6 +217,6 @@ pub fn build(
         file_size: file_size as u32,
         ..Class::blank(name, loader, superclass, interfaces)
     };
-    classify(&mut class, file);
+    classify(&mut class, &file);
     Ok((class.settle(address, &entries, superclass, !file.is_interface()), vtable.overridden))
 }

@@ -43,7 +43,7 @@ pub(super) fn while_checking<R>(
 
 pub fn forget_dead(liveness: Liveness) {
     GROUPS.lock().retain(|_, groups| {
-        groups.iter_mut().for_each(|group| group.retain(|loader| liveness.has_loader(loader)));
+        groups.iter_mut().for_each(|group| group.retain(|loader| liveness.has_loader(*loader)));
         groups.retain(|group| group.len() > 1);
         !groups.is_empty()
     });
@@ -103,8 +103,8 @@ fn require(
 
 pub fn require_for_field(user: ClassRef, field: FieldRef) -> Result<(), JavaError> {
     let holder = field.class();
-    require(field.descriptor, [user, holder], |disputed| {
-        let (name, disputed) = (field.name, disputed.replace('/', "."));
+    require(field.descriptor(), [user, holder], |disputed| {
+        let (name, disputed) = (field.name(), disputed.replace('/', "."));
         format!(
             ": when resolving field \"{name}\" of type {disputed}, the class loader {} of the current class, \
              {user}, and the class loader {} for the field's defining {}, {holder}, have different Class objects for \
@@ -119,13 +119,13 @@ pub fn require_for_field(user: ClassRef, field: FieldRef) -> Result<(), JavaErro
 /// For a `method` that `user` has named through `named`.
 pub fn require_for_method(user: ClassRef, named: ClassRef, method: MethodRef) -> Result<(), JavaError> {
     let holder = method.class();
-    require(method.descriptor, [user, holder], |disputed| {
+    require(method.descriptor(), [user, holder], |disputed| {
         format!(
             ": when resolving {}method '{}' the class loader {} of the current class, {user:?}, and the class \
              loader {} for the method's defining class, {holder:?}, have different Class objects for the type \
              {disputed} used in the signature",
             if named.is_interface() { "interface " } else { "" },
-            signature(&format!("{named}.{}", method.name), method.descriptor),
+            signature(&format!("{named}.{}", method.name()), method.descriptor()),
             user.loader,
             holder.loader
         )
@@ -134,7 +134,7 @@ pub fn require_for_method(user: ClassRef, named: ClassRef, method: MethodRef) ->
 
 fn require_for_overriding(class: ClassRef, overridden: MethodRef, selected: MethodRef) -> Result<(), JavaError> {
     let holder = overridden.class();
-    require(overridden.descriptor, [class, holder], |disputed| {
+    require(overridden.descriptor(), [class, holder], |disputed| {
         format!(
             " for class {class}: when selecting overriding method '{}' the class loader {} of the selected \
              method's type {class}, and the class loader {} for its super type {holder} have different Class objects \
@@ -154,7 +154,7 @@ pub(super) fn require_for_implementing(
     selected: MethodRef,
 ) -> Result<(), JavaError> {
     let (interface, holder) = (declared.class(), selected.class());
-    require(declared.descriptor, [interface, holder], |disputed| {
+    require(declared.descriptor(), [interface, holder], |disputed| {
         format!(
             " in interface itable initialization for class {class}: when selecting method '{}' the class loader {} for \
              super interface {interface}, and the class loader {} of the selected method's {}, {holder} have different \
@@ -183,7 +183,7 @@ pub fn require_for_inheritance(class: ClassRef) -> Result<(), JavaError> {
     };
     let declared = class.all_interfaces.iter().filter(may_disagree_with).flat_map(|interface| interface.methods());
     for method in
-        declared.filter(|method| !method.is(STATIC | PRIVATE) && disputable_types(method.descriptor).next().is_some())
+        declared.filter(|method| !method.is(STATIC | PRIVATE) && disputable_types(method.descriptor()).next().is_some())
     {
         let selected = lookup::select_by_name(class, method, STATIC | PRIVATE).ok().flatten();
         if let Some(selected) = selected.filter(|selected| selected.is(PUBLIC) && !selected.is(ABSTRACT)) {

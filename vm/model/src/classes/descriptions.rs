@@ -40,16 +40,18 @@ impl Class {
             false => "class",
         }
     }
+}
 
+impl ClassRef {
     /// Such as `module java.base of loader 'bootstrap'`.
-    pub(super) fn place(&'static self) -> String {
+    pub(super) fn place(self) -> String {
         let module =
             self.module().map_or("unnamed module".into(), |module| format!("module {}", module.name_and_version()));
         format!("{module} of loader {}", self.loader)
     }
 
     /// Says where two classes are, for a message about both.
-    pub fn places(&'static self, other: ClassRef) -> String {
+    pub fn places(self, other: ClassRef) -> String {
         match (self.place(), other.place()) {
             (ours, theirs) if ours == theirs => format!("{self} and {other} are in {ours}"),
             (ours, theirs) => format!("{self} is in {ours}; {other} is in {theirs}"),
@@ -57,7 +59,7 @@ impl Class {
     }
 
     /// Says where the class is, for a message about loaders.
-    pub fn whereabouts(&'static self) -> String {
+    pub fn whereabouts(self) -> String {
         let parent =
             self.loader.parent_description().map_or(String::new(), |parent| format!(", parent loader {parent}"));
         format!("{self} is in {}{parent}", self.place())

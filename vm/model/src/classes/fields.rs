@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::known::INJECTED;
 use super::{ClassRef, Field, LoaderRef, known};
 use crate::object::layout::{HEADER_SIZE, align, tool_references, tool_words};
-use crate::values;
 use crate::values::flat::Flat;
+use crate::{Kept, values};
 
 const CONTENDED: &str = "Ljdk/internal/vm/annotation/Contended;";
 const LARGEST_PADDING: usize = 8192;
@@ -76,11 +76,12 @@ pub(super) struct FieldLayout {
 fn flatten(fields: &mut Vec<Field>, loader: LoaderRef, is_in_value: bool) {
     for index in 0..fields.len() {
         let Field { class, access, name, descriptor, .. } = fields[index];
-        let held = loader.loaded_type(descriptor).filter(|held| held.is_value());
+        let held = loader.loaded_type(&descriptor).filter(|held| held.is_value());
         let Some(flat) = held.and_then(|held| Flat::choose(held, access, is_in_value, fields.len())) else { continue };
         fields[index].flat = Some(flat);
         for ((name, kind), index) in flat.storage(name).into_iter().zip(flat.first..) {
-            let (access, descriptor) = (access & access::FINAL | access::PRIVATE, erased_descriptor(kind));
+            let (access, descriptor) =
+                (access & access::FINAL | access::PRIVATE, Kept::for_good(erased_descriptor(kind)));
             fields.push(Field {
                 class,
                 index,
@@ -120,7 +121,7 @@ fn contended_groups(file: &ClassFile) -> Vec<usize> {
 /// `trusted` says whether the class's annotations count.
 pub(super) fn lay_out(
     class: u32,
-    file: &'static ClassFile,
+    file: Kept<ClassFile>,
     superclass: Option<ClassRef>,
     trusted: bool,
     loader: LoaderRef,
@@ -130,15 +131,19 @@ pub(super) fn lay_out(
     let is_stable = |name| name == "Ljdk/internal/vm/annotation/Stable;";
     let declared = file.fields.iter().map(|info| {
         let is_stable = trusted && info.has_annotations && info.attributes.annotation_types(pool).any(is_stable);
-        (info.access, pool.utf8(info.name), pool.utf8(info.descriptor), is_stable)
+        let [name, descriptor] = [info.name, info.descriptor].map(|index| file.part(|file| file.pool.utf8(index)));
+        (info.access, name, descriptor, is_stable)
     });
     let name = file.name();
     let injected = INJECTED.iter().filter(|field| is_boot && field.class.name == name);
     let mut fields: Vec<Field> = declared
-        .chain(injected.map(|field| (access::PRIVATE, field.name, field.descriptor, false)))
+        .chain(
+            injected
+                .map(|field| (access::PRIVATE, Kept::for_good(field.name), Kept::for_good(field.descriptor), false)),
+        )
         .enumerate()
         .map(|(index, (access, name, descriptor, is_stable))| {
-            let kind = Kind::of(descriptor);
+            let kind = Kind::of(&descriptor);
             Field { class, index: index as u16, access, kind, is_stable, offset: 0, name, descriptor, flat: None }
         })
         .collect();
@@ -154,7 +159,7 @@ pub(super) fn lay_out(
     let holds_referent = is_boot && name == known::REFERENCE.name;
     let pads = flags().enable_contended && (trusted || !flags().restrict_contended) && !is_value;
     let groups =
-        if pads && file.fields.iter().any(|info| info.has_annotations) { contended_groups(file) } else { Vec::new() };
+        if pads && file.fields.iter().any(|info| info.has_annotations) { contended_groups(&file) } else { Vec::new() };
     let (is_padded, last_group) =
         (pads && file.attributes.annotation_text(pool, CONTENDED).is_some(), groups.iter().copied().max().unwrap_or(0));
     for group in 0..=last_group {
@@ -170,7 +175,7 @@ pub(super) fn lay_out(
                 static_references += 1;
             } else {
                 field.offset = instance.place(4);
-                if !(holds_referent && field.name == known::REFERENCE_REFERENT.name) {
+                if !(holds_referent && field.name() == known::REFERENCE_REFERENT.name) {
                     reference_offsets.push(field.offset);
                 }
             }

@@ -25,10 +25,12 @@ fn extend(bits: &AtomicU8) -> bool {
 /// Enters a new class, before any instance of it can exist.
 /// `invalidate` is called if compiled code has relied on something that is no longer so.
 pub fn add(class: ClassRef, overridden: &[MethodRef], invalidate: impl FnOnce()) {
-    let supertypes = class.superclass.iter().chain(&class.interfaces).map(|supertype| &supertype.hierarchy);
-    let finalizable = class.ancestry().filter(|_| class.has(Trait::Finalizer)).map(|ancestor| &ancestor.finalizers);
-    let facts = supertypes.chain(finalizable).chain(overridden.iter().map(|method| &method.hierarchy));
-    let broken: Vec<&AtomicU8> = facts.filter(|bits| extend(bits)).collect();
+    let supertypes =
+        class.superclass.iter().chain(&class.interfaces).map(|supertype| supertype.part(|it| &it.hierarchy));
+    let finalizable =
+        class.ancestry().filter(|_| class.has(Trait::Finalizer)).map(|ancestor| ancestor.part(|it| &it.finalizers));
+    let facts = supertypes.chain(finalizable).chain(overridden.iter().map(|method| method.part(|it| &it.hierarchy)));
+    let broken: Vec<_> = facts.filter(|bits| extend(bits)).collect();
     if !broken.is_empty() {
         invalidate();
         broken.iter().for_each(|bits| bits.store(EXTENDED, SeqCst));

@@ -52,7 +52,7 @@ impl KnownField {
     }
 
     pub fn is(&self, field: FieldRef) -> bool {
-        field.name == self.name && self.class.is(field.class())
+        field.name() == self.name && self.class.is(field.class())
     }
 
     /// Whether this release of the library has the field. The class must have been loaded.
@@ -68,11 +68,7 @@ impl KnownField {
     }
 
     fn find(&self) -> Option<FieldRef> {
-        self.class
-            .loaded()?
-            .fields()
-            .iter()
-            .find(|field| field.name == self.name && field.descriptor == self.descriptor)
+        self.class.loaded()?.fields().find(|field| field.name() == self.name && field.descriptor() == self.descriptor)
     }
 
     /// The class must have been loaded.

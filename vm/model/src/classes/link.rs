@@ -36,7 +36,7 @@ impl Linked {
     /// The class that `insn` initializes before it acts.
     pub fn initializes(&self, insn: &Insn) -> Option<ClassRef> {
         match (insn, self) {
-            (Insn::New(_), Linked::Class(class)) => Some(class),
+            (Insn::New(_), Linked::Class(class)) => Some(*class),
             (Insn::GetStatic(_) | Insn::PutStatic(_), Linked::Field(field)) => Some(field.class()),
             (Insn::Invoke(InvokeKind::Static, _), Linked::Call(call)) => Some(call.target.method.class()),
             _ => None,
@@ -92,7 +92,7 @@ fn field_at(user: ClassRef, index: u16) -> Result<FieldRef, Obstacle> {
     if entry.is_resolved() {
         // SAFETY: a resolved field reference holds the field's class here.
         let holder = unsafe { Class::at(entry.extra.load(Relaxed)) };
-        return Ok(&holder.fields()[entry.dispatch.load(Relaxed) as usize]);
+        return Ok(holder.fields().at(entry.dispatch.load(Relaxed) as usize));
     }
     let member = user.pool().member(index);
     let named = class_at(user, member.class)?;
@@ -112,7 +112,7 @@ fn link_field(method: MethodRef, index: u16, is_static: bool, is_write: bool) ->
     let field = field_at(user, index)?;
     let sort = if is_static { "static" } else { "non-static" };
     let as_named =
-        || format!("{}.{}", user.pool().class_name(user.pool().member(index).class).replace('/', "."), field.name);
+        || format!("{}.{}", user.pool().class_name(user.pool().member(index).class).replace('/', "."), field.name());
     if field.is_static() != is_static {
         return Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Expected {sort} field {}", as_named())).into());
     }
@@ -130,8 +130,11 @@ fn link_field(method: MethodRef, index: u16, is_static: bool, is_write: bool) ->
         if !is_static && user.has(Trait::Value) && class_at(user, user.pool().member(index).class)? != user {
             return refuse(format!("{user} under the name of a subclass"));
         }
-        if method.name != initializer && user.file().is_some_and(|file| file.major >= version::JAVA_9) {
-            return refuse(format!("a different method ({}) than the initializer method {initializer} ", method.name));
+        if method.name() != initializer && user.file().is_some_and(|file| file.major >= version::JAVA_9) {
+            return refuse(format!(
+                "a different method ({}) than the initializer method {initializer} ",
+                method.name()
+            ));
         }
     }
     if admission::is_unset(field) { Err(Obstacle::UnsetStatic { field, is_write }) } else { Ok(Linked::Field(field)) }
@@ -181,7 +184,7 @@ fn method_at(
     }
     let method = lookup::find_method(named, member.name, member.descriptor)
         .ok_or_else(|| lookup::no_such_method(named, member.name, member.descriptor))?;
-    let flags = if named.is_array() && method.name == "clone" { PUBLIC } else { method.access };
+    let flags = if named.is_array() && method.name() == "clone" { PUBLIC } else { method.access };
     check_access(user, named, method.class(), flags, || format!("method '{}'", method.signature()))?;
     constraints::require_for_method(user, named, method)?;
     let call = Call { target: CallTarget::dispatching(named, method), appendix: None };
@@ -239,7 +242,7 @@ impl Entry {
 
 pub fn attempt(method: MethodRef, bci: usize) -> Result<Linked, Obstacle> {
     let user = method.class();
-    match method.body().code.at(bci).0 {
+    match method.body().code().at(bci).0 {
         Insn::GetField(index) => link_field(method, index, false, false),
         Insn::PutField(index) => link_field(method, index, false, true),
         Insn::GetStatic(index) => link_field(method, index, true, false),

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-use derny_base::memory::metadata::MetaSlice;
+use derny_base::memory::metadata;
 use derny_classfile::{Kind, access, descriptor};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::{Linker, Mark, Method, MethodRef, known};
+use crate::Kept;
 use crate::object::Obj;
 
 impl Linker {
@@ -26,9 +27,9 @@ impl Linker {
 /// The method that stands for the `declaration` of a [`Linker`] or of `linkToNative`, which is a native method, when it
 /// is called with `method_descriptor`. `None` for the other signature-polymorphic methods, which the library links.
 pub fn linker_method(declaration: MethodRef, method_descriptor: &str) -> Option<MethodRef> {
-    static METHODS: LazyLock<Mutex<HashMap<(&str, String), MethodRef>>> = LazyLock::new(Mutex::default);
-    let linker = Linker::named(declaration.name);
-    if linker.is_none() && declaration.name != "linkToNative" {
+    static METHODS: LazyLock<Mutex<HashMap<(Kept<str>, String), MethodRef>>> = LazyLock::new(Mutex::default);
+    let linker = Linker::named(declaration.name());
+    if linker.is_none() && declaration.name() != "linkToNative" {
         return None;
     }
     let erase = |field: &str| match Kind::of(field).on_stack() {
@@ -37,11 +38,16 @@ pub fn linker_method(declaration: MethodRef, method_descriptor: &str) -> Option<
     };
     let parameters: String = descriptor::parameters(method_descriptor).map(erase).collect();
     let erased = format!("({parameters}){}", erase(descriptor::result(method_descriptor)));
-    Some(METHODS.lock().entry((declaration.name, erased)).or_insert_with_key(|(_, erased)| {
+    Some(*METHODS.lock().entry((declaration.name, erased)).or_insert_with_key(|(_, erased)| {
         let flags = declaration.access & !access::VARARGS;
-        let method = Method::new(declaration.class, declaration.index, flags, declaration.name, erased.clone().leak());
-        let mut method = Some(Method { linker, marks: Mark::Hidden as u8, ..method });
-        &Box::leak(Box::new(MetaSlice::from_fn(1, |_| method.take().expect("there is one element"))))[0]
+        let method = Method::new(
+            declaration.class,
+            declaration.index,
+            flags,
+            declaration.name,
+            Kept::for_good(erased.clone().leak()),
+        );
+        Kept::for_good(metadata::leak(Method { linker, marks: Mark::Hidden as u8, ..method }))
     }))
 }
 

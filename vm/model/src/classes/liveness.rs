@@ -73,11 +73,11 @@ impl Liveness {
         self.0(address)
     }
 
-    pub fn has_class(self, class: &Class) -> bool {
+    pub fn has_class(self, class: ClassRef) -> bool {
         !class.is_mortal() || self.has_object(class.mirror_address() as usize)
     }
 
-    pub fn has_loader(self, loader: &Loader) -> bool {
+    pub fn has_loader(self, loader: super::LoaderRef) -> bool {
         loader.address_of_object().is_none_or(self.0)
     }
 }

@@ -10,11 +10,12 @@ use parking_lot::{Mutex, RwLock};
 use super::liveness::Liveness;
 use super::modules::{ModuleRef, Package};
 use super::{Class, ClassRef, constraints, known};
+use crate::Kept;
 use crate::errors::JavaError;
 use crate::handles::{Global, Handle, Mutator, Table};
 use crate::object::{Obj, strings};
 
-pub type LoaderRef = &'static Loader;
+pub type LoaderRef = Kept<Loader>;
 
 /// The VM's side of a class loader.
 #[derive(Default)]
@@ -29,9 +30,9 @@ pub struct Loader {
     is_application: bool,
     is_dead: bool,
     /// The classes that this loader has defined or been asked for, arrays aside.
-    classes: RwLock<HashMap<&'static str, ClassRef>>,
+    classes: RwLock<HashMap<Kept<str>, ClassRef>>,
     /// The packages of the named modules that are defined to this loader.
-    pub(super) packages: RwLock<HashMap<String, &'static Package>>,
+    pub(super) packages: RwLock<HashMap<String, Kept<Package>>>,
     pub(super) modules: Mutex<Vec<ModuleRef>>,
     /// The hidden classes that live as long as this loader, if that is not for ever.
     strong_hidden: Mutex<Vec<ClassRef>>,
@@ -49,7 +50,7 @@ fn describe(object: Option<Obj>) -> String {
 impl Loader {
     pub fn boot() -> LoaderRef {
         static BOOT: LazyLock<Loader> = LazyLock::new(|| Loader { description: describe(None), ..Loader::default() });
-        &BOOT
+        Kept::for_good(&BOOT)
     }
 
     /// The loader behind a `java.lang.ClassLoader`; null is the boot loader.
@@ -62,7 +63,7 @@ impl Loader {
                 let is_platform = is_built_in("jdk/internal/loader/ClassLoaders$PlatformClassLoader");
                 let is_application = is_built_in("jdk/internal/loader/ClassLoaders$AppClassLoader");
                 let table = if is_platform || is_application { Table::Strong } else { Table::Owned };
-                let loader = Box::leak(Box::new(Loader {
+                let loader = Kept::from_box(Box::new(Loader {
                     object: Some(Global::in_table(object, table)),
                     description: describe(Some(object)),
                     parent_description: (!is_platform && !is_application)
@@ -71,7 +72,7 @@ impl Loader {
                     is_application,
                     ..Loader::default()
                 }));
-                object.set(&known::LOADER_VM_LOADER, std::ptr::from_ref(loader).addr() as u64);
+                object.set(&known::LOADER_VM_LOADER, Kept::as_ptr(loader).addr() as u64);
                 loaders.push(loader);
                 loader
             })
@@ -81,7 +82,9 @@ impl Loader {
     /// The loader behind a `java.lang.ClassLoader`, if the VM has met that.
     pub(super) fn existing(object: Obj) -> Option<LoaderRef> {
         // SAFETY: only `of` stores anything but zero in this injected field, and the object keeps that loader alive.
-        unsafe { (object.get::<u64>(&known::LOADER_VM_LOADER) as *const Loader).as_ref() }
+        unsafe {
+            (object.get::<u64>(&known::LOADER_VM_LOADER) as *const Loader).as_ref().map(|loader| Kept::new(loader))
+        }
     }
 
     pub fn object(&self) -> Option<Handle<'_>> {
@@ -126,10 +129,14 @@ impl Loader {
             primitive => Some(Class::primitive(primitive)),
         }
     }
+}
 
+impl LoaderRef {
     /// Notes that this loader gives `class` for its name. Returns the class that it gave first.
-    pub fn record(&'static self, class: ClassRef) -> Result<ClassRef, JavaError> {
-        constraints::while_checking(self, class, || *self.classes.write().entry(class.name()).or_insert(class))
+    pub fn record(self, class: ClassRef) -> Result<ClassRef, JavaError> {
+        constraints::while_checking(self, class, || {
+            *self.classes.write().entry(class.part(Class::name)).or_insert(class)
+        })
     }
 }
 
@@ -139,7 +146,7 @@ impl Loader {
     pub(super) fn of_remains() -> LoaderRef {
         static DEAD: LazyLock<Loader> =
             LazyLock::new(|| Loader { description: "(unloaded)".into(), is_dead: true, ..Loader::default() });
-        &DEAD
+        Kept::for_good(&DEAD)
     }
 
     pub fn keep_hidden(&self, class: ClassRef) {
@@ -168,20 +175,20 @@ impl Loader {
     }
 
     pub fn take_dead(liveness: Liveness) -> Vec<LoaderRef> {
-        LOADERS.lock().extract_if(.., |loader| !liveness.has_loader(loader)).collect()
+        LOADERS.lock().extract_if(.., |loader| !liveness.has_loader(*loader)).collect()
     }
 
     /// # Safety
     /// `loader` came from [`Self::take_dead`], and nothing refers to it or its modules any more.
-    pub unsafe fn free(loader: *const Loader) {
+    pub unsafe fn free(loader: LoaderRef) {
         // SAFETY: `of` and `Module::define` leaked these boxes, and each is listed once.
         unsafe {
-            let loader = Box::from_raw(loader.cast_mut());
+            let loader = Kept::into_box(loader);
             for package in loader.packages.into_inner().into_values() {
-                drop(Box::from_raw(std::ptr::from_ref(package).cast_mut()));
+                drop(Kept::into_box(package));
             }
             for module in loader.modules.into_inner() {
-                drop(Box::from_raw(std::ptr::from_ref(module).cast_mut()));
+                drop(Kept::into_box(module));
             }
         }
     }

@@ -14,7 +14,7 @@ use crate::errors::{
 
 pub fn find_field(class: ClassRef, name: &str, descriptor: &str) -> Option<FieldRef> {
     class.ancestry().find_map(|class| {
-        let in_interfaces = || class.interfaces.iter().find_map(|interface| find_field(interface, name, descriptor));
+        let in_interfaces = || class.interfaces.iter().find_map(|interface| find_field(*interface, name, descriptor));
         class.declared_field(name, descriptor).or_else(in_interfaces)
     })
 }
@@ -26,7 +26,7 @@ fn maximally_specific(class: ClassRef, name: &str, descriptor: &str) -> Vec<Meth
     let candidates: Vec<MethodRef> = declared.filter(|method| !method.is(PRIVATE | STATIC)).collect();
     let is_overridden =
         |method: MethodRef| candidates.iter().any(|other| other.class().all_interfaces.contains(&method.class()));
-    candidates.iter().copied().filter(|method| !is_overridden(method)).collect()
+    candidates.iter().copied().filter(|method| !is_overridden(*method)).collect()
 }
 
 /// Method resolution, without access checks. It does not find signature-polymorphic methods.
@@ -79,11 +79,11 @@ pub fn check_staticness(kind: InvokeKind, method: MethodRef) -> Result<(), JavaE
 pub fn signature_polymorphic(class: ClassRef, name: &str) -> Option<MethodRef> {
     // Not through a subclass: those of `VarHandle` declare plain methods with the same names.
     let holder = Some(class).filter(|&class| known::METHOD_HANDLE.is(class) || known::VAR_HANDLE.is(class))?;
-    holder.methods().iter().find(|method| {
-        method.name == name
+    holder.methods().find(|method| {
+        method.name() == name
             && method.is(NATIVE)
             && method.is(VARARGS)
-            && method.descriptor.starts_with("([Ljava/lang/Object;)")
+            && method.descriptor().starts_with("([Ljava/lang/Object;)")
     })
 }
 
@@ -94,7 +94,7 @@ pub fn missing_implementation(receiver: ClassRef, resolved: MethodRef, selected:
         "Receiver class {receiver} does not define or inherit an implementation of the resolved method \
          '{}{}' of {} {holder}.{}",
         modifier(resolved),
-        signature(resolved.name, resolved.descriptor),
+        signature(resolved.name(), resolved.descriptor()),
         holder.sort(),
         selected.map_or(String::new(), |method| format!(
             " Selected method is '{}{}'.",
@@ -111,17 +111,17 @@ pub(super) fn select_by_name(
     excluded: u16,
 ) -> Result<Option<MethodRef>, JavaError> {
     let mut inherited =
-        class.ancestry().filter_map(|class| class.method_with_key(method.key, method.name, method.descriptor));
+        class.ancestry().filter_map(|class| class.method_with_key(method.key, method.name(), method.descriptor()));
     if let Some(selected) = inherited.find(|selected| !selected.is(excluded)) {
         return Ok(Some(selected));
     }
-    let mut defaults = maximally_specific(class, method.name, method.descriptor);
+    let mut defaults = maximally_specific(class, method.name(), method.descriptor());
     defaults.retain(|candidate| !candidate.is(ABSTRACT));
     match defaults[..] {
         [] | [_] => Ok(defaults.pop()),
         _ => {
             let names: Vec<String> =
-                defaults.iter().map(|method| format!("{}.{}", method.class().name(), method.name)).collect();
+                defaults.iter().map(|method| format!("{}.{}", method.class().name(), method.name())).collect();
             Err(INCOMPATIBLE_CLASS_CHANGE.with(format!("Conflicting default methods: {}", names.join(" "))))
         }
     }

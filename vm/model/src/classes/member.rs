@@ -7,13 +7,14 @@ use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicUsize};
 
 use derny_base::memory::metadata;
 use derny_base::options::MethodPattern;
-use derny_classfile::{FieldInfo, Kind, MethodInfo, access, descriptor, version};
+use derny_classfile::{ClassFile, ConstantPool, FieldInfo, Kind, MethodInfo, access, descriptor, version};
 
 use super::{Body, Class, ClassRef, Runner, State, Trait};
+use crate::Kept;
 use crate::values::flat::Flat;
 
-pub type FieldRef = &'static Field;
-pub type MethodRef = &'static Method;
+pub type FieldRef = Kept<Field>;
+pub type MethodRef = Kept<Method>;
 
 /// A hash of a name and a descriptor, compared first when a method is sought.
 pub(crate) fn member_key(name: &str, descriptor: &str) -> u32 {
@@ -22,7 +23,7 @@ pub(crate) fn member_key(name: &str, descriptor: &str) -> u32 {
 
 pub struct Field {
     pub(crate) class: u32,
-    /// The position in [`Class::fields`].
+    /// The position in [`|class| class.fields()`].
     pub index: u16,
     pub access: u16,
     pub kind: Kind,
@@ -30,12 +31,28 @@ pub struct Field {
     pub is_stable: bool,
     /// In the instance, or for a static in the class's statics.
     pub(crate) offset: u32,
-    pub name: &'static str,
-    pub descriptor: &'static str,
+    pub(crate) name: Kept<str>,
+    pub(crate) descriptor: Kept<str>,
     pub flat: Option<Flat>,
 }
 
 impl Field {
+    #[inline]
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    #[inline]
+    pub fn descriptor(&self) -> &str {
+        &self.descriptor
+    }
+
+    /// Its class's.
+    pub fn file(&self) -> Option<&ClassFile> {
+        // SAFETY: a member is reachable only through its class.
+        unsafe { &*Kept::as_ptr(self.class()) }.file()
+    }
+
     pub fn class(&self) -> ClassRef {
         // SAFETY: a field is reachable only through its class.
         unsafe { Class::at(self.class) }
@@ -50,8 +67,8 @@ impl Field {
     }
 
     /// `None` for a field that the VM injected.
-    pub fn info(&self) -> Option<&'static FieldInfo> {
-        self.class().file()?.fields.get(self.index as usize)
+    pub fn info(&self) -> Option<&FieldInfo> {
+        self.file()?.fields.get(self.index as usize)
     }
 
     pub fn is_injected(&self) -> bool {
@@ -101,7 +118,7 @@ impl Hash for Field {
 
 impl fmt::Debug for Field {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}", self.class(), self.name)
+        write!(f, "{}.{}", self.class(), self.name())
     }
 }
 
@@ -157,15 +174,15 @@ pub struct Method {
     pub convention: AtomicU32,
     pub key: u32,
     pub(crate) vtable_index: Option<u32>,
-    /// The position in [`Class::methods`].
+    /// The position in [`|class| class.methods()`].
     pub index: u16,
     pub access: u16,
     pub(crate) marks: u8,
     pub linker: Option<Linker>,
     /// [`super::hierarchy`] owns these bits.
     pub(crate) hierarchy: AtomicU8,
-    pub name: &'static str,
-    pub descriptor: &'static str,
+    pub(crate) name: Kept<str>,
+    pub(crate) descriptor: Kept<str>,
     pub(crate) body: OnceLock<Box<Body>>,
 }
 
@@ -190,7 +207,28 @@ pub mod offsets {
 }
 
 impl Method {
-    pub fn new(class: u32, index: u16, access: u16, name: &'static str, descriptor: &'static str) -> Self {
+    #[inline]
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    #[inline]
+    pub fn descriptor(&self) -> &str {
+        &self.descriptor
+    }
+
+    /// Its class's.
+    pub fn file(&self) -> Option<&ClassFile> {
+        // SAFETY: a member is reachable only through its class.
+        unsafe { &*Kept::as_ptr(self.class()) }.file()
+    }
+
+    /// Its class's.
+    pub fn pool(&self) -> &ConstantPool {
+        &self.file().expect("the class comes from a file").pool
+    }
+
+    pub fn new(class: u32, index: u16, access: u16, name: Kept<str>, descriptor: Kept<str>) -> Self {
         let [entry, checked_entry] = Runner::get().map_or([0; 2], |runner| runner.first_entries).map(AtomicUsize::new);
         let (result_mask, result_sign) = match descriptor.as_bytes() {
             [.., b')', b'Z'] => (1, 0),
@@ -211,7 +249,7 @@ impl Method {
             result_sign,
             class,
             convention: 0.into(),
-            key: member_key(name, descriptor),
+            key: member_key(&name, &descriptor),
             vtable_index: None,
             index,
             access,
@@ -229,7 +267,7 @@ impl Method {
     #[inline]
     pub unsafe fn at(address: u32) -> MethodRef {
         // SAFETY: the caller's promise.
-        unsafe { &*(address as usize as *const Method) }
+        unsafe { Kept::new(&*(address as usize as *const Method)) }
     }
 
     pub fn address(&self) -> u32 {
@@ -254,16 +292,16 @@ impl Method {
     }
 
     pub fn matches(&self, pattern: &MethodPattern) -> bool {
-        pattern.matches(self.class().name(), self.name) && self.descriptor.starts_with(&pattern.descriptor)
+        pattern.matches(self.class().name(), self.name()) && self.descriptor().starts_with(&pattern.descriptor)
     }
 
     pub fn is_constructor(&self) -> bool {
-        self.name == "<init>"
+        self.name() == "<init>"
     }
 
     /// If such a method fails for want of memory or stack, a part of the library is broken for the rest of the run.
     pub fn initializes_library(&self) -> bool {
-        self.name == "<clinit>" && self.class().loader.is_boot()
+        self.name() == "<clinit>" && self.class().loader.is_boot()
     }
 
     /// `Object.<init>`, whose return makes an object finalizable (JLS 12.6.1).
@@ -279,8 +317,8 @@ impl Method {
     }
 
     /// `None` for a [`Linker`].
-    pub fn info(&self) -> Option<&'static MethodInfo> {
-        self.class().file().filter(|_| self.linker.is_none())?.methods.get(self.index as usize)
+    pub fn info(&self) -> Option<&MethodInfo> {
+        self.file().filter(|_| self.linker.is_none())?.methods.get(self.index as usize)
     }
 
     /// The length of the bytecode; zero for native and abstract methods.
@@ -289,22 +327,22 @@ impl Method {
     }
 
     /// The kinds of the arguments, the receiver included.
-    pub fn argument_kinds(&self) -> impl Iterator<Item = Kind> + use<> {
+    pub fn argument_kinds(&self) -> impl Iterator<Item = Kind> + use<'_> {
         let receiver = (!self.is_static()).then_some(Kind::Reference);
-        receiver.into_iter().chain(descriptor::parameters(self.descriptor).map(Kind::of))
+        receiver.into_iter().chain(descriptor::parameters(self.descriptor()).map(Kind::of))
     }
 
     pub fn argument_slots(&self) -> usize {
-        descriptor::parameter_slots(self.descriptor) + usize::from(!self.is_static())
+        descriptor::parameter_slots(self.descriptor()) + usize::from(!self.is_static())
     }
 
     pub fn result_kind(&self) -> Kind {
-        Kind::of(descriptor::result(self.descriptor))
+        Kind::of(descriptor::result(self.descriptor()))
     }
 
     /// As error messages show a method: `void p.C.m(int, java.lang.String)`.
     pub fn signature(&self) -> String {
-        signature(&format!("{}.{}", self.class(), self.name), self.descriptor)
+        signature(&format!("{}.{}", self.class(), self.name()), self.descriptor())
     }
 }
 
@@ -330,12 +368,12 @@ impl Hash for Method {
 /// `java.lang.String::charAt`.
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}::{}", self.class(), self.name)
+        write!(f, "{}::{}", self.class(), self.name())
     }
 }
 
 impl fmt::Debug for Method {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{self}{}", self.descriptor)
+        write!(f, "{self}{}", self.descriptor())
     }
 }

@@ -30,7 +30,7 @@ impl Class {
     }
 
     pub fn set_mirror(&self, mirror: Obj) {
-        assert!(mirror.class().shape == Shape::Mirror && std::ptr::eq(mirror.mirrored_class(), self));
+        assert!(mirror.class().shape == Shape::Mirror && *mirror.mirrored_class() == *self);
         self.mirror_reference.store(layout::compress(mirror.address()), Relaxed);
         self.mirror_address.store(mirror.address() as u32, Release);
     }

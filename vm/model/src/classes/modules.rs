@@ -5,12 +5,13 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 
 use super::liveness::Liveness;
-use super::{Class, ClassRef, Loader, LoaderRef, all_classes, known};
+use super::{ClassRef, Loader, LoaderRef, all_classes, known};
+use crate::Kept;
 use crate::errors::{ILLEGAL_STATE, JavaError};
 use crate::handles::{Global, Handle, Mutator, Table};
 use crate::object::{Obj, strings};
 
-pub type ModuleRef = &'static Module;
+pub type ModuleRef = Kept<Module>;
 
 /// Whom a module reads, or to whom a package is exported.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +76,7 @@ impl Audience {
     pub fn of(t: &Mutator, object: Handle) -> Self {
         let address = object.get(t).get::<u64>(&known::MODULE_VM_MODULE);
         // SAFETY: only `Module::define` stores anything but zero in this injected field.
-        match unsafe { (address as *const Module).as_ref() } {
+        match unsafe { (address as *const Module).as_ref().map(|module| Kept::new(module)) } {
             Some(module) => Audience::Named(module),
             None => Audience::Unnamed(Loader::of(t, object.field(t, &known::MODULE_LOADER))),
         }
@@ -104,15 +105,15 @@ impl Module {
         }
         let object = Global::in_table(raw, if loader.is_permanent() { Table::Strong } else { Table::Owned });
         let module = Module { name, version, location, is_open, loader, object, reads: Mutex::default() };
-        let module: ModuleRef = Box::leak(Box::new(module));
+        let module = Kept::from_box(Box::new(module));
         loader.modules.lock().push(module);
         table.extend(
             packages
                 .into_iter()
-                .map(|name| (name, &*Box::leak(Box::new(Package { module, exports: Mutex::default() })))),
+                .map(|name| (name, Kept::from_box(Box::new(Package { module, exports: Mutex::default() })))),
         );
         drop(table);
-        raw.set(&known::MODULE_VM_MODULE, std::ptr::from_ref(module).addr() as u64);
+        raw.set(&known::MODULE_VM_MODULE, Kept::as_ptr(module).addr() as u64);
         if loader.is_boot() && module.name == "java.base" && JAVA_BASE.set(module).is_ok() {
             all_classes().iter().for_each(|class| class.mirror(t).set_ref(&known::CLASS_MODULE, Some(raw)));
         }
@@ -140,7 +141,7 @@ impl Package {
 
 impl Loader {
     /// The package of a named module, by its internal name.
-    pub fn package(&self, name: &str) -> Option<&'static Package> {
+    pub fn package(&self, name: &str) -> Option<Kept<Package>> {
         self.packages.read().get(name).copied()
     }
 
@@ -152,15 +153,15 @@ impl Loader {
             audiences.lock().retain(|audience| match audience {
                 Audience::Everyone | Audience::AllUnnamed => true,
                 Audience::Named(module) => liveness.has_loader(module.loader),
-                Audience::Unnamed(loader) => liveness.has_loader(loader),
+                Audience::Unnamed(loader) => liveness.has_loader(*loader),
             });
         }
     }
 }
 
-impl Class {
+impl ClassRef {
     /// `None` in an unnamed module, and before `java.base` is defined.
-    pub fn module(&'static self) -> Option<ModuleRef> {
+    pub fn module(self) -> Option<ModuleRef> {
         if self.element().is_primitive() {
             return java_base();
         }
@@ -171,7 +172,7 @@ impl Class {
 /// The `java.lang.Module` of a class.
 pub fn module_object<'s>(t: &Mutator<'s>, class: ClassRef) -> Option<Handle<'s>> {
     match (class.module(), class.loader.object()) {
-        (Some(module), _) => Some(module.object()),
+        (Some(module), _) => Some(t.handle(module.object.get(t))),
         (None, Some(loader)) => loader.field(t, &known::LOADER_UNNAMED_MODULE),
         // The library expects null until `java.base` is defined, and that comes after the unnamed module.
         (None, None) => java_base().and(BOOT_UNNAMED.get()).map(Global::handle),
@@ -191,7 +192,7 @@ fn reads(user: ClassRef, target: ClassRef) -> bool {
 /// Whether the modules let code in `user` name the public class `target`.
 pub fn allow(user: ClassRef, target: ClassRef) -> bool {
     let package = target.loader.package(target.package());
-    let is_exported = |package: &Package| package.module.is_open || admits(&package.exports, audience_of(user));
+    let is_exported = |package: Kept<Package>| package.module.is_open || admits(&package.exports, audience_of(user));
     user.module() == package.map(|package| package.module) || reads(user, target) && package.is_none_or(is_exported)
 }
 

@@ -11,6 +11,7 @@ use super::{Class, ClassRef, MethodRef, Trait, access, known};
 use crate::errors::{ErrorClass, JavaError, LINKAGE};
 use crate::handles::Mutator;
 use crate::object::{Obj, layout};
+use crate::{Kept, errors};
 
 /// One resolved constant, or one linked `invokedynamic`.
 #[repr(C)]
@@ -119,12 +120,11 @@ pub struct Failure {
 impl Failure {
     /// It names only classes of the library, since the program's own may be unloaded.
     pub fn of(error: Obj) -> Self {
-        let is_lasting = |class: &ClassRef| class.loader.is_boot() && !class.is_mortal();
-        let copy = |throwable: Obj, class| JavaError { class, message: crate::errors::message_of(throwable) };
-        let class = error.class().ancestry().find(is_lasting).map_or(LINKAGE, |class| ErrorClass(class.name()));
-        let cause = error.get_ref(&known::THROWABLE_CAUSE);
-        let cause = cause.filter(|&cause| cause != error && is_lasting(&cause.class()));
-        Self { error: copy(error, class), cause: cause.map(|cause| copy(cause, ErrorClass(cause.class().name()))) }
+        let copy = |throwable: Obj, class| JavaError { class, message: errors::message_of(throwable) };
+        let class = error.class().ancestry().find_map(ErrorClass::of).unwrap_or(LINKAGE);
+        let cause = error.get_ref(&known::THROWABLE_CAUSE).filter(|&cause| cause != error);
+        let cause = cause.and_then(|cause| Some(copy(cause, ErrorClass::of(cause.class())?)));
+        Self { error: copy(error, class), cause }
     }
 }
 
@@ -161,7 +161,7 @@ pub fn peek_class(user: ClassRef, index: u16) -> Option<ClassRef> {
     if user.has(Trait::Hidden) && user.file().is_some_and(|file| file.name() == name) {
         return Some(publish_class(user, index, user));
     }
-    let class = user.loader.loaded(name).filter(|class| access::allows_class(user, class))?;
+    let class = user.loader.loaded(name).filter(|class| access::allows_class(user, *class))?;
     let has_failed = user.resolutions.lock().failures.contains_key(&Subject::Constant(index));
     (!has_failed).then(|| publish_class(user, index, class))
 }
@@ -171,12 +171,13 @@ pub fn call_site_subject(method: MethodRef, bci: usize) -> Subject {
 }
 
 /// The entry of the `invokedynamic` at `bci`, linked or not. Each instruction has its own.
-pub fn call_site_entry(method: MethodRef, bci: usize) -> &'static Entry {
-    let mut resolutions = method.class().resolutions.lock();
+pub fn call_site_entry(method: MethodRef, bci: usize) -> Kept<Entry> {
+    let class = method.class();
+    let mut resolutions = class.resolutions.lock();
     let site = resolutions
         .call_sites
         .entry(call_site_subject(method, bci))
         .or_insert_with(|| MetaSlice::from_fn(1, |_| Entry::default()));
     // SAFETY: the entry stays where it is for as long as the class lives.
-    unsafe { &*std::ptr::from_ref(&site[0]) }
+    unsafe { Kept::new(&site[0]) }
 }

@@ -11,6 +11,7 @@ use derny_base::{memory, options};
 use derny_classfile::{Kind, access};
 
 use super::{Class, ClassRef, Field, Loader, Method, Shape, State, Trait, arrays, known};
+use crate::Kept;
 use crate::object::layout::HEADER_SIZE;
 
 /// Each field gets this many bytes, whatever its kind.
@@ -46,7 +47,7 @@ pub fn class(name: &str, superclass: &str, members: &[Member], state: State) -> 
 }
 
 fn add_array(component: ClassRef) {
-    let parent = component.display_parent().and_then(Class::existing_array);
+    let parent = component.display_parent().and_then(|class| class.existing_array());
     let array = component.settle_array(parent).expect("the supertypes of arrays have been sketched");
     component.array_class.store(array.address(), Release);
 }
@@ -56,11 +57,12 @@ fn settle(name: &str, access: u16, superclass: Option<ClassRef>, members: &[Memb
     let (methods, fields): (Vec<Member>, Vec<Member>) = members.iter().partition(|member| member.2.starts_with('('));
     let fields = fields.into_iter().zip(0..).map(|((access, name, descriptor), index)| {
         let (kind, offset) = (Kind::of(descriptor), start + FIELD_SIZE * u32::from(index));
+        let [name, descriptor] = [name, descriptor].map(Kept::for_good);
         Field { class: address, index, access, kind, is_stable: false, offset, name, descriptor, flat: None }
     });
     let method = |index: usize| {
         let (access, name, descriptor) = methods[index];
-        Method::new(address, index as u16, access, name, descriptor)
+        Method::new(address, index as u16, access, Kept::for_good(name), Kept::for_good(descriptor))
     };
     let class = Class {
         access,

@@ -21,7 +21,7 @@ pub fn all_classes() -> Vec<ClassRef> {
 
 /// Gives the classes that it took off the list.
 pub fn forget_dead(liveness: Liveness) -> Vec<ClassRef> {
-    ALL_CLASSES.lock().extract_if(.., |class| !liveness.has_class(class)).collect()
+    ALL_CLASSES.lock().extract_if(.., |class| !liveness.has_class(*class)).collect()
 }
 
 impl Class {
@@ -123,8 +123,10 @@ impl Class {
             Class::at(address)
         }
     }
+}
 
-    pub fn announce(&'static self) {
+impl ClassRef {
+    pub fn announce(self) {
         ALL_CLASSES.lock().push(self);
     }
 }

@@ -24,11 +24,11 @@ pub fn check(t: &Mutator, class: ClassRef) -> Result<(), JavaError> {
         ));
     }
     for supertype in class.superclass.iter().chain(&class.interfaces).filter(|_| !class.loader.is_boot()) {
-        if let Some(message) = refusal_by_seal(class, supertype) {
+        if let Some(message) = refusal_by_seal(class, *supertype) {
             return incompatible(message);
         }
-        if !access::allows_class(class, supertype) {
-            return Err(ILLEGAL_ACCESS.with(refusal_of_access(t, class, supertype)));
+        if !access::allows_class(class, *supertype) {
+            return Err(ILLEGAL_ACCESS.with(refusal_of_access(t, class, *supertype)));
         }
     }
     Ok(())
@@ -38,7 +38,7 @@ fn refusal_by_seal(class: ClassRef, sealed: ClassRef) -> Option<String> {
     let permitted = sealed.file()?.permitted_subclasses()?;
     let reason = if sealed.loader != class.loader || sealed.module() != class.module() {
         let [ours, theirs] = [class, sealed].map(|class| {
-            let module = class.module().map_or("unnamed module", |module| &module.name);
+            let module = class.module().map_or("unnamed module".into(), |module| module.name.clone());
             format!("{class} is in module '{module}' with loader {}", class.loader)
         });
         format!("Failed same module check: subclass {ours}, and sealed class {theirs}")

@@ -33,16 +33,16 @@ impl Heir<'_> {
     fn check_overrides_no_final(&self, method: &Method) -> Result<(), JavaError> {
         let ancestors = self.superclass.into_iter().flat_map(|superclass| superclass.ancestry());
         let mut namesakes =
-            ancestors.filter_map(|class| class.method_with_key(method.key, method.name, method.descriptor));
+            ancestors.filter_map(|class| class.method_with_key(method.key, method.name(), method.descriptor()));
         let is_final = |other: &MethodRef| other.is(access::FINAL) && !other.is(access::PRIVATE | access::STATIC);
-        match namesakes.find(|other| is_final(other) && self.can_override(other)) {
+        match namesakes.find(|other| is_final(other) && self.can_override(*other)) {
             None => Ok(()),
             Some(other) => Err(INCOMPATIBLE_CLASS_CHANGE.with(format!(
                 "class {} overrides final method {}.{}{}",
                 self.name.replace('/', "."),
                 other.class(),
-                other.name,
-                other.descriptor
+                other.name(),
+                other.descriptor()
             ))),
         }
     }
@@ -58,7 +58,7 @@ pub(super) fn build(heir: &Heir, methods: &mut [Method]) -> Result<Vtable, JavaE
         return Ok(vtable);
     }
     let keys: Vec<u32> = inherited.iter().map(|method| method.key).collect();
-    let is_virtual = |method: &Method| !method.is(access::STATIC | access::PRIVATE) && !method.name.starts_with('<');
+    let is_virtual = |method: &Method| !method.is(access::STATIC | access::PRIVATE) && !method.name().starts_with('<');
     let is_visible = |method: &Method| method.is(access::PUBLIC | access::PROTECTED);
     for method in methods.iter_mut().filter(|method| is_virtual(method)) {
         if !heir.loader.is_boot() {
@@ -71,13 +71,13 @@ pub(super) fn build(heir: &Heir, methods: &mut [Method]) -> Result<Vtable, JavaE
             let depth = if heir.major < version::JAVA_7 { 1 } else { usize::MAX };
             let holders = heir.superclass.into_iter().flat_map(|superclass| superclass.ancestry());
             let mut holders = holders.take(depth).take_while(|class| index < class.vtable().len());
-            if (old.name, old.descriptor) == (method.name, method.descriptor)
+            if (old.name(), old.descriptor()) == (method.name(), method.descriptor())
                 && holders.any(|class| heir.can_override(class.vtable_method(index)))
             {
                 vtable.entries[index] = Err(method.index);
                 vtable.overridden.push(old);
                 // A package-private method cannot share an entry that other packages can take over.
-                if is_visible(method) || !is_visible(old) {
+                if is_visible(method) || !is_visible(&old) {
                     method.vtable_index = Some(index as u32);
                 }
             }

@@ -29,7 +29,7 @@ impl NamesField for &KnownField {
 
 #[cold]
 fn refuse(object: Obj, field: FieldRef) -> ! {
-    panic!("{field:?} of type {} has been misused on a {}", field.descriptor, object.class())
+    panic!("{field:?} of type {} has been misused on a {}", field.descriptor(), object.class())
 }
 
 impl<'t> Obj<'t> {

@@ -25,7 +25,7 @@ pub fn is_value_class(file: &ClassFile, loader: LoaderRef, superclass: Option<Cl
     }
     file.check_value_class().map_err(|reason| CLASS_FORMAT.with(reason))?;
     if let Some(superclass) =
-        superclass.filter(|superclass| !superclass.has(Trait::Value) && !is_open_to_values(superclass))
+        superclass.filter(|superclass| !superclass.has(Trait::Value) && !is_open_to_values(*superclass))
     {
         let name = file.name().replace('/', ".");
         return Err(INCOMPATIBLE_CLASS_CHANGE

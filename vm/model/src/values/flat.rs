@@ -11,10 +11,10 @@ use smallvec::SmallVec;
 use crate::classes::{Class, ClassRef, Field, FieldRef, MethodRef, Trait, known};
 use crate::errors::JavaError;
 use crate::handles::Mutator;
-use crate::known_members;
 use crate::object::Obj;
 use crate::object::layout::array_base;
 use crate::object::value::Value;
+use crate::{Kept, Members, known_members};
 
 known_members! {
     ARRAY = "java/lang/reflect/Array" {
@@ -31,13 +31,13 @@ const MOST_PARTS: usize = 64;
 pub struct Flat {
     pub class: ClassRef,
     pub is_packed: bool,
-    /// The position of the first injected field in [`Class::fields`].
+    /// The position of the first injected field in [`|class| class.fields()`].
     pub(crate) first: u16,
 }
 
 impl Flat {
     /// The name and kind of each field that has to be injected.
-    pub(crate) fn storage(self, name: &'static str) -> Vec<(&'static str, Kind)> {
+    pub(crate) fn storage(self, name: Kept<str>) -> Vec<(Kept<str>, Kind)> {
         match self.class.packed_kind().filter(|_| self.is_packed) {
             Some(kind) => vec![(name, kind)],
             None => [(name, Kind::Boolean)]
@@ -57,36 +57,22 @@ impl Flat {
 }
 
 impl Field {
-    /// The fields that take room for this one.
-    pub fn storage(&'static self) -> &'static [Field] {
-        let Some(flat) = self.flat else { return std::slice::from_ref(self) };
-        &self.class().fields()[flat.first.into()..][..if flat.is_packed { 1 } else { 1 + flat.class.parts().len() }]
-    }
-
     /// Whether a write needs more than a store: it is flat, or takes only objects with identity.
     pub fn has_special_writes(&self) -> bool {
-        self.flat.is_some() || self.name == known::REFERENCE_REFERENT.name && known::REFERENCE.is(self.class())
+        self.flat.is_some() || self.name() == known::REFERENCE_REFERENT.name && known::REFERENCE.is(self.class())
+    }
+}
+
+impl FieldRef {
+    /// The fields that take room for this one.
+    pub fn storage(self) -> Members<Field> {
+        let Some(flat) = self.flat else { return Members(self.part(std::slice::from_ref)) };
+        let count = if flat.is_packed { 1 } else { 1 + flat.class.parts().len() };
+        Members(self.class().part(|class| &class.fields[flat.first.into()..][..count]))
     }
 }
 
 impl Class {
-    /// The word that a value fits into with its null byte, if it holds no reference.
-    pub fn packed_kind(&'static self) -> Option<Kind> {
-        let parts = self
-            .is_value()
-            .then(|| self.parts())
-            .filter(|parts| parts.iter().all(|part| part.kind != Kind::Reference))?;
-        let size = 1 + parts.iter().map(|part| part.kind.size()).sum::<usize>();
-        [Kind::Int, Kind::Long].into_iter().find(|word| size <= word.size())
-    }
-
-    /// Each part with its lowest bit in the packed word.
-    pub fn packed_parts(&'static self) -> impl Iterator<Item = (FieldRef, u32)> {
-        self.parts()
-            .iter()
-            .scan(8, |next, &part| Some((part, std::mem::replace(next, *next + 8 * part.kind.size() as u32))))
-    }
-
     /// For a flat array, the class of its values and the word that each is packed into.
     pub fn flat_elements(&self) -> Option<(ClassRef, Kind)> {
         self.component.filter(|_| self.has(Trait::Flat)).and_then(|class| Some((class, class.packed_kind()?)))
@@ -96,9 +82,28 @@ impl Class {
     pub fn stored_element_kind(&self) -> Kind {
         self.flat_elements().map_or(self.element_kind(), |(_, word)| word)
     }
+}
+
+impl ClassRef {
+    /// The word that a value fits into with its null byte, if it holds no reference.
+    pub fn packed_kind(self) -> Option<Kind> {
+        let parts = self
+            .is_value()
+            .then(|| self.parts())
+            .filter(|parts| parts.iter().all(|part| part.kind != Kind::Reference))?;
+        let size = 1 + parts.iter().map(|part| part.kind.size()).sum::<usize>();
+        [Kind::Int, Kind::Long].into_iter().find(|word| size <= word.size())
+    }
+
+    /// Each part with its lowest bit in the packed word.
+    pub fn packed_parts(&self) -> impl Iterator<Item = (FieldRef, u32)> {
+        self.parts()
+            .iter()
+            .scan(8, |next, &part| Some((part, std::mem::replace(next, *next + 8 * part.kind.size() as u32))))
+    }
 
     /// The instance fields that take room, inherited ones included.
-    pub fn stored_fields(&'static self) -> impl Iterator<Item = FieldRef> {
+    pub fn stored_fields(self) -> impl Iterator<Item = FieldRef> {
         self.ancestry().flat_map(|class| class.fields()).filter(|field| !field.is_static() && field.flat.is_none())
     }
 }
@@ -123,7 +128,7 @@ impl Place {
 
     pub fn of_field(field: FieldRef) -> Option<Place> {
         field.flat.map(|flat| match flat.is_packed {
-            true => Place::Packed { class: flat.class, kind: field.storage()[0].kind, offset: field.offset() },
+            true => Place::Packed { class: flat.class, kind: field.storage().at(0).kind, offset: field.offset() },
             false => Place::Spread(field, flat.class),
         })
     }
@@ -173,7 +178,7 @@ impl Place {
         let held = |&part: &FieldRef| value.map_or(zero(part.kind), |value| value.get_value(t, part));
         let parts: SmallVec<[Value; 8]> =
             [value.is_some().into()].into_iter().chain(class.parts().iter().map(held)).collect();
-        storage.iter().zip(parts).for_each(|(stored, part)| holder.set_value(t, stored, part));
+        storage.zip(parts).for_each(|(stored, part)| holder.set_value(t, stored, part));
     }
 }
 

@@ -60,13 +60,14 @@ pub(crate) fn compute_hash(t: &Mutator, value: Obj) {
     let is_due = |object: &Obj| object.class().is_value() && object.hash_word().load(Relaxed) >> HASH_SHIFT == 0;
     let mut pending = SmallVec::<[Obj; 8]>::from_iter([value]);
     while let Some(&value) = pending.last() {
-        let parts = value.class().parts();
+        let class = value.class();
+        let parts = class.parts();
         let held = |part: FieldRef| (part.kind == Kind::Reference).then(|| value.get_ref(part));
-        if let Some(inner) = parts.iter().filter_map(|part| held(part)?).find(is_due) {
+        if let Some(inner) = parts.iter().filter_map(|part| held(*part)?).find(is_due) {
             pending.push(inner);
             continue;
         }
-        let word = |part: &FieldRef| match held(part) {
+        let word = |&part: &FieldRef| match held(part) {
             Some(object) => object.map_or(0, |object| object.identity_hash(t) as u64),
             None => bits(value, part),
         };

@@ -33,19 +33,21 @@ impl Class {
         self.has(Trait::Value) && !self.is(access::ABSTRACT)
     }
 
-    /// Whether a value can be an instance of it.
-    pub fn may_be_value(&'static self) -> bool {
-        self.has(Trait::Value) || self.is_interface() || admission::is_open_to_values(self)
-    }
-
     /// What a value consists of: its stored fields in the order of their declaration, inherited ones first. A flat
     /// field counts as its null byte and then its own parts.
-    pub fn parts(&'static self) -> &'static [FieldRef] {
+    pub fn parts(&self) -> &[FieldRef] {
         self.parts.get_or_init(|| {
-            let declared = Vec::from_iter(self.ancestry()).into_iter().rev().flat_map(|class| class.fields());
+            let declared = Vec::from_iter(self.to_ref().ancestry()).into_iter().rev().flat_map(|class| class.fields());
             let declared = declared.filter(|field| !field.is_static() && !field.is_injected());
             declared.flat_map(|field| field.storage()).collect()
         })
+    }
+}
+
+impl ClassRef {
+    /// Whether a value can be an instance of it.
+    pub fn may_be_value(self) -> bool {
+        self.has(Trait::Value) || self.is_interface() || admission::is_open_to_values(self)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use derny_classfile::{Insn, Kind, access};
 use derny_code::frames::java_frames;
+use derny_model::Kept;
 use derny_model::classes::{FieldRef, Shape, Trait};
 use derny_model::handles::Handle;
 use derny_model::object::value::Value;
@@ -29,8 +30,9 @@ pub fn field_at(object: Obj, offset: usize) -> Option<FieldRef> {
 
 /// Whether the native method stands in for an `aaload` or `aastore` of optimized code, which has fired the probes.
 fn stands_in_for_instruction(t: &Thread) -> bool {
-    let instruction = java_frames(t).find_map(|frame| frame.bci.map(|bci| frame.method.body().code.at(bci).0));
-    matches!(instruction, Some(Insn::ArrayLoad(_) | Insn::ArrayStore(_)))
+    let caller = java_frames(t).find_map(|frame| Some((frame.method, frame.bci?)));
+    caller
+        .is_some_and(|(method, bci)| matches!(method.body().code().at(bci).0, Insn::ArrayLoad(_) | Insn::ArrayStore(_)))
 }
 
 /// One access by `Unsafe`, reflection or JNI.
@@ -96,7 +98,7 @@ impl<'h> Accessed<'h> {
                 && passes(self.reads)
     }
 
-    pub(super) fn probes(&self, t: &Thread, object: Obj, requester: &Requester) -> Option<&'static Probes> {
+    pub(super) fn probes(&self, t: &Thread, object: Obj, requester: &Requester) -> Option<Kept<Probes>> {
         let (is_array, end) = (object.class().is_array(), self.offset + self.kind.size());
         let field = self.field.or_else(|| (!is_array).then(|| field_at(object, self.offset))?);
         let elements = || layout::array_base()..=layout::array_base() + object.length() * object.class().index_scale();
@@ -188,7 +190,7 @@ impl<'h> Accessed<'h> {
         }
     }
 
-    fn before(&self, t: &mut Thread, requester: &Requester) -> Result<Option<&'static Probes>> {
+    fn before(&self, t: &mut Thread, requester: &Requester) -> Result<Option<Kept<Probes>>> {
         self.use_class(t);
         let object = self.object.filter(|object| self.needs_site(t, object.get(t)));
         let probes = object.and_then(|object| self.probes(t, object.get(t), requester));
@@ -203,13 +205,13 @@ impl<'h> Accessed<'h> {
         for probe in requester.unreported(&probes.before) {
             let size = if probe.is_synchronization() { 1 } else { self.kind.size() };
             for offset in (self.offset..self.offset + size).step_by(step) {
-                fire_all(t, &[probe], object, offset, self.writes.unwrap_or(Value::Void))?;
+                fire_all(t, &[*probe], object, offset, self.writes.unwrap_or(Value::Void))?;
             }
         }
         Ok(Some(probes))
     }
 
-    fn after(&self, t: &mut Thread, probes: Option<&'static Probes>) {
+    fn after(&self, t: &mut Thread, probes: Option<Kept<Probes>>) {
         match (probes, self.object, self.sync_kind()) {
             (Some(probes), Some(object), _) => _ = fire_all(t, &probes.after, object, self.offset, Value::Void),
             (_, _, Some(kind)) if self.reads => acquire(t, kind, self.object, self.offset),

@@ -1,5 +1,6 @@
 //! The objects that the runtime makes, and those that one instruction makes besides its result.
 
+use derny_model::Kept;
 use derny_model::handles::Handle;
 use derny_model::object::value::Value;
 use derny_runtime::errors::Result;
@@ -14,9 +15,10 @@ use crate::setup::needs;
 use crate::site::Event;
 
 /// Those of the call on whose behalf the runtime allocates.
-fn probes_of_caller(t: &Thread) -> &'static [ProbeRef] {
+fn probes_of_caller(t: &Thread) -> Kept<[ProbeRef]> {
     let description = (!t.is_silent() && needs().sees_allocations).then(|| describe(t, Event::Allocation)).flatten();
-    description.map_or(&[], |description| &plan::of_call_by(t, description, Operation::Single).after)
+    let probes = description.map(|description| plan::of_call_by(t, description, Operation::Single));
+    probes.map(|probes| probes.part(|probes| &*probes.after)).unwrap_or_default()
 }
 
 /// Visits the arrays inside a new `array` of so many `dimensions`, each after those that it holds.
@@ -45,7 +47,7 @@ pub fn allocation<'s>(t: &mut Thread<'s>, object: Handle<'s>) -> Result<Handle<'
 pub fn multi_allocation<'s>(t: &mut Thread<'s>, array: Handle<'s>, dimensions: usize) -> Result<Handle<'s>> {
     let probes = probes_of_caller(t);
     if !probes.is_empty() {
-        let fire = |t: &mut Thread, object: Handle| fire_all(t, probes, object, 0, Value::Void);
+        let fire = |t: &mut Thread, object: Handle| fire_all(t, &probes, object, 0, Value::Void);
         visit_inner_arrays(t, array, dimensions, &fire)?;
         fire(t, array)?;
     }
@@ -65,7 +67,7 @@ pub fn allocations_within(t: &mut Thread, probe: &Probe, object: Handle) {
             let others = &all.expect("the probe is part of that plan").after[1..];
             visit_inner_arrays(t, object, dimensions.into(), &|t, inner| fire(t, others, inner))
         }
-        _ if object.class(t).is_value() => fire(t, probes_of_caller(t), object),
+        _ if object.class(t).is_value() => fire(t, &probes_of_caller(t), object),
         _ => Ok(()),
     };
 }

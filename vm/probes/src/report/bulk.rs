@@ -39,8 +39,8 @@ fn elements_for(
     let first = Accessed::element(t, array, indices.start, values.map(|_| Value::Void));
     let probes = first.needs_site(t, array.get(t)).then(|| first.probes(t, array.get(t), requester)).flatten();
     // An acquire comes too early here, so lazy reads are left out.
-    for probe in probes.map_or(&[][..], |probes| requester.unreported(&probes.before)) {
-        if let Some(for_each) = range_loops::around(t, probe)? {
+    for probe in probes.iter().flat_map(|probes| requester.unreported(&probes.before)) {
+        if let Some(for_each) = range_loops::around(t, *probe)? {
             let [start, end, site] = [indices.start as i32, indices.end as i32, probe.site.id as i32].map(Value::Int);
             run_snippet(t, for_each, &[array.into(), start, end, site])?;
             continue;
@@ -55,7 +55,7 @@ fn elements_for(
             _ => indices.clone().try_for_each(|index| {
                 t.scope(|t| {
                     let value = values.map_or(Ok(Value::Void), |values| values(t, index))?;
-                    fire_all(t, &[probe], array, layout::array_base() + index * first.kind.size(), value)
+                    fire_all(t, &[*probe], array, layout::array_base() + index * first.kind.size(), value)
                 })
             })?,
         }

@@ -36,10 +36,10 @@ pub fn is_plumbing(method: MethodRef) -> bool {
     match name {
         _ if method.has(Mark::LambdaForm) => true,
         "java/lang/reflect/Field" => {
-            ["get", "set"].iter().any(|verb| method.name.starts_with(verb)) && method.has(Mark::ForceInline)
+            ["get", "set"].iter().any(|verb| method.name().starts_with(verb)) && method.has(Mark::ForceInline)
         }
-        "java/lang/reflect/Constructor" | "java/lang/Class" => method.name.starts_with("newInstance"),
-        "java/lang/invoke/DirectMethodHandle" => method.name == "allocateInstance",
+        "java/lang/reflect/Constructor" | "java/lang/Class" => method.name().starts_with("newInstance"),
+        "java/lang/invoke/DirectMethodHandle" => method.name() == "allocateInstance",
         "java/lang/reflect/Array" | "jdk/internal/misc/Unsafe" | "sun/misc/Unsafe" => true,
         _ if name.starts_with("java/lang/invoke/VarHandle") => {
             method.has(Mark::ForceInline) || method.has(Mark::Hidden)
@@ -69,7 +69,7 @@ impl Requester {
     }
 
     /// Those of the operation's next `probes` that have yet to fire.
-    fn unreported(&self, probes: &'static [ProbeRef]) -> &'static [ProbeRef] {
+    fn unreported<'p>(&self, probes: &'p [ProbeRef]) -> &'p [ProbeRef] {
         let skipped = self.reported.get().min(probes.len());
         self.reported.set(self.reported.get() - skipped);
         &probes[skipped..]
@@ -86,7 +86,7 @@ fn describe(t: &Thread, event: Event) -> Option<Description> {
 
 /// An exception leaves an activation of `method`.
 pub(crate) fn unwound(t: &mut Thread, method: MethodRef) {
-    for probe in (!t.is_silent()).then(|| plan_of(method)).flatten().map_or(&[][..], |plan| plan.unwinding()) {
+    for probe in (!t.is_silent()).then(|| plan_of(method)).flatten().iter().flat_map(|plan| plan.unwinding()) {
         _ = probe.fire(t, None, Target::default(), true);
     }
 }

@@ -18,7 +18,7 @@ use derny_code::frames;
 use derny_heap as heap;
 use derny_heap::Cause;
 use derny_model::classes::liveness::Liveness;
-use derny_model::classes::{Class, ClassRef, Loader, Method, constraints, selectors, storage};
+use derny_model::classes::{Class, ClassRef, Loader, constraints, selectors, storage};
 use derny_threads::Thread;
 use derny_threads::safepoint::World;
 
@@ -97,7 +97,7 @@ impl Unloading {
                 None => frame.method().into_iter().for_each(|method| visit(method.class().mirror_address() as usize)),
             }
         }
-        let shown = tiering::shown_methods().into_iter().map(Method::class);
+        let shown = tiering::shown_methods().into_iter().map(|member| member.class());
         self.compilers.classes_in_use().chain(shown).for_each(|class| visit(class.mirror_address() as usize));
     }
 
@@ -107,7 +107,8 @@ impl Unloading {
     /// `liveness` has all that is reachable, through [`visit_kept_by`] too, from the collector's roots, those of
     /// [`Self::visit_roots`] and the mirrors of the classes that are not mortal.
     pub unsafe fn finish(mut self, classes: Vec<ClassRef>, liveness: Liveness) {
-        let (live, dead): (Vec<ClassRef>, Vec<ClassRef>) = classes.iter().partition(|class| liveness.has_class(class));
+        let (live, dead): (Vec<ClassRef>, Vec<ClassRef>) =
+            classes.iter().partition(|&&class| liveness.has_class(class));
         let files = live.iter().filter(|class| class.is_mortal());
         SURVIVING_WEIGHT.store(files.map(|class| weight(class.file_size as usize)).sum(), Relaxed);
         NEW_WEIGHT.store(0, Relaxed);

@@ -27,7 +27,7 @@ impl BoxCache {
     pub fn of(class: ClassRef) -> Option<Self> {
         let &(_, holder, lowest) = CACHES.iter().find(|row| row.0 == class.name())?;
         let holder = Loader::boot().loaded(holder).filter(|holder| holder.is_initialized())?;
-        Some(Self { field: holder.fields().iter().find(|field| field.name == "cache")?, lowest })
+        Some(Self { field: holder.fields().find(|field| field.name() == "cache")?, lowest })
     }
 
     /// The box for a value, if all callers share one.

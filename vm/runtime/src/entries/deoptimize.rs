@@ -11,6 +11,7 @@ use derny_code::convention::RAX;
 use derny_code::frames::{Frame, FrameKind, Progress, Word, calling_frame, layout, redirect_frames};
 use derny_code::observers;
 use derny_code::optimized::{Destination, Installed, Scope, Site, SiteKind, Source, slice};
+use derny_model::Kept;
 use derny_model::classes::ClassRef;
 use derny_model::handles::Handle;
 use derny_model::object::Obj;
@@ -44,7 +45,7 @@ pub fn stress_count() -> u64 {
     STRESS_COUNT.load(Relaxed)
 }
 
-fn parts(frame: Frame) -> (Installed, &'static Site) {
+fn parts(frame: Frame) -> (Installed, Kept<Site>) {
     let FrameKind::Optimized { installed, site } = frame.kind else { unreachable!("only optimized code deoptimizes") };
     (installed, site)
 }
@@ -65,7 +66,7 @@ fn call_effect(scope: &Scope) -> (usize, Kind) {
     if scope.progress.is_in_snippet {
         return (0, Kind::Void);
     }
-    scope.method.body().code.at(scope.bci.into()).0.stack_effect(scope.method.class().pool())
+    scope.method.body().code().at(scope.bci.into()).0.stack_effect(scope.method.pool())
 }
 
 pub(super) fn on_return(t: &mut Thread) -> Result<()> {
@@ -131,11 +132,11 @@ impl Image {
     fn add_frame(&mut self, fp: usize, scope: &Scope, handler: Option<usize>, depth: usize, lock_height: usize) {
         let body = scope.method.body();
         let (bci, progress) = handler.map_or((scope.bci.into(), scope.progress), |bci| (bci, Progress::default()));
-        let [current, next] = [bci, body.code.at(bci).1].map(|bci| body.opcode_address(bci) as usize);
+        let [current, next] = [bci, body.code().at(bci).1].map(|bci| body.opcode_address(bci) as usize);
         self.set_in_frame(fp, layout::METHOD, (progress.encode() as usize) << 32 | scope.method.address() as usize);
         self.set_in_frame(fp, layout::CURRENT_OPCODE, next << 32 | current);
         self.set_in_frame(fp, layout::LOCK_HEIGHT, 8 * lock_height);
-        self.set_in_frame(fp, layout::slot_offset(layout::operand_slot(&body.code, depth) - 1), 0);
+        self.set_in_frame(fp, layout::slot_offset(layout::operand_slot(body.code(), depth) - 1), 0);
     }
 }
 
@@ -144,8 +145,8 @@ impl Image {
 pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) -> Result<()> {
     let (installed, site) = parts(frame);
     let (code, entry_points) = (installed.code, interpreter::entry_points());
-    let mut objects = allocate_virtual_objects(t, installed, site)?;
-    let mut scopes: Vec<&Scope> = code.scopes(site).collect();
+    let mut objects = allocate_virtual_objects(t, installed, &site)?;
+    let mut scopes: Vec<&Scope> = code.scopes(&site).collect();
     scopes.reverse();
     if let Continuation::Handler { depth, .. } = continuation {
         scopes.truncate(depth + 1);
@@ -228,7 +229,7 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
         pc = resumes_at;
         image.add_frame(fp, scope, handler, operands, lock_height);
         frame_pointers.push(fp);
-        let slots = stack.into_iter().take(operands).zip(layout::operand_slot(&scope.method.body().code, 0)..);
+        let slots = stack.into_iter().take(operands).zip(layout::operand_slot(scope.method.body().code(), 0)..);
         let ints = slots.filter(|(held, _)| matches!(held, Slot::Int | Slot::Float));
         narrow_operands.extend(ints.map(|(_, slot)| fp.wrapping_add_signed(layout::slot_offset(slot) as isize)));
         lock_height += usize::from(scope.monitors);

@@ -40,5 +40,5 @@ pub(crate) fn linker_entry(t: &mut Thread, method: MethodRef, linker: Linker) ->
     } else {
         m.jump_to_method();
     }
-    Ok(cache::install_essential(&m.finish(), Content::Stub(method.name.into())))
+    Ok(cache::install_essential(&m.finish(), Content::Stub(method.name().into())))
 }

@@ -173,7 +173,7 @@ fn special_field<'s>(t: &mut Thread<'s>) -> Result<Option<Handle<'s>>> {
         // SAFETY: the operands of the instruction are references.
         unsafe { Obj::from_address(Word::at(t.arguments()[0] + 8 * depth).get()) }.map(|object| t.handle(object))
     };
-    if let Insn::GetField(_) = method.body().code.at(bci).0 {
+    if let Insn::GetField(_) = method.body().code().at(bci).0 {
         let holder = operand(0).or_throw(t)?;
         return crate::objects::flat::get_field(t, holder, field);
     }
@@ -269,7 +269,7 @@ fn throw_class_cast(t: &mut Thread) -> Result<()> {
 /// The error of a call by the thread's top frame that has arrived at the abstract method `selected`.
 fn abstract_call(t: &Thread, receiver: ClassRef, selected: MethodRef) -> JavaError {
     let resolved = java_frames(t).next().and_then(|JavaFrame { method, bci }| {
-        let bci = bci.filter(|&bci| matches!(method.body().code.at(bci).0, Insn::Invoke(..)))?;
+        let bci = bci.filter(|&bci| matches!(method.body().code().at(bci).0, Insn::Invoke(..)))?;
         let Linked::Call(call) = derny_model::classes::link::peek(method, bci)? else { return None };
         Some(call.target.method).filter(|resolved| resolved.key == selected.key)
     });

@@ -18,8 +18,11 @@ fn in_group(first: u8, kind: Kind) -> u8 {
 }
 
 fn quicken_call(method: MethodRef, bci: usize, kind: InvokeKind, index: u16, call: Call, is_ready: bool) -> u8 {
-    let entry =
-        if kind == InvokeKind::Dynamic { pool::call_site_entry(method, bci) } else { method.class().entry(index) };
+    let entry = if kind == InvokeKind::Dynamic {
+        pool::call_site_entry(method, bci)
+    } else {
+        method.class().part(|class| class.entry(index))
+    };
     entry.adapter.store(shapes::call_adapter(call.target.method) as u32, Relaxed);
     match (kind, call.target.dispatch) {
         (InvokeKind::Dynamic, _) => {
@@ -40,7 +43,7 @@ fn quicken_call(method: MethodRef, bci: usize, kind: InvokeKind, index: u16, cal
 /// Links the instruction at `bci`, initializes the class that it needs, and quickens it.
 pub fn link_instruction(t: &mut Thread, method: MethodRef, bci: usize) -> Result<()> {
     let body = method.body();
-    let (insn, linked) = (body.code.at(bci).0, resolution::link(t, method, bci)?);
+    let (insn, linked) = (body.code().at(bci).0, resolution::link(t, method, bci)?);
     let needed = linked.initializes(&insn);
     needed.map_or(Ok(()), |class| class.initialize(t))?;
     let is_ready = needed.is_none_or(|class| class.is_initialized());
@@ -63,8 +66,8 @@ pub fn link_instruction(t: &mut Thread, method: MethodRef, bci: usize) -> Result
         (Insn::NewMultiArray(..), _) => quick::NEW_MULTI_ARRAY,
         (Insn::CheckCast(_), _) => quick::CHECK_CAST,
         (Insn::InstanceOf(_), _) => quick::INSTANCE_OF,
-        (_, Linked::Number(_)) => quick::LOAD_NUMBER + (body.code.bytecode[bci] - opcode::LDC),
-        _ => quick::LOAD_OBJECT + (body.code.bytecode[bci] - opcode::LDC),
+        (_, Linked::Number(_)) => quick::LOAD_NUMBER + (body.code().bytecode[bci] - opcode::LDC),
+        _ => quick::LOAD_OBJECT + (body.code().bytecode[bci] - opcode::LDC),
     };
     body.quickened[bci].store(quick, Release);
     Ok(())

@@ -2,12 +2,13 @@
 
 use derny_base::options::probing;
 use derny_classfile::access;
-use derny_code::cache::{Blob, Content};
+use derny_code::cache::Blob;
 use derny_code::entries::Entry;
 use derny_code::frames::{Frame, FrameKind, JavaFrame, Progress, calling_frame, layout};
 use derny_code::optimized::{Destination, Installed, Reason, Site, SiteKind, slice};
-use derny_code::{baseline, cache, stubs};
-use derny_model::classes::{ClassRef, MethodRef, pool};
+use derny_code::{baseline, stubs};
+use derny_model::Kept;
+use derny_model::classes::{ClassRef, Method, MethodRef, pool};
 use derny_model::handles::Handle;
 use derny_model::object::Obj;
 use derny_threads::Thread;
@@ -24,8 +25,8 @@ use crate::{interpreter, tiering, watcher};
 const STACK_FOR_LOADING: usize = 64 << 10;
 
 /// The catch types of the handlers that cover `bci`, in the order in which they are tried, each with its target.
-fn handlers(method: MethodRef, bci: usize) -> impl Iterator<Item = (u16, usize)> {
-    let covering = method.body().code.handlers.iter().filter(move |handler| handler.covers(bci));
+fn handlers(method: &Method, bci: usize) -> impl Iterator<Item = (u16, usize)> {
+    let covering = method.body().code().handlers.iter().filter(move |handler| handler.covers(bci));
     covering.map(|handler| (handler.catch_type, handler.target.into()))
 }
 
@@ -62,7 +63,7 @@ fn catches(t: &mut Thread, user: ClassRef, catch_type: u16, exception: Handle) -
 /// The handler of `method` that catches `exception` at `bci`. If a catch type cannot be resolved, that error takes the
 /// exception's place.
 fn find_handler<'s>(t: &mut Thread<'s>, method: MethodRef, bci: usize, exception: &mut Handle<'s>) -> Option<usize> {
-    for (catch_type, target) in handlers(method, bci) {
+    for (catch_type, target) in handlers(&method, bci) {
         match catches(t, method.class(), catch_type, *exception) {
             Ok(true) => return Some(target),
             Ok(false) => {}
@@ -75,7 +76,7 @@ fn find_handler<'s>(t: &mut Thread<'s>, method: MethodRef, bci: usize, exception
 /// Whether the search of this frame comes to a catch type that has to be loaded.
 fn needs_loading(frame: Frame, exception: Obj) -> bool {
     for JavaFrame { method, bci } in frame.java_frames() {
-        for (catch_type, _) in bci.into_iter().flat_map(|bci| handlers(method, bci)) {
+        for (catch_type, _) in bci.into_iter().flat_map(|bci| handlers(&method, bci)) {
             match peek_catches(method.class(), catch_type, exception) {
                 Some(false) => {}
                 answer => return answer.is_none(),
@@ -113,16 +114,16 @@ fn enter_unoptimized_handler(
     frame: Frame,
     method: MethodRef,
     target: usize,
-    code: Option<&Blob>,
+    code: Option<Kept<Blob>>,
     exception: Handle,
 ) {
     let body = method.body();
     body.tiering().record(target, Reason::Handler);
-    let operand = frame.fp.offset(layout::slot_offset(layout::operand_slot(&body.code, 0))).address();
-    let (pc, sp) = match code.map(|blob| (blob, &blob.content)) {
-        Some((blob, Content::Baseline(code))) => {
+    let operand = frame.fp.offset(layout::slot_offset(layout::operand_slot(body.code(), 0))).address();
+    let (pc, sp) = match code.zip(code.as_deref().and_then(Blob::baseline)) {
+        Some((blob, code)) => {
             let entry = code.block_entry(target).expect("baseline code has all its handlers");
-            (blob.range.start + entry as usize, frame.fp.address() - layout::frame_size(&body.code))
+            (blob.range.start + entry as usize, frame.fp.address() - layout::frame_size(body.code()))
         }
         _ => {
             // SAFETY: the frame is an interpreted one of this method.
@@ -143,16 +144,16 @@ fn try_optimized<'s>(
     t: &mut Thread<'s>,
     frame: Frame,
     installed: Installed,
-    site: &'static Site,
+    site: Kept<Site>,
     exception: &mut Handle<'s>,
 ) -> bool {
     let tables = &installed.code.tables;
-    let mut depth = installed.code.scopes(site).count();
-    let mut monitors: usize = installed.code.scopes(site).map(|scope| usize::from(scope.monitors)).sum();
-    if installed.code.scopes(site).any(|scope| scope.progress.is_in_snippet) {
+    let mut depth = installed.scopes(site).count();
+    let mut monitors: usize = installed.scopes(site).map(|scope| usize::from(scope.monitors)).sum();
+    if installed.scopes(site).any(|scope| scope.progress.is_in_snippet) {
         t.context.probes.is_in_snippet.set(true);
     }
-    for scope in installed.code.scopes(site) {
+    for scope in installed.scopes(site) {
         depth -= 1;
         if scope.progress.is_in_snippet {
             leave_snippet(t, *exception);
@@ -248,9 +249,10 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
 fn is_in_snippet(frame: Frame) -> bool {
     let pc = frame.return_address().get();
     match frame.kind {
-        FrameKind::Unoptimized {
-            baseline: Some(blob @ cache::Blob { content: Content::Baseline(code), .. }), ..
-        } => code.site(blob.offset_of(pc)).is_some_and(|site| site.kind == baseline::SiteKind::Snippet),
+        FrameKind::Unoptimized { baseline: Some(blob), .. } => blob
+            .baseline()
+            .and_then(|code| code.site(blob.offset_of(pc)))
+            .is_some_and(|site| site.kind == baseline::SiteKind::Snippet),
         _ => pc == crate::interpreter::entry_points().after_snippet,
     }
 }

@@ -82,7 +82,7 @@ fn describe_callers(log: &mut String, t: &Thread, context: Option<&Context>) -> 
             cache::find(pc).filter(|blob| shown.len() < SHOWN_CODE && !shown.contains(&blob.range.start))
         {
             shown.push(blob.range.start);
-            crash_code::describe_generated(log, blob, pc, false)?;
+            crash_code::describe_generated(log, &blob, pc, false)?;
         }
     }
     Ok(())
@@ -111,7 +111,7 @@ pub(super) fn crash(headline: &str, context: Option<&Context>) -> ! {
         let pc = context[libc::REG_RIP as usize] as usize;
         _ = writeln!(log, "RIP={pc:#018x}, EFLAGS={:#018x}", context[libc::REG_EFL as usize]);
         _ = match cache::find(pc) {
-            Some(blob) => crash_code::describe_generated(&mut log, blob, pc, true),
+            Some(blob) => crash_code::describe_generated(&mut log, &blob, pc, true),
             None => crash_code::describe_native(&mut log, pc),
         };
     }

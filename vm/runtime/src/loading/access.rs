@@ -3,7 +3,7 @@
 use derny_classfile::access::PUBLIC;
 use derny_model::classes::access::{allows_class, same_package};
 use derny_model::classes::descriptions::summary;
-use derny_model::classes::{Class, ClassRef, Trait, modules};
+use derny_model::classes::{ClassRef, Trait, modules};
 use derny_threads::Thread;
 use easy_ext::ext;
 
@@ -22,18 +22,18 @@ pub(super) fn check_class(t: &mut Thread, user: ClassRef, target: ClassRef) -> R
 }
 
 #[ext(Nest)]
-impl Class {
+impl ClassRef {
     /// A class whose claim to a nest does not hold is its own host.
-    pub fn nest_host(&'static self, t: &mut Thread) -> Result<ClassRef> {
+    pub fn nest_host(self, t: &mut Thread) -> Result<ClassRef> {
         if let Some(host) = self.nest_host.get() {
-            return Ok(host);
+            return Ok(*host);
         }
         let claim = self.file().filter(|_| !self.has(Trait::Hidden)).and_then(|file| file.nest_host());
         let host = claim.map_or(Ok(Ok(self)), |index| claimed_host(t, self, index))?.unwrap_or_else(|failure| {
             self.resolutions.lock().nest_failure = Some(failure);
             self
         });
-        Ok(self.nest_host.get_or_init(|| host))
+        Ok(*self.nest_host.get_or_init(|| host))
     }
 }
 

@@ -30,9 +30,9 @@ pub(super) fn create_primitives(t: &mut Thread) -> Result<()> {
 }
 
 #[ext(ArrayClass)]
-impl Class {
+impl ClassRef {
     /// The class of arrays of this class.
-    pub fn array(&'static self, t: &mut Thread) -> Result<ClassRef> {
+    pub fn array(self, t: &mut Thread) -> Result<ClassRef> {
         if self.name.bytes().take_while(|&byte| byte == b'[').count() >= MAX_DIMENSIONS || self.kind == Kind::Void {
             return ILLEGAL_ARGUMENT.throw_plain(t);
         }
@@ -41,9 +41,9 @@ impl Class {
 }
 
 #[ext]
-impl Class {
+impl ClassRef {
     /// Like [`Self::array`], for a class that may be a component. It never collects.
-    fn array_if_room(&'static self, t: &mut Thread) -> Option<ClassRef> {
+    fn array_if_room(self, t: &mut Thread) -> Option<ClassRef> {
         static CREATION: Mutex<()> = Mutex::new(());
         if let Some(array) = self.existing_array() {
             return Some(array);

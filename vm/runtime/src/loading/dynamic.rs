@@ -210,7 +210,7 @@ pub(super) fn link_call_site(t: &mut Thread, method: MethodRef, bci: usize, inde
         let (upcall, arguments) = bootstrap_call(t, user, index, upcalls)?;
         ask_for_invoker(t, upcall, arguments)
     })?;
-    publish_invoker(t, user, call_site_entry(method, bci), invoker)
+    publish_invoker(t, user, &call_site_entry(method, bci), invoker)
 }
 
 /// The same as [`set_call_site_target`], for a site whose target acts as a volatile field.

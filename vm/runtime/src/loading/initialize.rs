@@ -2,7 +2,7 @@
 
 use derny_classfile::{Constant, version};
 use derny_model::classes::descriptions::summary;
-use derny_model::classes::{Class, ClassRef, Loader, State, Trait, constraints, known};
+use derny_model::classes::{ClassRef, Loader, State, Trait, constraints, known};
 use derny_model::handles::Handle;
 use derny_model::object::strings;
 use derny_model::object::value::Value;
@@ -26,9 +26,9 @@ fn report_use(t: &mut Thread, class: ClassRef) {
 }
 
 #[ext(Initialize)]
-impl Class {
+impl ClassRef {
     /// Checks what has to hold before any of the class's code runs.
-    pub fn link(&'static self, t: &mut Thread) -> Result<()> {
+    pub fn link(self, t: &mut Thread) -> Result<()> {
         if self.state() >= State::Linked {
             return Ok(());
         }
@@ -45,7 +45,7 @@ impl Class {
 
     /// Returns once the class is initialized, or is being initialized by this thread.
     #[inline]
-    pub fn initialize(&'static self, t: &mut Thread) -> Result<()> {
+    pub fn initialize(self, t: &mut Thread) -> Result<()> {
         if !self.is_initialized() {
             t.scope(|t| self.initialize_slowly(t))?;
         }
@@ -55,8 +55,8 @@ impl Class {
 }
 
 #[ext]
-impl Class {
-    fn initialize_slowly(&'static self, t: &mut Thread) -> Result<()> {
+impl ClassRef {
+    fn initialize_slowly(self, t: &mut Thread) -> Result<()> {
         if self.is_being_initialized_by(t.address()) {
             return Ok(());
         }
@@ -84,7 +84,7 @@ impl Class {
         result.map_err(|thrown| wrap_exception(t, thrown))
     }
 
-    fn keep_failure(&'static self, t: &mut Thread) {
+    fn keep_failure(self, t: &mut Thread) {
         let Some(exception) = t.pending_exception().map(|exception| t.handle(exception)) else { return };
         let name = t.object().and_then(|thread| thread.get_ref(&known::THREAD_NAME)).map(strings::to_rust);
         let mut resolutions = self.resolutions.lock();
@@ -116,7 +116,7 @@ impl Class {
         }
     }
 
-    fn run_initializers(&'static self, t: &mut Thread) -> Result<()> {
+    fn run_initializers(self, t: &mut Thread) -> Result<()> {
         self.set_constant_statics(t)?;
         if !self.is_interface() {
             self.superclass.map_or(Ok(()), |superclass| superclass.initialize(t))?;
@@ -127,11 +127,11 @@ impl Class {
         {
             call(t, initializer, &[])?;
         }
-        let unset = self.fields().iter().find(|field| admission::is_unset(field));
+        let unset = self.fields().find(|field| admission::is_unset(*field));
         unset.map_or(Ok(()), |field| Err(admission::unset_error(field).raise(t)))
     }
 
-    fn set_constant_statics(&'static self, t: &mut Thread) -> Result<()> {
+    fn set_constant_statics(self, t: &mut Thread) -> Result<()> {
         for field in self.fields() {
             let Some(index) = field.info().map(|info| info.constant_value).filter(|&index| index != 0) else {
                 continue;
@@ -153,7 +153,7 @@ fn initialize_interfaces_with_defaults(t: &mut Thread, class: ClassRef) -> Resul
     let has_defaults = |interface: &ClassRef| interface.has(Trait::DefaultMethods);
     for interface in &class.interfaces {
         if interface.all_interfaces.iter().any(|inherited| has_defaults(inherited) && !inherited.is_initialized()) {
-            initialize_interfaces_with_defaults(t, interface)?;
+            initialize_interfaces_with_defaults(t, *interface)?;
         }
         if has_defaults(interface) {
             interface.initialize(t)?;

@@ -3,7 +3,7 @@
 use derny_base::emergencies;
 use derny_classfile::{Kind, descriptor};
 use derny_model::classes::build::Definition;
-use derny_model::classes::{Class, ClassRef, Loader, known};
+use derny_model::classes::{Class, ClassRef, Loader, LoaderRef, known};
 use derny_model::handles::Handle;
 use derny_threads::Thread;
 use easy_ext::ext;
@@ -16,9 +16,9 @@ use crate::objects::strings;
 use crate::prelude::*;
 
 #[ext(Load)]
-impl Loader {
+impl LoaderRef {
     /// Asks the loader for a class or array class. A `ClassNotFoundException` from Java code stays pending.
-    pub fn find(&'static self, t: &mut Thread, name: &str) -> Result<Option<ClassRef>> {
+    pub fn find(self, t: &mut Thread, name: &str) -> Result<Option<ClassRef>> {
         if let Some(class) = self.loaded(name) {
             return Ok(Some(class));
         }
@@ -32,7 +32,7 @@ impl Loader {
         }
         // A built-in loader is sure to delegate these, and its locks would order threads for the race detector.
         if let Some(class) =
-            (self.is_permanent() && name.starts_with("java/")).then(|| Self::boot().loaded(name)).flatten()
+            (self.is_permanent() && name.starts_with("java/")).then(|| Loader::boot().loaded(name)).flatten()
         {
             return self.record(class).map(Some).or_throw(t);
         }
@@ -52,7 +52,7 @@ impl Loader {
     }
 
     /// Loads a class as resolution does: a missing one is a `NoClassDefFoundError`.
-    pub fn load(&'static self, t: &mut Thread, name: &str) -> Result<ClassRef> {
+    pub fn load(self, t: &mut Thread, name: &str) -> Result<ClassRef> {
         let cause = match self.find(t, name) {
             Ok(Some(class)) => return Ok(class),
             Ok(None)
@@ -67,7 +67,7 @@ impl Loader {
     }
 
     /// Loads the type that a field descriptor, or `V`, names.
-    pub fn load_type(&'static self, t: &mut Thread, field_descriptor: &str) -> Result<ClassRef> {
+    pub fn load_type(self, t: &mut Thread, field_descriptor: &str) -> Result<ClassRef> {
         match descriptor::class_name(field_descriptor) {
             Some(name) => self.load(t, name),
             None => Ok(Class::primitive(Kind::of(field_descriptor))),
@@ -76,8 +76,8 @@ impl Loader {
 }
 
 #[ext]
-impl Loader {
-    fn ask(&'static self, t: &mut Thread, object: Handle, name: &str) -> Result<Option<ClassRef>> {
+impl LoaderRef {
+    fn ask(self, t: &mut Thread, object: Handle, name: &str) -> Result<Option<ClassRef>> {
         let load_class = known::LOADER_LOAD_CLASS.get(t)?;
         let binary_name = strings::new(t, &name.replace('/', "."))?;
         let mirror = call_virtual(t, load_class, &[object.into(), binary_name.into()])?.reference();

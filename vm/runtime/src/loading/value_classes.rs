@@ -49,9 +49,9 @@ pub(crate) fn link(t: &mut Thread, class: ClassRef) -> Result<()> {
         check_marked_constructors(file).or_else(|error| errors::VERIFY.throw(t, error.0))?;
     }
     file.loadable_descriptors().try_for_each(|listed| load_early(t, class.loader, listed))?;
-    for method in class.methods().iter().filter(|method| method.is(access::STATIC | access::PRIVATE)) {
+    for method in class.methods().filter(|method| method.is(access::STATIC | access::PRIVATE)) {
         for position in method.info().into_iter().flat_map(|info| info.non_null_parameters(&file.pool)) {
-            descriptor::parameters(method.descriptor)
+            descriptor::parameters(method.descriptor())
                 .nth(position)
                 .map_or(Ok(()), |listed| load_early(t, class.loader, listed))?;
         }

@@ -38,8 +38,8 @@ impl Hierarchy for LoadedHierarchy<'_, '_> {
 
     fn common_superclass(&mut self, first: &str, second: &str) -> Result<String> {
         let (first, second) = (self.load(first)?, self.load(second)?);
-        let common = first.ancestry().find(|ancestor| second.is_subtype_of(ancestor));
-        Ok(common.map_or("java/lang/Object", |common| common.name()).to_owned())
+        let common = first.ancestry().find(|ancestor| second.is_subtype_of(*ancestor));
+        Ok(common.as_deref().map_or("java/lang/Object", |common| common.name()).to_owned())
     }
 
     fn is_foreign_protected(&mut self, class: &str, name: &str, descriptor: &str) -> Result<bool> {

@@ -31,8 +31,8 @@ pub unsafe fn load<'s>(t: &mut Thread<'s>, place: Place, holder: Handle) -> Resu
         }
         Place::Spread(field, class) => (field.storage(), class),
     };
-    let value = (holder.get(t).get::<u8>(&storage[0]) != 0).then(|| allocate_instance(t, class)).transpose()?;
-    for (stored, &part) in storage[1..].iter().zip(class.parts()) {
+    let value = (holder.get(t).get::<u8>(storage.at(0)) != 0).then(|| allocate_instance(t, class)).transpose()?;
+    for (stored, &part) in storage.skip(1).zip(class.parts()) {
         let held = holder.get(t).get_value(t, stored);
         value.inspect(|value| value.get(t).set_value(t, part, held));
     }

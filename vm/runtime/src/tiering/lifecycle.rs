@@ -78,7 +78,7 @@ pub(super) fn finish(t: &Thread, request: Request, started_in: usize, mut result
             callee.callers.push(caller(installed, call));
         }
         if let (Some(blob), Some((length, notes))) = (cache::find(installed.start), noted) {
-            observers::announce(blob, length, &notes, Some(Compilation { request, level: 4 }));
+            observers::announce(&blob, length, &notes, Some(Compilation { request, level: 4 }));
         }
     }
     let mut state = method.body().tiering().state.lock();

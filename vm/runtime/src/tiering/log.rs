@@ -23,7 +23,7 @@ pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, s
     let attributes = String::from_iter([
         mark(osr_bci.is_some(), '%'),
         mark(method.is(access::SYNCHRONIZED), 's'),
-        mark(!method.body().code.handlers.is_empty(), '!'),
+        mark(!method.body().code().handlers.is_empty(), '!'),
         mark(!flags().background_compilation, 'b'),
         ' ',
     ]);

@@ -24,8 +24,8 @@ use derny_code::frames::{Frame, FrameKind, layout};
 use derny_code::observers::Compilation;
 use derny_code::optimized::Request;
 use derny_code::{baseline, cache, observers, optimized};
-use derny_model::classes;
 use derny_model::classes::MethodRef;
+use derny_model::{Kept, classes};
 use derny_threads::{Stopped, Thread};
 pub use lifecycle::{discard_all_code, forget_running_compilations, invalidate_broken, on_trap, retire};
 use profile::Profile;
@@ -52,7 +52,7 @@ const EAGER_RETRIES: u32 = 3;
 /// Why a compiler leaves a method alone.
 pub type Refusal = String;
 
-pub type BaselineCompiler = fn(MethodRef, Option<&'static Profile>) -> Result<baseline::Compiled, Refusal>;
+pub type BaselineCompiler = fn(MethodRef, Option<Kept<Profile>>) -> Result<baseline::Compiled, Refusal>;
 /// It never ends, and runs only while its compiler reads the heap.
 pub type CompilerThread = Stopped<'static>;
 pub type OptimizingCompiler = fn(&mut CompilerThread, Request) -> Result<optimized::Compiled, Refusal>;
@@ -106,7 +106,7 @@ pub fn held_tier(method: MethodRef) -> Option<Tier> {
 
 /// Whether the method has more locals and operands than the tables of optimized code can number.
 pub fn has_too_many_slots(method: MethodRef) -> bool {
-    layout::frame_size(&method.body().code) / 8 > usize::from(u16::MAX)
+    layout::frame_size(method.body().code()) / 8 > usize::from(u16::MAX)
 }
 
 fn highest_tier(method: MethodRef) -> Tier {
@@ -139,7 +139,8 @@ pub(crate) fn on_first_call(method: MethodRef) {
 /// Gives the method baseline code, which gathers a profile if the next tier can use one.
 fn compile_baseline(method: MethodRef, with_profile: bool) {
     let (body, Some(compile)) = (method.body(), compilers().baseline) else { return };
-    let profile = with_profile.then(|| body.tiering().profile.get_or_init(|| Profile::new(&body.code)));
+    let profile = with_profile
+        .then(|| method.part(|method| method.body().tiering().profile.get_or_init(|| Profile::new(body.code()))));
     if let Some(profile) = profile {
         profile.calls().restart(scaled(CALL_PERIOD) as i32);
         profile.loops().restart(scaled(LOOP_PERIOD) as i32);
@@ -148,7 +149,7 @@ fn compile_baseline(method: MethodRef, with_profile: bool) {
     log::start(request, level);
     let installed = timing::timed(|| compile(method, profile)).and_then(|(code, notes)| {
         let blob = cache::install(&code, Content::Baseline(notes)).ok_or("the code cache is full")?;
-        observers::announce(blob, code.bytes.len(), &code.notes, Some(Compilation { request, level }));
+        observers::announce(&blob, code.bytes.len(), &code.notes, Some(Compilation { request, level }));
         Ok(blob)
     });
     let mut state = body.tiering().state.lock();
@@ -166,7 +167,7 @@ fn compile_baseline(method: MethodRef, with_profile: bool) {
 }
 
 /// The method's baseline code, compiled now if need be.
-fn ensure_baseline(method: MethodRef) -> Option<&'static cache::Blob> {
+fn ensure_baseline(method: MethodRef) -> Option<Kept<cache::Blob>> {
     let (tiering, highest) = (method.body().tiering(), highest_tier(method));
     let state = tiering.state.lock();
     let is_wanted = state.baseline.is_none() && !state.baseline_refused && highest > Tier::Interpreter;
@@ -211,9 +212,9 @@ pub(crate) fn on_loops(t: &mut Thread, frame: Frame) {
         unreachable!("optimized code counts nothing")
     };
     let (body, may_enter) = (method.body(), flags().on_stack_replacement);
-    let sp = frame.fp.address() - layout::frame_size(&body.code);
+    let sp = frame.fp.address() - layout::frame_size(body.code());
     if baseline.is_none() {
-        match ensure_baseline(method).filter(|_| may_enter).map(|blob| (blob.range.start, &blob.content)) {
+        match ensure_baseline(method).as_deref().filter(|_| may_enter).map(|blob| (blob.range.start, &blob.content)) {
             Some((start, Content::Baseline(code))) => {
                 let entry = code.block_entry(bci).expect("baseline code has all its loop headers");
                 // SAFETY: baseline code takes over an interpreted frame as it is.

@@ -20,7 +20,7 @@ fn shows_methods() -> bool {
 pub(crate) fn shown_methods() -> Vec<MethodRef> {
     let has_profile = |method: MethodRef| method.existing_body().is_some_and(|it| it.tiering().profile().is_some());
     let methods = shows_methods().then(all_classes).into_iter().flatten().flat_map(|class| class.methods());
-    methods.filter(|method| has_profile(method) && is_shown(method)).collect()
+    methods.filter(|method| has_profile(*method) && is_shown(*method)).collect()
 }
 
 /// Optimizes those that have run and have no optimized code, and waits for that.

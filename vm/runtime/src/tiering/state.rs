@@ -8,6 +8,7 @@ use derny_code::optimized::{Installed, Reason};
 use derny_code::values::entries::{ValueEntries, null_checking_entry};
 use derny_code::values::{Scalarized, null_free_arguments};
 use derny_code::{cache, stubs};
+use derny_model::Kept;
 use derny_model::classes::{Body, MethodRef};
 use easy_ext::ext;
 use parking_lot::Mutex;
@@ -24,7 +25,7 @@ pub(super) struct Caller {
 
 #[derive(Default)]
 pub(super) struct State {
-    pub baseline: Option<&'static Blob>,
+    pub baseline: Option<Kept<Blob>>,
     pub optimized: Option<Installed>,
     pub osr: Vec<Installed>,
     /// The compilations that are waiting or under way: `None` for the whole method, else a loop header.
@@ -94,7 +95,7 @@ impl Caller {
 impl State {
     /// The checked and the verified entry of the best compiled code.
     pub fn compiled_entries(&self) -> Option<(usize, usize)> {
-        match (self.optimized, self.baseline.map(|blob| (blob.range.start, &blob.content))) {
+        match (self.optimized, self.baseline.as_deref().map(|blob| (blob.range.start, &blob.content))) {
             (Some(installed), _) => Some((installed.start, installed.entry())),
             (None, Some((start, Content::Baseline(code)))) => {
                 let checked = code.value_entries.map_or(0, |entries| entries.checked_by_reference);
@@ -106,7 +107,7 @@ impl State {
 
     /// The start of the best compiled code, with its entries for scalarized calls.
     fn value_entries(&self) -> Option<(usize, ValueEntries)> {
-        match (self.optimized, self.baseline.map(|blob| (blob.range.start, &blob.content))) {
+        match (self.optimized, self.baseline.as_deref().map(|blob| (blob.range.start, &blob.content))) {
             (Some(installed), _) => Some((installed.start, installed.code.value_entries?)),
             (None, Some((start, Content::Baseline(code)))) => Some((start, code.value_entries?)),
             _ => None,
