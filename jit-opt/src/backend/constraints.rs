@@ -5,7 +5,7 @@
 
 use derny_classfile::Kind;
 use derny_vm::code::convention::{
-    Location, R8, R9, R10, R12, R13, R14, RAX, RBX, RCX, RDI, RDX, RSI, c_locations, locations,
+    Location, R8, R9, R10, R11, R12, R13, R14, RAX, RBX, RCX, RDI, RDX, RSI, c_locations, locations,
 };
 use derny_vm::values::result_locations;
 use smallvec::SmallVec;
@@ -36,6 +36,11 @@ pub fn class_of(graph: &Graph, ty: Ty) -> &'static [Register] {
         _ if graph.holds_sample_mask => &BESIDE_SAMPLE_MASK,
         _ => &GENERAL,
     }
+}
+
+/// The registers that any instruction may overwrite.
+pub fn reserved(graph: &Graph) -> RegisterSet {
+    bit(R11) | bit(XMM0 + 15) | if graph.holds_sample_mask { bit(SAMPLE_MASK) } else { 0 }
 }
 
 pub fn register_at(location: Location) -> Option<Register> {

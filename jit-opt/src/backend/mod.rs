@@ -1,16 +1,20 @@
 //! From machine IR to machine code: liveness, register allocation, frame slots, block layout and emission.
 //!
-//! It takes the graph as lowering has left it, changes nothing in it, and uses only `ir` and `cpu` of this crate.
+//! It takes the graph as lowering has left it, changes nothing in it, and uses only `ir` and `cpu` of this crate. Under
+//! `-XX:+VerifyIR`, the `checker` judges the allocation before anything is emitted.
 
 mod allocation;
 mod assembler;
+mod checker;
 mod constraints;
 mod emit;
 mod layout;
 mod liveness;
+mod places;
 mod slots;
 
 use derny_vm::code::optimized::Compiled;
+use derny_vm::options::flags;
 use derny_vm::tiering::{Refusal, Request};
 
 use crate::ir::Editor;
@@ -20,5 +24,10 @@ pub fn generate(graph: &Editor, request: Request) -> Result<Compiled, Refusal> {
     let liveness = liveness::Liveness::of(graph, &cfg);
     let allocation = allocation::allocate(graph, &cfg, &liveness);
     let slots = slots::assign(graph, &cfg, &liveness, &allocation);
-    emit::emit(graph, &cfg, &allocation, &slots, request)
+    let places = places::Places { graph, allocation: &allocation, slots: &slots };
+    if flags().verify_ir {
+        let outcome = checker::check(places, &cfg);
+        outcome.unwrap_or_else(|fault| panic!("the register allocation of {} is broken: {fault}", request.method));
+    }
+    emit::emit(places, &cfg, request)
 }

@@ -11,6 +11,10 @@ use crate::ir::{Graph, NodeId, Ty};
 /// The words of a vector's slot.
 const VECTOR_WORDS: u32 = 4;
 
+pub fn words_of(ty: Ty) -> u32 {
+    if ty == Ty::Vector { VECTOR_WORDS } else { 1 }
+}
+
 /// Half-open, in ascending order. A node at position `p` reads at `2p` and defines at `2p + 1`.
 type Ranges = Vec<(u32, u32)>;
 
@@ -88,7 +92,7 @@ pub fn assign(graph: &Graph, cfg: &Cfg, liveness: &Liveness, allocation: &Alloca
     // Each slot's size, depth and ranges.
     let (mut slots, mut depth, mut words) = (Vec::<(u32, u32, Ranges)>::new(), HashMap::new(), 0);
     for value in allocation.has_slot.ones().filter(|&value| leader[value] == value) {
-        let size = if graph.nodes[value].ty == Ty::Vector { VECTOR_WORDS } else { 1 };
+        let size = words_of(graph.nodes[value].ty);
         let index =
             slots.iter().position(|slot| slot.0 == size && !overlap(&slot.2, &ranges[value])).unwrap_or_else(|| {
                 words += size;

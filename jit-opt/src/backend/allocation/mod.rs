@@ -97,6 +97,12 @@ pub struct Instruction {
     pub keeps_floats: bool,
 }
 
+impl Instruction {
+    pub fn site(&self) -> &Snapshot {
+        self.snapshot.as_ref().expect("a site has a state")
+    }
+}
+
 pub enum Step {
     Move(Move),
     Instruction(Instruction),
@@ -354,7 +360,6 @@ impl Allocator<'_> {
     }
 
     fn snapshot(&self, node: NodeId) -> Box<Snapshot> {
-        // A trap collects only if it has objects to allocate, and then only its own state matters.
         let references = self.live.intersection(&self.references).map(|index| NodeId(index as u32));
         let live_references = if self.graph[node].op.may_collect() { references.collect() } else { Vec::new() };
         Box::new(Snapshot { registers: self.file, live_references })

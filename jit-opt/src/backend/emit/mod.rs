@@ -31,11 +31,11 @@ use derny_vm::tiering::{Refusal, Request};
 use iced_x86::Code;
 use operands::{Alu, SCRATCH, at, dword, in_thread, indexed, qword};
 
-use super::allocation::{Allocation, Instruction, Location, Move, Step};
+use super::allocation::{Allocation, Instruction, Move, Step};
 use super::assembler::Operand::Immediate;
 use super::assembler::{Assembler, Flag, Label};
 use super::constraints::{Register, argument_locations};
-use super::slots::Slots;
+use super::places::Places;
 use crate::ir::cfg::Cfg;
 use crate::ir::{BlockId, Graph, NodeId, Op};
 
@@ -49,7 +49,7 @@ pub struct Emitter<'a> {
     asm: Assembler,
     graph: &'a Graph,
     allocation: &'a Allocation,
-    slots: &'a Slots,
+    places: Places<'a>,
     /// The words between `rbp` and the spill slots.
     inherited_words: u32,
     frame_size: u32,
@@ -78,13 +78,8 @@ fn outgoing_words(graph: &Graph, node: NodeId) -> usize {
     }
 }
 
-pub fn emit(
-    graph: &Graph,
-    cfg: &Cfg,
-    allocation: &Allocation,
-    slots: &Slots,
-    request: Request,
-) -> Result<Compiled, Refusal> {
+pub fn emit(places: Places, cfg: &Cfg, request: Request) -> Result<Compiled, Refusal> {
+    let Places { graph, allocation, slots } = places;
     let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).copied();
     let may_be_walked = |node: NodeId| graph[node].op.may_collect() || matches!(graph[node].op, Op::Probe { .. });
     let inherited_words = match request.osr_bci {
@@ -106,7 +101,7 @@ pub fn emit(
         asm,
         graph,
         allocation,
-        slots,
+        places,
         inherited_words,
         frame_size: 8 * words,
         block_labels,
@@ -238,7 +233,7 @@ impl<'a> Emitter<'a> {
         graph[graph.terminator(block)].op == Op::Goto
             && code.steps.len() == 1
             && graph[block].phis.iter().all(|phi| !self.allocation.is_spilled_early.contains(phi.index()))
-            && code.exit_moves.iter().all(|found| self.is_needless(found))
+            && code.exit_moves.iter().all(|found| self.places.is_needless(found))
     }
 
     /// Where a jump to `block` really goes. Every loop has a poll, so this ends.
@@ -274,8 +269,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn spill_if_early(&mut self, value: NodeId, register: Option<Register>) {
-        if let Some(register) = register.filter(|_| self.allocation.is_spilled_early.contains(value.index())) {
-            self.transfer(self.graph[value].ty, Location::Slot(value), Location::Register(register));
+        if let Some(Move { from, to, .. }) = self.places.early_spill(value, register) {
+            self.transfer(self.graph[value].ty, to, from);
         }
     }
 
@@ -288,7 +283,7 @@ impl<'a> Emitter<'a> {
             }
             self.note_step(block, step);
             match step {
-                Step::Move(found) if self.is_needless(found) => {}
+                Step::Move(found) if self.places.is_needless(found) => {}
                 Step::Move(Move { from, to, value }) => self.transfer(graph[*value].ty, *to, *from),
                 Step::Instruction(instruction) if graph[instruction.node].op.is_terminator() => {
                     self.emit_terminator(block, instruction, next)

@@ -14,20 +14,6 @@ use crate::cpu::cpu;
 use crate::ir::{NodeId, Op, Ty};
 
 impl Emitter<'_> {
-    /// Tells places apart by where they are, since values share slots.
-    fn identity(&self, location: Location) -> Option<u32> {
-        match location {
-            Location::Register(register) => Some(register.into()),
-            Location::Slot(value) => Some(32 + self.slot_index(value)),
-            Location::Constant(_) => None,
-        }
-    }
-
-    pub fn is_needless(&self, found: &Move) -> bool {
-        found.is_spill() && self.allocation.is_spilled_early.contains(found.value.index())
-            || self.identity(found.from) == self.identity(found.to)
-    }
-
     pub fn load_word(&mut self, ty: Ty, target: Register, source: Operand) {
         match ty {
             Ty::Vector => {
@@ -125,15 +111,16 @@ impl Emitter<'_> {
 
     /// Makes all `moves` as if at once.
     pub fn emit_parallel(&mut self, moves: &[Move]) {
-        let mut pending: SmallVec<[Move; 8]> = moves.iter().filter(|found| !self.is_needless(found)).copied().collect();
+        let mut pending: SmallVec<[Move; 8]> =
+            moves.iter().filter(|found| !self.places.is_needless(found)).copied().collect();
         // The value that was set aside to break a cycle. Moves between slots need `r11`, so it waits in `xmm15`.
         let aside = Location::Register(FLOAT_SCRATCH);
         while !pending.is_empty() {
             let is_ready =
-                |found: &Move| pending.iter().all(|other| self.identity(other.from) != self.identity(found.to));
+                |found: &Move| pending.iter().all(|other| self.places.of(other.from) != self.places.of(found.to));
             let Some(index) = pending.iter().position(is_ready) else {
                 let Move { to: blocked, .. } = pending[0];
-                let readers = pending.iter_mut().filter(|other| self.identity(other.from) == self.identity(blocked));
+                let readers = pending.iter_mut().filter(|other| self.places.of(other.from) == self.places.of(blocked));
                 let mut ty = Ty::Long;
                 readers.for_each(|reader| (reader.from, ty) = (aside, self.graph[reader.value].ty));
                 match blocked {

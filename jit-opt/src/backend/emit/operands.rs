@@ -135,7 +135,7 @@ impl Instruction {
 impl Emitter<'_> {
     /// How many words below `rbp` a value's slot starts.
     pub fn slot_index(&self, value: NodeId) -> u32 {
-        self.inherited_words + self.slots.depth[&value]
+        self.inherited_words + self.places.slots.depth[&value]
     }
 
     pub fn slot(&self, value: NodeId) -> Operand {

@@ -133,8 +133,9 @@ impl Emitter<'_> {
 
     /// Branches and jumps get their lines where their direction is chosen.
     pub(super) fn opto_lines(&self, block: BlockId, step: &Step) -> Vec<String> {
-        let moves =
-            |moves: &[Move]| moves.iter().filter(|it| !self.is_needless(it)).map(|it| self.move_line(it)).collect();
+        let moves = |moves: &[Move]| {
+            moves.iter().filter(|it| !self.places.is_needless(it)).map(|it| self.move_line(it)).collect()
+        };
         let instruction = match step {
             Step::Move(found) => return moves(&[*found]),
             Step::Instruction(instruction) => instruction,

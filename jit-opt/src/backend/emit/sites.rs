@@ -19,7 +19,8 @@ use super::Emitter;
 use crate::backend::allocation::{Instruction, RegisterFile};
 use crate::backend::assembler::{Label, Offsets};
 use crate::backend::constraints::XMM0;
-use crate::ir::{Graph, NodeId, Op, State, Ty};
+use crate::backend::places::Place;
+use crate::ir::{Graph, NodeId, Op, State};
 
 /// The tables, while offsets are still labels.
 #[derive(Default)]
@@ -155,39 +156,27 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Whether the value's slot holds it, given that the value is live.
-    fn is_in_slot(&self, registers: &RegisterFile, value: NodeId) -> bool {
-        registers.register_of(value).is_none_or(|register| registers.is_clean(register))
-            || self.allocation.is_spilled_early.contains(value.index())
-    }
-
-    fn source(&mut self, registers: &RegisterFile, innermost: &State, value: NodeId) -> Source {
-        match (self.graph[value].op, registers.register_of(value)) {
-            (Op::Constant(bits), _) => Source::Number(self.tables.number(bits as u64)),
-            (Op::Class(class), _) => Source::Number(self.tables.number(class.address().into())),
-            (Op::Method(method), _) => Source::Number(self.tables.number(method.address().into())),
-            (Op::Odd(address), _) => Source::Number(self.tables.number(address.into())),
-            (Op::Object(index), _) => Source::Object(self.tables.object(index)),
-            (Op::Virtual, _) => Source::Virtual(
-                innermost.virtual_objects.iter().position(|object| object.id == value).expect("the state describes it")
-                    as u8,
-            ),
-            // A slot stays the same from site to site, which lets them share their values.
-            _ if self.is_in_slot(registers, value) => Source::Stack(self.slot_index(value) as u16),
-            (_, Some(register)) if register >= XMM0 => Source::FloatRegister(register - XMM0),
-            (_, register) => Source::Register(register.unwrap_or_default()),
+    fn source_at(&self, place: Place) -> Source {
+        match place {
+            Place::Slot(depth) => Source::Stack((self.inherited_words + depth) as u16),
+            Place::Register(register @ XMM0..) => Source::FloatRegister(register - XMM0),
+            Place::Register(register) => Source::Register(register),
         }
     }
 
-    /// Every copy of each reference, so that the collector leaves none stale.
-    fn reference_copies(&self, registers: &RegisterFile, references: &[NodeId]) -> SmallVec<[Source; 16]> {
-        let in_slots = references
-            .iter()
-            .filter(|&&value| self.is_in_slot(registers, value))
-            .map(|&value| Source::Stack(self.slot_index(value) as u16));
-        in_slots
-            .chain(references.iter().filter_map(|&value| registers.register_of(value)).map(Source::Register))
-            .collect()
+    fn source(&mut self, registers: &RegisterFile, innermost: &State, value: NodeId) -> Source {
+        match self.graph[value].op {
+            Op::Constant(bits) => Source::Number(self.tables.number(bits as u64)),
+            Op::Class(class) => Source::Number(self.tables.number(class.address().into())),
+            Op::Method(method) => Source::Number(self.tables.number(method.address().into())),
+            Op::Odd(address) => Source::Number(self.tables.number(address.into())),
+            Op::Object(index) => Source::Object(self.tables.object(index)),
+            Op::Virtual => Source::Virtual(
+                innermost.virtual_objects.iter().position(|object| object.id == value).expect("the state describes it")
+                    as u8,
+            ),
+            _ => self.source_at(self.places.in_state(registers, value)),
+        }
     }
 
     pub fn add_site(
@@ -197,7 +186,7 @@ impl<'a> Emitter<'a> {
         instruction: &Instruction,
         pads: &[(u8, u16, Label)],
     ) {
-        let (graph, snapshot) = (self.graph, instruction.snapshot.as_ref().expect("a site has a state"));
+        let (graph, snapshot) = (self.graph, instruction.site());
         let frames: SmallVec<[&State; 8]> = graph.frames(graph[instruction.node].state).collect();
         let (innermost, registers) = (frames[0], &snapshot.registers);
         let (mut values, mut scope, mut locks) = (SmallVec::<[StateValue; 32]>::new(), None, 0..);
@@ -219,16 +208,11 @@ impl<'a> Emitter<'a> {
             described.marker.into_iter().for_each(|marker| add(self, Destination::Marker { object }, marker));
         }
 
-        let mut references = self.reference_copies(registers, &snapshot.live_references);
-        if matches!(kind, SiteKind::Trap(_)) && !innermost.virtual_objects.is_empty() {
-            let mut held: Vec<NodeId> = graph
-                .state_uses(instruction.node)
-                .filter(|&value| graph[value].ty == Ty::Ref && crate::backend::liveness::is_variable(graph, value))
-                .collect();
-            held.sort_unstable();
-            held.dedup();
-            references = self.reference_copies(registers, &held);
-        }
+        let references = match kind {
+            SiteKind::Trap(_) => self.places.references_at_trap(instruction),
+            SiteKind::Call | SiteKind::Runtime => self.places.references(instruction),
+        };
+        let references: SmallVec<[Source; 16]> = references.iter().map(|&place| self.source_at(place)).collect();
         let Recorder { tables, last_values, last_references, site_labels, pad_labels, .. } = &mut self.tables;
         let (first_object, first_pad) = (tables.virtual_objects.len() as u32, tables.landing_pads.len() as u32);
         tables.virtual_objects.extend(
