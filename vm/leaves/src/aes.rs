@@ -85,12 +85,16 @@ impl<'a> Keys<'a> {
     }
 }
 
+/// # Safety
+/// The processor has AES-NI and SSSE3.
 #[inline]
 #[target_feature(enable = "aes,ssse3")]
 pub fn encrypt_block(keys: Keys, input: &Block, output: &Block) {
     store(output, keys.encrypt([load(input)])[0]);
 }
 
+/// # Safety
+/// The processor has AES-NI and SSSE3.
 #[inline]
 #[target_feature(enable = "aes,ssse3")]
 pub fn decrypt_block(keys: Keys, input: &Block, output: &Block) {
@@ -98,6 +102,9 @@ pub fn decrypt_block(keys: Keys, input: &Block, output: &Block) {
 }
 
 /// CBC. `saved` holds the encrypted block that came before, and is left with the last.
+///
+/// # Safety
+/// The processor has AES-NI and SSSE3.
 #[inline]
 #[target_feature(enable = "aes,ssse3")]
 pub fn encrypt_chained(keys: Keys, saved: &Block, input: &[Block], output: &[Block]) {
@@ -110,6 +117,9 @@ pub fn encrypt_chained(keys: Keys, saved: &Block, input: &[Block], output: &[Blo
 }
 
 /// Undoes [`encrypt_chained`]. Here the output must lie apart from the input.
+///
+/// # Safety
+/// The processor has AES-NI and SSSE3.
 #[inline]
 #[target_feature(enable = "aes,ssse3")]
 pub fn decrypt_chained(keys: Keys, saved: &Block, input: &[Block], output: &[Block]) {
@@ -159,6 +169,9 @@ pub struct Stream<'a> {
 }
 
 /// Encrypts or decrypts, and gives the stream's new `used`.
+///
+/// # Safety
+/// The processor has AES-NI and SSSE3.
 #[inline]
 #[target_feature(enable = "aes,ssse3")]
 pub fn crypt_by_counter(keys: Keys, stream: Stream, input: &[Cell<u8>], output: &[Cell<u8>]) -> usize {

@@ -26,6 +26,9 @@ fn hash_groups<'a, T: Copy + Into<i32>, const N: usize>(hash: &mut i32, items: &
 }
 
 /// Continues `hash` over the items: times 31, plus the next.
+///
+/// # Safety
+/// The processor has AVX2.
 #[target_feature(enable = "avx2")]
 pub fn hash<T: Copy + Into<i32>>(mut hash: i32, items: &[T]) -> i32 {
     let rest = hash_groups::<T, 32>(&mut hash, items);
