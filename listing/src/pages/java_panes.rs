@@ -46,7 +46,7 @@ pub fn bytecode_pane(methods: &[MethodRef]) -> Pane {
                 links,
                 margin: code.original_bci(bci).to_string(),
                 text,
-                comment: local.into(),
+                comment: local,
                 hook: None,
             }
         };

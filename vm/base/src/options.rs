@@ -219,7 +219,7 @@ flags! {
     use_value_classes: bool = true, "UseValueClasses", "Make values of the classes that @derny.Value or -XX:ValueClasses names.";
     flatten_values: bool = true, "FlattenValues", "Store values inside their fields and arrays, where they fit.";
     scalarize_values: bool = true, "ScalarizeValueCalls", "Have optimized code pass and return values as their fields.";
-    verify_ir: bool = cfg!(debug_assertions), "VerifyIR", "Check the optimizer's IR after each pass.";
+    verify_ir: bool = cfg!(debug_assertions), "VerifyIR", "Check the optimizer's IR after each pass, and its use of registers.";
     check_passes: bool = false, "CheckPasses", "Run the optimizer's IR before and after each pass, and stop at a difference.";
     print_ir_after_each_pass: bool = false, "PrintIRAfterEachPass", "Have CompileCommand=printir show more than the last stage.";
     use_avx: usize = 2, "UseAVX", "Below 2, generated code keeps to SSE4.2.";

@@ -29,14 +29,14 @@ impl<T: ?Sized> Kept<T> {
     /// # Safety
     /// `content` stays where it is for as long as something keeps it.
     #[inline(always)]
-    pub const unsafe fn new(content: &T) -> Self {
-        Self(NonNull::from_ref(content))
+    pub unsafe fn new(content: &T) -> Self {
+        Self(content.into())
     }
 
     /// For what is never freed.
     #[inline(always)]
-    pub const fn for_good(content: &'static T) -> Self {
-        Self(NonNull::from_ref(content))
+    pub fn for_good(content: &'static T) -> Self {
+        Self(content.into())
     }
 
     /// Gives up the box. Whoever finds that nothing keeps it any more calls [`Self::into_box`].

@@ -31,7 +31,7 @@ pub fn start(
     options.probing = watcher.map(Watcher::probing).unwrap_or_default();
     options::install(options);
     crate::library::install(library);
-    watcher.map(crate::watcher::install);
+    watcher.into_iter().for_each(crate::watcher::install);
     faults::install_handlers();
     memory::initialize()?;
     heap::initialize(cache::used)?;

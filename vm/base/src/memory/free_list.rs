@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// Neighbours are joined, so memory that is freed in small pieces can be used again in large ones.
+#[derive(Default)]
 pub struct FreeList {
     end_by_start: BTreeMap<usize, usize>,
     /// Size and start.

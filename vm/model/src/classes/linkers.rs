@@ -27,7 +27,8 @@ impl Linker {
 /// The method that stands for the `declaration` of a [`Linker`] or of `linkToNative`, which is a native method, when it
 /// is called with `method_descriptor`. `None` for the other signature-polymorphic methods, which the library links.
 pub fn linker_method(declaration: MethodRef, method_descriptor: &str) -> Option<MethodRef> {
-    static METHODS: LazyLock<Mutex<HashMap<(Kept<str>, String), MethodRef>>> = LazyLock::new(Mutex::default);
+    type ByNameAndDescriptor = HashMap<(Kept<str>, String), MethodRef>;
+    static METHODS: LazyLock<Mutex<ByNameAndDescriptor>> = LazyLock::new(Mutex::default);
     let linker = Linker::named(declaration.name());
     if linker.is_none() && declaration.name() != "linkToNative" {
         return None;
