@@ -2,10 +2,11 @@
 
 use crate::{tag, text, version};
 
-/// A class with methods only. It has version 49, so its code needs no stack maps.
+/// A class with fields and methods only. It has version 49, so its code needs no stack maps.
 #[derive(Default)]
 pub struct ClassWriter {
     constants: Vec<Vec<u8>>,
+    fields: Vec<Vec<u8>>,
     methods: Vec<Vec<u8>>,
 }
 
@@ -36,6 +37,11 @@ impl ClassWriter {
         self.constant(tag::METHOD, &parts, &[]).to_be_bytes()
     }
 
+    pub fn add_field(&mut self, access: u16, name: &str, descriptor: &str) {
+        let [name, descriptor] = [name, descriptor].map(|text| self.text(text));
+        self.fields.push(bytes_of(&[access, name, descriptor, 0]));
+    }
+
     /// `slots` is the room for locals, and for operands too.
     pub fn add_method(&mut self, access: u16, name: &str, descriptor: &str, slots: u16, code: &[u8]) {
         self.add_catching_method(access, name, descriptor, slots, code, &[]);
@@ -60,11 +66,14 @@ impl ClassWriter {
         self.methods.push([&start, code, &end].concat());
     }
 
+    /// `superclass` is empty for `java/lang/Object`.
     pub fn finish(mut self, access: u16, name: &str, superclass: &str) -> Box<[u8]> {
-        let [this, superclass] = [name, superclass].map(|name| self.class(name));
+        let [this, superclass] = [name, superclass].map(|name| if name.is_empty() { 0 } else { self.class(name) });
         let header = bytes_of(&[0xcafe, 0xbabe, 0, version::JAVA_5, self.constants.len() as u16 + 1]);
-        let (interfaces, fields, attributes) = (0, 0, 0);
-        let class = bytes_of(&[access, this, superclass, interfaces, fields, self.methods.len() as u16]);
-        [header, self.constants.concat(), class, self.methods.concat(), bytes_of(&[attributes])].concat().into()
+        let (interfaces, attributes) = (0, 0);
+        let class = bytes_of(&[access, this, superclass, interfaces]);
+        let table = |members: &[Vec<u8>]| [bytes_of(&[members.len() as u16]), members.concat()].concat();
+        let members = [table(&self.fields), table(&self.methods)].concat();
+        [header, self.constants.concat(), class, members, bytes_of(&[attributes])].concat().into()
     }
 }

@@ -5,7 +5,8 @@
 //! before the next time.
 //!
 //! It reads objects by their class's shape, and finds the references outside the heap only through [`Roots`]. It knows
-//! no thread, frame or tool, and runs no Java code. Stopping the world is up to its caller.
+//! no thread, frame or tool, and runs no Java code. Stopping the world is up to its caller. `docs/internals/memory.md` has
+//! the whole picture.
 
 mod allocation;
 mod cards;
@@ -15,7 +16,7 @@ mod eden_size;
 mod geometry;
 mod live_map;
 mod log;
-pub mod mark;
+mod mark;
 pub mod pinned;
 mod reachable;
 pub mod references;
@@ -25,7 +26,7 @@ mod sizing;
 mod slots;
 mod spaces;
 pub mod statistics;
-pub mod tracing;
+mod tracing;
 mod verify;
 mod workers;
 
@@ -34,12 +35,13 @@ pub use collection::{collect_all, collect_early, epoch, is_exhausted, make_room}
 use derny_base::memory::CARD_TABLE;
 use derny_base::{machine, memory, options};
 use derny_model::object::layout;
-use geometry::Geometry;
 pub use reachable::for_each_reachable;
 pub use roots::{Roots, Scope};
 pub use slots::for_each_referent;
 pub use spaces::{contains, end, initial_size, is_young};
 pub use statistics::{Cause, Usage, statistics, usage};
+
+use crate::geometry::Geometry;
 
 const KB: usize = 1 << 10;
 const MB: usize = 1 << 20;
