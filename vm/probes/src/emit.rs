@@ -1,9 +1,8 @@
 //! The pieces of probes that the interpreter, baseline code and the stubs are made of.
 
-use derny_code::asm;
 use derny_code::convention::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, Register};
 use derny_code::masm::{Address, Label, Masm};
-use derny_threads::locks::RECURSIVE;
+use derny_code::{asm, fast_paths};
 use derny_threads::offsets as thread;
 use derny_threads::probe_state::Mask;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
@@ -41,7 +40,7 @@ impl Masm {
         match crate::setup::have_started().then(|| crate::setup::needs().of_listeners) {
             None => {}
             Some(needs) if needs.synchronization => {
-                asm!(self; mov r11, [r15 + thread::LOCK_TOP]; mov r11, [r11 - 8]; and r11, BYTE !RECURSIVE as i8);
+                fast_paths::load_last_lock(self, R11);
                 self.test_filter(Filter::of_synchronization(needs, is_acquire), Mask::Acquires, Some(R11), skip);
             }
             Some(_) => asm!(self; jmp =>skip),

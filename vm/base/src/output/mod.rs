@@ -234,14 +234,14 @@ impl Output {
 }
 
 fn replace_file(path: &Path, old: &mut File, contents: &[u8]) -> io::Result<()> {
-    let draft_path = path.with_file_name(format!(".derny-{}-{}", std::process::id(), old.as_raw_fd()));
-    let mut draft = match File::create_new(&draft_path) {
+    let mut draft = match tempfile::NamedTempFile::with_prefix_in(".derny-", path.with_file_name("")) {
         // The file may be all that can be written in its folder.
         Err(error) if error.kind() == ErrorKind::PermissionDenied => return overwrite(old, contents),
         draft => draft?,
     };
-    let written = draft.write_all(contents).and_then(|()| draft.set_permissions(old.metadata()?.permissions()));
-    written.and_then(|()| fs::rename(&draft_path, path)).inspect_err(|_| _ = fs::remove_file(&draft_path))
+    draft.as_file_mut().write_all(contents)?;
+    draft.as_file().set_permissions(old.metadata()?.permissions())?;
+    Ok(draft.persist(path).map(drop)?)
 }
 
 /// The program's own output can get into the middle of a write to a pipe only if that write has to wait for room.
