@@ -7,6 +7,7 @@ use std::io::{BufReader, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use zip::ZipArchive;
 
 /// A damaged jar must not fill the memory.
@@ -54,14 +55,8 @@ fn main_attributes(bytes: &[u8]) -> Vec<(String, String)> {
 
 /// The path in a URI, where `%20` stands for a space and `?` starts the query.
 fn unescape(uri: &str) -> PathBuf {
-    let (mut path, mut rest) = (Vec::new(), uri.split_once('?').map_or(uri, |(path, _)| path).as_bytes());
-    while let Some((&byte, tail)) = rest.split_first() {
-        let digits = tail.get(..2).filter(|_| byte == b'%').and_then(|digits| str::from_utf8(digits).ok());
-        let escaped = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        path.push(escaped.unwrap_or(byte));
-        rest = &tail[if escaped.is_some() { 2 } else { 0 }..];
-    }
-    OsString::from_vec(path).into()
+    let path = uri.split_once('?').map_or(uri, |(path, _)| path);
+    OsString::from_vec(percent_decode_str(path).collect()).into()
 }
 
 impl Manifest {
