@@ -419,11 +419,19 @@ impl Tool for Tracer {
     }
 
     fn collected(&self, _: &mut World, collection: Collection) {
-        // Pending references are an edge from every thread.
+        // Pending references are an edge from every thread, whose logs `sweep` has just emptied.
         let synchronizes = collection.has_pending_references && self.traces(EventKind::Synchronization);
         if self.traces(EventKind::Collections) || synchronizes {
             let bits = u32::from(collection.scope != Scope::Young) | u32::from(collection.has_pending_references) << 1;
             self.shared.lock().stream.add(COLLECTOR, &[first_word(tag::COLLECTION, bits).to_le_bytes()]);
+        }
+    }
+
+    /// The acquire that comes next has no release to publish what it follows.
+    fn thread_attaching(&self, t: &mut Thread) {
+        if self.traces(EventKind::Synchronization) {
+            // SAFETY: the world is stopped.
+            stop_the_world(t, |_| unsafe { self.shared.lock().empty_all_logs() });
         }
     }
 

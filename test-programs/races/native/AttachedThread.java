@@ -33,8 +33,9 @@ public class AttachedThread {
         waiter.start();
         input = 6;
         Jni.startAttached(task);
-        again.await();
+        // Main synchronizes with nobody from its write until the native thread has ended.
         Jni.joinAttached();
+        again.await();
         System.out.println(output);
     }
 }

@@ -266,6 +266,9 @@ pub trait Tool: Handlers + Send + Sync {
 
     fn collected(&self, world: &mut World, collection: Collection) {}
 
+    /// The thread is about to report [`SyncKind::ThreadAttach`], which follows all that other threads have done.
+    fn thread_attaching(&self, t: &mut Thread) {}
+
     /// The thread is about to leave the VM, and to drop its [`derny_threads::probe_state::PerThread`] values.
     fn thread_detaching(&self, t: &Thread) {}
 }

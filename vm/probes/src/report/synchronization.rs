@@ -10,7 +10,7 @@ use super::describe;
 use crate::fire::tell_listeners;
 use crate::plan::Operation;
 use crate::probe::Filter;
-use crate::setup::needs;
+use crate::setup::{needs, tools};
 use crate::site::{Event, Site};
 use crate::tool::Synchronization;
 use crate::{dormancy, first_uses, plan, sampling};
@@ -27,6 +27,9 @@ impl<Object> Synchronization<Object> {
 pub(crate) fn synchronize(t: &mut Thread, kind: SyncKind, is_acquire: bool, object: Option<Handle>, offset: usize) {
     if t.is_silent() || !needs().of_listeners.synchronization {
         return;
+    }
+    if kind == SyncKind::ThreadAttach {
+        tools().iter().for_each(|tool| tool.thread_attaching(t));
     }
     // What happens once to a thread or a class is never filtered.
     let is_frequent = matches!(kind, SyncKind::Monitor | SyncKind::Volatile | SyncKind::Atomic | SyncKind::Opaque);
