@@ -33,7 +33,7 @@ pub(crate) fn unregister(t: &Thread) {
 
 impl<'s> Thread<'s> {
     #[inline]
-    pub fn stop(&mut self) {
+    fn stop(&mut self) {
         self.shared.state.store(STOPPED, Release);
     }
 
@@ -125,7 +125,7 @@ impl<'s> Stopped<'s> {
         self.0.check_exception().is_err()
     }
 
-    /// No safepoint touches this part.
+    /// No safepoint changes this part.
     pub fn carrier(&mut self) -> &mut Carrier {
         &mut self.0.carrier
     }

@@ -15,6 +15,7 @@ use crate::{Context, Shared};
 ///
 /// It stands for its [`Mutator`] too. Whatever may collect takes the thread mutably, and so ends every borrow of that.
 /// `'s` is the innermost [scope](Self::scope) of handles.
+///
 /// What generated code uses most comes first, where an offset fits into a byte.
 #[repr(C)]
 pub struct Thread<'s> {

@@ -117,7 +117,7 @@ impl<'s> Thread<'s> {
     }
 
     /// Switches sampling for this thread alone, until the mode of the periods next changes.
-    /// It takes [`crate::probes::Needs::samples_locally`].
+    /// It takes `Needs::samples_locally`.
     #[inline]
     pub fn sample_locally(&self, is_on: bool) {
         self.context.probes.is_sampling.set(is_on);

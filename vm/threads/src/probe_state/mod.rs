@@ -34,7 +34,7 @@ pub struct ThreadProbes {
     pub is_in_snippet: Cell<bool>,
     pub is_off: bool,
     pub reports_releases: Cell<bool>,
-    /// The interpreter passes an instruction that is at least so [`Clear`].
+    /// The interpreter passes an instruction that is at least so `Clear`.
     pub least_clear: AtomicU8,
     /// The address of a byte for each class that probes have numbered, set once the thread has acquired it.
     pub acquired_classes: usize,
@@ -87,7 +87,7 @@ impl<'s> Thread<'s> {
         self.context.probes.is_housekeeper
     }
 
-    /// See [`crate::probes::Needs::synchronization_on_request`]. Another thread may call it while the world is stopped.
+    /// See `Needs::synchronization_on_request`. Another thread may call it while the world is stopped.
     #[inline]
     pub fn report_releases(&self, is_on: bool) {
         self.context.probes.reports_releases.set(is_on);

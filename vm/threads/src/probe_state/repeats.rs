@@ -1,4 +1,4 @@
-//! Spares a tool that [skips repeats](crate::probes::Needs::skips_redundant) the accesses and releases that it has just been told of.
+//! Spares a tool with `Needs::skips_redundant` the accesses and releases that it has just been told of.
 //!
 //! Each thread has a table of addresses, each with the time at which it was put in. An entry counts only if it is recent
 //! enough, so the whole table is emptied by moving a threshold. Writes have a later threshold than reads: a write stands
