@@ -7,7 +7,7 @@ use derny_vm::probes::{Mode, SyncKind};
 use serde::{Deserialize, Serialize};
 
 pub(super) const MAGIC: &[u8; 12] = b"\x89DERNYTRACE\n";
-/// Version 1 lacks [`QUIET`], the kinds of synchronization from `lock` on, and a site's `is_exempt` and `calls_out`.
+/// Version 1 lacks `QUIET`, the kinds of synchronization from `lock` on, and a site's `is_exempt` and `calls_out`.
 pub const VERSION: u32 = 2;
 
 pub(super) type Word = [u8; 4];

@@ -21,7 +21,7 @@ pub(crate) enum Rest {
     Offset,
 }
 
-/// The start of a probe's stub, which does what [`Repeats::is_new`] does. It returns if the probe in `r11` and all its
+/// The start of a probe's stub, which does what `Repeats::is_new` does. It returns if the probe in `r11` and all its
 /// followers are repeats, and otherwise goes on with the first that is not.
 pub(crate) fn return_if_repeated(m: &mut Masm, rest: Rest, is_release: bool) {
     const OFFSET: i32 = offset_of!(Handler, offset) as i32;

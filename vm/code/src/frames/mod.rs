@@ -96,7 +96,7 @@ impl Registers {
         Entry::ALL[self.0.offset(exit_frame::TAG).get()]
     }
 
-    /// The method that is about to be entered. Only an entry that [`Entry::is_at_method_entry`] has one.
+    /// The method that is about to be entered. Only an entry that `Entry::is_at_method_entry` has one.
     pub fn entered_method(self) -> MethodRef {
         // SAFETY: the entries that stand in for a method's entry take it in `ebx`.
         unsafe { Method::at(self.integer(RBX).get() as u32) }

@@ -19,7 +19,7 @@ pub fn allows_class(user: ClassRef, target: ClassRef) -> bool {
 }
 
 /// May code in `user` use a member with `flags`, which `holder` declares and which it named through `named`?
-/// `None` if the answer depends on nest hosts that [`Class::nest_host`] has yet to find.
+/// `None` if the answer depends on nest hosts that `Class::nest_host` has yet to find.
 pub fn allows_member(user: ClassRef, named: ClassRef, holder: ClassRef, flags: u16) -> Option<bool> {
     if flags & PUBLIC != 0 || user == holder || user.has(Trait::Unchecked) {
         return Some(true);

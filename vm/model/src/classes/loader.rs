@@ -140,7 +140,7 @@ impl LoaderRef {
     }
 }
 
-/// A loader's part in [`crate::classes::unloading`].
+/// A loader's part in unloading.
 impl Loader {
     /// Stands in for the dead loaders of [`super::remains`].
     pub(super) fn of_remains() -> LoaderRef {

@@ -170,7 +170,7 @@ pub struct Method {
     pub(super) result_mask: i32,
     pub(super) result_sign: i32,
     pub(crate) class: u32,
-    /// The address of its [`crate::values::Convention`], or zero.
+    /// The address of its `Convention`, or zero.
     pub convention: AtomicU32,
     pub key: u32,
     pub(crate) vtable_index: Option<u32>,

@@ -28,7 +28,7 @@ pub struct Entry {
     /// The code through which the interpreter makes the call.
     pub adapter: AtomicU32,
     pub(crate) argument_slots: AtomicU16,
-    /// A field's [`Kind`].
+    /// A field's `Kind`.
     pub(crate) kind: AtomicU8,
     pub(super) is_resolved: AtomicBool,
 }

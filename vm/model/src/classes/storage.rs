@@ -1,6 +1,6 @@
 //! Where classes live: their room in the metadata range, and the list of them all.
 //!
-//! A creator fills in a [`Class::blank`], settles it at an address that it has reserved, and then announces it.
+//! A creator fills in a `Class::blank`, settles it at an address that it has reserved, and then announces it.
 
 use derny_base::memory::metadata;
 use derny_base::memory::metadata::MetaSlice;
@@ -14,7 +14,7 @@ use super::{Class, ClassRef, LoaderRef, Shape, State, fields, selectors};
 static ALL_CLASSES: Mutex<Vec<ClassRef>> = Mutex::new(Vec::new());
 
 /// Every class, array class and primitive type, oldest first. To collect while using them, call
-/// [`crate::classes::unloading::postpone`].
+/// `unloading::postpone` in the runtime.
 pub fn all_classes() -> Vec<ClassRef> {
     ALL_CLASSES.lock().clone()
 }

@@ -1,4 +1,4 @@
-//! References that survive a collection: slots that the collector knows and updates. A [`Thread`] has the local ones of
+//! References that survive a collection: slots that the collector knows and updates. A `Thread` has the local ones of
 //! its thread, and a [`Global`] belongs to no thread.
 
 mod area;

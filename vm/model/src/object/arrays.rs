@@ -63,7 +63,7 @@ impl<'t> Obj<'t> {
         array_base() + 4 * index
     }
 
-    /// An element of an array that cannot be flat. [`flat::get_element`] takes any.
+    /// An element of an array that cannot be flat. `flat::get_element` takes any.
     pub fn element(self, index: usize) -> Option<Obj<'t>> {
         // SAFETY: the offset has been checked.
         unsafe { self.read_ref(self.element_offset(index)) }

@@ -1,7 +1,7 @@
 //! Java objects as Rust sees them.
 //!
 //! An [`Obj`] is a raw reference. It borrows the thread, and whatever can collect takes the thread mutably, so the
-//! compiler refuses a raw reference that is held across a collection. A [`Handle`] crosses such calls.
+//! compiler refuses a raw reference that is held across a collection. A `Handle` crosses such calls.
 //!
 //! It owns the [`layout`] of objects and the typed accesses to them.
 

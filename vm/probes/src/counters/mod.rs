@@ -1,6 +1,6 @@
 //! The counter manager: spaces of doubles that any number of threads add to, and that lose nothing.
 //!
-//! Compiled code adds whole numbers to words of its thread's own ([`sheets`]): to a [`Counter`] if it knows the index, and
+//! Compiled code adds whole numbers to words of its thread's own (`sheets`): to a `Counter` if it knows the index, and
 //! else to a row with a word for each index. All other adds go to the double itself, atomically. Reading sums them up.
 
 pub(crate) mod sheets;

@@ -5,7 +5,7 @@
 //!   and baseline code name only what its loader, its supertypes or its constants keep.
 //! - It is a cache, and forgets the class in `Unloading::finish`.
 //! - It is Rust code that may collect. That needs a frame or a handle which keeps the class, or a [`Postponement`].
-//! - It is a tool, or a probe, and is left with the class's [`derny_model::classes::remains`].
+//! - It is a tool, or a probe, and is left with the class's `classes::remains`.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -104,7 +104,7 @@ impl Unloading {
     /// Frees the dead among `classes`, which are all that have a mirror, with their loaders and code.
     ///
     /// # Safety
-    /// `liveness` has all that is reachable, through [`visit_kept_by`] too, from the collector's roots, those of
+    /// `liveness` has all that is reachable, through `visit_kept_by` too, from the collector's roots, those of
     /// [`Self::visit_roots`] and the mirrors of the classes that are not mortal.
     pub unsafe fn finish(mut self, classes: Vec<ClassRef>, liveness: Liveness) {
         let (live, dead): (Vec<ClassRef>, Vec<ClassRef>) =

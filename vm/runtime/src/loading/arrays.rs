@@ -42,7 +42,7 @@ impl ClassRef {
 
 #[ext]
 impl ClassRef {
-    /// Like [`Self::array`], for a class that may be a component. It never collects.
+    /// Like `Self::array`, for a class that may be a component. It never collects.
     fn array_if_room(self, t: &mut Thread) -> Option<ClassRef> {
         static CREATION: Mutex<()> = Mutex::new(());
         if let Some(array) = self.existing_array() {
