@@ -1,10 +1,12 @@
 //! Puts the packages `derny` and `derny.probe` where tools and source-file programs find them.
 
-use std::io::{self, Write};
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
 
 use derny_instrumentation::{find_native, java_code};
 use derny_jdk::{Extension, Settings};
-use tempfile::TempPath;
+use tempfile::TempDir;
 
 const API: Extension = Extension { name: "derny-api.jar", read_class: java_code::api_class, find_native };
 
@@ -12,36 +14,27 @@ pub fn add_to_boot_loader(settings: &mut Settings) {
     settings.extension = Some(API);
 }
 
-/// Does nothing unless the source mentions the API. The JDK's source launcher compiles only against files, so the jar
-/// becomes a temporary one, which is removed when the result is dropped or the VM exits.
-pub fn offer_to_source_file(path: &str, settings: &mut Settings) -> Result<Option<TempPath>, String> {
-    // Reading a pipe would leave nothing for the compiler.
-    let source = std::path::Path::new(path).is_file().then(|| std::fs::read(path).ok()).flatten();
-    if !source.is_some_and(|source| mentions_api(&String::from_utf8_lossy(&source))) {
-        return Ok(None);
-    }
-    let jar = write_jar().map_err(|error| format!("cannot give the API to the compiler; check TMPDIR: {error}"))?;
-    // javac prefers this property to `java.class.path`, which the program is to see unchanged.
-    let usual = settings.properties.iter().rfind(|(key, _)| key == "java.class.path").map_or("", |(_, path)| path);
-    let class_path = format!("{usual}:{}", jar.display());
-    settings.properties.push(("env.class.path".into(), class_path));
-    settings.temporary_files.push(jar.to_path_buf());
+/// The JDK's source launcher compiles only against files, so the classes go into a temporary folder, which is removed
+/// when the result is dropped or the VM exits. A jar would cost every program the start of the zip file system.
+///
+/// Where nothing can be written, the compiler goes without the API, as most programs have no use for it.
+pub fn offer_to_source_file(settings: &mut Settings) -> Option<TempDir> {
     add_to_boot_loader(settings);
-    Ok(Some(jar))
+    let folder = write_classes().ok()?;
+    let property = |name| settings.properties.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str());
+    // What javac would use without the option.
+    let usual = property("env.class.path").or_else(|| property("java.class.path")).unwrap_or_default();
+    settings.source_launcher_arguments = vec!["--class-path".into(), format!("{usual}:{}", folder.path().display())];
+    settings.temporary_folder = Some(folder.path().into());
+    Some(folder)
 }
 
-fn mentions_api(source: &str) -> bool {
-    let names_member = |rest: &str| ["probe", "Value", "NonNull", "*"].iter().any(|name| rest.starts_with(name));
-    source
-        .split("derny")
-        .skip(1)
-        .filter_map(|rest| rest.trim_start().strip_prefix('.'))
-        .map(str::trim_start)
-        .any(names_member)
-}
-
-fn write_jar() -> io::Result<TempPath> {
-    let mut file = tempfile::Builder::new().prefix("derny-api-").suffix(".jar").tempfile()?;
-    file.write_all(java_code::api_jar())?;
-    Ok(file.into_temp_path())
+fn write_classes() -> io::Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("derny-api-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+    for (file, bytes) in java_code::api_class_files() {
+        let path = folder.path().join(file);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(path, bytes)?;
+    }
+    Ok(folder)
 }

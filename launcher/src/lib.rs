@@ -99,8 +99,8 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
     if derny_vm::probes::has_tools() {
         java_api::add_to_boot_loader(&mut settings);
     }
-    let _api_jar = match &command.action {
-        Action::Run { target: Target::SourceFile(path), .. } => java_api::offer_to_source_file(path, &mut settings)?,
+    let _api_folder = match &command.action {
+        Action::Run { target: Target::SourceFile(_), .. } => java_api::offer_to_source_file(&mut settings),
         _ => None,
     };
     match derny_jdk::run(settings, command.options, COMPILERS)? {}

@@ -5,6 +5,6 @@ mod api;
 mod loading;
 
 pub(crate) use api::PACKAGE;
-pub use api::{api_class, api_jar};
+pub use api::{api_class, api_class_files, api_jar};
 pub use loading::compile;
 pub(crate) use loading::{Detail, explain, is_tool_class, load, program_part};

@@ -1,9 +1,11 @@
 //! The system properties that come from the VM and the command line. The library adds those of the platform.
 
 use derny_vm::base::options::{Tier, options};
+use derny_vm::code::frames::java_frames;
 use derny_vm::model::handles::Handle;
 use derny_vm::model::object::layout;
 use derny_vm::runtime::errors::Result;
+use derny_vm::threads::Thread;
 
 use crate::exports::jvm_exports;
 use crate::marshal::string_array;
@@ -64,6 +66,12 @@ fn vm_properties() -> Vec<(&'static str, String)> {
     properties
 }
 
+/// Whether the launcher of source files has called the current native method.
+fn is_asked_by_source_launcher(t: &Thread) -> bool {
+    let launcher = installation().release.source_launcher.rsplit('/').next().map(|name| name.replace('.', "/"));
+    java_frames(t).nth(1).is_some_and(|caller| Some(caller.method.class().name()) == launcher.as_deref())
+}
+
 jvm_exports! {
     /// Keys and values in turn. Of two equal keys the later counts, so the command line comes last. It cannot change
     /// what the VM says of itself.
@@ -76,6 +84,7 @@ jvm_exports! {
     }
 
     fn JVM_GetVmArguments(t) -> Result<Handle<'s>> {
-        string_array(t, &settings().vm_arguments)
+        let further = if is_asked_by_source_launcher(t) { &settings().source_launcher_arguments[..] } else { &[] };
+        string_array(t, &[&settings().vm_arguments, further].concat())
     }
 }

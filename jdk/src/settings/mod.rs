@@ -19,8 +19,10 @@ pub struct Settings {
     /// `-Xbootclasspath/a`.
     pub boot_class_path: Vec<PathBuf>,
     pub extension: Option<Extension>,
-    /// They are removed when the VM exits.
-    pub temporary_files: Vec<PathBuf>,
+    /// Further `vm_arguments` that only the launcher of source files sees. It passes some on to the compiler.
+    pub source_launcher_arguments: Vec<String>,
+    /// It is removed, with all that it holds, when the VM exits.
+    pub temporary_folder: Option<PathBuf>,
     pub agents: Vec<Agent>,
     pub print_version: Option<VersionRequest>,
     /// The whole of `-XshowSettings[:SECTION]`.

@@ -23,7 +23,7 @@ use crate::exports::{NativeTable, jvm_exports, native_table};
 pub fn exit(status: i32) -> ! {
     let status = program::finish(status);
     let status = if derny_vm::runtime::report_at_exit() || status != 0 { status } else { 1 };
-    crate::process::settings().temporary_files.iter().for_each(|file| _ = std::fs::remove_file(file));
+    crate::process::settings().temporary_folder.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
     _ = std::io::stdout().flush();
     derny_vm::threads::stop_for_good(|| std::process::exit(status))
 }

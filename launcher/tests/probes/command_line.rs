@@ -1,4 +1,4 @@
-//! The flags of tools, what is refused before the program runs, and the API in source-file mode.
+//! The flags of tools, and what is refused before the program runs.
 
 use std::fs;
 
@@ -106,32 +106,4 @@ pub fn selection_narrows_and_warns() -> Result<(), Failed> {
     select("!Loop::fill")?.reports(&["0 0 0.0 0.0"])?;
     let misspelled = select("Loop::main,Lop")?.ends_with(0, LOOP_OUTPUT)?;
     misspelled.mentions(&["0 0 0.0 0.0", "'Lop' matched no method"])?.omits("'Loop::main'").map(drop)
-}
-
-pub fn source_file_programs_see_the_api() -> Result<(), Failed> {
-    let source = r#"
-        import derny.*;
-        import derny.probe.Counters;
-        public class Main {
-            @Value record Pair(int first, int second) {}
-            static int sum(@NonNull Pair pair) { return pair.first + pair.second; }
-            public static void main(String[] args) {
-                int space = Counters.register(1);
-                Counters.add(space, 0, sum(new Pair(1, 2)));
-                System.out.println(Counters.get(space, 0) + " " + Pair.class.isAnnotationPresent(Value.class));
-                System.out.println(Loop.class + " " + System.getProperty("java.class.path"));
-                String[] compiledAgainst = System.getProperty("env.class.path").split(":");
-                System.err.println(compiledAgainst[compiledAgainst.length - 1]);
-            }
-        }"#;
-    let (_folder, path) = file("Main.java", source)?;
-    let with_api = run(ANY_MODE, &path)?.ends_with(0, "3.0 true\nclass Loop .\n")?;
-    let is_removed = with_api.report().concat().ends_with(".jar") && !fs::exists(with_api.report().concat())?;
-    with_api.check(is_removed, "the temporary jar is to be removed")?;
-
-    let source = r#"class Main { public static void main(String[] args) {
-        System.out.println(System.getProperty("env.class.path"));
-    }}"#;
-    let (_folder, path) = file("Main.java", source)?;
-    run(ANY_MODE, &path)?.ends_with(0, "null\n").map(drop)
 }

@@ -8,11 +8,12 @@ mod examples;
 mod fixtures;
 mod rust_tool;
 mod snippets;
+mod source_files;
 mod unloading;
 
 use std::process::ExitCode;
 
-use harness::{Mode, named};
+use harness::{Mode, named, newest_jdk};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 const MODES: [Mode; 7] = [
@@ -61,19 +62,22 @@ fn main() -> ExitCode {
         command_line::source_may_be_saved_in_any_way,
         command_line::only_calls_give_objects_further_words,
         command_line::selection_narrows_and_warns,
-        command_line::source_file_programs_see_the_api,
         examples::array_logger_prints_what_the_manual_shows,
         examples::allocation_profiler,
         examples::cache_simulator,
         examples::eraser,
         examples::eraser_knows_concurrent_locks,
         snippets::ids_go_on_past_32_bits,
+        source_files::see_the_api_in_further_files,
         unloading::counts_and_traces_have_every_copy,
         unloading::listings_hold_no_class,
         unloading::a_perf_map_lets_freed_code_space_be_used_again,
     ];
+    let on_both_jdks: &[(&str, Test)] =
+        &named![source_files::see_the_api_however_they_spell_it, source_files::see_the_settings_that_they_were_given,];
     let modes = harness::selected_modes(&MODES).unwrap_or_else(|problem| panic!("{problem}"));
     let mut trials = Vec::from_iter(once.iter().map(|&(name, test)| Trial::test(name, test)));
+    trials.extend(on_both_jdks.iter().flat_map(|&(name, test)| newest_jdk::on_both(name.into(), test)));
     for &(name, test) in in_each_mode {
         trials.extend(modes.iter().map(|&mode| Trial::test(format!("{name}::{}", mode.name), move || test(mode))));
     }
