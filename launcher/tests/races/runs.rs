@@ -41,6 +41,13 @@ pub fn known_races(path: &str) -> Result<Vec<String>, Failed> {
     Ok(verdicts.filter_map(|line| line.split_whitespace().next()).map(String::from).collect())
 }
 
+/// Runs a program of the folder with a report file. `main` is the class and its arguments.
+pub fn invocation(folder: &str, flags: &[&str], main: &[&str]) -> Result<Invocation, Failed> {
+    let classes = classes(folder)?;
+    let paths = ["--races-report=report", &format!("-Djava.library.path={classes}"), "-cp", &classes];
+    Ok(Invocation::new([flags, &paths, main].concat()))
+}
+
 pub struct Run {
     pub outcome: Outcome,
     pub report: Report,
@@ -48,17 +55,18 @@ pub struct Run {
 }
 
 impl Run {
-    /// `main` is the class and its arguments.
     pub fn of(folder: &str, flags: &[&str], main: &[&str]) -> Result<Self, Failed> {
-        let classes = classes(folder)?;
-        let paths = ["--races-report=report", &format!("-Djava.library.path={classes}"), "-cp", &classes];
-        Self::of_program(harness::derny(), &[flags, &paths, main].concat())
+        Self::of_invocation(harness::derny(), invocation(folder, flags, main)?)
     }
 
     /// The program's report, if any, is the file `report`.
     pub fn of_program(program: &str, arguments: &[&str]) -> Result<Self, Failed> {
+        Self::of_invocation(program, Invocation::new(arguments.to_vec()))
+    }
+
+    pub fn of_invocation(program: &str, invocation: Invocation) -> Result<Self, Failed> {
         let scratch = tempfile::tempdir()?;
-        let invocation = Invocation { folder: Some(scratch.path().into()), ..Invocation::new(arguments.to_vec()) };
+        let invocation = Invocation { folder: Some(scratch.path().into()), ..invocation };
         let outcome = invocation.run(program, harness::time_limit(Duration::from_secs(120))?)?;
         let report = Report::parse(&fs::read_to_string(scratch.path().join("report")).unwrap_or_default())?;
         Ok(Self { outcome, report, command: invocation.shell_command(program) })

@@ -3,7 +3,7 @@
 use libtest_mimic::Failed;
 
 use crate::reports::{BOTH, two_races};
-use crate::runs::{Run, classes, source};
+use crate::runs::{Run, classes, invocation, source};
 
 const RACES_PER_QUARTER: f64 = 1000.0;
 
@@ -47,7 +47,10 @@ pub fn short_runs_are_sampled_at_the_rate() -> Result<(), Failed> {
 
 pub fn short_threads_leave_nothing_behind() -> Result<(), Failed> {
     for ending in ["joined", "alone"] {
-        let run = Run::of("other", &["--races", "-Xmx16m"], &["ManyThreads", "30000", ending])?;
+        let mut invocation = invocation("other", &["--races", "-Xmx16m"], &["ManyThreads", "30000", ending])?;
+        // Each arena of `malloc` keeps the most that it has held, and scheduling decides which one a thread gets.
+        invocation.variables.push(("MALLOC_ARENA_MAX", "1"));
+        let run = Run::of_invocation(harness::derny(), invocation)?;
         run.expect(0, &[])?;
         let kilobytes: Vec<u64> = run.outcome.stdout.lines().map(str::parse).collect::<Result<_, _>>()?;
         assert!(kilobytes[1] < kilobytes[0] + 10_000, "{ending} threads took {kilobytes:?} KB");
