@@ -1,7 +1,8 @@
 //! Attribute tables, searched by name and decoded on demand.
 
+use crate::pool::ConstantPool;
 use crate::reader::{Reader, Span, Truncated, counted_rows, rows};
-use crate::{ConstantPool, version};
+use crate::version;
 
 /// The attributes of a class, a member, a method's code or a record component.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]

@@ -1,7 +1,10 @@
 //! A parsed class file. Names and descriptors are indices into its pool.
 
+use crate::attributes::Attributes;
+use crate::bytecode::{Code, Insn};
+use crate::pool::ConstantPool;
 use crate::reader::{Reader, Span, Truncated, counted_rows, rows};
-use crate::{Attributes, Code, ConstantPool, Insn, access, version};
+use crate::{access, version};
 
 pub struct ClassFile {
     pub major: u16,

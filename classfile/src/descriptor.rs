@@ -1,6 +1,6 @@
 //! Field and method descriptors (JVMS 4.3). The functions that take them apart tolerate malformed ones.
 
-use crate::Kind;
+use crate::kind::Kind;
 
 pub const MAX_DIMENSIONS: usize = 255;
 

@@ -1,7 +1,8 @@
 //! The constant pool: a table of offsets into the class file's bytes, which it owns.
 
+use crate::kind::Kind;
 use crate::reader::{Reader, Span};
-use crate::{Kind, text};
+use crate::text;
 
 /// The tags of constants. Index 0 and the slot after a long or a double have `NONE`.
 pub mod tag {

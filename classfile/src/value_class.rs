@@ -2,8 +2,10 @@
 
 use smallvec::SmallVec;
 
+use crate::class::{ClassFile, MethodInfo};
+use crate::pool::ConstantPool;
 use crate::reader::counted_rows;
-use crate::{ClassFile, ConstantPool, MethodInfo, access, descriptor, version};
+use crate::{access, descriptor, version};
 
 const VALUE: &str = "Lderny/Value;";
 const NON_NULL: &str = "Lderny/NonNull;";

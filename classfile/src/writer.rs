@@ -1,6 +1,7 @@
 //! Writes the few small classes that the VM makes up itself.
 
-use crate::{tag, text, version};
+use crate::pool::tag;
+use crate::{text, version};
 
 /// A class with fields and methods only. It has version 49, so its code needs no stack maps.
 #[derive(Default)]

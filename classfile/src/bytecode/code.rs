@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 
 use super::{Insn, decode};
+use crate::attributes::Attributes;
+use crate::class::{ClassFile, CodeInfo};
+use crate::pool::ConstantPool;
 use crate::reader::{counted_rows, rows};
-use crate::{Attributes, ClassFile, CodeInfo, ConstantPool};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Handler {

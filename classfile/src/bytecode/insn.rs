@@ -1,6 +1,8 @@
 //! Decoded instructions: opcodes that differ only in type or operand width are folded together.
 
-use crate::{ConstantPool, Kind, descriptor};
+use crate::descriptor;
+use crate::kind::Kind;
+use crate::pool::ConstantPool;
 
 /// Branch targets are absolute offsets, and a bare `u16` is a local's slot or a pool index.
 #[derive(Clone, Copy, PartialEq, Debug)]

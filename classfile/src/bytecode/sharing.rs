@@ -9,8 +9,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::opcode::*;
 use super::subroutines::{Addresses, BlockCopy, TOO_LARGE};
 use super::{Code, CodeError, Insn};
+use crate::descriptor;
 use crate::flow::Blocks;
-use crate::{Kind, descriptor};
+use crate::kind::Kind;
 
 /// In the order of their `load` and `store` opcodes, each with the opcode that pushes its zero.
 const KINDS: [(Kind, u8); 5] = [

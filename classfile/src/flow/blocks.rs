@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{BitSet, MAX_HANDLER_EDGES};
-use crate::{Code, CodeError, decode};
+use crate::bytecode::{Code, CodeError, decode};
 
 /// A run of instructions that is entered only at its start and is covered by the same handlers throughout.
 #[derive(Clone, PartialEq, Eq, Debug)]

@@ -1,7 +1,10 @@
 //! The kind of value in each local and stack slot, by abstract interpretation.
 
 use super::{BitSet, Blocks, MAX_STORED_SLOTS};
-use crate::{Code, CodeError, ConstantPool, Insn, Kind, descriptor};
+use crate::bytecode::{Code, CodeError, Insn};
+use crate::descriptor;
+use crate::kind::Kind;
+use crate::pool::ConstantPool;
 
 /// A long or a double takes two slots: the first has its kind and the second is `Dead`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

@@ -1,7 +1,7 @@
 //! Which locals may still be read. A long or a double counts as its first slot only.
 
 use super::{BitSet, Blocks};
-use crate::{Code, Insn};
+use crate::bytecode::{Code, Insn};
 
 #[derive(Clone, Copy)]
 struct Access {

@@ -1,7 +1,7 @@
 //! How many monitors a method holds at each point.
 
 use super::{BitSet, Block, Blocks};
-use crate::{Code, Insn, opcode};
+use crate::bytecode::{Code, Insn, opcode};
 
 /// The number of monitors held through `monitorenter` at each block's start; 0 for an unreachable block.
 ///

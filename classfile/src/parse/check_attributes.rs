@@ -5,11 +5,12 @@ use smallvec::SmallVec;
 use super::check_members::{check_class_flags, find_duplicate};
 use super::names::Names;
 use super::{Result, require};
-use crate::attributes::is_recognized;
+use crate::attributes::{Attributes, is_recognized};
+use crate::class::{ClassFile, CodeInfo, FieldInfo, MethodInfo, RecordComponent};
+use crate::kind::Kind;
+use crate::pool::tag;
 use crate::reader::{Reader, Span, counted_rows, rows};
-use crate::{
-    Attributes, ClassFile, CodeInfo, FieldInfo, Kind, MethodInfo, RecordComponent, access, tag, text, version,
-};
+use crate::{access, text, version};
 
 /// Whether the attribute may occur more than once, for the rules that `check_each` shares.
 #[derive(PartialEq)]

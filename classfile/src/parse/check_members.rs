@@ -3,7 +3,10 @@
 use super::names::Names;
 use super::{Result, check_attributes, require};
 use crate::access::*;
-use crate::{ClassFile, FieldInfo, Kind, MethodInfo, descriptor, tag, version};
+use crate::class::{ClassFile, FieldInfo, MethodInfo};
+use crate::kind::Kind;
+use crate::pool::tag;
+use crate::{descriptor, version};
 
 const MAX_ARGUMENT_SLOTS: usize = 255;
 const VISIBILITY: u16 = PUBLIC | PRIVATE | PROTECTED;

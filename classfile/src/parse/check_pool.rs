@@ -2,8 +2,10 @@
 
 use super::names::Names;
 use super::{FormatError, Result, require};
+use crate::class::ClassFile;
+use crate::pool::{Constant, ConstantPool, tag};
 use crate::reference_kind::*;
-use crate::{ClassFile, Constant, ConstantPool, tag, version};
+use crate::version;
 
 pub(super) fn check(file: &ClassFile, names: &Names) -> Result {
     let pool = &file.pool;

@@ -9,9 +9,10 @@ mod check_pool;
 mod names;
 mod structure;
 
+use crate::class::ClassFile;
 use crate::reader::{Reader, Truncated};
 use crate::version::PREVIEW_MINOR;
-use crate::{ClassFile, access, version};
+use crate::{access, version};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ParseOptions {

@@ -4,7 +4,8 @@ use std::cell::Cell;
 
 use super::{FormatError, Result, require};
 use crate::descriptor::{checked_parameter_slots, is_binary_name, is_field_with};
-use crate::{ConstantPool, tag, version};
+use crate::pool::{ConstantPool, tag};
+use crate::version;
 
 /// A use that a text can be put to, as a bit.
 #[derive(Clone, Copy)]

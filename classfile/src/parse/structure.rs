@@ -2,9 +2,11 @@
 
 use super::{FormatError, Result, require};
 use crate::access::*;
-use crate::class::{CLASS_FLAGS, normalize_class_flags};
+use crate::attributes::Attributes;
+use crate::class::{CLASS_FLAGS, ClassFile, CodeInfo, FieldInfo, MethodInfo, normalize_class_flags};
+use crate::pool::{ConstantPool, tag};
 use crate::reader::{Reader, Span, Truncated, rows};
-use crate::{Attributes, ClassFile, CodeInfo, ConstantPool, FieldInfo, MethodInfo, tag, text, version};
+use crate::{text, version};
 
 const FIELD_FLAGS: u16 = PUBLIC | PRIVATE | PROTECTED | STATIC | FINAL | VOLATILE | TRANSIENT | SYNTHETIC | ENUM;
 const METHOD_FLAGS: u16 = PUBLIC

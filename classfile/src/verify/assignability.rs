@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::types::{Element, Type, Types};
 use super::{Checked, Hierarchy, VerifyFailure, require};
-use crate::ClassFile;
+use crate::class::ClassFile;
 
 /// The work allowed for any class, in slots visited: around a second's worth. Compiled code needs far less.
 const BASE_BUDGET: usize = 1 << 28;

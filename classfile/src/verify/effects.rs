@@ -4,8 +4,10 @@ use super::frame::push_slots;
 use super::method::{MethodVerifier, Mode};
 use super::types::{Element, Type};
 use super::{Checked, Hierarchy, rejected, require};
+use crate::bytecode::{Insn, InvokeKind, StackOp, decode};
 use crate::flow::BitSet;
-use crate::{Insn, InvokeKind, Kind, StackOp, decode, tag};
+use crate::kind::Kind;
+use crate::pool::tag;
 
 const BAD_OPERAND: &str = "Bad type on operand stack";
 const UNDERFLOW: &str = "Operand stack underflow";

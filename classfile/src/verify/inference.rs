@@ -10,8 +10,8 @@ use super::method::MethodVerifier;
 use super::stack_map::STORAGE_COST;
 use super::types::Type;
 use super::{Checked, Hierarchy, rejected, require};
+use crate::bytecode::{Insn, InvokeKind, decode};
 use crate::flow::{BitSet, Blocks};
-use crate::{Insn, InvokeKind, decode};
 
 /// A subroutine that every path to some point has entered and not yet left.
 #[derive(Clone)]

@@ -4,8 +4,10 @@
 //! constructor, and shows that nothing else gets hold of it until every field has its last value.
 
 use super::{VerifyError, located};
+use crate::access;
+use crate::bytecode::{Code, CodeError, Insn, InvokeKind};
+use crate::class::{ClassFile, MethodInfo};
 use crate::flow::{BitSet, Block, Blocks, FrameMaps};
-use crate::{ClassFile, Code, CodeError, Insn, InvokeKind, MethodInfo, access};
 
 /// Checks that no instance of the class can be seen half-built, or change once it has been seen.
 ///

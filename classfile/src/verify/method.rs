@@ -4,8 +4,10 @@ use super::assignability::ClassContext;
 use super::frame::{Frame, push_slots};
 use super::types::Type;
 use super::{Checked, Hierarchy, VerifyFailure, describe_method, located, malformed, rejected, require};
+use crate::access;
+use crate::bytecode::{Code, CodeError, Handler, decode, opcode};
+use crate::class::{ClassFile, CodeInfo, MethodInfo};
 use crate::flow::{self, BitSet, Blocks, FrameMaps};
-use crate::{ClassFile, Code, CodeError, CodeInfo, Handler, MethodInfo, access, decode, opcode};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {

@@ -18,10 +18,13 @@ mod strict_fields;
 mod type_checking;
 mod types;
 
-use crate::{ClassFile, Code, MethodInfo, opcode, version};
 use assignability::ClassContext;
 pub use marked_constructors::check_marked_constructors;
 use method::{MethodVerifier, Mode};
+
+use crate::bytecode::{Code, opcode};
+use crate::class::{ClassFile, MethodInfo};
+use crate::version;
 
 /// What the verifier needs to know of other classes.
 ///

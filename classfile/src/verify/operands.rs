@@ -3,7 +3,10 @@
 use super::method::{MethodVerifier, Mode};
 use super::types::Type;
 use super::{Checked, Hierarchy, require};
-use crate::{Insn, InvokeKind, Kind, Switch, opcode, tag, version};
+use crate::bytecode::{Insn, InvokeKind, Switch, opcode};
+use crate::kind::Kind;
+use crate::pool::tag;
+use crate::version;
 
 impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
     #[inline]

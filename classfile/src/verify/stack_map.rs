@@ -6,9 +6,10 @@ use super::frame::push_slots;
 use super::method::MethodVerifier;
 use super::types::Type;
 use super::{Checked, Hierarchy, VerifyFailure, malformed, require};
+use crate::bytecode::opcode;
 use crate::flow::BitSet;
+use crate::pool::tag;
 use crate::reader::{Reader, Truncated};
-use crate::{opcode, tag};
 
 /// Keeping a slot is charged above visiting one, so that the budget bounds memory as well.
 pub const STORAGE_COST: usize = 16;

@@ -5,9 +5,10 @@
 use super::method::MethodVerifier;
 use super::{Checked, Hierarchy, malformed, rejected, require};
 use crate::access::{FINAL, STATIC, STRICT_INIT};
+use crate::class::FieldInfo;
 use crate::flow::BitSet;
+use crate::pool::tag;
 use crate::reader::rows;
-use crate::{FieldInfo, tag};
 
 fn is_strict(field: &FieldInfo) -> bool {
     field.access & (STRICT_INIT | STATIC) == STRICT_INIT

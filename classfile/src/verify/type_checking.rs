@@ -4,8 +4,8 @@ use super::method::MethodVerifier;
 use super::stack_map::{Entry, StackMap};
 use super::types::Type;
 use super::{Checked, Hierarchy, malformed, rejected, require};
+use crate::bytecode::{Insn, InvokeKind, decode};
 use crate::reader::counted_rows;
-use crate::{Insn, InvokeKind, decode};
 
 impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
     pub fn check_types(&mut self, map: &mut StackMap) -> Checked<(), H> {

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 
-use crate::{ConstantPool, Kind, descriptor};
+use crate::descriptor;
+use crate::kind::Kind;
+use crate::pool::ConstantPool;
 
 /// What is left of a reference type without its array dimensions: a class, or a primitive [`Kind`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
