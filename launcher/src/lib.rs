@@ -78,6 +78,7 @@ fn run(tools: ToolOptions) -> Result<(), Box<dyn Error>> {
     let mut all_observers = derny_listing::tools::observers(&command.options.flags)?;
     all_observers.extend(listings::observer(&command)?);
     all_observers.extend(listings::page_writer(&command)?);
+    all_observers.extend(listings::profiler(&command)?);
     observers::install(all_observers);
     probes::install(&mut command)?;
     let mut settings = Settings {

@@ -4,7 +4,8 @@ use std::env;
 use std::path::PathBuf;
 
 use derny_jdk::{Installation, Target};
-use derny_listing::{pages, report};
+use derny_listing::pages::{self, Composer};
+use derny_listing::report;
 use derny_vm::code::observers::Observer;
 
 use crate::command_line::{Action, Command};
@@ -24,11 +25,19 @@ pub fn observer(command: &Command) -> Result<Option<Box<dyn Observer>>, String> 
     report::start(&command.options, settings)
 }
 
+fn composer(command: &Command) -> Result<Composer, String> {
+    Composer::new(&command.listing.assembly_options, source_path(command, &Installation::find(command.jdk.as_deref())?))
+}
+
 /// The same for `-XX:ListingDir`.
 pub fn page_writer(command: &Command) -> Result<Option<Box<dyn Observer>>, String> {
-    let Some(folder) = &command.listing.page_folder else { return Ok(None) };
-    let jdk = Installation::find(command.jdk.as_deref())?;
-    pages::start(folder, &command.listing.assembly_options, source_path(command, &jdk)).map(Some)
+    command.listing.page_folder.as_ref().map(|folder| pages::start(folder, composer(command)?)).transpose()
+}
+
+/// And for `derny-lab profile`.
+pub fn profiler(command: &Command) -> Result<Option<Box<dyn Observer>>, String> {
+    let Some(recording) = &command.listing.profile_recording else { return Ok(None) };
+    derny_profiler::record::start(recording, composer(command)?)
 }
 
 /// `-XX:SourcePath`, the source file that is run, the class path, and the JDK's own source.
@@ -55,6 +64,7 @@ fn warn_of_idle_flags(command: &Command) {
         && !report::lists_code(options)
         && !options.flags.print_inlining
         && listing.page_folder.is_none()
+        && listing.profile_recording.is_none()
     {
         eprintln!("Derny warning: -XX:PrintAssemblyOptions has no effect without a flag such as -XX:+PrintAssembly");
     }

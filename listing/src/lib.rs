@@ -12,5 +12,8 @@ mod describe;
 pub mod model;
 pub mod pages;
 pub mod report;
+mod saved;
 pub mod text;
 pub mod tools;
+
+pub use saved::SavedCode;

@@ -44,7 +44,8 @@ fn vm_properties() -> Vec<(&'static str, String)> {
         ("java.vm.specification.vendor", "Oracle Corporation".into()),
         ("java.vm.specification.version", installation().release.feature.to_string()),
         // Libraries look for the word size in this name.
-        ("java.vm.name", "Derny 64-Bit Server VM".into()),
+        // JMH passes its compiler hints only to a VM whose name has "OpenJDK".
+        ("java.vm.name", "Derny (OpenJDK class library) 64-Bit Server VM".into()),
         ("java.vm.vendor", "The Derny project".into()),
         ("java.vm.version", env!("CARGO_PKG_VERSION").into()),
         ("java.vm.info", mode.into()),

@@ -178,9 +178,13 @@ pub fn policy(graph: &Graph, id: NodeId, index: usize) -> Policy {
         };
     }
     match node.op {
-        Op::Call { .. } | Op::Leaf(..) | Op::Throw(_) | Op::Return | Op::KeepAlive | Op::NewMultiArray(_) => {
-            Policy::Any
-        }
+        Op::Call { .. }
+        | Op::Leaf(..)
+        | Op::Throw(_)
+        | Op::Return
+        | Op::KeepAlive
+        | Op::Blackhole
+        | Op::NewMultiArray(_) => Policy::Any,
         Op::Binary(Binary::Div | Binary::Rem | Binary::MulHigh) if index == 1 && !node.ty.is_floating() => {
             Policy::Register
         }

@@ -1,10 +1,11 @@
 //! Calls: finds the method that will run, from what is known of the receiver, the class hierarchy or the profile.
 
-use derny_classfile::{InvokeKind, Kind, access, descriptor};
-use derny_vm::base::options::flags;
+use derny_classfile::{InvokeKind, Kind, access, descriptor, opcode};
+use derny_vm::base::options::{Directive, flags};
 use derny_vm::code::optimized::Reason;
 use derny_vm::model::classes::link::Call;
 use derny_vm::model::classes::{CallTarget, ClassRef, Dispatch, Linker, MethodRef, known, linkers};
+use derny_vm::runtime::tiering::is_directed;
 use derny_vm::runtime::tiering::profile::TypeProfile;
 use smallvec::SmallVec;
 
@@ -23,6 +24,15 @@ struct Receiver {
     class: ClassRef,
     method: MethodRef,
     share: f32,
+}
+
+/// Any other method that the command names stays a call, and so does each one while a tool may want to see it entered.
+fn is_blackhole(method: MethodRef) -> bool {
+    is_directed(method, Directive::Blackhole)
+        && method.is_static()
+        && !method.is(access::SYNCHRONIZED)
+        && method.try_body().is_ok_and(|body| body.code().bytecode[..] == [opcode::RETURN])
+        && !derny_vm::probes::has_tools()
 }
 
 impl Builder<'_> {
@@ -101,6 +111,11 @@ impl Builder<'_> {
     pub(super) fn call_method(&mut self, method: MethodRef, arguments: &[NodeId]) -> Exits {
         self.check_null_free_arguments(method, arguments);
         if self.s.is_dead {
+            return self.exit_with(None);
+        }
+        if is_blackhole(method) {
+            self.note_inlining(method, Ok("intrinsic"));
+            arguments.iter().for_each(|&argument| _ = self.s.add(Node::new(Op::Blackhole, Ty::Void, &[argument])));
             return self.exit_with(None);
         }
         if let Some(exits) = self.intrinsic(method, arguments) {

@@ -92,7 +92,7 @@ impl Builder<'_> {
     }
 
     fn objection(&self, method: MethodRef, frequency: f32, arguments: &[NodeId]) -> Option<&'static str> {
-        let directives = [Directive::DontInline, Directive::Exclude];
+        let directives = [Directive::DontInline, Directive::Exclude, Directive::Blackhole];
         if method.is(access::NATIVE | access::ABSTRACT) || probes::is_replaced(method) {
             return Some("no bytecode");
         } else if self.constructs_value(method, arguments)

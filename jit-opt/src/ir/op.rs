@@ -357,6 +357,8 @@ pub enum Op {
     Checkpoint,
     /// `(object)`: `Reference.reachabilityFence`.
     KeepAlive,
+    /// `(value)`, which has to be computed, and counts as escaping.
+    Blackhole,
     SpinHint,
     /// Deoptimizes unless the test passes.
     Guard(Test, Reason),

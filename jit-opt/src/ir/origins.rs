@@ -84,6 +84,14 @@ impl Origins {
         let Position { method: caller, bci, .. } = self.notes.positions[call as usize];
         let (Ok(reason) | Err(reason)) = outcome;
         let (depth, bci) = (depth as u32, bci.unwrap_or(0));
-        self.notes.inlining.push(Inlining { depth, caller, bci, callee, is_inlined: outcome.is_ok(), reason });
+        self.notes.inlining.push(Inlining {
+            depth,
+            position: call,
+            caller,
+            bci,
+            callee,
+            is_inlined: outcome.is_ok(),
+            reason,
+        });
     }
 }

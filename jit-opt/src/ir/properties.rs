@@ -133,7 +133,7 @@ impl Op {
             Op::Lock                                                    => (Effect, Fixed, Everything, Waits),
             Op::Unlock                                                  => (Effect, Fixed, Nothing, Never),
             Op::Poll                                                    => (Kept, Fixed, Nothing, Collects),
-            Op::KeepAlive                                               => (Kept, Fixed, Nothing, Never),
+            Op::KeepAlive | Op::Blackhole                               => (Kept, Fixed, Nothing, Never),
             Op::Checkpoint                                              => (Marker, Fixed, Nothing, Restarts),
             Op::Assume(test)                                            => (Marker, test.question.motion(), Nothing, Never),
             Op::Guard(test, _) => match test.question {

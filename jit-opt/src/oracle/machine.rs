@@ -329,7 +329,7 @@ impl Machine<'_> {
             Op::Lock => self.heap.class_of(inputs[0].bits).map(|_| nothing)?,
 
             Op::Poll => inputs.first().copied().unwrap_or_default(),
-            Op::Unlock | Op::Checkpoint | Op::KeepAlive | Op::SpinHint => nothing,
+            Op::Unlock | Op::Checkpoint | Op::KeepAlive | Op::Blackhole | Op::SpinHint => nothing,
             Op::Probe { .. } | Op::RuntimeProbe(_) | Op::Watched { .. } | Op::Silence | Op::SetInSnippet(_) => nothing,
             Op::Count(_) | Op::CountAt(_) | Op::Increment(_) => nothing,
 

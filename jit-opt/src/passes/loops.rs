@@ -26,6 +26,8 @@ pub struct Counted {
     pub body: BlockId,
 }
 
+pub const NOT_COUNTED: &str = "the loop has no int counter with a constant step and a fixed limit";
+
 impl LoopView<'_> {
     pub fn preheader(&self, graph: &Graph) -> BlockId {
         graph[self.found.header()].predecessors[0]

@@ -8,6 +8,7 @@ mod box_elimination;
 mod count_sinking;
 mod counting_loops;
 mod escape_analysis;
+mod findings;
 mod if_conversion;
 mod lock_coarsening;
 mod loop_copies;
@@ -26,6 +27,7 @@ mod vectorization;
 
 use bumpalo::Bump;
 use derny_vm::base::options::{Flags, flags};
+use derny_vm::code::observers::{self, Detail};
 use derny_vm::probes;
 use derny_vm::runtime::tiering::{CompilerThread, Refusal};
 
@@ -50,6 +52,7 @@ const LOOP_INVARIANTS: Pass = pass("loop invariants", |flags| flags.loop_invaria
 const COUNTING_LOOPS: Pass = pass("counting loops", |flags| flags.remove_counting_loops, counting_loops::run);
 
 const PIPELINE: &[Pass] = &[
+    pass("first findings", keeps_notes, findings::before_all),
     pass("escape analysis", |flags| flags.escape_analysis, escape_analysis::run),
     pass("scalarization", |_| derny_vm::model::values::exist(), scalarization::run),
     IF_CONVERSION,
@@ -64,15 +67,21 @@ const PIPELINE: &[Pass] = &[
     // The loop around one that is gone may only count too.
     Pass { follows_up: true, ..COUNTING_LOOPS },
     pass("range checks", |flags| flags.range_check_elimination, range_checks::run),
+    pass("findings in loops", keeps_notes, findings::in_loops),
     pass("unrolling", |_| true, unrolling::run),
     pass("probe merging", |flags| flags.merge_probes && probes::has_tools(), probe_merging::run),
     pass("probe hoisting", |flags| flags.hoist_probe_tests && may_share_tests(), probe_hoisting::run),
     pass("vectorization", |flags| flags.vectorize, vectorization::run),
     pass("lock coarsening", |flags| flags.coarsen_locks && !probes::has_tools(), lock_coarsening::run),
     pass("count sinking", |flags| flags.sink_counts && probes::has_tools(), count_sinking::run),
+    pass("last findings", keeps_notes, findings::after_all),
     pass("lowering", |_| true, lowering::run),
     pass("mask register", |flags| flags.sample_mask_in_register && may_share_tests(), reserve_mask_register),
 ];
+
+fn keeps_notes(_: &Flags) -> bool {
+    observers::want(Detail::Positions)
+}
 
 fn may_share_tests() -> bool {
     probes::have_started() && probes::sampling::counts_work() && !probes::needs().samples_locally

@@ -6,7 +6,7 @@
 
 use derny_vm::code::optimized::Reason;
 
-use super::loops::{Counted, LoopView, for_each_loop};
+use super::loops::{Counted, LoopView, NOT_COUNTED, for_each_loop};
 use crate::ir::{Binary, Editor, Graph, Node, NodeId, Op, Question, Ty, Unary};
 
 /// In shorter loops the guard costs more than the checks.
@@ -187,6 +187,26 @@ fn eliminate(graph: &mut Editor, view: &LoopView) {
     for guard in removed {
         let (test, _) = graph[guard].op.test().expect("a check is a guard");
         graph.redefine(guard, Node::new(Op::Assume(test), Ty::Void, &graph[guard].inputs));
+    }
+}
+
+/// Why [`run`] has left this range check in the loop.
+pub fn objection(graph: &Editor, view: &LoopView, check: NodeId) -> &'static str {
+    let (Some(counted), &[index, length]) = (view.counted(graph), &graph[check].inputs[..]) else {
+        return NOT_COUNTED;
+    };
+    if !view.is_invariant(graph, length) {
+        "the array may differ from trip to trip"
+    } else if !is_linear(graph, view, counted.counter, index, DEEPEST_INDEX) {
+        "the index is not linear in the loop's counter"
+    } else if !graph.home(check).is_some_and(|block| view.runs_on_every_trip(graph, block)) {
+        "the access does not run on every trip"
+    } else if view.trips(graph) < TRIPS_WORTH_A_GUARD {
+        "the loop is too short for a check before it to pay"
+    } else if view.entry_state(graph, Reason::RangePredicate).is_none() {
+        "a check before the loop has failed in earlier code"
+    } else {
+        "it cannot be checked before the loop"
     }
 }
 

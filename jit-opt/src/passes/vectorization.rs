@@ -5,6 +5,7 @@
 //! must have the same index; then trips are independent even if the arrays are one and the same.
 
 use derny_classfile::Kind;
+use derny_vm::base::options::flags;
 use hashbrown::HashMap;
 
 use super::loop_copies::start_loop_before;
@@ -87,10 +88,19 @@ fn reduction(graph: &Editor, view: &LoopView, phi: NodeId) -> Option<Reduction> 
     })
 }
 
-fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
-    let &[header, body] = view.cfg.blocks_of(view.found) else { return None };
-    let counted = view.counted(graph).filter(|counted| counted.step == 1 && counted.body == body)?;
-    let &[poll, _] = &graph[header].nodes[..] else { return None };
+fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+    holds.then_some(()).ok_or(otherwise)
+}
+
+/// The error says why the loop is none.
+fn candidate(graph: &Editor, view: &LoopView) -> Result<Candidate, &'static str> {
+    const BRANCHES: &str = "its body branches, or it has more than one exit";
+    let counted = view.counted(graph).ok_or(loops::NOT_COUNTED)?;
+    require(counted.step == 1, "its counter does not go up by one")?;
+    let &[header, body] = view.cfg.blocks_of(view.found) else { return Err(BRANCHES) };
+    require(counted.body == body, BRANCHES)?;
+    let only_polls = matches!(graph[header].nodes[..], [poll, _] if graph[poll].op == Op::Poll);
+    require(only_polls, "it does work before it tests its counter")?;
     let nodes: Vec<NodeId> = graph[body]
         .nodes
         .iter()
@@ -99,7 +109,7 @@ fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
         .collect();
     let accesses: Vec<(Access, NodeId, NodeId)> =
         nodes.iter().filter_map(|&node| element_access(graph, node)).collect();
-    let element_size = accesses.first()?.0.kind.size();
+    let element_size = accesses.first().ok_or("it uses no array")?.0.kind.size();
     let is_index = |node: NodeId| {
         let inputs = &graph[node].inputs;
         node == counted.counter
@@ -109,18 +119,23 @@ fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
     };
     let is_written =
         |place: Place| nodes.iter().any(|&node| matches!(graph[node].op, Op::Store(access) if access.place == place));
-    let is_plain = |&(access, base, index): &(Access, NodeId, NodeId)| {
+    require(!nodes.iter().any(|&node| matches!(graph[node].op, Op::Call { .. } | Op::Leaf(..))), "it makes a call")?;
+    require(!nodes.iter().any(|&node| matches!(graph[node].op, Op::Guard(..))), "a check stays in its body")?;
+    for &(access, base, index) in &accesses {
+        let is_plain = access == Access::element(access.kind) && access.kind != Kind::Reference;
+        require(is_plain, "it accesses references, or memory that is no array element")?;
+        require(access.kind.size() == element_size, "its arrays have elements of different sizes")?;
+        require(view.is_invariant(graph, base), "an array may differ from trip to trip")?;
+        require(is_index(index), "an index is not the counter plus a fixed offset")?;
         let is_independent =
             !is_written(access.place) || accesses.iter().all(|other| other.0.place != access.place || other.2 == index);
-        access == Access::element(access.kind)
-            && access.kind.size() == element_size
-            && access.kind != Kind::Reference
-            && view.is_invariant(graph, base)
-            && is_index(index)
-            && is_independent
-    };
+        require(is_independent, "one trip may use an element that another writes")?;
+    }
     let others = graph[header].phis.iter().filter(|&&phi| phi != counted.counter);
-    let reductions: Vec<Reduction> = others.map(|&phi| reduction(graph, view, phi)).collect::<Option<_>>()?;
+    let reductions: Vec<Reduction> = others
+        .map(|&phi| reduction(graph, view, phi))
+        .collect::<Option<_>>()
+        .ok_or("a value is carried from trip to trip, and is no integer sum, minimum, maximum or bitwise total")?;
     let is_lanewise = |&id: &NodeId| {
         let (node, kind) = (&graph[id], lane_kind(graph[id].ty, element_size));
         let values = if matches!(node.op, Op::Load(_)) {
@@ -145,22 +160,21 @@ fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
     };
     let (indices, computed): (Vec<NodeId>, Vec<NodeId>) = nodes.iter().partition(|&&node| is_index(node));
     let lanes = cpu().vector_size() / element_size;
-    let fits = graph[poll].op == Op::Poll
-        && accesses.iter().all(is_plain)
-        && computed.iter().all(is_lanewise)
-        && (reductions.is_empty() || element_size >= 4);
-    (fits && view.trips(graph) >= lanes as f32).then_some(Candidate {
-        header,
-        counted,
-        nodes,
-        indices,
-        reductions,
-        element_size,
-    })
+    require(
+        computed.iter().all(is_lanewise),
+        "it has an operation with no vector form, or uses the counter as a value",
+    )?;
+    require(reductions.is_empty() || element_size >= 4, "it accumulates elements that are narrower than an int")?;
+    require(view.trips(graph) >= lanes as f32, "it makes too few trips")?;
+    Ok(Candidate { header, counted, nodes, indices, reductions, element_size })
 }
 
 pub fn would_take(graph: &Editor, view: &LoopView) -> bool {
-    candidate(graph, view).is_some()
+    candidate(graph, view).is_ok()
+}
+
+pub fn objection(graph: &Editor, view: &LoopView) -> Option<&'static str> {
+    if flags().vectorize { candidate(graph, view).err() } else { Some("disallowed by the command line") }
 }
 
 struct Vectorizer<'a> {
@@ -324,6 +338,6 @@ fn vectorize(graph: &mut Editor, candidate: &Candidate) {
 }
 
 pub fn run(graph: &mut Editor) {
-    let candidates = loops::candidates(graph, candidate);
+    let candidates = loops::candidates(graph, |graph, view| candidate(graph, view).ok());
     candidates.iter().for_each(|candidate| vectorize(graph, candidate));
 }

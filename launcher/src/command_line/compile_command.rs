@@ -27,12 +27,13 @@ fn is_among(name: &str, names: &str) -> bool {
     names.split_ascii_whitespace().any(|known| known.eq_ignore_ascii_case(name))
 }
 
-/// Applies one command. Derny never echoes them, so `quiet` does nothing. The error lists the valid forms.
+/// Applies one command. The error lists the valid forms.
 pub fn apply(command: &mut Command, text: &str) -> Result<(), &'static str> {
     let (name, rest) = text.trim().split_once(SEPARATORS).unwrap_or((text.trim(), ""));
     if name.eq_ignore_ascii_case("help") {
         command.notes.push(format!("-XX:CompileCommand: {VALID_FORMS}"));
     }
+    command.is_quiet |= name.eq_ignore_ascii_case("quiet");
     if is_among(name, "quiet help") {
         return Ok(());
     }
@@ -74,6 +75,10 @@ fn direct(command: &mut Command, name: &str, pattern: &MethodPattern, values: &[
     if values != ["false"] {
         command.options.compile_commands.push((directive, pattern.clone()));
     }
+    // JMH uses blackholes only if the VM confirms this command, and keeps silent after `quiet`.
+    if directive == Directive::Blackhole && !command.is_quiet {
+        command.notes.push(format!("CompileCommand: blackhole {}.{}", pattern.class, pattern.method));
+    }
     Ok(())
 }
 
@@ -81,8 +86,8 @@ fn directive_named(name: &str) -> Option<Directive> {
     Some(match name {
         "exclude" => Directive::Exclude,
         "compileonly" => Directive::CompileOnly,
-        // A blackhole must keep its arguments from being optimized away, as a call does.
-        "dontinline" | "blackhole" => Directive::DontInline,
+        "dontinline" => Directive::DontInline,
+        "blackhole" => Directive::Blackhole,
         "inline" => Directive::Inline,
         "printir" | "printideal" => Directive::PrintIr,
         "print" | "printassembly" | "printnmethods" => Directive::Print,

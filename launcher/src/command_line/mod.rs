@@ -63,6 +63,8 @@ pub struct Command {
     pub splash: Option<String>,
     /// Lines for standard error, to print before anything else.
     pub notes: Vec<String>,
+    /// `-XX:CompileCommand=quiet` has been seen.
+    is_quiet: bool,
 }
 
 const WARNING: &str = "Derny warning: ";

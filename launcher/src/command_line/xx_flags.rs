@@ -12,7 +12,7 @@ use super::{Command, UsageError, words};
 /// The `-XX:` flags that are not a plain field of [`Flags`], and take a value.
 const COMPOUND_FLAGS: &str = "TieredStopAtLevel CompileCommand CompileCommandFile CompileOnly ThreadStackSize
     MaxDirectMemorySize MaxRAMFraction MinRAMFraction InitialRAMFraction AutoBoxCacheMax OnError OnOutOfMemoryError
-    ErrorFile PrintAssemblyOptions LogFile ListingDir SourcePath ValueClasses";
+    ErrorFile PrintAssemblyOptions LogFile ListingDir ProfileRecording SourcePath ValueClasses";
 /// The same for switches.
 const COMPOUND_SWITCHES: &str = "AggressiveHeap UseCompiler UseInterpreter BytecodeVerificationLocal
     BytecodeVerificationRemote PrintGCDetails DisplayVMOutputToStdout PrintFlagsInitial IgnoreUnrecognizedVMOptions";
@@ -135,6 +135,7 @@ fn apply_value(command: &mut Command, name: &str, text: &str) -> Result<(), Stri
         }
         "LogFile" => command.listing.log_file = Some(text.into()),
         "ListingDir" => command.listing.page_folder = Some(text.into()),
+        "ProfileRecording" => command.listing.profile_recording = Some(text.into()),
         "SourcePath" => command.listing.source_path.extend(std::env::split_paths(text)),
         _ => unreachable!("{name} is among the compound flags"),
     }

@@ -109,7 +109,7 @@ fn compile_commands_heed_descriptors_and_blackholes() -> Result<(), Failed> {
         [lines.next(), lines.next()].map(|line| line.map(|line| !line.contains("disallowed")))
     };
     assert_eq!(is_inlined("Operated::twice"), [Some(true), Some(false)], "{printed}");
-    assert_eq!(is_inlined("Operated::consume")[0], Some(false), "{printed}");
+    assert!(printed.contains("Operated::consume (1 bytes)   intrinsic"), "{printed}");
     Ok(())
 }
 

@@ -1,10 +1,11 @@
 //! The pages of `-XX:ListingDir`, in headless Chromium.
 
-use harness::{Folder, assert_in_order, browser::probe, derny};
+use harness::browser::probe;
+use harness::{Folder, assert_in_order, derny};
 use libtest_mimic::Failed;
 
 /// The file of the first compilation that the index shows for a search.
-fn find_page(folder: &Folder, search: &str) -> Result<String, Failed> {
+pub fn find_page(folder: &Folder, search: &str) -> Result<String, Failed> {
     let script = format!(
         "const input = all('input')[0];
         input.value = '{search}';

@@ -28,11 +28,11 @@ fn perf_map(folder: &Folder, flag: &str) -> Result<Vec<(u64, u64, String)>, Fail
 fn perf_maps_name_code_without_overlap() -> Result<(), Failed> {
     let folder = Folder::with_program("Shapes")?;
     for (flag, name) in
-        [("-XX:+PerfMap", "baseline Shapes::clamp"), ("-XX:+DumpPerfMapAtExit", "int Shapes.clamp(int, int)")]
+        [("-XX:+PerfMap", "baseline Shapes::clamp #"), ("-XX:+DumpPerfMapAtExit", "int Shapes.clamp(int, int)")]
     {
         let mut rows = perf_map(&folder, flag)?;
         rows.sort();
-        assert!(rows.iter().any(|row| row.2 == name), "{flag}");
+        assert!(rows.iter().any(|row| row.2.trim_end_matches(|last: char| last.is_ascii_digit()) == name), "{flag}");
         assert!(rows.windows(2).all(|pair| pair[0].0 + pair[0].1 <= pair[1].0), "{flag}");
     }
     Ok(())
@@ -49,7 +49,9 @@ fn perf_annotates_java_methods() -> Result<(), Failed> {
     })?;
     perf(&[&record[..], &[derny(), BASELINE, "-XX:+PerfJitDump", "Shapes"]].concat())?;
     perf(&["inject", "--jit", "-i", "raw.data", "-o", "perf.data"])?;
-    let annotated = perf(&["annotate", "-i", "perf.data", "--stdio", "-s", "baseline Shapes::total"])?;
+    let report = perf(&["report", "-i", "perf.data", "--stdio", "--sort", "symbol"])?;
+    let name = regex::Regex::new(r"baseline Shapes::total #\d+")?.find(&report).ok_or(&report)?.as_str();
+    let annotated = perf(&["annotate", "-i", "perf.data", "--stdio", "-s", name])?;
     assert_in_order(&annotated, &["baseline Shapes::total", "push   %rbp", "sum += clamp(shape.area(), limit);"]);
     Ok(())
 }

@@ -23,6 +23,7 @@ use derny_vm::code::values::Signature;
 use derny_vm::model::classes::MethodRef;
 use derny_vm::model::object::layout::card_of;
 use hashbrown::{HashMap, HashSet};
+pub use operands::object_names;
 use parking_lot::{Mutex, RwLock};
 pub use sites::reason_name;
 use sources::Sources;
@@ -68,6 +69,7 @@ struct Relocation {
 /// A description in the making.
 struct Draft<'a> {
     new: NewCode<'a>,
+    object_names: &'a [String],
     options: &'a AssemblyOptions,
     code: Code,
     pieces: Vec<Piece>,
@@ -95,7 +97,12 @@ impl Describer {
 
     /// Call it only from [`derny_vm::code::observers::Observer::installed`], as it looks at object constants.
     pub fn describe(&self, new: NewCode, options: &AssemblyOptions) -> Description {
-        let mut draft = Draft::new(new, options);
+        self.describe_with(new, &object_names(new), options)
+    }
+
+    /// The same at any time, with the names that the constants had then.
+    pub fn describe_with(&self, new: NewCode, object_names: &[String], options: &AssemblyOptions) -> Description {
+        let mut draft = Draft::new(new, object_names, options);
         draft.add_hook_ends();
         draft.add_headings();
         if options.show_source {
@@ -157,7 +164,7 @@ fn label(section: Section) -> &'static str {
 }
 
 impl<'a> Draft<'a> {
-    fn new(new: NewCode<'a>, options: &'a AssemblyOptions) -> Self {
+    fn new(new: NewCode<'a>, object_names: &'a [String], options: &'a AssemblyOptions) -> Self {
         let mut code = Code::new(new.blob.range.start as u64, new.bytes.to_vec());
         for (offset, note) in &new.notes.entries {
             if let Note::Data(kind, length) = note {
@@ -175,7 +182,7 @@ impl<'a> Draft<'a> {
         let metadata = METADATA.start + 1..METADATA.start + metadata::used();
         code.unstable_addresses = [metadata, pinned, cards].map(|range| range.start as u64..range.end as u64).into();
         let pieces = pieces(&code);
-        Self { new, options, code, pieces, relocations: Vec::new(), positioned: HashSet::new() }
+        Self { new, object_names, options, code, pieces, relocations: Vec::new(), positioned: HashSet::new() }
     }
 
     /// The start of the instruction that the byte at `offset` belongs to.

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use derny_vm::code::cache::Content;
 use derny_vm::code::leaves::Leaf;
 use derny_vm::code::notes::{CallKind, Constant, Note};
+use derny_vm::code::observers::NewCode;
 use derny_vm::code::optimized::OptimizedCode;
 use derny_vm::model::classes::{MethodRef, Shape};
 use derny_vm::model::object::Obj;
@@ -24,10 +25,16 @@ pub fn leaf_symbols() -> HashMap<u64, String> {
     Leaf::ALL.iter().map(|leaf| (leaf.table_address() as u64, format!("{leaf:?}"))).collect()
 }
 
+/// One for each object constant of the code.
+pub fn object_names(new: NewCode) -> Vec<String> {
+    let Content::Optimized(code) = &new.blob.content else { return Vec::new() };
+    code.objects.iter().map(|object| object_name(object.load(Relaxed))).collect()
+}
+
 /// `a 'java/lang/String' "text"`
-pub fn object_name(code: &OptimizedCode, index: u16) -> String {
+fn object_name(address: usize) -> String {
     // SAFETY: the constants are objects, and nothing collects while an observer looks at optimized code.
-    let Some(object) = (unsafe { Obj::from_address(code.objects[usize::from(index)].load(Relaxed)) }) else {
+    let Some(object) = (unsafe { Obj::from_address(address) }) else {
         return "null".into();
     };
     let class = object.class();
@@ -121,7 +128,8 @@ impl Draft<'_> {
     /// These change while the code lives, so they are named by their place and not by their value.
     fn name_patched_operands(&mut self, code: &OptimizedCode) {
         for embedded in &code.tables.embedded_objects {
-            let (offset, name) = (self.instruction_at(embedded.offset), object_name(code, embedded.object));
+            let (offset, name) =
+                (self.instruction_at(embedded.offset), self.object_names[usize::from(embedded.object)].clone());
             self.code.at(offset).constant_name = Some(format!("{{{name}}}"));
             self.relocate(offset, "oop", name);
         }

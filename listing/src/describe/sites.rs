@@ -12,7 +12,6 @@ use derny_vm::code::optimized::{OptimizedCode, Reason, SiteKind, Source, slice};
 use derny_vm::code::{baseline, optimized};
 use derny_vm::model::classes::MethodRef;
 
-use super::operands::object_name;
 use super::{Draft, bytecodes};
 
 /// `NullCheck` as `null_check`.
@@ -27,21 +26,21 @@ pub fn reason_name(reason: Reason) -> String {
     name
 }
 
-pub fn write_source(out: &mut String, code: &OptimizedCode, source: Source) {
+pub fn write_source(out: &mut String, code: &OptimizedCode, objects: &[String], source: Source) {
     _ = match source {
         Source::Register(register) => out.write_str(REGISTER_NAMES[usize::from(register)]),
         Source::FloatRegister(register) => write!(out, "xmm{register}"),
         Source::Stack(index) => write!(out, "[rbp-{:#x}]", 8 * u32::from(index)),
         Source::Number(index) => write!(out, "#{}", code.tables.numbers[usize::from(index)] as i64),
-        Source::Object(index) => write!(out, "{{{}}}", object_name(code, index)),
+        Source::Object(index) => write!(out, "{{{}}}", objects[usize::from(index)]),
         Source::Virtual(index) => write!(out, "obj[{index}]"),
     };
 }
 
 /// Appends `rsi=Oop [rbp-0x8]=Oop `.
-pub fn write_optimized_references(out: &mut String, code: &OptimizedCode, site: &optimized::Site) {
+pub fn write_optimized_references(out: &mut String, code: &OptimizedCode, objects: &[String], site: &optimized::Site) {
     for &source in slice(&code.tables.references, &site.references) {
-        write_source(out, code, source);
+        write_source(out, code, objects, source);
         out.push_str("=Oop ");
     }
 }
@@ -106,13 +105,14 @@ impl Draft<'_> {
     }
 
     fn comment_optimized_sites(&mut self, code: &OptimizedCode) {
+        let objects = self.object_names;
         for site in &code.tables.sites {
             let (innermost, is_call) = (code.tables.scopes[site.scope as usize], site.kind == SiteKind::Call);
             let chain = code.scopes(site).map(|scope| (scope.method, Some(scope.bci)));
             let gives_reference = is_call && returns_reference(innermost.method, innermost.bci);
             let offset = self.comment_call(
                 site.offset,
-                |out| write_optimized_references(out, code, site),
+                |out| write_optimized_references(out, code, objects, site),
                 |out| bytecodes::write_comments(out, chain, !is_call, gives_reference),
             );
             if let SiteKind::Trap(reason) = site.kind {

@@ -42,7 +42,7 @@ impl Draft<'_> {
         let mut out = String::new();
         match &self.new.blob.content {
             Content::Baseline(code) => baseline_tables(&mut out, code, &self.relocations),
-            Content::Optimized(code) => optimized_tables(&mut out, code, &self.relocations),
+            Content::Optimized(code) => optimized_tables(&mut out, code, self.object_names, &self.relocations),
             Content::NativeWrapper(_) => relocation_table(&mut out, &self.relocations),
             Content::Stub(_) | Content::Interpreter | Content::InterpreterCall => {}
         }
@@ -73,12 +73,12 @@ fn baseline_tables(out: &mut String, code: &BaselineCode, relocations: &[Relocat
     offset_table(out, "ImplicitExceptionTable", faults, String::push_str);
 }
 
-fn optimized_tables(out: &mut String, code: &OptimizedCode, relocations: &[Relocation]) {
+fn optimized_tables(out: &mut String, code: &OptimizedCode, objects: &[String], relocations: &[Relocation]) {
     let tables = &code.tables;
     let sites = || tables.sites.iter().map(|site| (site.offset, site));
-    offset_table(out, "OopMaps", sites(), |out, site| write_optimized_references(out, code, site));
+    offset_table(out, "OopMaps", sites(), |out, site| write_optimized_references(out, code, objects, site));
     relocation_table(out, relocations);
-    offset_table(out, "Scopes", sites(), |out, site| write_scopes(out, code, site));
+    offset_table(out, "Scopes", sites(), |out, site| write_scopes(out, code, objects, site));
     let dependencies = code.dependencies.iter().map(|dependency| match dependency {
         Dependency::NoSubtypes(class) => format!("  no subtypes of {class}"),
         Dependency::NoFinalizers(class) => format!("  no subclass of {class} has a finalizer"),
@@ -100,12 +100,12 @@ fn optimized_tables(out: &mut String, code: &OptimizedCode, relocations: &[Reloc
 }
 
 /// Appends a line for each frame, innermost first, then for the elided locks and each object that was never allocated.
-fn write_scopes(out: &mut String, code: &OptimizedCode, site: &Site) {
+fn write_scopes(out: &mut String, code: &OptimizedCode, objects: &[String], site: &Site) {
     let values = slice(&code.tables.values, &site.values);
     let write_places = |out: &mut String, name: &dyn Fn(Destination) -> Option<String>| {
         for (name, source) in values.iter().filter_map(|value| Some((name(value.destination)?, value.source))) {
             out.extend(["  ", &name, "="]);
-            write_source(out, code, source);
+            write_source(out, code, objects, source);
         }
     };
     let indent = out.rsplit('\n').next().map_or(0, str::len);

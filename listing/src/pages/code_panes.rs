@@ -2,16 +2,11 @@
 
 use derny_vm::code::notes::{Block, Note, Notes, Section};
 
-use super::content::{Group, Pane, Row, block_key, frequency_text, is_cold};
+use super::content::{Group, Pane, Row, block_key, frequency_text, instruction_key, is_cold, position_key};
 use super::java_panes::links_to;
 use crate::describe::probes::HOOK_END;
 use crate::model::Code;
 use crate::text::{AssemblyOptions, LineKind, disassemble_lines, pieces};
-
-/// The key of the instruction that ends at `end`, which for a call is its return address.
-pub fn instruction_key(end: u32) -> String {
-    format!("a{end:x}")
-}
 
 /// Goes through the notes and the instructions together, and knows what the code at hand stands for.
 struct Walk<'a> {
@@ -49,6 +44,8 @@ pub fn code_panes(notes: &Notes, code: &Code, options: &AssemblyOptions) -> Vec<
                 text: text.into(),
                 comment: comment_at(code, line.offset),
                 hook: walk.hook.clone(),
+                offset: Some(line.offset),
+                share: 0.0,
             },
             _ if text.strip_prefix(";; ") == Some(HOOK_END) => return,
             _ if text.starts_with(";; B") || text.starts_with("# {method}") => return,
@@ -60,10 +57,10 @@ pub fn code_panes(notes: &Notes, code: &Code, options: &AssemblyOptions) -> Vec<
 
     let has_rows = |groups: &[Group]| groups.iter().any(|group| !group.rows.is_empty());
     let mut panes = vec![
-        Pane { name: "opto", title: "Opto listing", is_shown: !has_rows(&walk.ir), groups: walk.opto },
-        Pane { name: "assembly", title: "Assembly", is_shown: true, groups: walk.assembly },
+        Pane { name: "opto".into(), title: "Opto listing".into(), is_shown: !has_rows(&walk.ir), groups: walk.opto },
+        Pane { name: "assembly".into(), title: "Assembly".into(), is_shown: true, groups: walk.assembly },
     ];
-    panes.insert(0, Pane { name: "ir", title: "IR", is_shown: true, groups: walk.ir });
+    panes.insert(0, Pane { name: "ir".into(), title: "IR".into(), is_shown: true, groups: walk.ir });
     panes.retain(|pane| has_rows(&pane.groups));
     panes
 }
@@ -94,12 +91,13 @@ impl Walk<'_> {
                 let text = if *section == Section::Stubs { "Slow paths" } else { "Failed guards" };
                 (self.block_key, self.java_links, self.ir_key, self.opto_key) = Default::default();
                 let title = Some(Row { text: text.into(), ..Row::default() });
-                self.assembly.push(Group { title, is_folded: true, rows: Vec::new() });
+                self.assembly.push(Group { title, is_folded: true, ..Group::default() });
             }
-            Note::Bytecode(position) => {
+            Note::Bytecode(_) => {
+                let position = self.notes.position_served(index);
                 let chain = position.iter().flat_map(|&position| self.notes.chain(position));
-                self.java_links =
-                    Vec::from_iter(chain.map(|position| links_to(position.method, position.bci))).join(" ");
+                let links = chain.map(|position| links_to(position.method, position.bci));
+                self.java_links = Vec::from_iter(links.chain(position.map(position_key))).join(" ");
             }
             Note::Ir(text) => {
                 (self.ir_key, self.opto_key) = (format!("i{index}"), String::new());
@@ -131,7 +129,7 @@ impl Walk<'_> {
                 comment: comment.clone(),
                 ..Row::default()
             };
-            pane.push(Group { title: Some(title), is_folded: is_cold(block), rows: Vec::new() });
+            pane.push(Group { title: Some(title), is_folded: is_cold(&block.into()), ..Group::default() });
         }
     }
 }

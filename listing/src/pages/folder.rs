@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use derny_vm::base::output;
 
-use super::{FLAG, cannot_write, html};
+use super::{cannot_write, html};
 
 pub const INDEX: &str = "index.html";
 /// A file's head and the start of its body lie within so many bytes.
@@ -36,18 +36,19 @@ fn is_ours(path: &Path) -> io::Result<bool> {
 
 impl Folder {
     /// Makes it if need be. Fails if someone else's file has a name that a page may come to have.
-    pub fn open(path: PathBuf) -> Result<Self, String> {
+    pub fn open(path: PathBuf, flag: &str) -> Result<Self, String> {
         let failure = |error| cannot_write(&path, error);
         let lock = fs::create_dir_all(&path).and_then(|()| File::open(&path)).map_err(failure)?;
         if !output::try_to_lock(&lock) {
-            return Err(format!("{FLAG}: another run is writing to {}; put %p in the folder's name", path.display()));
+            let advice = if flag == super::FLAG { "put %p in the folder's name" } else { "choose another folder" };
+            return Err(format!("{flag}: another run is writing to {}; {advice}", path.display()));
         }
         let mut stale = Vec::new();
         for entry in fs::read_dir(&path).map_err(failure)? {
             let (file, name) = entry.map(|entry| (entry.path(), entry.file_name())).map_err(failure)?;
             let is_page = name.to_str().is_some_and(is_page_name);
             if (is_page || name == INDEX) && !is_ours(&file).map_err(|error| cannot_write(&file, error))? {
-                return Err(format!("{FLAG}: Derny did not write {}; choose another folder", file.display()));
+                return Err(format!("{flag}: Derny did not write {}; choose another folder", file.display()));
             }
             stale.extend(is_page.then_some(file));
         }

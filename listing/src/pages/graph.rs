@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::{Result, Write};
 
-use derny_vm::code::notes::Block;
-
-use super::content::{block_key, frequency_text, is_cold};
+use super::content::{Block, block_key, frequency_text, is_cold};
 use super::layers::{NODE_HEIGHT, NODE_WIDTH, Route, lay_out};
 
 /// No one reads a larger graph, and its waypoints would make the page huge.

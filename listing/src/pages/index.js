@@ -11,7 +11,7 @@ const search = document.querySelector("input");
 function filter() {
   const words = search.value.toLowerCase().split(/\s+/);
   for (const row of rows) {
-    const text = [2, 3, 7].map((column) => row.cells[column].textContent).join(" ").toLowerCase();
+    const text = [2, 3, row.cells.length - 1].map((column) => row.cells[column].textContent).join(" ").toLowerCase();
     row.hidden = !words.every((word) => text.includes(word));
   }
   document.querySelector(".facts").textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;

@@ -47,16 +47,21 @@ pub fn bytecode_pane(methods: &[MethodRef]) -> Pane {
                 margin: code.original_bci(bci).to_string(),
                 text,
                 comment: local,
-                hook: None,
+                ..Row::default()
             }
         };
         Group {
             title: title(method, method.descriptor()),
-            is_folded: false,
             rows: code.instructions().map(row).collect(),
+            ..Group::default()
         }
     };
-    Pane { name: "bytecode", title: "Bytecode", is_shown: true, groups: methods.iter().map(group).collect() }
+    Pane {
+        name: "bytecode".into(),
+        title: "Bytecode".into(),
+        is_shown: true,
+        groups: methods.iter().map(group).collect(),
+    }
 }
 
 /// The counters of `--count=blocks`, each with the key of its block's first row.
@@ -86,12 +91,13 @@ pub fn source_pane(methods: &[MethodRef], sources: &mut Sources) -> Pane {
             Some(text) => {
                 let rows =
                     excerpt(&text, &lines, method.name()).into_iter().map(|(line, text)| row(line, text)).collect();
-                Group { title: title(method, file), is_folded: false, rows }
+                Group { title: title(method, file), file: file.into(), is_folded: false, rows }
             }
             None => {
                 let rows = lines.iter().map(|&line| row(line, "")).collect();
                 Group {
                     title: title(method, &format!("{file}: not found, see -XX:SourcePath")),
+                    file: file.into(),
                     is_folded: false,
                     rows,
                 }
@@ -101,7 +107,7 @@ pub fn source_pane(methods: &[MethodRef], sources: &mut Sources) -> Pane {
     let groups: Vec<Group> = methods.iter().map(group).collect();
     let has_text = groups.iter().flat_map(|group| &group.rows).any(|row| !row.text.is_empty());
     let (name, title) = if has_text { ("source", "Source") } else { ("lines", "Lines (no source)") };
-    Pane { name, title, is_shown: true, groups }
+    Pane { name: name.into(), title: title.into(), is_shown: has_text, groups }
 }
 
 /// The method's text from its declaration to its last line with code, less the indentation that all lines share.

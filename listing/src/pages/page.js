@@ -73,6 +73,13 @@ function pin(row) {
 const entry = all(".node").find((node) => node.checkVisibility());
 if (entry) reveal([entry], null);
 
+// A profile's page opens at the hottest instruction of its hottest loop.
+const [start] = withKey.get(document.querySelector("main").dataset.start) ?? [];
+if (start) {
+  light(start);
+  reveal([start], null);
+}
+
 const rowAt = (event) => event.target.closest("[data-key], [data-links]");
 document.addEventListener("mouseover", (event) => pinned || light(rowAt(event)));
 document.addEventListener("keydown", (event) => event.key === "Escape" && pin(null));

@@ -9,6 +9,7 @@ mod opto;
 mod patterns;
 mod stubs;
 mod xml_log;
+mod xml_task;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,7 +19,7 @@ use derny_vm::base::options::{Directive, Flags, Options, flags};
 use derny_vm::base::output;
 use derny_vm::base::output::{Output, printable_lines};
 use derny_vm::code::cache::Content;
-use derny_vm::code::observers::{Compilation, NewCode, Observer};
+use derny_vm::code::observers::{Compilation, Detail, NewCode, Observer};
 use derny_vm::code::optimized::{Installed, Reason, Scope};
 use derny_vm::model::classes::MethodRef;
 use derny_vm::runtime::tiering::is_directed;
@@ -42,6 +43,8 @@ pub struct Settings {
     pub log_file: Option<String>,
     /// `-XX:ListingDir`.
     pub page_folder: Option<String>,
+    /// `-XX:ProfileRecording`.
+    pub profile_recording: Option<PathBuf>,
     /// Folders, archives and files in which to look for Java source.
     pub source_path: Vec<PathBuf>,
     pub jdk_version: String,
@@ -235,8 +238,8 @@ impl Reporter {
 }
 
 impl Observer for Reporter {
-    fn reads_ir(&self) -> bool {
-        false
+    fn detail(&self) -> Detail {
+        Detail::Opto
     }
 
     fn waits_for_program(&self) -> bool {

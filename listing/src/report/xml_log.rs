@@ -4,13 +4,12 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::iter::Peekable;
 use std::time::SystemTime;
 
-use derny_classfile::{Insn, Kind, descriptor};
 use derny_vm::base::clock;
+use derny_vm::base::options::flags;
 use derny_vm::base::output::Output;
-use derny_vm::code::notes::Inlining;
+use derny_vm::code::cache;
 use derny_vm::code::observers::{Compilation, NewCode};
 use derny_vm::code::optimized::{OptimizedCode, Reason, Request};
 use derny_vm::model::classes::MethodRef;
@@ -18,6 +17,7 @@ use derny_vm::prelude::*;
 use parking_lot::Mutex;
 
 use super::methods::compiler_name;
+use super::xml_task;
 use crate::describe::reason_name;
 
 pub struct XmlLog {
@@ -40,15 +40,15 @@ fn escape(text: &str) -> String {
     html_escape::encode_text(text).replace('\'', "&apos;").replace(is_illegal, "\u{fffd}")
 }
 
-fn attribute(text: &str) -> String {
+pub(super) fn attribute(text: &str) -> String {
     escape(text).replace('\n', "&#10;")
 }
 
-fn stamp() -> String {
+pub(super) fn stamp() -> String {
     format!("stamp='{:.3}'", clock::uptime().as_secs_f64())
 }
 
-fn calls(method: MethodRef) -> u32 {
+pub(super) fn calls(method: MethodRef) -> u32 {
     method.existing_body().and_then(|body| body.tiering().profile()).map_or(0, |profile| profile.calls().total())
 }
 
@@ -118,10 +118,11 @@ impl XmlLog {
             method_attributes(request.method),
             stamp()
         );
-        let mut task = TaskWriter { out: String::new(), ids: HashMap::new(), has_branches: level == 4 };
-        task.parse(request.method, 0, &mut new.notes.inlining.iter().peekable());
-        _ = writeln!(task.out, "<task_done success='1' nmsize='{size}' {}/>", stamp());
-        self.finish_task(&event, compilation, &task.out);
+        let (inside, free) =
+            (xml_task::inside(new, compilation), flags().code_cache_size.saturating_sub(cache::used()));
+        let end =
+            format!("<code_cache free_code_cache='{free}'/>\n<task_done success='1' nmsize='{size}' {}/>\n", stamp());
+        self.finish_task(&event, compilation, &(inside + &end));
     }
 
     pub fn trapped(&self, code: &OptimizedCode, offset: u32, reason: Reason) {
@@ -158,92 +159,5 @@ impl XmlLog {
         }
         self.output.write(format!("{rest}<hotspot_log_done {}/>\n</hotspot_log>\n", stamp()));
         self.output.close()
-    }
-}
-
-/// Writes the inside of a `<task>`, where types and methods are declared before they are used by number.
-struct TaskWriter {
-    out: String,
-    ids: HashMap<String, usize>,
-    /// Whether the compiler read the profile.
-    has_branches: bool,
-}
-
-impl TaskWriter {
-    fn declare(&mut self, element: &str, attributes: String) -> usize {
-        let next = self.ids.len() + 1;
-        *self.ids.entry(attributes).or_insert_with_key(|attributes| {
-            _ = writeln!(self.out, "<{element} id='{next}' {attributes}/>");
-            next
-        })
-    }
-
-    fn class(&mut self, name: &str) -> usize {
-        self.declare("klass", format!("name='{}' flags='1'", attribute(name)))
-    }
-
-    fn type_of(&mut self, field_descriptor: &str) -> usize {
-        match Kind::of(field_descriptor) {
-            Kind::Reference => self.class(descriptor::class_name(field_descriptor).unwrap_or(field_descriptor)),
-            kind => self.declare("type", format!("name='{}'", kind.java_name())),
-        }
-    }
-
-    fn method(&mut self, method: MethodRef) -> usize {
-        let (holder, result) =
-            (self.class(method.class().name()), self.type_of(descriptor::result(method.descriptor())));
-        let arguments =
-            Vec::from_iter(descriptor::parameters(method.descriptor()).map(|it| self.type_of(it).to_string()));
-        let arguments =
-            if arguments.is_empty() { String::new() } else { format!(" arguments='{}'", arguments.join(" ")) };
-        let (name, flags, size, calls) = (attribute(method.name()), method.access, method.code_size(), calls(method));
-        let attributes = format!(
-            "holder='{holder}' name='{name}' return='{result}'{arguments} flags='{flags}' bytes='{size}' iicount='{calls}'"
-        );
-        self.declare("method", attributes)
-    }
-
-    fn bytecode(&mut self, method: MethodRef, bci: usize) {
-        _ = writeln!(self.out, "<bc code='{}' bci='{bci}'/>", method.body().code().bytecode[bci]);
-    }
-
-    fn branches(&mut self, method: MethodRef) {
-        let Some(profile) = method.body().tiering().profile().filter(|_| self.has_branches) else { return };
-        for (bci, insn) in method.body().code().instructions() {
-            let (Insn::IfZero(.., target) | Insn::IfCompare(.., target)) = insn else { continue };
-            let mut counts = profile.counts(bci).map(u64::from);
-            let (taken, not_taken) = (counts.next().unwrap_or(0), counts.next().unwrap_or(0));
-            let probability = match (taken, not_taken) {
-                (0, 0) => continue,
-                (0, _) => "never".into(),
-                (_, 0) => "always".into(),
-                _ => format!("{:.6}", taken as f64 / (taken + not_taken) as f64),
-            };
-            self.bytecode(method, bci);
-            let counts = format!("taken='{taken}' not_taken='{not_taken}' cnt='{}'", taken + not_taken);
-            _ = writeln!(self.out, "<branch target_bci='{target}' {counts} prob='{probability}'/>");
-        }
-    }
-
-    fn parse<'a>(
-        &mut self,
-        method: MethodRef,
-        depth: u32,
-        decisions: &mut Peekable<impl Iterator<Item = &'a Inlining>>,
-    ) {
-        let id = self.method(method);
-        _ = writeln!(self.out, "<parse method='{id}' {}>", stamp());
-        self.branches(method);
-        while let Some(decision) = decisions.next_if(|decision| decision.depth >= depth) {
-            self.bytecode(decision.caller, decision.bci.into());
-            let (callee, reason) = (self.method(decision.callee), attribute(decision.reason));
-            let outcome = if decision.is_inlined { "inline_success" } else { "inline_fail" };
-            _ = writeln!(self.out, "<call method='{callee}'/>\n<{outcome} reason='{reason}'/>");
-            // An intrinsic takes the place of its method's bytecode.
-            if decision.is_inlined && decision.reason != "intrinsic" {
-                self.parse(decision.callee, depth + 1, decisions);
-            }
-        }
-        _ = writeln!(self.out, "<parse_done {}/>\n</parse>", stamp());
     }
 }

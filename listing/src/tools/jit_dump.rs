@@ -4,9 +4,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_vm::code::observers::{NewCode, Observer};
+use derny_vm::code::observers::{Detail, NewCode, Observer};
 
-use super::symbol::Symbol;
+use super::symbol::{Symbol, name_for_perf};
 use super::tool_file::ToolFile;
 
 const MAGIC: u32 = 0x4a69_5444;
@@ -32,6 +32,10 @@ impl JitDump {
 }
 
 impl Observer for JitDump {
+    fn detail(&self) -> Detail {
+        Detail::Positions
+    }
+
     fn installed(&self, new: NewCode) {
         static NEXT_INDEX: AtomicU64 = AtomicU64::new(0);
         let symbol = Symbol::of(new);
@@ -45,7 +49,7 @@ impl Observer for JitDump {
         let (code, index) = (&symbol.code, NEXT_INDEX.fetch_add(1, Relaxed));
         let mut body = [std::process::id(), thread].map(u32::to_le_bytes).concat();
         body.extend([code.address, code.address, code.bytes.len() as u64, index].map(u64::to_le_bytes).concat());
-        push_text(&mut body, &symbol.name);
+        push_text(&mut body, &name_for_perf(new));
         body.extend(&code.bytes);
         push_record(&mut records, CODE_LOAD, &body);
         self.0.append(&records);

@@ -9,8 +9,12 @@ mod tool_file;
 mod unwinding;
 
 use derny_vm::base::options::Flags;
+use derny_vm::code::cache::Blob;
 use derny_vm::code::observers::Observer;
 use perf_map::{PerfMap, Writing};
+pub use unwinding::FrameState;
+
+use crate::SavedCode;
 
 /// The observers that the flags ask for. Their files are opened now, so that a bad path is refused before `main`.
 pub fn observers(flags: &Flags) -> Result<Vec<Box<dyn Observer>>, String> {
@@ -28,4 +32,10 @@ pub fn observers(flags: &Flags) -> Result<Vec<Box<dyn Observer>>, String> {
         observers.push(Box::new(gdb::Debugger));
     }
     Ok(observers)
+}
+
+/// The offsets at which the code's frame changes, for a profiler that has interrupted it.
+pub fn frame_states_of(saved: &SavedCode, blob: &Blob) -> Vec<(u32, FrameState)> {
+    let symbol = symbol::Symbol::of(saved.as_new(blob));
+    unwinding::frame_states(&symbol.code, symbol.frame)
 }

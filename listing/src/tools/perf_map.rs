@@ -7,11 +7,11 @@ use std::io::{Seek, Write};
 use std::ops::Range;
 
 use derny_vm::code::cache::{Blob, Content};
-use derny_vm::code::observers::{NewCode, Observer};
+use derny_vm::code::observers::{Detail, NewCode, Observer};
 use derny_vm::model::classes::MethodRef;
 use parking_lot::Mutex;
 
-use super::symbol::one_line;
+use super::symbol::{name_for_perf, one_line};
 use super::tool_file::ToolFile;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,18 +46,18 @@ impl PerfMap {
 }
 
 impl Observer for PerfMap {
-    fn reads_notes(&self) -> bool {
-        false
+    fn detail(&self) -> Detail {
+        Detail::Nothing
     }
 
     fn goes_by_address(&self) -> bool {
         true
     }
 
-    fn installed(&self, NewCode { blob, .. }: NewCode) {
+    fn installed(&self, new @ NewCode { blob, .. }: NewCode) {
         let (start, size) = (blob.range.start, blob.range.len());
         let row = match self.writing {
-            Writing::AsCodeIsMade => format!("{start:x} {size:x} {}\n", one_line(&blob.name())),
+            Writing::AsCodeIsMade => format!("{start:x} {size:x} {}\n", name_for_perf(new)),
             Writing::AtExit => format!("{start:#018x} {size:#018x} {}\n", one_line(&hotspot_name(blob))),
         };
         let rows = &mut *self.rows.lock();

@@ -68,6 +68,11 @@ fn source_line(offset: u32, position: &Position) -> Option<SourceLine> {
     Some(SourceLine { offset, file: one_line(&format!("{package}{name}")), line: line.into() })
 }
 
+/// The compile id tells the versions of a method apart, and names their listing pages.
+pub fn name_for_perf(new: NewCode) -> String {
+    one_line(&new.blob.name()) + &new.compilation.map_or(String::new(), |it| format!(" #{}", it.request.id))
+}
+
 /// A class file may put any character into a name, and these formats end one at a newline or a zero.
 pub fn one_line(name: &str) -> String {
     name.replace(char::is_control, "?")

@@ -3,6 +3,7 @@
 //! It owns the [`options`], the [`output`] streams, the [`log`]s, the [`machine`]'s limits and the ranges of
 //! [`memory`]. It knows nothing of objects, classes or threads.
 
+pub mod activity;
 pub mod clock;
 pub mod emergencies;
 pub mod futex;

@@ -21,6 +21,8 @@ pub enum Directive {
     CompileOnly,
     DontInline,
     Inline,
+    /// If they are static, empty and give nothing, optimized code computes their arguments and makes no call.
+    Blackhole,
     /// Print the optimizing compiler's IR for them.
     PrintIr,
     /// Hold them in one tier.

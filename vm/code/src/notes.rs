@@ -8,7 +8,7 @@
 
 use derny_model::classes::{ClassRef, MethodRef};
 
-use crate::observers;
+use crate::observers::{self, Detail};
 use crate::values::Signature;
 
 /// Something that holds at one offset of the code. A note on one instruction may stand at any of its bytes.
@@ -109,11 +109,36 @@ pub enum Constant {
 pub struct Inlining {
     /// Zero for a call in the compiled method itself.
     pub depth: u32,
+    /// The call, as an index into [`Notes::positions`].
+    pub position: u32,
     pub caller: MethodRef,
     pub bci: u16,
     pub callee: MethodRef,
     pub is_inlined: bool,
     pub reason: &'static str,
+}
+
+/// What the optimizing compiler's passes have or have not achieved at one of the [`Notes::positions`].
+#[derive(Clone, Copy, Debug)]
+pub struct Finding {
+    pub position: u32,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Verdict {
+    AllocationRemoved(ClassRef),
+    LockRemoved,
+    /// The allocation stays, because of what happens at the position `at`.
+    Escapes {
+        class: ClassRef,
+        reason: &'static str,
+        at: Option<u32>,
+    },
+    /// It stays in a loop, for this reason.
+    RangeCheck(&'static str),
+    /// This is about the loop around the position.
+    NotVectorized(&'static str),
 }
 
 #[derive(Clone, Debug)]
@@ -125,16 +150,18 @@ pub struct Notes {
     pub constants: Vec<(usize, Constant)>,
     /// Each inlined call is followed by the decisions inside its callee.
     pub inlining: Vec<Inlining>,
+    pub findings: Vec<Finding>,
 }
 
 impl Default for Notes {
     fn default() -> Self {
         Self {
-            is_kept: observers::want_notes(),
+            is_kept: observers::want(Detail::Positions),
             entries: Vec::new(),
             positions: Vec::new(),
             constants: Vec::new(),
             inlining: Vec::new(),
+            findings: Vec::new(),
         }
     }
 }
@@ -167,6 +194,14 @@ impl Notes {
             self.entries.push((offset, Note::Bytecode(Some(self.positions.len() as u32))));
             self.positions.push(Position { method, bci, caller: None });
         }
+    }
+
+    /// The position of the code after the entry at `index`, if that is a [`Note::Bytecode`]. The moves with which a block
+    /// starts have none of their own, and are there for the sake of the block's first instruction.
+    pub fn position_served(&self, index: usize) -> Option<u32> {
+        let rest = self.entries[index..].iter().map(|entry| &entry.1);
+        let mut in_block = rest.take_while(|note| !matches!(note, Note::Block(_) | Note::Section(_)));
+        in_block.find_map(|note| if let Note::Bytecode(position) = note { *position } else { None })
     }
 
     /// The position at `index` and the calls that it is inlined into, innermost first.

@@ -28,21 +28,28 @@ pub struct NewCode<'a> {
     pub compilation: Option<Compilation>,
 }
 
+/// How much of the [`Notes`] an observer reads. Each step includes those before it, and slows the compilers further.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Nothing,
+    /// Blocks, bytecodes, probes and the compiler's decisions.
+    Positions,
+    Opto,
+    Ir,
+}
+
 /// Its functions are called on any thread, perhaps with locks of the VM held. They must neither run Java code nor
 /// allocate in the heap, and in return nothing moves in the heap while `installed` looks at optimized code.
 pub trait Observer: Send + Sync {
-    /// Keeping notes slows the compilers, which would show in a profile.
-    fn reads_notes(&self) -> bool {
-        true
-    }
-    /// Whether it has a use for [`crate::notes::Note::Ir`], which is costly to write.
-    fn reads_ir(&self) -> bool {
-        true
+    fn detail(&self) -> Detail {
+        Detail::Ir
     }
     /// Whether to spare it the code that is made while Derny compiles a source file or a tool.
     fn waits_for_program(&self) -> bool {
         false
     }
+    /// The calling thread may run generated code from now on.
+    fn thread_attached(&self) {}
     fn compilation_started(&self, _: Compilation) {}
     /// The compilation gave no code.
     fn compilation_failed(&self, _: Compilation, _reason: &str) {}
@@ -54,6 +61,8 @@ pub trait Observer: Send + Sync {
     fn invalidated(&self, _: Installed, _reason: &str) {}
     /// The code is gone.
     fn freed(&self, _: &Blob) {}
+    /// Dead classes have left the list of all classes, and their memory is about to be freed. The world is stopped.
+    fn freeing_classes(&self) {}
     /// Whether it knows code by its address alone, and so wants the addresses of freed code to rest for a while.
     fn goes_by_address(&self) -> bool {
         false
@@ -73,13 +82,10 @@ pub fn install(observers: Vec<Box<dyn Observer>>) {
     OBSERVERS.get_or_init(|| observers);
 }
 
+/// Whether any observer reads so much.
 #[inline]
-pub(crate) fn want_notes() -> bool {
-    OBSERVERS.get().is_some_and(|observers| observers.iter().any(|observer| observer.reads_notes()))
-}
-
-pub fn any_reads_ir() -> bool {
-    OBSERVERS.get().is_some_and(|observers| observers.iter().any(|observer| observer.reads_ir()))
+pub fn want(detail: Detail) -> bool {
+    all().any(|observer| observer.detail() >= detail)
 }
 
 pub fn any_waits_for_program() -> bool {

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
+use derny_base::activity::Activity;
 use derny_base::options::flags;
 
 use crate::allocation::{Blueprint, Placement, Room};
@@ -118,7 +119,7 @@ impl Pause<'_> {
 }
 
 fn pause<R>(roots: &mut dyn Roots, cause: Cause, body: impl FnOnce(&mut Pause) -> R) -> R {
-    sizing::with(|sizing| body(&mut Pause { roots, sizing, cause }))
+    Activity::Collecting.run(|| sizing::with(|sizing| body(&mut Pause { roots, sizing, cause })))
 }
 
 /// Collects for an object that has found no room. The room is taken before other threads can.

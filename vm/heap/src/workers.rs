@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use derny_base::activity::Activity;
 use derny_base::machine;
 use parking_lot::{Condvar, Mutex};
 
@@ -50,7 +51,7 @@ pub(crate) fn with_help(job: impl Fn() + Send + Sync + 'static, own_part: impl F
         offers.started_workers += 1;
         let name = format!("GC worker {}", offers.started_workers);
         // If the system refuses a thread, the others do its share.
-        _ = std::thread::Builder::new().name(name).stack_size(STACK_SIZE).spawn(serve);
+        _ = std::thread::Builder::new().name(name).stack_size(STACK_SIZE).spawn(|| Activity::Collecting.run(serve));
     }
     drop(offers);
     OFFERED.notify_all();

@@ -3,6 +3,7 @@
 use std::io;
 use std::ptr::NonNull;
 
+use derny_code::observers::{self, Observer};
 use derny_threads::{Thread, critical, has_ended, os_threads};
 
 use crate::library::library;
@@ -26,6 +27,7 @@ pub fn attach() -> io::Result<&'static mut Thread<'static>> {
         t
     };
     watcher().inspect(|watcher| watcher.thread_attached(t));
+    observers::all().for_each(Observer::thread_attached);
     Ok(t)
 }
 

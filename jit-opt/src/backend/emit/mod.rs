@@ -355,7 +355,7 @@ impl<'a> Emitter<'a> {
             Op::OsrValue(slot) => {
                 self.load_word(node.ty, instruction.output(), at(RBP, layout::slot_offset(slot.into())))
             }
-            Op::Parameter(_) | Op::ResultPart(_) | Op::KeepAlive | Op::Fence { is_full: false } => {}
+            Op::Parameter(_) | Op::ResultPart(_) | Op::KeepAlive | Op::Blackhole | Op::Fence { is_full: false } => {}
             Op::Exception { .. } => self.resume_probing(false),
             Op::Binary(operation) => self.binary(operation, instruction),
             Op::Unary(operation) => self.unary(operation, instruction),

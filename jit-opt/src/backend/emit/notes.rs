@@ -2,7 +2,7 @@
 //! kept. The lines of the opto listing come from [`super::opto`].
 
 use derny_vm::code::notes::{Block, CallKind, Constant, DataKind, Note, Notes, Position, Section};
-use derny_vm::code::observers;
+use derny_vm::code::observers::{self, Detail};
 use derny_vm::code::optimized::{Request, SiteKind, Tables};
 use derny_vm::model::classes::{Dispatch, MethodRef};
 use derny_vm::probes::ProbeRef;
@@ -131,6 +131,10 @@ impl Emitter<'_> {
         self.notes.notes.are_kept()
     }
 
+    fn keeps_opto_lines(&self) -> bool {
+        self.keeps_notes() && observers::want(Detail::Opto)
+    }
+
     fn note(&mut self, note: Note) {
         self.notes.entries.push((self.asm.here(), note));
     }
@@ -168,24 +172,26 @@ impl Emitter<'_> {
         if let Step::Instruction(instruction) = step {
             self.note_node(instruction.node);
         }
-        self.opto_lines(block, step).into_iter().for_each(|line| self.note(Note::Opto(line)));
+        if self.keeps_opto_lines() {
+            self.opto_lines(block, step).into_iter().for_each(|line| self.note(Note::Opto(line)));
+        }
     }
 
     /// The branch goes to `taken` if `test` passes.
     pub(super) fn note_branch(&mut self, block: BlockId, test: Test, instruction: &Instruction, taken: Label) {
-        if self.keeps_notes() {
+        if self.keeps_opto_lines() {
             self.note(Note::Opto(self.branch_line(block, test, instruction, taken)));
         }
     }
 
     pub(super) fn note_jump(&mut self, target: Label) {
-        if self.keeps_notes() {
+        if self.keeps_opto_lines() {
             self.note(Note::Opto(self.jump_line(target)));
         }
     }
 
     fn note_ir(&mut self, node: NodeId) {
-        if observers::any_reads_ir() {
+        if observers::want(Detail::Ir) {
             self.note(Note::Ir(self.graph.node_text(node)));
         }
     }

@@ -100,6 +100,10 @@ fn shape_of(graph: &Graph, node: NodeId) -> Option<(ClassRef, u32)> {
     }
 }
 
+pub fn takes(graph: &Graph, allocation: NodeId) -> bool {
+    shape_of(graph, allocation).is_some()
+}
+
 fn last_uses(graph: &Graph, cfg: &Cfg) -> Vec<u32> {
     let (mut last, mut seen) = (vec![0; graph.nodes.len()], vec![false; graph.states.len()]);
     for (position, &block) in cfg.order.iter().enumerate().rev() {

@@ -8,6 +8,7 @@ mod completions;
 mod decode;
 mod home;
 mod merge;
+mod profile;
 mod replay;
 mod reports;
 mod streams;
@@ -23,12 +24,14 @@ use derny_vm::base::output;
 
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
-/// Tools for reading generated code and traces, and for experiments with the race detector.
+/// Tools for profiling, for reading generated code and traces, and for experiments with the race detector.
 #[derive(Parser)]
 #[command(name = "derny-lab", version)]
 enum Tool {
     /// Run a program, and print the optimized code of one method with its source lines
     Asm(asm::Arguments),
+    /// Run a program, and show where its time goes, down to the instructions
+    Profile(profile::Arguments),
     /// Disassemble the hex blocks in a crash log or a saved listing, Derny's or HotSpot's
     Decode(decode::Arguments),
     /// Print a file of derny --trace as text
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
     });
     let outcome = match Tool::parse_from(arguments) {
         Tool::Asm(arguments) => asm::run(arguments),
+        Tool::Profile(arguments) => profile::run(arguments),
         Tool::Decode(arguments) => decode::run(arguments),
         Tool::Trace(arguments) => trace::run(arguments),
         Tool::Sweep(arguments) => sweep::run(arguments),

@@ -15,6 +15,7 @@ use derny_base::log::Topic;
 use derny_base::memory::metadata;
 use derny_base::options::flags;
 use derny_code::frames;
+use derny_code::observers::{self, Observer};
 use derny_heap as heap;
 use derny_heap::Cause;
 use derny_model::classes::liveness::Liveness;
@@ -124,6 +125,7 @@ impl Unloading {
             }
             selectors::forget_dead(&live, liveness);
             storage::forget_dead(liveness).into_iter().filter(|class| !class.is_array()).for_each(report);
+            observers::all().for_each(Observer::freeing_classes);
         }
         let dead_loaders = Loader::take_dead(liveness);
         if !dead_loaders.is_empty() {

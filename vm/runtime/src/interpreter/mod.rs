@@ -192,6 +192,7 @@ fn standard_template(m: &mut Masm, shared: &Shared, code: u8) {
 fn emit_probe_pieces(m: &mut Masm, watcher: &dyn Watcher) -> [usize; 2] {
     let (prelude, clear) = (m.position() as usize, m.label());
     m.start_piece("probes");
+    m.note(|| Note::Probe(Some("the interpreter's".into())));
     m.skip_if_silent(clear);
     asm!(m; mov rcx, QWORD watcher.clear_byte_distance() as i64; mov cl, [r13 + rcx]);
     asm!(m; cmp cl, [r15 + offsets::LEAST_CLEAR]; jae =>clear; push rax);
@@ -201,6 +202,7 @@ fn emit_probe_pieces(m: &mut Masm, watcher: &dyn Watcher) -> [usize; 2] {
     m.start_piece("after a snippet");
     let after_snippet = m.position() as usize;
     m.set_in_snippet(false);
+    m.note(|| Note::Probe(None));
     [prelude, after_snippet]
 }
 

@@ -3,6 +3,7 @@
 use std::thread::ThreadId;
 use std::time::Instant;
 
+use derny_base::activity::Activity;
 use derny_base::options::flags;
 use derny_base::{emergencies, machine};
 use derny_code::optimized::Request;
@@ -100,7 +101,8 @@ fn enqueue(task: Task) -> bool {
     // A further thread starts only when the others have fallen well behind.
     if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads {
         let most = machine::processors().div_ceil(2).min(8);
-        if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, serve).is_ok() {
+        if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, || Activity::Compiling.run(serve)).is_ok()
+        {
             queue.threads += 1;
         }
     }
