@@ -177,7 +177,7 @@ impl Compiler<'_> {
             let Some((_, operands)) = frames.slots_at_block(index) else { continue };
             self.start_block(operands);
             self.bci = block.start;
-            header.into_iter().for_each(|header| self.masm.note(|| Note::Block(header)));
+            header.into_iter().for_each(|header| self.masm.note(|| Note::Block(header.into())));
             if is_loop_header[index]
                 || self.code.handlers.iter().any(|handler| usize::from(handler.target) == block.start)
             {

@@ -131,8 +131,7 @@ fn the_probes_share_is_shown() -> Result<(), Failed> {
     let folder = Folder::with_program("Obstacles")?;
     for tier in ["-Xint", "-XX:TieredStopAtLevel=1", "-Xbatch"] {
         let calls = if tier == "-Xint" { "2000" } else { "60000" };
-        let text =
-            profile(&folder, &[tier, "--count=blocks,accesses", "--count-report=counts", "Obstacles", calls])?;
+        let text = profile(&folder, &[tier, "--count=blocks,accesses", "--count-report=counts", "Obstacles", calls])?;
         assert!((1.0..99.0).contains(&percent(&text, "probes")), "{text}");
     }
     assert!(!profile(&folder, &["Obstacles", "60000"])?.contains("%  probes\n"));

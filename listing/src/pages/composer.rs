@@ -46,7 +46,7 @@ impl Composer {
         let blocks = notes
             .entries
             .iter()
-            .filter_map(|(_, note)| if let Note::Block(block) = note { Some(block.into()) } else { None });
+            .filter_map(|(_, note)| if let Note::Block(block) = note { Some((&**block).into()) } else { None });
         Some(Page {
             summary: summary(new, compilation, saved.milliseconds),
             panes,

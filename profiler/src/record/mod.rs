@@ -38,7 +38,7 @@ const PAUSES_BETWEEN_SEARCHES: usize = 5;
 const FEWEST_SAMPLES: usize = 10;
 const HOT: usize = 50;
 /// At the end, or when it is freed, one in so many is enough.
-const WARM: usize = 1000;
+const WARM: usize = 500;
 const MOST_PAGES_AT_EXIT: usize = 100;
 
 /// What the VM's threads leave for the profiler's, so that they never wait for it.
@@ -136,7 +136,8 @@ impl Recorder {
         let held = &mut *self.progress.lock();
         let Some(mut progress) = held.take() else { return Ok(()) };
         self.catch_up(&mut progress);
-        let fewest = progress.samples.div_ceil(WARM).max(1);
+        // One or two samples say nothing about the instructions.
+        let fewest = progress.samples.div_ceil(WARM).max(3);
         for start in progress.stacks.code.hottest().into_iter().take(MOST_PAGES_AT_EXIT) {
             self.write_page(&mut progress, start, fewest);
         }

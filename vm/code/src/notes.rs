@@ -22,7 +22,8 @@ pub enum Note {
     /// The entries that start here take this scalarized list, or the one by reference. Only a method that has value
     /// entries says so; any other takes references at its verified entry.
     Parameters(Option<&'static Signature>),
-    Block(Block),
+    /// Boxed, because a profiler keeps millions of notes, and this would double the size of each.
+    Block(Box<Block>),
     /// What follows stands for the bytecode at this index into [`Notes::positions`], or for none.
     Bytecode(Option<u32>),
     /// The instruction calls a Java method. The callee is missing while the call is not linked.

@@ -152,12 +152,12 @@ impl Emitter<'_> {
         );
         successors.dedup();
         let frequency = Some(graph[block].frequency.into());
-        self.note(Note::Block(Block {
+        self.note(Note::Block(Box::new(Block {
             number: block.0 + self.first_block_number,
             successors,
             predecessors: Vec::new(),
             frequency,
-        }));
+        })));
         graph.origins.sunk_counts(block).iter().for_each(|&position| self.note(Note::SunkCount(position)));
         graph[block].phis.iter().for_each(|&phi| self.note_ir(phi));
         // What comes before the block's first instruction has nothing to do with the block above.
