@@ -115,13 +115,15 @@ public class jit_finalizable {
             }
         }
         sink = null;
-        // A marker shows that a collection's objects have reached the finalizer's queue.
-        for (int round = 0; round < 3; round++) {
+        // A marker shows that a collection's objects have reached the finalizer's queue. runFinalization empties
+        // that on a thread of its own, so the last marker is left to the Finalizer thread, which may still be busy.
+        for (int round = 0; round < 4; round++) {
             int before = MARKERS.get();
             new Marker();
             for (int tries = 0; MARKERS.get() == before && tries < 1000; tries++) {
                 System.gc();
-                System.runFinalization();
+                if (round < 3) System.runFinalization();
+                else Thread.sleep(10);
             }
         }
         System.out.println(label + ": " + failures + " failed, " + FINALIZED.getAndSet(0) + " finalized");

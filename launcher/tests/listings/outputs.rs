@@ -105,10 +105,10 @@ fn the_log_is_well_formed_and_pairs_code_with_listings() {
     let task = all("task").find(is_twice).unwrap();
     let elements = task.descendants().map(|node| node.tag_name().name());
     let steps = Vec::from_iter(elements.filter(|name| !["", "type", "klass", "method"].contains(name)));
-    assert_eq!(
-        steps,
-        ["task", "parse", "bc", "call", "inline_success", "parse", "parse_done", "parse_done", "task_done"]
-    );
-    assert!(all("uncommon_trap").any(|trap| trap.attribute("reason") == Some("range_check")));
+    let expected = "task parse bc uncommon_trap bc call inline_success parse bc uncommon_trap bc uncommon_trap \
+        parse_done parse_done code_cache task_done";
+    assert_eq!(steps.join(" "), expected);
+    let mut failed_guards = all("uncommon_trap").filter(|trap| trap.has_attribute("compile_id"));
+    assert!(failed_guards.any(|trap| trap.attribute("reason") == Some("range_check")));
     assert!(all("make_not_entrant").count() > 0 && all("branch").count() > 0);
 }

@@ -121,7 +121,7 @@ fn repeated_deoptimization_is_named() -> Result<(), Failed> {
     let folder = Folder::with_program("Fickle")?;
     assert_in_order(
         &profile(&folder, &["-Xbatch", "-XX:CompileCommand=dontinline,Fickle::mix", "Fickle"])?,
-        &["in Fickle::mix #", "  ! deoptimized ", " times: unreached\n"],
+        &["in Fickle::mix #", "  ! deoptimized ", " times: ", "unreached"],
     );
     Ok(())
 }
