@@ -129,9 +129,16 @@ fn repeated_deoptimization_is_named() -> Result<(), Failed> {
 #[test]
 fn the_probes_share_is_shown() -> Result<(), Failed> {
     let folder = Folder::with_program("Obstacles")?;
-    for tier in ["-Xint", "-XX:TieredStopAtLevel=1", "-Xbatch"] {
-        let calls = if tier == "-Xint" { "2000" } else { "60000" };
-        let text = profile(&folder, &[tier, "--count=blocks,accesses", "--count-report=counts", "Obstacles", calls])?;
+    let counts = "--count=blocks,accesses";
+    let tool = format!(
+        "--probes={}",
+        harness::repository().join("test-programs/benchmarks/tools/CountEverything.java").display()
+    );
+    // Each run is long enough for dozens of samples in its probes.
+    for [tier, tool, calls] in
+        [["-Xint", counts, "2000"], ["-XX:TieredStopAtLevel=1", counts, "200000"], ["-Xbatch", &tool, "600000"]]
+    {
+        let text = profile(&folder, &[tier, tool, "Obstacles", calls])?;
         assert!((1.0..99.0).contains(&percent(&text, "probes")), "{text}");
     }
     assert!(!profile(&folder, &["Obstacles", "60000"])?.contains("%  probes\n"));
