@@ -8,26 +8,19 @@ use derny_vm::base::options::flags;
 pub struct Cpu {
     /// AVX2 and what came with it: FMA, BMI1, BMI2 and LZCNT.
     pub has_avx2: bool,
-}
-
-impl Cpu {
-    /// In bytes.
-    pub fn vector_size(&self) -> usize {
-        if self.has_avx2 { 32 } else { 16 }
-    }
+    /// The bytes of the widest vector: 16, 32 with AVX2, or 64 with AVX-512.
+    pub vector_size: usize,
 }
 
 pub fn cpu() -> &'static Cpu {
     static CPU: LazyLock<Cpu> = LazyLock::new(|| {
         use std::arch::is_x86_feature_detected as has;
-        Cpu {
-            has_avx2: flags().use_avx >= 2
-                && has!("avx2")
-                && has!("fma")
-                && has!("bmi1")
-                && has!("bmi2")
-                && has!("lzcnt"),
-        }
+        let has_avx2 =
+            flags().use_avx >= 2 && has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt");
+        // The processors without VBMI2 lower their clock for wide vectors.
+        let has_avx512 =
+            has_avx2 && flags().use_avx >= 3 && has!("avx512bw") && has!("avx512dq") && has!("avx512vbmi2");
+        Cpu { has_avx2, vector_size: 16 << (u8::from(has_avx2) + u8::from(has_avx512)) }
     });
     &CPU
 }

@@ -30,7 +30,8 @@ use passes::Stage;
 /// Compiles a method, or its code from a loop header on.
 pub fn compile(t: &mut CompilerThread, request: Request) -> Result<Compiled, Refusal> {
     let (mut arena, mut checks) = (Bump::new(), Checks::new(flags().verify_ir, flags().check_passes));
-    let mut graph = builder::build(t, &arena, request)?;
+    let (mut graph, version) = builder::build(t, &arena, request)?;
+    let request = Request { version, ..request };
     passes::run(&mut graph, &mut arena, t, |stage, graph: &Editor| {
         print_if_asked(request, stage, graph);
         checks.after(stage, graph).unwrap_or_else(|problem| panic!("the IR of {} {problem}", request.method));

@@ -1,26 +1,35 @@
-//! Checks the optimized IR of each method in `test-programs/optimizer/Shapes.java` against the comments above it.
+//! Checks the optimized IR of each method in the programs of `test-programs/optimizer` against the comments above it.
+
+use std::path::PathBuf;
 
 use harness::{Invocation, jdk};
 use libtest_mimic::Failed;
 
-/// Runs the program, which must give `java`'s result, and gives the IR that was printed on the way.
-fn print_ir(flags: &[&str]) -> Result<String, Failed> {
-    let folder = tempfile::tempdir()?;
-    let source = harness::repository().join("test-programs/optimizer/Shapes.java");
-    jdk::compile(folder.path(), ["-d", ".", &source.to_string_lossy()])?;
-    let invocation = Invocation::new(["-cp", &folder.path().to_string_lossy(), "Shapes"]);
+/// Runs a program, which must give `java`'s result, and gives the IR that was printed on the way.
+fn print_ir_of(command: &[&str], flags: &[&str]) -> Result<String, Failed> {
+    let (folder, class) = (tempfile::tempdir()?, command[0]);
+    jdk::compile(folder.path(), ["-d", ".", &source_of(class).to_string_lossy()])?;
+    let invocation = Invocation::new([&["-cp", &folder.path().to_string_lossy()], command].concat());
     let result = jdk::run("java", &invocation, 0)?.stdout;
-    let printing =
-        ["-Xbatch", "-XX:+VerifyIR", "-XX:CompileCommand=printir,Shapes::*", "-XX:CompileCommand=exclude,Shapes::main"];
-    let invocation = invocation.with_flags(&[&printing, flags].concat());
-    let got = invocation.run_derny(120)?;
-    assert_eq!(got.stdout.lines().last(), result.lines().last(), "{}", got.stderr);
+    let commands = [("printir", "*"), ("exclude", "main"), ("dontinline", "round")]
+        .map(|(command, methods)| format!("-XX:CompileCommand={command},{class}::{methods}"));
+    let printing = ["-Xbatch", "-XX:+VerifyIR", &commands[0], &commands[1], &commands[2]];
+    let got = invocation.with_flags(&[&printing, flags].concat()).run_derny(120)?;
+    assert_eq!(got.stdout.lines().rfind(|line| line.parse::<i64>().is_ok()), result.lines().last(), "{}", got.stderr);
     Ok(got.stdout)
+}
+
+fn print_ir(flags: &[&str]) -> Result<String, Failed> {
+    print_ir_of(&["Shapes"], flags)
+}
+
+fn source_of(class: &str) -> PathBuf {
+    harness::repository().join(format!("test-programs/optimizer/{class}.java"))
 }
 
 /// The last IR of the whole method, or only the blocks of it that lie in loops.
 fn ir_of(printed: &str, method: &str, only_loops: bool) -> String {
-    let heading = format!("IR of Shapes::{method} after lowering\n");
+    let heading = format!("::{method} after lowering\n");
     let ir = printed.rsplit_once(&heading).unwrap_or_else(|| panic!("{method} was not optimized")).1;
     let mut is_in_loop = false;
     let lines = ir.lines().take_while(|line| !line.is_empty()).filter(|line| {
@@ -32,8 +41,8 @@ fn ir_of(printed: &str, method: &str, only_loops: bool) -> String {
 }
 
 /// The expectations that `printed` does not meet, each with its method.
-fn unmet(printed: &str) -> Result<Vec<String>, Failed> {
-    let source = std::fs::read_to_string(harness::repository().join("test-programs/optimizer/Shapes.java"))?;
+fn unmet(class: &str, printed: &str) -> Result<Vec<String>, Failed> {
+    let source = std::fs::read_to_string(source_of(class))?;
     let (mut pending, mut unmet, mut checked) = (Vec::new(), Vec::new(), 0);
     for line in source.lines().map(str::trim) {
         if let Some(expectation) = line.strip_prefix("// ").and_then(|comment| comment.split_once(": ")) {
@@ -53,7 +62,7 @@ fn unmet(printed: &str) -> Result<Vec<String>, Failed> {
             }
         }
     }
-    assert!(checked > 20, "the expectations were not found");
+    assert!(checked > 4, "the expectations were not found");
     Ok(unmet)
 }
 
@@ -61,7 +70,7 @@ fn unmet(printed: &str) -> Result<Vec<String>, Failed> {
 fn optimizations_fire_where_they_should_and_nowhere_else() -> Result<(), Failed> {
     for flags in [&[][..], &["-XX:UseAVX=0"]] {
         let printed = print_ir(flags)?;
-        assert_eq!(unmet(&printed)?, [""; 0], "{printed}");
+        assert_eq!(unmet("Shapes", &printed)?, [""; 0], "{printed}");
     }
     Ok(())
 }
@@ -88,11 +97,46 @@ fn each_switch_turns_its_optimization_off() -> Result<(), Failed> {
         ("-XX:-UseLoopPeeling", "nullIfEmpty loop lacks Load Shapes$Cell.value"),
         ("-XX:-RemoveCountingLoops", "onlyCounts lacks Poll"),
         ("-XX:LoopMaxUnroll=1", "small loop has 5 * Xor"),
+        ("-XX:-EliminateLocks", "confinedLocks lacks Lock"),
+        ("-XX:-UnrollLoopsWithExits", "search loop has 5 * Load int"),
+        ("-XX:-LoopUnswitching", "eitherWay loop lacks Branch Equal"),
+        ("-XX:-UniteCounters", "twoIndices loop lacks RangeCheck"),
         ("-XX:-UseSuperWord", "map has VectorStore"),
     ] {
-        let unmet = unmet(&print_ir(&[switch])?)?;
+        let unmet = unmet("Shapes", &print_ir(&[switch])?)?;
         assert!(unmet.iter().any(|expectation| expectation == lost), "{switch} leaves unmet only {unmet:?}");
     }
+    Ok(())
+}
+
+/// The short loops get narrow vectors, and the long ones are aligned.
+#[test]
+fn vector_loops_of_each_width_give_the_results_of_scalar_ones() -> Result<(), Failed> {
+    for width in ["-XX:UseAVX=0", "-XX:UseAVX=2", "-XX:UseAVX=3"] {
+        for length in ["40", "300", "17000"] {
+            let flags = [width, "-XX:CompileThresholdScaling=0.02", "-XX:CompileCommand=exclude,Vectors::round"];
+            let printed = print_ir_of(&["Vectors", length], &flags)?;
+            assert_eq!(unmet("Vectors", &printed)?, [""; 0], "{width} {length}");
+            assert_eq!(ir_of(&printed, "bytes", false).contains("VectorPhase"), length == "17000");
+        }
+    }
+    assert!(!print_ir_of(&["Vectors", "2000"], &["-XX:-AlignVector"])?.contains("VectorPhase"));
+    Ok(())
+}
+
+#[test]
+fn refined_code_goes_by_its_own_context_until_that_changes() -> Result<(), Failed> {
+    let run = |switch| {
+        print_ir_of(&["Contexts"], &["-XX:+RefineALot", "-XX:StressInterval=997", "-XX:+PrintCompilation", switch])
+    };
+    let printed = run("-XX:+RefineHotCode")?;
+    assert_eq!(unmet("Contexts", &printed)?, [""; 0], "{printed}");
+    for helper in ["apply", "maybeStore"] {
+        assert!(printed.contains(&format!("refined   made not entrant: Context in Contexts::{helper}")), "{printed}");
+    }
+    let unpruned = ["oneOperator lacks Call", "neverStores lacks Store"];
+    assert_eq!(unmet("Contexts", &run("-XX:-PruneByContext")?)?, unpruned);
+    assert_eq!(unmet("Contexts", &run("-XX:-RefineHotCode")?)?, [&["oneOperator has Xor"], &unpruned[..]].concat());
     Ok(())
 }
 

@@ -226,8 +226,8 @@ public class Shapes {
     }
 
     // lacks: Vector
-    static void carried(int[] to, int[] from) {
-        for (int i = 1; i < to.length; i++) to[i] = from[i - 1] + 1;
+    static void carried(int[] values) {
+        for (int i = 1; i < values.length; i++) values[i] = values[i - 1] + 1;
     }
 
     // lacks: Vector
@@ -273,6 +273,52 @@ public class Shapes {
         cell.add(cell.shared);
     }
 
+    // lacks: Lock
+    static int confinedLocks(int x) {
+        Cell[] cells = new Cell[3];
+        for (int i = 0; i < cells.length; i++) cells[i] = new Cell();
+        cells[x % 3].add(x);
+        return cells[1].value;
+    }
+
+    // has: Lock
+    static void lockedAndKept(Cell[] kept, int x) {
+        Cell[] cells = new Cell[3];
+        for (int i = 0; i < cells.length; i++) cells[i] = new Cell();
+        kept[0] = cells[x % 2];
+        cells[x % 3].add(x);
+    }
+
+    // loop has: 5 * Load int
+    static int search(int[] values, int from, int wanted) {
+        for (int i = from; i < values.length; i++) if (values[i] + i == wanted) return i;
+        return -1;
+    }
+
+    // loop lacks: Branch Equal
+    static int eitherWay(int way, int count) {
+        int total = 0;
+        for (int i = 0; i < count; i++) total = way != 1 ? total / 7 + i : total / 3 - i;
+        return total;
+    }
+
+    // loop has: Branch Equal
+    static int bothWays(int count) {
+        int total = 0;
+        for (int i = 0; i < count; i++) total = i != 1 ? total / 7 + i : total / 3 - i;
+        return total;
+    }
+
+    // loop lacks: RangeCheck
+    static void twoIndices(long[] to, int at, int count) {
+        for (int i = 0; i < count; i++) to[--at] = i;
+    }
+
+    // loop has: RangeCheck
+    static void indexOutOfStep(long[] to, int at, int count) {
+        for (int i = 0; i < count; i++) to[at -= 2] = i;
+    }
+
     // has: 3 * Branch
     // loop lacks: Load Shapes$Cell.value
     static int nullIfEmpty(Cell cell, int count) {
@@ -313,7 +359,9 @@ public class Shapes {
     public static void main(String[] args) throws Throwable {
         Cell cell = new Cell(), other = new Cell();
         Sound[] sounds = {new Low(), new High()};
-        int[] ints = new int[200], more = new int[200];
+        int[] ints = new int[200], more = new int[200], zeros = new int[200];
+        long[] longs = new long[100];
+        Cell[] kept = new Cell[1];
         float[] floats = new float[200];
         long total = 0;
         for (int i = 0; i < 10_000; i++) {
@@ -328,6 +376,10 @@ public class Shapes {
             total += ignoredException(ints, i % 250) + usedException(ints, i % 250) + cloned(new Sheep());
             total += exactProduct((long) i << 30) + commas(i == 100 ? "\u4e16" : "a,b,c,d");
             total += onlyCounts(i % 7);
+            total += confinedLocks(i) + search(zeros, i % 3, i % 250) + eitherWay(i % 2, 50) + bothWays(50);
+            lockedAndKept(kept, i);
+            twoIndices(longs, 90 + i % 5, 40);
+            indexOutOfStep(longs, 90 + i % 5, 40);
             rarelyChecked(i);
             clamp(floats);
             sumInField(cell, ints);
@@ -336,7 +388,7 @@ public class Shapes {
             lockedApart(other, i);
             escaping(i);
             map(ints, more);
-            carried(more, more);
+            carried(more);
             copy(more, ints);
             total += reduce(ints) + (long) orderedSum(floats);
         }

@@ -42,6 +42,9 @@ pub fn run(mut settings: Settings, options: Options, compilers: Compilers) -> Re
     process::establish(settings, installation, class_path)?;
 
     // The process's first thread has a stack whose size is not ours to choose.
+    if options.flags.system_barrier {
+        derny_vm::base::barrier::make_asymmetric();
+    }
     let main = derny_vm::threads::spawn("main", options.stack_size, || {
         let t = derny_vm::create(options, &library::OpenJdk, compilers)?;
         flag_listing::print();

@@ -127,9 +127,12 @@ pub fn constraints(graph: &Graph, id: NodeId) -> Constraints {
         | Op::Buffer(_)
         | Op::Compare { .. }
         | Op::Watched { .. } => Constraints { is_early: true, ..none },
+        Op::TallyClass(_) => Constraints { scratch: bit(R10), ..none },
         Op::Lock => with_temporary(Ty::Long),
         Op::Vector(Lanes::Reduce(_), _) => with_temporary(Ty::Vector),
-        Op::Vector(Lanes::Binary(Binary::Min | Binary::Max), kind) if kind.is_floating() => with_temporary(Ty::Vector),
+        Op::Vector(Lanes::Binary(Binary::Min | Binary::Max), shape) if shape.kind.is_floating() => {
+            with_temporary(Ty::Vector)
+        }
         _ => match node.op.test().map(|found| found.0.question) {
             Some(Question::Instance { class, is_exact: false, .. }) if class.display_offset == 0 => {
                 with_temporary(Ty::Long)
@@ -198,7 +201,7 @@ pub fn policy(graph: &Graph, id: NodeId, index: usize) -> Policy {
         Op::Probe { .. } | Op::RuntimeProbe(_) | Op::Poll | Op::Watched { .. } => Policy::Any,
         Op::Increment(_) | Op::CountAt(_) if index == 0 => Policy::RegisterOrConstant,
         Op::Buffer(_) if index > 0 || matches!(graph[input].op, Op::Odd(_)) => Policy::Any,
-        Op::Load(_) | Op::Vector(Lanes::Load(_), _) => address_policy(graph, input, index == 0),
+        Op::Load(_) | Op::Vector(Lanes::Load(_) | Lanes::Phase(_), _) => address_policy(graph, input, index == 0),
         Op::Store(access) if index == 0 => {
             let fits = graph
                 .bits(input)

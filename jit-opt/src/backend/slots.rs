@@ -9,7 +9,7 @@ use crate::ir::cfg::Cfg;
 use crate::ir::{Graph, NodeId, Ty};
 
 /// The words of a vector's slot.
-const VECTOR_WORDS: u32 = 4;
+const VECTOR_WORDS: u32 = 8;
 
 pub fn words_of(ty: Ty) -> u32 {
     if ty == Ty::Vector { VECTOR_WORDS } else { 1 }

@@ -9,6 +9,7 @@ use derny_vm::runtime::tiering::is_directed;
 use derny_vm::runtime::tiering::profile::TypeProfile;
 use smallvec::SmallVec;
 
+use super::profiles::Classes;
 use super::{Builder, Edge, Exit, Flow};
 use crate::ir::{Access, Assumption, Node, NodeId, Op, Place, Question, Ty, TypeInfo};
 use crate::simplify::Condition;
@@ -92,14 +93,12 @@ impl Builder<'_> {
         if let Some(method) = self.only_implementation(target, arguments[0]) {
             return self.call_method(method, arguments);
         }
-        match self.type_profile_if(is_profiled).map(|profile| self.receivers(target, arguments[0], &profile)) {
-            Some((receivers, is_complete)) => self.call_by_profile(target, arguments, &receivers, is_complete),
+        match is_profiled.then(|| self.classes(arguments[0])).flatten() {
+            Some(Classes { profile, pruning }) => {
+                self.call_by_profile(target, arguments, &self.receivers(target, arguments[0], &profile), pruning)
+            }
             None => self.call_unknown(target, arguments, true),
         }
-    }
-
-    fn type_profile_if(&self, is_profiled: bool) -> Option<TypeProfile> {
-        is_profiled.then(|| self.type_profile()).flatten()
     }
 
     fn call_unknown(&mut self, target: CallTarget, arguments: &[NodeId], is_cached: bool) -> Exits {
@@ -183,8 +182,8 @@ impl Builder<'_> {
         Some(method)
     }
 
-    /// The profile's classes that can occur here, and whether it saw no others.
-    fn receivers(&self, target: CallTarget, receiver: NodeId, profile: &TypeProfile) -> (Vec<Receiver>, bool) {
+    /// The profile's classes that can occur here.
+    fn receivers(&self, target: CallTarget, receiver: NodeId, profile: &TypeProfile) -> Vec<Receiver> {
         let known = self.s.info(receiver).class;
         let can_occur = |class: ClassRef| {
             class.is_subtype_of(target.method.class()) && known.is_none_or(|known| class.is_subtype_of(known))
@@ -194,7 +193,7 @@ impl Builder<'_> {
         let receivers = rows.filter_map(|&(class, count)| {
             Some(Receiver { class, method: target.select(class).ok()?, share: count as f32 / total })
         });
-        (receivers.collect(), profile.others == 0 && !self.has_seen(Reason::TypeProfile))
+        receivers.collect()
     }
 
     /// Whether the receiver's vtable holds `method`: one test for any number of classes.
@@ -209,7 +208,7 @@ impl Builder<'_> {
         target: CallTarget,
         arguments: &[NodeId],
         receivers: &[Receiver],
-        is_complete: bool,
+        pruning: Option<Reason>,
     ) -> Exits {
         let receiver = arguments[0];
         let share_one_method = receivers.len() > 1 && receivers.iter().all(|other| other.method == receivers[0].method);
@@ -219,17 +218,18 @@ impl Builder<'_> {
         } else {
             receivers.iter().map(|&seen| (Condition::instance(receiver, seen.class, true, false), seen)).collect()
         };
-        let takes_all = is_complete && (cases.len() <= 2 || cases.iter().all(|case| self.is_small(case.1.method)));
+        let takes_all =
+            pruning.is_some() && (cases.len() <= 2 || cases.iter().all(|case| self.is_small(case.1.method)));
         let is_notable = |case: &(Condition, Receiver)| {
             case.1.share >= NOTABLE_SHARE && self.may_inline(case.1.method, case.1.share)
         };
         let chosen: Vec<(Condition, Receiver)> =
             cases.iter().filter(|case| takes_all || is_notable(case)).cloned().collect();
-        let last_is_guarded = is_complete && chosen.len() == cases.len();
+        let pruning = pruning.filter(|_| chosen.len() == cases.len());
         let (mut exits, mut remaining, count) = (Vec::new(), 1.0_f32, chosen.len());
         for (index, (condition, case)) in chosen.into_iter().enumerate() {
-            if last_is_guarded && index + 1 == count {
-                self.guard(condition, Reason::TypeProfile);
+            if let Some(reason) = pruning.filter(|_| index + 1 == count) {
+                self.guard(condition, reason);
                 exits.extend(if self.s.is_dead {
                     self.exit_with(None)
                 } else {

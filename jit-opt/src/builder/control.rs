@@ -1,17 +1,14 @@
 //! Branches, switches and returns, weighted and pruned by the profile.
 
 use derny_classfile::{Condition as Comparison, Insn, Kind, Switch, access};
-use derny_vm::base::options;
 use derny_vm::code::optimized::Reason;
 use derny_vm::model::values;
-use smallvec::SmallVec;
 
+use super::profiles::Ways;
 use super::{Builder, Edge, Exit, Flow};
 use crate::ir::{Binary, BlockId, Node, NodeId, Op, Question, Ty};
 use crate::simplify::Condition;
 
-/// A way that was never taken is left out only if the others were taken this often.
-pub const ENOUGH_SAMPLES: u64 = 12;
 /// Assumed for a loop without a profile.
 const USUAL_TRIPS: f32 = 10.0;
 const SMALLEST_TABLE: usize = 5;
@@ -38,30 +35,34 @@ impl Builder<'_> {
         let (code, blocks) = (activation.method.body().code(), &activation.method.analysis().blocks);
         for _ in 0..8 {
             let block = &blocks[blocks.index_at(bci)];
-            match (code.at(block.last).0, activation.profile, &block.successors[..]) {
-                (Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Switch(_), Some(profile), _) => {
+            match (code.at(block.last).0, &block.successors[..]) {
+                (Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Switch(_), _) => {
+                    let Some((profile, weight)) = activation.weighed_profile(block.last) else { break };
                     let count: f32 = profile.counts(block.last).map(|count| count as f32).sum();
-                    return if count > 0.0 {
-                        (count * activation.count_weight).min(1e12).max(entering)
-                    } else {
-                        entering * USUAL_TRIPS
-                    };
+                    return if count > 0.0 { (count * weight).min(1e12).max(entering) } else { entering * USUAL_TRIPS };
                 }
-                (_, _, &[next]) => bci = blocks[next].start,
+                (_, &[next]) => bci = blocks[next].start,
                 _ => break,
             }
         }
         entering * USUAL_TRIPS
     }
 
-    /// The counts of the current branch or switch, and whether a zero among them can be trusted.
-    fn counts(&self, ways: usize) -> (SmallVec<[u64; 2]>, bool) {
-        let counts: SmallVec<[u64; 2]> = match self.activation().profile {
-            Some(profile) => profile.counts(self.cursor.bci).map(u64::from).collect(),
-            None => smallvec::smallvec![0; ways],
-        };
-        let may_prune = counts.iter().sum::<u64>() >= ENOUGH_SAMPLES && !self.has_seen(Reason::Unreached);
-        (counts, may_prune && options::flags().prune_branches)
+    /// Guards that the current branch does not go the way that `is_taken` names. The interpreter needs only operands
+    /// with which it goes that way, so the state holds constants, and nothing is computed for it alone.
+    fn prune_way(&mut self, comparison: Comparison, is_taken: bool, other_way: Condition, reason: Reason) {
+        let operands = self.frame.depth..self.cursor.depth;
+        if self.frame.stack[operands.start].is_some_and(|left| self.s.graph[left].ty == Ty::Int) {
+            let left = match (comparison, is_taken) {
+                (Comparison::Eq | Comparison::Ge | Comparison::Le, true) => 0,
+                (Comparison::Ne | Comparison::Lt | Comparison::Gt, false) => 0,
+                (Comparison::Lt, true) | (Comparison::Ge, false) => -1,
+                _ => 1,
+            };
+            operands.zip([left, 0]).for_each(|(slot, value)| self.frame.stack[slot] = Some(self.s.graph.int(value)));
+            self.cursor.state = None;
+        }
+        self.guard(other_way, reason);
     }
 
     pub(super) fn conditional(&mut self, comparison: Comparison, left: NodeId, right: NodeId, target: usize) -> Flow {
@@ -73,20 +74,27 @@ impl Builder<'_> {
             Comparison::Gt => Condition::that(Question::Less, &[right, left]),
             Comparison::Le => Condition::that(Question::Less, &[right, left]).negated(),
         };
-        let (counts, may_prune) = self.counts(2);
         let here = Some(self.s.block());
-        let ways = match (self.s.decide(taken), counts[0], counts[1]) {
-            (Ok(true), ..) => [here, None],
-            (Ok(false), ..) => [None, here],
-            (Err(taken), 0, _) if may_prune => {
-                self.guard(taken.negated(), Reason::Unreached);
-                [None, here]
+        let ways = match self.s.decide(taken) {
+            Ok(is_taken) => [here.filter(|_| is_taken), here.filter(|_| !is_taken)],
+            Err(taken) => {
+                let Ways { counts, pruning } = self.ways(&[0, 1]);
+                match (counts[0], counts[1], pruning) {
+                    (0, _, Some(reason)) => {
+                        self.prune_way(comparison, true, taken.negated(), reason);
+                        [None, here]
+                    }
+                    (_, 0, Some(reason)) => {
+                        self.prune_way(comparison, false, taken, reason);
+                        [here, None]
+                    }
+                    (yes, no, _) => {
+                        let blocks = self.branch(taken, (yes as f32 + 0.5) / ((yes + no) as f32 + 1.0));
+                        blocks.into_iter().flatten().zip(0..).for_each(|(block, way)| self.tally_way(block, || way));
+                        blocks
+                    }
+                }
             }
-            (Err(taken), _, 0) if may_prune => {
-                self.guard(taken, Reason::Unreached);
-                [here, None]
-            }
-            (Err(taken), yes, no) => self.branch(taken, (yes as f32 + 0.5) / ((yes + no) as f32 + 1.0)),
         };
         let (frame, cursor) = (std::mem::take(&mut self.frame), self.cursor);
         for (block, bci) in ways.into_iter().zip([target, cursor.next_bci]) {
@@ -98,9 +106,8 @@ impl Builder<'_> {
         Flow::Ended
     }
 
-    fn runs_of(&self, switch: Switch) -> Vec<Run> {
-        let (counts, may_prune) = self.counts(switch.len() + 1);
-        let way = |target: usize, count: u64| (count > 0 || !may_prune).then_some(target);
+    fn runs_of(switch: Switch, Ways { counts, pruning }: &Ways) -> Vec<Run> {
+        let way = |target: usize, count: u64| (count > 0 || pruning.is_none()).then_some(target);
         let mut runs: Vec<Run> = Vec::new();
         let mut add = |run: Run| match runs.last_mut() {
             _ if run.low > run.high => {}
@@ -116,7 +123,7 @@ impl Builder<'_> {
             weight: (default_count as f32 + 0.1) / gaps as f32,
         };
         let mut next = default.low;
-        for ((key, target), &count) in switch.cases().zip(&counts) {
+        for ((key, target), &count) in switch.cases().zip(counts) {
             let key = i64::from(key);
             add(Run { low: next, high: key - 1, ..default });
             add(Run { low: key, high: key, target: way(target, count), weight: count as f32 + 0.1 });
@@ -127,7 +134,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn switch(&mut self, switch: Switch) -> Flow {
-        let (key, runs) = (self.frame.pop(Kind::Int), self.runs_of(switch));
+        let targets = Vec::from_iter(switch.cases().map(|case| case.1).chain([switch.default()]));
+        let ways = self.ways(&targets);
+        let (key, runs) = (self.frame.pop(Kind::Int), Self::runs_of(switch, &ways));
         let mut arrivals = Vec::new();
         self.search(key, &runs, &mut arrivals);
         let (frame, cursor) = (self.frame.clone(), self.cursor);
@@ -136,11 +145,12 @@ impl Builder<'_> {
             match target {
                 Some(target) => {
                     self.count_edge(block, target);
+                    self.tally_way(block, || targets.iter().position(|&other| other == target).unwrap_or(0));
                     self.send(Edge { block, frame: frame.clone() }, target);
                 }
                 None => {
                     self.resume(Edge { block, frame: frame.clone() });
-                    self.deoptimize(Reason::Unreached);
+                    self.deoptimize(ways.pruning.expect("only then is a case left out"));
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use derny_classfile::flow::monitor_depths;
 use derny_classfile::{Insn, access};
 use derny_vm::base::options::{Directive, flags};
-use derny_vm::code::optimized::Reason;
+use derny_vm::code::optimized::{Reason, Version};
 use derny_vm::model::classes::{Mark, MethodRef, State};
 use derny_vm::prelude::*;
 use derny_vm::probes;
@@ -13,8 +13,8 @@ use derny_vm::runtime::tiering::{has_too_many_slots, held_tier, is_directed};
 use smallvec::{SmallVec, smallvec};
 
 use super::calls::Exits;
-use super::control::ENOUGH_SAMPLES;
 use super::plan::Plan;
+use super::profiles::ENOUGH_SAMPLES;
 use super::{Builder, declared_arguments};
 use crate::ir::NodeId;
 
@@ -22,11 +22,19 @@ use crate::ir::NodeId;
 const TRIVIAL_SIZE: usize = 12;
 const SMALL_SIZE: usize = 35;
 const WARM_SIZE: usize = 100;
+/// Refined code inlines a callee up to this size times its call's worth, which is the root of the call's frequency.
+const SIZE_FOR_WORTH: f32 = 800.0;
+const LARGEST_REFINED_SIZE: usize = 600;
+/// Past this in all, the method is parsed again with every call worth less.
+const REFINED_BUDGET: usize = 8000;
 /// In executions for each entry into the compiled code.
 const COLD: f32 = 0.002;
 const WARM: f32 = 0.02;
 const HOT: f32 = 0.15;
+pub const OVER_BUDGET: &str = "it inlines too much";
 const DEEPEST: usize = 15;
+/// Small methods may go so much deeper, or a method that has just been inlined would have to call its accessors.
+const SMALL_LEVELS: usize = 6;
 /// Method-handle adapters nest deeply and cost nothing, so only this stops them.
 const DEEPEST_FORCED: usize = 90;
 const MOST_FORCED_NODES: usize = 60_000;
@@ -43,7 +51,7 @@ fn largest_inlined_code() -> usize {
 
 /// The bytes that count toward the limits. Of a method that hardly does more than test its arguments, the ways that have
 /// never been taken do not: they become guards.
-fn weighed_size(method: MethodRef) -> usize {
+fn weighed_size(method: MethodRef, largest: usize) -> usize {
     let (body, whole) = (method.body(), method.code_size());
     let Some(profile) = body.tiering().profile().filter(|_| whole > TRIVIAL_SIZE && flags().prune_branches) else {
         return whole;
@@ -52,7 +60,7 @@ fn weighed_size(method: MethodRef) -> usize {
     let (mut used, mut size, mut next): (SmallVec<[usize; 8]>, _, _) = (smallvec![0], 0, 0);
     while let Some(block) = used.get(next).map(|&index| &blocks[index]) {
         (size, next) = (size + block.end - block.start, next + 1);
-        if size > SMALL_SIZE {
+        if size > largest {
             return whole;
         }
         let only_way = match body.code().at(block.last).0 {
@@ -77,6 +85,10 @@ fn weighed_size(method: MethodRef) -> usize {
 }
 
 impl Builder<'_> {
+    fn weighed_size(&self, method: MethodRef) -> usize {
+        weighed_size(method, if self.version == Version::First { SMALL_SIZE } else { LARGEST_REFINED_SIZE })
+    }
+
     pub(super) fn is_small(&self, method: MethodRef) -> bool {
         method.code_size() <= SMALL_SIZE && self.may_inline(method, 1.0)
     }
@@ -119,12 +131,15 @@ impl Builder<'_> {
         } else if is_forced(method) || self.is_small_snippet(method) {
             return None;
         }
-        let (size, tiering) = (weighed_size(method), method.body().tiering());
+        let (size, tiering) = (self.weighed_size(method), method.body().tiering());
         let ordinary = || self.activations.iter().filter(|activation| !is_forced(activation.method));
         // An object that is fresh or constant is worth more to a callee that can see it.
         let is_promising = arguments.iter().any(|&argument| self.s.graph[argument].op.is_allocation());
         let spent = self.inlined_bytes as f32 / flags().inlining_budget as f32;
+        let is_refined = self.version != Version::First;
+        let worth = (frequency * if is_promising { 4.0 } else { 1.0 }).sqrt() * self.generosity;
         let limit = match frequency * if is_promising { 3.0 } else { 1.0 } / (1.0 + 8.0 * spent * spent) {
+            _ if is_refined => ((worth * SIZE_FOR_WORTH) as usize).clamp(TRIVIAL_SIZE, LARGEST_REFINED_SIZE),
             _ if spent > 1.0 && frequency < 4.0 || spent > 1.5 => TRIVIAL_SIZE,
             HOT.. => flags().hot_inline_size,
             WARM.. => WARM_SIZE,
@@ -144,14 +159,16 @@ impl Builder<'_> {
             && tiering.optimized_size().is_none_or(|bytes| bytes < 400)
         {
             None
-        } else if ordinary().count() > DEEPEST {
+        } else if ordinary().count()
+            > DEEPEST * (1 + usize::from(is_refined)) + if size <= SMALL_SIZE { SMALL_LEVELS } else { 0 }
+        {
             Some("inlining too deep")
         } else if tiering.profile().is_none() {
             Some("hardly ever executed")
-        } else if tiering
-            .optimized_size()
-            .is_some_and(|bytes| bytes > largest_inlined_code() / if frequency < HOT { 4 } else { 1 })
-        {
+        } else if tiering.optimized_size().is_some_and(|bytes| match is_refined {
+            true => bytes as f32 > largest_inlined_code() as f32 * (worth * 3.0).clamp(0.15, 3.0),
+            false => bytes > largest_inlined_code() / if frequency < HOT { 4 } else { 1 },
+        }) {
             Some("already compiled into a big method")
         } else {
             None
@@ -185,7 +202,10 @@ impl Builder<'_> {
         let by_merit = if method.code_size() <= SMALL_SIZE { "inline" } else { "inline (hot)" };
         self.note_inlining(method, Ok(if is_forced(method) { "force inline" } else { by_merit }));
         if !is_forced(method) && !self.is_small_snippet(method) {
-            self.inlined_bytes += weighed_size(method);
+            self.inlined_bytes += self.weighed_size(method);
+            if self.version != Version::First && self.inlined_bytes > REFINED_BUDGET {
+                self.refuse(OVER_BUDGET);
+            }
         }
         arguments
             .iter()

@@ -15,22 +15,24 @@ mod loop_entries;
 mod objects;
 mod plan;
 mod probes;
+mod profiles;
 mod values;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bumpalo::Bump;
 use derny_classfile::flow::{Slot, monitor_depths};
 use derny_classfile::{Insn, Kind, access, descriptor};
 use derny_vm::code::convention::locations;
 use derny_vm::code::frames::{Progress, layout};
-use derny_vm::code::optimized::{Reason, Request};
+use derny_vm::code::optimized::{Reason, Request, Version};
 use derny_vm::model::Kept;
 use derny_vm::model::classes::MethodRef;
 use derny_vm::prelude::{Scalarized, *};
 use derny_vm::probes::Position;
 use derny_vm::runtime::tiering::profile::Profile;
-use derny_vm::runtime::tiering::{CompilerThread, Refusal};
+use derny_vm::runtime::tiering::{CompilerThread, Context, Contexts, Refusal, contexts_of};
 use frame::Frame;
 use hashbrown::HashMap;
 use plan::Plan;
@@ -90,8 +92,9 @@ struct Activation {
     method: MethodRef,
     plan: Rc<Plan>,
     profile: Option<Kept<Profile>>,
-    /// The frequency that one count of the profile stands for.
-    count_weight: f32,
+    context: Option<Arc<Context>>,
+    /// That of its entry.
+    frequency: f32,
     caller_state: Option<StateId>,
     /// The call that it is inlined into, if tools take stacks.
     inlined_at: Option<&'static Position>,
@@ -114,13 +117,38 @@ pub struct Builder<'a> {
     cursor: Cursor,
     plans: HashMap<MethodRef, Option<Rc<Plan>>>,
     inlined_bytes: usize,
+    generosity: f32,
+    version: Version,
+    contexts: Option<Contexts>,
+    coverage: profiles::Coverage,
     has_allocations: bool,
     silence: probes::Silence,
     /// The snippet that is being inlined makes its thread silent somewhere.
     has_silenced: bool,
 }
 
-pub fn build(t: &mut CompilerThread, arena: &Bump, request: Request) -> Result<Editor, Refusal> {
+/// Gives the graph, and the version of the method that it is.
+pub fn build(t: &mut CompilerThread, arena: &Bump, request: Request) -> Result<(Editor, Version), Refusal> {
+    let mut generosity = 1.0;
+    let (graph, coverage) = loop {
+        match parse(t, arena, request, generosity) {
+            Err(reason) if reason == inlining::OVER_BUDGET && generosity > 1e-4 => generosity /= 2.0,
+            outcome => break outcome?,
+        }
+    };
+    let may_count = contexts_of(request.method).is_some_and(|contexts| contexts.may_count_again);
+    if request.version == Version::Refined && coverage.is_poor() && may_count {
+        return build(t, arena, Request { version: Version::Counting, ..request });
+    }
+    Ok((graph, request.version))
+}
+
+fn parse(
+    t: &mut CompilerThread,
+    arena: &Bump,
+    request: Request,
+    generosity: f32,
+) -> Result<(Editor, profiles::Coverage), Refusal> {
     let (method, osr_bci) = (request.method, request.osr_bci.map(usize::from));
     let monitors =
         monitor_depths(method.body().code(), &method.analysis().blocks).ok_or("its monitors are not balanced")?;
@@ -134,6 +162,10 @@ pub fn build(t: &mut CompilerThread, arena: &Bump, request: Request) -> Result<E
         cursor: Cursor::default(),
         plans: HashMap::new(),
         inlined_bytes: 0,
+        generosity,
+        version: request.version,
+        contexts: contexts_of(method).filter(|_| request.version != Version::First),
+        coverage: profiles::Coverage::default(),
         has_allocations: derny_vm::model::values::exist(),
         silence: probes::Silence::Possible,
         has_silenced: false,
@@ -151,10 +183,11 @@ pub fn build(t: &mut CompilerThread, arena: &Bump, request: Request) -> Result<E
             builder.run_method(&parameters);
         }
     }
+    let coverage = std::mem::take(&mut builder.coverage);
     drop(builder);
     match graph.refusal {
         Some(reason) => Err(reason.into()),
-        None => Ok(graph),
+        None => Ok((graph, coverage)),
     }
 }
 
@@ -196,7 +229,7 @@ impl Builder<'_> {
 
     fn activate(&mut self, method: MethodRef, plan: Rc<Plan>, caller_state: Option<StateId>) {
         let profile = method.try_part(|method| method.body().tiering().profile());
-        let calls = profile.map_or(1, |profile| profile.calls().total().max(1));
+        let context = self.context_for(method);
         let caller = self.activations.last();
         let position =
             |caller: &Activation| Position::intern(caller.method, Some(self.cursor.bci as u16), caller.inlined_at);
@@ -207,7 +240,8 @@ impl Builder<'_> {
             method,
             plan,
             profile,
-            count_weight: self.frequency() / calls as f32,
+            context,
+            frequency: self.frequency(),
             caller_state,
             inlined_at,
             is_in_snippet,
@@ -253,6 +287,10 @@ impl Builder<'_> {
         }
         if !entry_probes.is_empty() {
             self.s.graph.origins_mut().parse(self.activations.len() - 1, method, 0);
+        }
+        self.tally_call();
+        if self.activations.len() == 1 && !self.try_routine_at_entry(arguments) {
+            return;
         }
         if self.fire_leading(entry_probes, 0, &[]).is_some() {
             self.parse_method();

@@ -7,15 +7,12 @@ use derny_vm::code::optimized::Reason;
 use derny_vm::model::classes::class::offsets as class_offsets;
 use derny_vm::model::classes::{Class, ClassRef, FieldRef, Mark};
 use derny_vm::probes::ProbeRef;
-use derny_vm::runtime::tiering::profile::TypeProfile;
 use smallvec::SmallVec;
 
+use super::profiles::Classes;
 use super::{Builder, Flow};
 use crate::ir::{Access, Assumption, HeldLock, Node, NodeId, Op, Question, Ty, TypeInfo};
 use crate::simplify::{Condition, field_access};
-
-/// A profile with fewer objects than this is not relied on.
-const ENOUGH_OBJECTS: u64 = 12;
 
 impl Builder<'_> {
     fn holder(&mut self, field: FieldRef) -> NodeId {
@@ -104,26 +101,20 @@ impl Builder<'_> {
         Flow::Next
     }
 
-    /// The classes that the current instruction has seen, if there were enough to go by.
-    pub(super) fn type_profile(&self) -> Option<TypeProfile> {
-        let profile = self.activation().profile.filter(|_| flags().use_type_profile)?.types(self.cursor.bci);
-        (profile.total() >= ENOUGH_OBJECTS).then_some(profile)
-    }
-
-    /// The only class that the current instruction has seen, unless that guess has failed or cannot hold for `object`.
-    fn only_class_seen(&self, object: NodeId) -> Option<ClassRef> {
-        let (profile, known) =
-            (self.type_profile().filter(|_| !self.has_seen(Reason::TypeProfile))?, self.s.info(object));
-        let &[(class, _)] = &profile.rows[..] else { return None };
-        (!known.is_exact && known.class.is_none_or(|known| class.is_subtype_of(known))).then_some(class)
+    /// The only class that `object` has had, and the reason of a guard for that, unless the guess tells nothing new.
+    fn only_class_seen(&self, object: NodeId, seen: Option<&Classes>) -> Option<(ClassRef, Reason)> {
+        let (&[(class, _)], known) = (&seen?.profile.rows[..], self.s.info(object)) else { return None };
+        (!known.is_exact && known.class.is_none_or(|known| class.is_subtype_of(known)))
+            .then_some((class, seen?.pruning?))
     }
 
     pub(super) fn check_storable(&mut self, array: NodeId, value: NodeId) {
         if self.s.graph.bits(value).is_some() {
             return;
         }
-        if let Some(class) = self.only_class_seen(array) {
-            self.guard(Condition::instance(array, class, true, false), Reason::TypeProfile);
+        let seen = self.classes(array);
+        if let Some((class, reason)) = self.only_class_seen(array, seen.as_ref()) {
+            self.guard(Condition::instance(array, class, true, false), reason);
         }
         let class = self.s.load_class(array);
         let component = self.s.load_metadata(class, Kind::Int, class_offsets::COMPONENT);
@@ -143,16 +134,17 @@ impl Builder<'_> {
         {
             return plain;
         }
-        if self.type_profile().is_some_and(|profile| !profile.saw_null) && !self.has_seen(Reason::NullProfile) {
+        let seen = self.classes(object);
+        if seen.as_ref().is_some_and(|seen| !seen.profile.saw_null) && !self.has_seen(Reason::NullProfile) {
             let is_null = self.s.is_null(object);
             self.guard(is_null.negated(), Reason::NullProfile);
         }
         // Knowing the class exactly pays where the test is dear, or later calls can use it.
-        let is_worth_knowing = |seen: &ClassRef| {
+        let is_worth_knowing = |(seen, _): &(ClassRef, Reason)| {
             *seen != class && if is_cast { seen.is_subtype_of(class) } else { class.display_offset == 0 }
         };
-        if let Some(seen) = self.only_class_seen(object).filter(is_worth_knowing) {
-            self.guard(Condition::instance(object, seen, true, true), Reason::TypeProfile);
+        if let Some((seen, reason)) = self.only_class_seen(object, seen.as_ref()).filter(is_worth_knowing) {
+            self.guard(Condition::instance(object, seen, true, true), reason);
             return plain;
         }
         let is_leaf = !class.is_interface() && !class.has_subtypes() && !class.is_exact() && flags().use_hierarchy;

@@ -205,6 +205,10 @@ impl Cfg {
         self.structure.dominates(dominator.index(), block.index())
     }
 
+    pub fn immediate_dominator(&self, block: BlockId) -> BlockId {
+        BlockId(self.structure.dominator[block.index()])
+    }
+
     pub fn is_reachable(&self, block: BlockId) -> bool {
         self.structure.is_reachable(block.index())
     }

@@ -31,7 +31,7 @@ use derny_vm::model::classes::{ClassRef, MethodRef};
 use derny_vm::model::handles::Global;
 pub use editor::{Arrival, Editor, RegionCopy, Substitution};
 use hashbrown::HashMap;
-pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Test, Ty, Unary};
+pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Shape, Test, Ty, Unary};
 pub use properties::{FAULTING_RANGE, Motion, Writes};
 pub use ranges::{full_range, kind_range};
 use smallvec::SmallVec;

@@ -22,7 +22,7 @@ pub enum Ty {
     Float,
     Double,
     Ref,
-    /// As many elements as a vector register holds.
+    /// Several lanes. The operations on it know their [`Shape`].
     Vector,
 }
 
@@ -263,11 +263,33 @@ pub enum Atomic {
     Add,
 }
 
-/// An operation on all lanes of a vector of `Kind`.
+/// What a vector holds. It need not fill a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub kind: Kind,
+    pub lanes: u8,
+}
+
+impl Shape {
+    pub fn new(kind: Kind, lanes: usize) -> Self {
+        Self { kind, lanes: lanes as u8 }
+    }
+
+    /// In bytes.
+    pub fn size(self) -> usize {
+        self.kind.size() * usize::from(self.lanes)
+    }
+}
+
+/// An operation on all lanes of a vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lanes {
     /// `(scalar)`.
     Broadcast,
+    /// Ints that count up from zero.
+    Numbers,
+    /// `(base, index)`: gives an int, the lane that the element has in an aligned vector. It is good only as a hint.
+    Phase(Access),
     /// `(base, index)`.
     Load(Access),
     /// `(vector, base, index)`.
@@ -275,6 +297,10 @@ pub enum Lanes {
     /// A shift takes one constant count for all lanes.
     Binary(Binary),
     Sqrt,
+    /// Java's conversion, from as many lanes of this kind.
+    Convert(Kind),
+    /// All ones where the answer is yes, and else zero.
+    Compare(Question),
     /// `(vector)`: combines the lanes into a scalar.
     Reduce(Binary),
     /// No vector is live after this.
@@ -320,7 +346,7 @@ pub enum Op {
     },
     /// `(if passed, if failed, the test's inputs...)`.
     Select(Test),
-    Vector(Lanes, Kind),
+    Vector(Lanes, Shape),
     CurrentThread,
     /// `(value, object)`: gives the object, which is from `valueOf` and holds the value in this field.
     Boxed(FieldRef),
@@ -400,6 +426,10 @@ pub enum Op {
     CountAt(i32),
     /// `(amount)`: what a count is lowered to, one instruction that loads, adds and stores.
     Increment(CountedWord),
+    /// Adds one to the word of a profile at this address.
+    Tally(u32),
+    /// `(object or null)`: counts its class in the type profile at this address.
+    TallyClass(u32),
 
     Goto,
     /// To the first successor if the test passes.

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use derny_vm::model::classes::Dispatch;
 
 use super::cfg::Cfg;
-use super::{Access, Graph, Motion, NodeId, ObjectConstant, Op, Place, Question, Test, Ty};
+use super::{Access, Graph, Lanes, Motion, NodeId, ObjectConstant, Op, Place, Question, Test, Ty};
 
 impl Display for Test {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -46,9 +46,10 @@ impl Display for Op {
             Op::Load(access) => write!(f, "Load {access}"),
             Op::Store(access) => write!(f, "Store {access}"),
             Op::Atomic(operation, access) => write!(f, "{operation:?} {access}"),
-            Op::Vector(super::Lanes::Load(access), _) => write!(f, "VectorLoad {access}"),
-            Op::Vector(super::Lanes::Store(access), _) => write!(f, "VectorStore {access}"),
-            Op::Vector(lanes, kind) => write!(f, "Vector {lanes:?} {}", kind.java_name()),
+            Op::Vector(Lanes::Load(access), shape) => write!(f, "VectorLoad {} {access}", shape.lanes),
+            Op::Vector(Lanes::Store(access), shape) => write!(f, "VectorStore {} {access}", shape.lanes),
+            Op::Vector(Lanes::Phase(access), shape) => write!(f, "VectorPhase {} {access}", shape.lanes),
+            Op::Vector(lanes, shape) => write!(f, "Vector {lanes:?} {} {}", shape.lanes, shape.kind.java_name()),
             Op::Call { target, .. } if target.dispatch == Dispatch::Direct => {
                 write!(f, "Call {}", target.method)
             }
@@ -59,6 +60,8 @@ impl Display for Op {
             Op::Count(_) => f.write_str("Count"),
             Op::CountAt(_) => f.write_str("CountAt"),
             Op::Increment(_) => f.write_str("Increment"),
+            Op::Tally(_) => f.write_str("Tally"),
+            Op::TallyClass(_) => f.write_str("TallyClass"),
             Op::New(class) => write!(f, "New {class}"),
             other => write!(f, "{other:?}"),
         }

@@ -69,7 +69,7 @@ impl Writes {
 }
 
 impl Question {
-    fn motion(self) -> Motion {
+    pub fn motion(self) -> Motion {
         match self {
             // These follow a pointer without testing it.
             Question::Instance { on_null: None, .. } | Question::Subtype | Question::Storable => Motion::Proven,
@@ -108,6 +108,8 @@ impl Op {
             Op::Vector(Lanes::Finish, _)                                => (Kept, Fixed, Nothing, Never),
             Op::Vector(Lanes::Broadcast | Lanes::Load(_), _)            => (Droppable, Fixed, Nothing, Never),
             Op::Vector(Lanes::Binary(_) | Lanes::Sqrt, _)               => (Droppable, Fixed, Nothing, Never),
+            Op::Vector(Lanes::Convert(_) | Lanes::Compare(_), _)        => (Droppable, Fixed, Nothing, Never),
+            Op::Vector(Lanes::Numbers | Lanes::Phase(_), _)             => (Droppable, Fixed, Nothing, Never),
             Op::Vector(Lanes::Reduce(_), _)                             => (Droppable, Fixed, Nothing, Never),
 
             Op::Load(Access { is_ordered: true, .. })                   => (Effect, Fixed, Everything, Never),
@@ -150,6 +152,7 @@ impl Op {
             Op::Watched { .. }                                          => (Droppable, Fixed, Nothing, Never),
             Op::SetInSnippet(_) | Op::LastLock                          => (Kept, Fixed, Nothing, Never),
             Op::Count(_) | Op::CountAt(_) | Op::Increment(_)            => (Effect, Fixed, Nothing, Never),
+            Op::Tally(_) | Op::TallyClass(_)                            => (Kept, Fixed, Nothing, Never),
 
             Op::Goto | Op::Branch(_) | Op::Switch(_)                    => (Terminator, Fixed, Nothing, Never),
             Op::Catch | Op::Return | Op::Unreachable                    => (Terminator, Fixed, Nothing, Never),

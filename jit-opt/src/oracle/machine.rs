@@ -305,7 +305,7 @@ impl Machine<'_> {
             Op::Guard(test, reason) if !self.passes(id, test, inputs)? => return Err(self.deoptimize(id, reason)),
             Op::Assume(test) if !self.passes(id, test, inputs)? => return Err("is untrue".into()),
             Op::Guard(..) | Op::Assume(_) => nothing,
-            Op::Vector(lanes, kind) => self.vector(lanes, kind, inputs)?,
+            Op::Vector(lanes, shape) => self.vector(lanes, shape, inputs)?,
 
             Op::Parameter(_) | Op::OsrValue(_) | Op::CurrentThread | Op::LastLock => {
                 self.heap.draw(mix(node.op), node.ty.kind(), node.info)
@@ -331,7 +331,7 @@ impl Machine<'_> {
             Op::Poll => inputs.first().copied().unwrap_or_default(),
             Op::Unlock | Op::Checkpoint | Op::KeepAlive | Op::Blackhole | Op::SpinHint => nothing,
             Op::Probe { .. } | Op::RuntimeProbe(_) | Op::Watched { .. } | Op::Silence | Op::SetInSnippet(_) => nothing,
-            Op::Count(_) | Op::CountAt(_) | Op::Increment(_) => nothing,
+            Op::Count(_) | Op::CountAt(_) | Op::Increment(_) | Op::Tally(_) | Op::TallyClass(_) => nothing,
 
             Op::Constant(_) | Op::Object(_) | Op::Odd(_) | Op::Class(_) | Op::Method(_) | Op::Phi | Op::Virtual => {
                 return Err("is no instruction".into());

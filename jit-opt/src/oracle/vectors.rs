@@ -4,8 +4,7 @@ use derny_classfile::Kind;
 
 use super::heap::{Checked, Value};
 use super::machine::Machine;
-use crate::cpu::cpu;
-use crate::ir::{Binary, Lanes, Ty, Unary, arithmetic};
+use crate::ir::{Binary, Lanes, Shape, Ty, Unary, arithmetic};
 
 /// A lane keeps only the bits that it has room for.
 fn in_lane(operation: Binary, kind: Kind, left: i64, right: i64) -> Checked<i64> {
@@ -16,12 +15,15 @@ fn in_lane(operation: Binary, kind: Kind, left: i64, right: i64) -> Checked<i64>
 
 impl Machine<'_> {
     /// A vector's value is its index among the machine's vectors.
-    pub(super) fn vector(&mut self, lanes: Lanes, kind: Kind, inputs: &[Value]) -> Checked<Value> {
-        let (count, size) = (cpu().vector_size() / kind.size().max(1), kind.size() as i64);
+    pub(super) fn vector(&mut self, lanes: Lanes, shape: Shape, inputs: &[Value]) -> Checked<Value> {
+        let (kind, count, size) = (shape.kind, usize::from(shape.lanes), shape.kind.size() as i64);
         let vector = |value: Value| self.vectors.get(value.bits as usize).cloned().ok_or("uses a vector after its end");
         let offset = |index: Value, lane: usize| ((index.bits as u32 as i64) + lane as i64) * size;
         let result: Vec<i64> = match (lanes, inputs) {
             (Lanes::Broadcast, &[scalar]) => vec![arithmetic::narrow(kind, scalar.bits); count],
+            (Lanes::Numbers, []) => (0..count as i64).collect(),
+            // The model has no addresses, and any lane has to do.
+            (Lanes::Phase(_), &[_, index]) => return Ok(Value::from((index.bits + 3) & (count as i64 - 1))),
             (Lanes::Load(access), &[base, index]) => (0..count)
                 .map(|lane| self.heap.load(access, base, i64::from(access.offset) + offset(index, lane)))
                 .map(|loaded| loaded.map(|value| arithmetic::narrow(kind, value.bits)))
@@ -40,6 +42,16 @@ impl Machine<'_> {
             (Lanes::Sqrt, &[input]) => {
                 let root = |bits| arithmetic::unary(Unary::Sqrt, Ty::of(kind), Ty::of(kind), bits);
                 vector(input)?.into_iter().map(root).collect()
+            }
+            (Lanes::Convert(from), &[input]) => {
+                let (from, to) = (Ty::of(from), Ty::of(kind));
+                let convert = |bits| if from == to { bits } else { arithmetic::unary(Unary::Convert, from, to, bits) };
+                vector(input)?.into_iter().map(|bits| arithmetic::narrow(kind, convert(bits))).collect()
+            }
+            (Lanes::Compare(question), &[left, right]) => {
+                let answer = |(left, right)| arithmetic::answer(question, Ty::of(kind), left, right);
+                let answers = vector(left)?.into_iter().zip(vector(right)?).map(answer);
+                answers.map(|answer| Ok(-i64::from(answer.ok_or("is no comparison")?))).collect::<Checked<_>>()?
             }
             (Lanes::Reduce(operation), &[input]) => {
                 let all = vector(input)?;

@@ -7,6 +7,8 @@ use derny_vm::code::optimized::Reason;
 use crate::ir::cfg::{Cfg, Loop};
 use crate::ir::{Binary, Block, BlockId, Editor, Graph, NodeId, Op, Question, StateId, Ty};
 
+const MOST_CHANGED: usize = 8;
+
 /// A loop, and the shape of the graph around it.
 pub struct LoopView<'a> {
     pub cfg: &'a Cfg,
@@ -71,7 +73,7 @@ impl LoopView<'_> {
 
     fn counted_by(&self, graph: &Graph, block: BlockId, test: NodeId) -> Option<Counted> {
         let (stays, body) = match (graph[test].op, &graph[block].successors[..]) {
-            (Op::Guard(stays, Reason::Unreached), _) => (stays, block),
+            (Op::Guard(stays, Reason::Unreached | Reason::Context), _) => (stays, block),
             (Op::Branch(passes), &[passed, failed]) => {
                 match [passed, failed].map(|successor| self.cfg.contains(self.found, successor)) {
                     [true, false] => (passes, passed),
@@ -122,6 +124,22 @@ pub fn for_each_loop(graph: &mut Editor, mut visit: impl FnMut(&mut Editor, &Loo
 pub fn candidates<T>(graph: &Editor, examine: impl Fn(&Editor, &LoopView) -> Option<T>) -> Vec<T> {
     let Some(cfg) = cfg_with_loops(graph) else { return Vec::new() };
     cfg.loops().iter().filter_map(|found| examine(graph, &LoopView { cfg: &cfg, found })).collect()
+}
+
+/// For passes that change what follows a loop, and so may outdate what they have learnt about another. Each loop is
+/// examined anew, which costs a walk over the graph, so only the hottest few are changed.
+pub fn change_hottest<T>(
+    graph: &mut Editor,
+    examine: impl Fn(&Editor, &LoopView) -> Option<T>,
+    change: impl Fn(&mut Editor, &T),
+) {
+    let mut headers = candidates(graph, |graph, view| examine(graph, view).map(|_| view.found.header()));
+    headers.sort_by(|&first, &second| graph[second].frequency.total_cmp(&graph[first].frequency));
+    for header in headers.into_iter().take(MOST_CHANGED) {
+        let cfg = graph.cfg();
+        let found = cfg.loop_headed_by(header).and_then(|found| examine(graph, &LoopView { cfg: &cfg, found }));
+        found.inspect(|found| change(graph, found));
+    }
 }
 
 /// Every loop that these passes take starts with a poll, and most graphs have none.

@@ -5,7 +5,9 @@
 //! the loop passes share. Passes use `ir`, `simplify` and `cpu`, and neither the builder, the backend nor a running VM.
 
 mod box_elimination;
+mod confined_locks;
 mod count_sinking;
+mod counters;
 mod counting_loops;
 mod escape_analysis;
 mod findings;
@@ -23,6 +25,7 @@ mod scalarization;
 #[cfg(test)]
 mod tests;
 mod unrolling;
+mod unswitching;
 mod vectorization;
 
 use bumpalo::Bump;
@@ -49,23 +52,31 @@ const fn pass(name: &'static str, is_enabled: fn(&Flags) -> bool, run: fn(&mut E
 
 const IF_CONVERSION: Pass = pass("if conversion", |flags| flags.if_conversion, if_conversion::run);
 const LOOP_INVARIANTS: Pass = pass("loop invariants", |flags| flags.loop_invariants, loop_invariants::run);
+const UNSWITCHING: Pass = pass("unswitching", |flags| flags.unswitch_loops, unswitching::run);
 const COUNTING_LOOPS: Pass = pass("counting loops", |flags| flags.remove_counting_loops, counting_loops::run);
 
 const PIPELINE: &[Pass] = &[
     pass("first findings", keeps_notes, findings::before_all),
     pass("escape analysis", |flags| flags.escape_analysis, escape_analysis::run),
     pass("scalarization", |_| derny_vm::model::values::exist(), scalarization::run),
+    pass("confined locks", |flags| flags.eliminate_locks && !probes::has_tools(), confined_locks::run),
     IF_CONVERSION,
     LOOP_INVARIANTS,
     pass("box elimination", |flags| flags.eliminate_boxes, box_elimination::run),
     // What chose between the cache and an allocation is an empty branch now.
     Pass { follows_up: true, ..IF_CONVERSION },
+    UNSWITCHING,
+    // Each side's checks can be moved now, and another branch may follow.
+    Pass { follows_up: true, ..LOOP_INVARIANTS },
+    Pass { follows_up: true, ..UNSWITCHING },
+    Pass { follows_up: true, ..LOOP_INVARIANTS },
     pass("peeling", |flags| flags.peel_loops && flags.value_numbering, peeling::run),
     // What stood behind the checks that are gone can be moved now.
     Pass { follows_up: true, ..LOOP_INVARIANTS },
     COUNTING_LOOPS,
     // The loop around one that is gone may only count too.
     Pass { follows_up: true, ..COUNTING_LOOPS },
+    pass("counters", |flags| flags.unite_counters, counters::run),
     pass("range checks", |flags| flags.range_check_elimination, range_checks::run),
     pass("findings in loops", keeps_notes, findings::in_loops),
     pass("unrolling", |_| true, unrolling::run),

@@ -5,14 +5,12 @@
 
 use derny_vm::code::optimized::Reason;
 
-use super::loop_copies::{SimpleLoop, state_at};
+use super::loop_copies::{SimpleLoop, offer_state};
 use super::loops::{self, LoopView};
-use crate::ir::{Editor, Motion, Node, NodeId, Op, Ty};
+use crate::ir::{Editor, Motion, NodeId, Op};
 
 const LARGEST_LOOP: usize = 80;
 const FEWEST_TRIPS: f32 = 4.0;
-/// Each loop costs a walk over the graph.
-const MOST_LOOPS: usize = 8;
 
 fn candidate(graph: &Editor, view: &LoopView) -> Option<SimpleLoop> {
     (view.trips(graph) >= FEWEST_TRIPS && view.entry_state(graph, Reason::LoopPredicate).is_none()).then_some(())?;
@@ -31,12 +29,11 @@ fn peel(graph: &mut Editor, found: &SimpleLoop) {
     let share = graph[start.block].frequency / graph[found.header()].frequency;
     let mut trip = found.copy_trip(graph, start, share);
     let end = trip.end.take().expect("a loop has a back edge");
-    let state = state_at(graph, found.header(), &end);
-    graph.append(end.block, Node::new(Op::Checkpoint, Ty::Void, &[]).with_state(state));
+    offer_state(graph, found.header(), &end);
     graph.enter_loop(end, found.header());
     graph.join_exits(&trip);
 }
 
 pub fn run(graph: &mut Editor) {
-    loops::candidates(graph, candidate).iter().take(MOST_LOOPS).for_each(|found| peel(graph, found));
+    loops::change_hottest(graph, candidate, peel);
 }

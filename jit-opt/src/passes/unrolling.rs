@@ -1,14 +1,14 @@
 //! Makes several trips of a small counted loop with one test and one poll.
 //!
-//! The unrolled loop is put before the original, which makes the trips that are left. So it is the original that
-//! leaves, and the code after it needs no change.
+//! The unrolled loop is put before the original, which makes the trips that are left. So the counter's test
+//! leaves only from the original. Each other exit is copied with its trip.
 
 use derny_vm::base::options::flags;
 
 use super::loop_copies::{SimpleLoop, start_loop_before};
 use super::loops::{self, Counted, LoopView};
 use super::vectorization;
-use crate::ir::{Arrival, Binary, BlockId, Editor, Node, NodeId, Op, Question, Ty};
+use crate::ir::{Binary, BlockId, Editor, NodeId, Op, Question};
 
 /// The most instructions in an unrolled loop.
 const LARGEST_LOOP: usize = 80;
@@ -25,6 +25,12 @@ struct Candidate {
     factor: usize,
 }
 
+impl Candidate {
+    fn has_other_exits(&self, graph: &Editor) -> bool {
+        self.found.exits.iter().any(|&from| graph.terminator(from) != self.counted.test)
+    }
+}
+
 fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
     let found = SimpleLoop::of(graph, view).filter(|found| graph[found.header()].frequency >= HOT)?;
     let counted = view.counted(graph).filter(|counted| counted.step.abs() <= LARGEST_STEP)?;
@@ -36,7 +42,6 @@ fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
     let fitting = (LARGEST_LOOP / found.instructions(graph).count()).min((view.trips(graph) / FEWEST_ROUNDS) as usize);
     let factor = 1 << fitting.min(flags().most_unrolled).checked_ilog2()?;
     let fits = factor > 1
-        && found.exits.iter().all(|&from| graph.terminator(from) == counted.test)
         && !found.instructions(graph).any(is_dear)
         && !(flags().vectorize && vectorization::would_take(graph, view));
     fits.then_some(Candidate { found, counted, factor })
@@ -47,20 +52,8 @@ fn candidate(graph: &Editor, view: &LoopView) -> Option<Candidate> {
 fn add_end(graph: &mut Editor, block: BlockId, Candidate { counted, factor, .. }: &Candidate) -> NodeId {
     let distance = counted.slack + counted.step.signum() - (*factor as i64 - 1) * counted.step;
     let (clamp, edge) = if counted.step > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
-    let (edge, distance) = (graph.int(edge - distance as i32), graph.int(distance as i32));
-    let limit = graph.append(block, Node::new(Op::Binary(clamp), Ty::Int, &[counted.limit, edge]));
-    graph.append(block, Node::new(Op::Binary(Binary::Add), Ty::Int, &[limit, distance]))
-}
-
-/// Adds a trip in which the loop's test is known to pass.
-fn add_trip(graph: &mut Editor, Candidate { found, counted, .. }: &Candidate, start: Arrival, share: f32) -> Arrival {
-    let trip = found.copy_trip(graph, start, share);
-    let test = trip.nodes.node(counted.test);
-    match graph.home(test).filter(|_| graph[test].op.is_terminator()) {
-        Some(block) => graph.fold_terminator(block, test, trip.block(counted.body)),
-        None => graph.remove(test),
-    }
-    trip.end.expect("a loop has a back edge")
+    let limit = graph.append_with_constant(block, clamp, counted.limit, i64::from(edge) - distance);
+    graph.append_with_constant(block, Binary::Add, limit, distance)
 }
 
 fn unroll(graph: &mut Editor, candidate: &Candidate) {
@@ -70,24 +63,28 @@ fn unroll(graph: &mut Editor, candidate: &Candidate) {
     let end = add_end(graph, before.block, candidate);
     let (once, often) = (graph[before.block].frequency, graph[found.header()].frequency);
     let rounds = often / *factor as f32;
-    let (header, at_round) = start_loop_before(graph, found.header(), before, rounds);
-    let [body, rest] = [rounds - once, once].map(|frequency| graph.add_block(frequency));
+    let at_round = start_loop_before(graph, found.header(), before, rounds);
+    let (header, counter) = (at_round.block, found.value_at(graph, counted.counter, &at_round));
     graph.work_for(counted.test);
-    let counter = at_round.node(counted.counter);
     let compared = if counted.step > 0 { [counter, end] } else { [end, counter] };
-    graph.append(header, Node::new(Op::Branch(Question::Less.is(true)), Ty::Void, &compared));
-    [body, rest].into_iter().for_each(|successor| graph.add_edge(header, successor));
-
-    let mut arrival = Arrival { block: body, values: graph[header].phis.clone() };
+    let [mut arrival, rest] = graph.branch(at_round, Question::Less.is(true), &compared, 1.0 - once / rounds);
     for _ in 0..*factor {
-        arrival = add_trip(graph, candidate, arrival, (rounds - once) / often);
+        arrival = found.copy_passing_trip(graph, counted, arrival, (rounds - once) / often);
     }
     graph.attach(arrival, header);
-    graph.enter_loop(Arrival { block: rest, values: graph[header].phis.clone() }, found.header());
-    let share_left = once * (*factor as f32 + 1.0) / 2.0 / often;
-    found.blocks.iter().for_each(|&block| graph.set_frequency(block, graph[block].frequency * share_left));
+    graph.enter_loop(rest, found.header());
+    found.scale_frequencies(graph, once * (*factor as f32 + 1.0) / 2.0 / often);
 }
 
 pub fn run(graph: &mut Editor) {
-    loops::candidates(graph, candidate).iter().for_each(|candidate| unroll(graph, candidate));
+    let (others, plain): (Vec<_>, Vec<_>) =
+        loops::candidates(graph, candidate).into_iter().partition(|candidate| candidate.has_other_exits(graph));
+    plain.iter().for_each(|candidate| unroll(graph, candidate));
+    if !others.is_empty() && flags().unroll_exits {
+        loops::change_hottest(
+            graph,
+            |graph, view| candidate(graph, view).filter(|it| it.has_other_exits(graph)),
+            unroll,
+        );
+    }
 }

@@ -10,6 +10,7 @@ use derny_vm::model::object::{Obj, layout};
 use derny_vm::threads::Thread;
 
 use super::Simplifier;
+use super::memory::is_core;
 use crate::ir::{Access, Assumption, ClassWord, Editor, NodeId, ObjectConstant, Op, Place, Ty};
 
 fn intern(graph: &mut Editor, t: &Thread, object: Option<Obj>) -> NodeId {
@@ -129,7 +130,10 @@ impl Simplifier<'_> {
             Place::Length if constant.class.is_array() => {
                 self.inspect(base, |array| array.length()).map(|length| self.graph.int(length as i32))
             }
-            Place::FixedField(field) if field.kind == access.kind => self.read_field(base, field, false),
+            // Elsewhere a zero may mean that the constructor is still running.
+            Place::FixedField(field) if field.kind == access.kind => {
+                self.read_field(base, field, is_core(field.class()))
+            }
             Place::Field(field) if field.kind == access.kind => self.read_field(base, field, constancy(field)?),
             Place::Elements(_) if constant.stable_dimensions > 0 && access.is_element_of(constant.class) => {
                 let end = layout::array_base()

@@ -1,13 +1,21 @@
 //! Loads and stores: what memory is known to hold, so that a load can reuse an earlier load or store.
 
 use derny_classfile::{Kind, access};
-use derny_vm::model::classes::{FieldRef, known};
+use derny_vm::model::classes::{ClassRef, FieldRef, known};
 
 use super::Simplifier;
 use crate::ir::{Access, Binary, BlockId, Inputs, Node, NodeId, Op, Place, Ty, TypeInfo, Unary, Writes};
 
 /// The oldest entries are dropped past this, which keeps each step cheap and live ranges short.
 const MOST_KNOWN: usize = 48;
+const CORE_PACKAGES: [&str; 6] = [
+    "java/lang/invoke",
+    "java/lang/reflect",
+    "jdk/internal/foreign",
+    "jdk/internal/foreign/layout",
+    "jdk/internal/reflect",
+    "sun/invoke",
+];
 
 /// What one location holds.
 #[derive(Clone, Copy)]
@@ -30,17 +38,21 @@ impl Known {
     }
 }
 
-/// Whether a final instance field is written by nothing but its constructor.
-fn is_fixed(field: FieldRef) -> bool {
-    let class = field.class();
-    let is_core = class.loader.is_boot()
-        && (matches!(class.package(), "java/lang/invoke" | "sun/invoke" | "jdk/internal/foreign")
+/// Whether the class is one of the library's whose final fields nobody else may write, and whose objects nobody else sees
+/// before they are complete.
+pub(super) fn is_core(class: ClassRef) -> bool {
+    class.loader.is_boot()
+        && (CORE_PACKAGES.contains(&class.package())
             || known::STRING.is(class)
             || known::BOXES.iter().any(|row| row.1.class.is(class))
-            || class.name().starts_with("java/util/concurrent/atomic/") && class.name().contains("FieldUpdater"));
+            || class.name().starts_with("java/util/concurrent/atomic/") && class.name().contains("FieldUpdater"))
+}
+
+/// Whether a final instance field is written by nothing but its constructor.
+fn is_fixed(field: FieldRef) -> bool {
     // These few are changed through `Unsafe` or by the VM.
     let is_rewritten = known::METHOD_HANDLE_FORM.is(field) || known::CALL_SITE_TARGET.is(field);
-    let is_trusted = is_core || field.is_trusted_final() && !field.is_reassigned();
+    let is_trusted = is_core(field.class()) || field.is_trusted_final() && !field.is_reassigned();
     !field.is_static() && field.is(access::FINAL) && is_trusted && !is_rewritten
 }
 

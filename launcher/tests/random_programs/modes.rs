@@ -21,6 +21,10 @@ pub const MODES: &[Mode] = &[
     Mode { name: "default", flags: &[REHEARSED] },
     Mode { name: "batch", flags: &["-Xbatch", SCALED] },
     Mode { name: "passes", flags: &["-Xbatch", SCALED, "-XX:+CheckPasses", "-XX:+VerifyIR"] },
+    Mode {
+        name: "refined",
+        flags: &["-Xbatch", SCALED, "-XX:+RefineALot", "-XX:StressInterval=97", "-XX:+VerifyIR", "-XX:UseAVX=2"],
+    },
     Mode { name: "xcomp", flags: &["-Xcomp"] },
     Mode { name: "early", flags: &["-Xbatch", "-XX:CompileThresholdScaling=0.005", "-XX:UseAVX=0"] },
     Mode {

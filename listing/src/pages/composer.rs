@@ -6,6 +6,7 @@ use derny_vm::base::clock;
 use derny_vm::code::cache::Blob;
 use derny_vm::code::notes::{Finding, Inlining, Note, Notes, Verdict};
 use derny_vm::code::observers::{Compilation, NewCode};
+use derny_vm::code::optimized::Version;
 use derny_vm::code::optimized::{Reason, Scope};
 use derny_vm::model::classes::MethodRef;
 
@@ -59,7 +60,12 @@ impl Composer {
 }
 
 fn summary(new: NewCode, Compilation { request, level }: Compilation, milliseconds: u64) -> Summary {
-    let tier = if level == 4 { "optimized" } else { "baseline" };
+    let tier = match (level, request.version) {
+        (4, Version::First) => "optimized",
+        (4, Version::Counting) => "optimized, counting",
+        (4, Version::Refined) => "optimized, refined",
+        _ => "baseline",
+    };
     Summary {
         id: request.id,
         method: request.method.to_string(),

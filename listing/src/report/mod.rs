@@ -20,6 +20,7 @@ use derny_vm::base::output;
 use derny_vm::base::output::{Output, printable_lines};
 use derny_vm::code::cache::Content;
 use derny_vm::code::observers::{Compilation, Detail, NewCode, Observer};
+use derny_vm::code::optimized::Version;
 use derny_vm::code::optimized::{Installed, Reason, Scope};
 use derny_vm::model::classes::MethodRef;
 use derny_vm::runtime::tiering::is_directed;
@@ -186,7 +187,8 @@ impl Reporter {
     fn report_compiled(&self, new: NewCode, Compilation { request, level }: Compilation) {
         let (flags, method, is_optimized) = (flags(), request.method, level == 4);
         let is_printed = flags.print_assembly || flags.print_nmethods || is_directed(method, Directive::Print);
-        let is_shown = is_optimized && request.osr_bci.is_none() && is_directed(method, Directive::Show);
+        let is_lasting = request.osr_bci.is_none() && request.version != Version::Counting;
+        let is_shown = is_optimized && is_lasting && is_directed(method, Directive::Show);
         self.patterns.note_compiled(method, is_shown, &new.notes.inlining);
         let options = if is_shown { &self.options_for_show } else { &self.options };
         let mut text = String::new();

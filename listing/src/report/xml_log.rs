@@ -61,7 +61,7 @@ fn identity(id: u32, osr_bci: Option<u16>) -> String {
     format!("compile_id='{id}'{}", if osr_bci.is_some() { " compile_kind='osr'" } else { "" })
 }
 
-fn task_attributes(Compilation { request: Request { id, method, osr_bci }, level }: Compilation) -> String {
+fn task_attributes(Compilation { request: Request { id, method, osr_bci, .. }, level }: Compilation) -> String {
     let entry = osr_bci.map_or(String::new(), |bci| format!(" osr_bci='{bci}'"));
     format!("{} {}{entry} level='{level}'", identity(id, osr_bci), method_attributes(method))
 }

@@ -4,6 +4,7 @@
 //! [`memory`]. It knows nothing of objects, classes or threads.
 
 pub mod activity;
+pub mod barrier;
 pub mod clock;
 pub mod emergencies;
 pub mod futex;

@@ -131,6 +131,7 @@ flags! {
     restrict_contended: bool = true, "RestrictContended", "Do that only in the JDK's classes.";
     contended_padding: usize = 128, "ContendedPaddingWidth", "The bytes of such padding.";
     restrict_reserved_stack: bool = true, "RestrictReservedStack", "Honour @ReservedStackAccess only in the JDK's classes.";
+    system_barrier: bool = true, "UseSystemMemoryBarrier", "Spare native calls and unlocking a fence; safepoints and contention then ask Linux for one.";
     reduce_signal_usage: bool = false, "ReduceSignalUsage", "Leave SIGINT, SIGTERM, SIGHUP and SIGQUIT alone, as -Xrs.";
     max_file_limit: bool = true, "MaxFDLimit", "Raise the limit on open files as far as the system allows.";
     check_jni: bool = false, "CheckJNICalls", "Check how native code uses JNI, as -Xcheck:jni.";
@@ -177,9 +178,12 @@ flags! {
     on_stack_replacement: bool = true, "UseOnStackReplacement", "Enter compiled code from a running loop.";
     scavenge_a_lot: bool = false, "ScavengeALot", "Collect the nursery at every Nth allocation.";
     deoptimize_a_lot: bool = false, "DeoptimizeALot", "Deoptimize the thread's frames at every Nth poll.";
-    stress_interval: usize = 10_000, "StressInterval", "The N of ScavengeALot and DeoptimizeALot.";
+    refine_a_lot: bool = false, "RefineALot", "Take a sample at every Nth poll, so that much code is refined, and soon.";
+    stress_interval: usize = 10_000, "StressInterval", "The N of ScavengeALot, DeoptimizeALot and RefineALot.";
     first_object_id: usize = 1, "FirstObjectId", "The id that the first object gets from a tool.";
     verify_heap: bool = false, "VerifyHeap", "Check every reference before and after each collection.";
+    refine: bool = true, "RefineHotCode", "Compile the hottest code again, with a profile for each calling context.";
+    prune_by_context: bool = true, "PruneByContext", "Leave out of refined code what only other callers have needed.";
     inline: bool = true, "Inline", "Inline calls in optimized code.";
     hot_inline_size: usize = 325, "FreqInlineSize", "The most bytes of bytecode that are inlined at a hot call.";
     inline_small_code: usize = 3000, "InlineSmallCode", "A method whose optimized code has more bytes is not inlined.";
@@ -208,6 +212,10 @@ flags! {
     peel_loops: bool = true, "UseLoopPeeling", "Copy a loop's first trip, where that takes checks out of the others.";
     remove_counting_loops: bool = true, "RemoveCountingLoops", "Replace a loop that only counts with its results.";
     most_unrolled: usize = 4, "LoopMaxUnroll", "The most trips of a small counted loop for one test and poll; 1 unrolls none.";
+    unroll_exits: bool = true, "UnrollLoopsWithExits", "Unroll loops that can also end before their counter does.";
+    unswitch_loops: bool = true, "LoopUnswitching", "Copy a loop for each outcome of a branch that does not change in it.";
+    unite_counters: bool = true, "UniteCounters", "Compute an index that moves in step with a loop's counter from that.";
+    align_vectors: bool = true, "AlignVector", "Start a long vector loop with single trips, until its stores are aligned.";
     vectorize: bool = true, "UseSuperWord", "Run simple counted loops on vectors.";
     elide_final_field_probes: bool = true, "ElideFinalFieldProbes", "Plan no race checks on final fields, where they can find nothing.";
     forget_ordered_accesses: bool = true, "ForgetOrderedAccesses", "Keep no race record of an access that is before every thread.";
@@ -224,7 +232,7 @@ flags! {
     verify_ir: bool = cfg!(debug_assertions), "VerifyIR", "Check the optimizer's IR after each pass, and its use of registers.";
     check_passes: bool = false, "CheckPasses", "Run the optimizer's IR before and after each pass, and stop at a difference.";
     print_ir_after_each_pass: bool = false, "PrintIRAfterEachPass", "Have CompileCommand=printir show more than the last stage.";
-    use_avx: usize = 2, "UseAVX", "Below 2, generated code keeps to SSE4.2.";
+    use_avx: usize = 3, "UseAVX", "Below 3, vectors keep to AVX2. Below 2, generated code keeps to SSE4.2.";
     helpful_null_messages: bool = true, "ShowCodeDetailsInExceptionMessages", "Say in a NullPointerException what was null.";
 }
 

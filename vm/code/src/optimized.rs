@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use derny_base::memory::metadata::MetaSlice;
 use derny_heap as heap;
@@ -185,6 +185,7 @@ pub struct Tables {
 
 /// What the optimizing compiler hands back.
 pub struct Compiled {
+    pub version: Version,
     pub code: Assembled,
     /// The offset of the verified or OSR entry. A checked entry is at zero.
     pub entry: u32,
@@ -202,6 +203,7 @@ pub struct OptimizedCode {
     pub id: u32,
     pub method: MethodRef,
     pub osr_bci: Option<u16>,
+    pub version: Version,
     pub entry: u32,
     pub value_entries: Option<ValueEntries>,
     pub frame_size: u32,
@@ -213,6 +215,8 @@ pub struct OptimizedCode {
     pub dependencies: Vec<Dependency>,
     /// No new call enters the code.
     pub is_retired: AtomicBool,
+    /// How often a frame has been found running it since then.
+    pub late_samples: AtomicU32,
 }
 
 pub fn slice<'a, T>(table: &'a [T], range: &Range<u32>) -> &'a [T] {
@@ -304,12 +308,13 @@ pub fn install(
     compiled: Compiled,
     classes: Box<[ClassRef]>,
 ) -> Option<Installed> {
-    let Compiled { code, entry, value_entries, frame_size, tables, objects, dependencies, .. } = compiled;
+    let Compiled { version, code, entry, value_entries, frame_size, tables, objects, dependencies, .. } = compiled;
     let objects = objects.iter().map(|object| object.get(t).address().into()).collect();
     let content = OptimizedCode {
         id,
         method,
         osr_bci,
+        version,
         entry,
         value_entries,
         frame_size,
@@ -318,6 +323,7 @@ pub fn install(
         classes,
         dependencies: dependencies.into_iter().map(|dependency| dependency.owned_by_code(t)).collect(),
         is_retired: false.into(),
+        late_samples: 0.into(),
     };
     let installed = Installed::of(cache::install(&code, Content::Optimized(content))?)?;
     installed.code.embed_objects(installed.start);
@@ -384,6 +390,8 @@ pub enum Reason {
     TypeProfile,
     /// A reference that the profile had never seen null was null.
     NullProfile,
+    /// Something happened that the profile of this calling context had not seen.
+    Context,
     Unlinked,
     Uninitialized,
     /// An intrinsic met arguments that it leaves to the method itself.
@@ -401,6 +409,17 @@ pub enum Reason {
     Handler,
 }
 
+/// The optimized code that a hot method gets, in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Version {
+    #[default]
+    First,
+    /// It fills a profile for each calling context.
+    Counting,
+    /// It is made from those profiles.
+    Refined,
+}
+
 /// What the optimizing compiler is asked for.
 #[derive(Clone, Copy)]
 pub struct Request {
@@ -408,4 +427,12 @@ pub struct Request {
     pub method: MethodRef,
     /// The loop header at which the code takes over a running baseline frame.
     pub osr_bci: Option<u16>,
+    /// Asked for refined code, the compiler may find that it has to count more first.
+    pub version: Version,
+}
+
+impl OptimizedCode {
+    pub fn request(&self) -> Request {
+        Request { id: self.id, method: self.method, osr_bci: self.osr_bci, version: self.version }
+    }
 }

@@ -45,7 +45,13 @@ impl Tlab {
     pub const END: usize = std::mem::offset_of!(Tlab, end);
 
     /// Room in whichever place needs no collection.
+    #[inline(always)]
     pub fn find_room(&mut self, blueprint: Blueprint, _running: &Mutator) -> Option<Room> {
+        if blueprint.size <= self.end - self.top {
+            // The room is booked once it is an object.
+            (self.top, self.claimed_bytes) = (self.top + blueprint.size, self.claimed_bytes - blueprint.size);
+            return Some(Room { start: self.top - blueprint.size, blueprint, is_zeroed: true });
+        }
         let (size, placement) = (blueprint.size, Placement::of(blueprint.size));
         if placement == Placement::Old || flags().scavenge_a_lot {
             return placement.claim(size).map(|start| Room::stale(start, blueprint));
@@ -137,11 +143,13 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
+    #[inline]
     pub fn instance(class: ClassRef) -> Self {
         assert!(matches!(class.shape, Shape::Instance | Shape::Reference(_)) && class.instance_size > 0);
         Self { class, size: class.instance_size as usize, length: None, mirrored: None }
     }
 
+    #[inline]
     pub fn array(class: ClassRef, length: u32) -> Self {
         assert!(class.is_array());
         Self {
@@ -163,6 +171,7 @@ impl Blueprint {
 
     /// # Safety
     /// The caller owns enough zeroed memory at `start` for the object.
+    #[inline(always)]
     unsafe fn write_header<'t>(self, start: usize, _running: &'t Mutator) -> Obj<'t> {
         // SAFETY: the caller's promise; each of these words lies in such an object.
         unsafe {
@@ -196,6 +205,7 @@ impl Room {
     ///
     /// # Safety
     /// There has been no collection since the room was taken.
+    #[inline(always)]
     pub unsafe fn into_object<'t>(self, tlab: &mut Tlab, running: &'t Mutator) -> Obj<'t> {
         let Self { start, blueprint: blueprint @ Blueprint { size, .. }, is_zeroed } = self;
         assert!(blueprint.mirrored.is_none());

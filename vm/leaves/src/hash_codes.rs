@@ -1,10 +1,32 @@
 //! The hash code that Java gives strings and arrays.
 
+use std::arch::x86_64::__m128i;
+
+use crate::tails::{VECTOR, peek};
+
 const HASH_FACTOR: i32 = 31;
+
+pub trait Element: Copy + Into<i32> {
+    /// The value of an element that is this one byte.
+    fn from_byte(byte: u8) -> i32 {
+        byte.into()
+    }
+}
+
+impl Element for u8 {}
+impl Element for u16 {}
+impl Element for i16 {}
+impl Element for i32 {}
+
+impl Element for i8 {
+    fn from_byte(byte: u8) -> i32 {
+        (byte as i8).into()
+    }
+}
 
 /// Takes in as many groups of `N` items as there are, with a sum for each place in a group. Gives the items left.
 #[inline(always)]
-fn hash_groups<'a, T: Copy + Into<i32>, const N: usize>(hash: &mut i32, items: &'a [T]) -> &'a [T] {
+fn hash_groups<'a, T: Element, const N: usize>(hash: &mut i32, items: &'a [T]) -> &'a [T] {
     let weights = const {
         let (mut weights, mut place) = ([0; N], 0);
         while place < N {
@@ -25,13 +47,36 @@ fn hash_groups<'a, T: Copy + Into<i32>, const N: usize>(hash: &mut i32, items: &
     rest
 }
 
+/// Takes in fewer than 16 bytes. What lies after them is given the weight zero.
+#[inline(always)]
+fn hash_tail<T: Element>(hash: i32, bytes: &[T]) -> Option<i32> {
+    static WEIGHTS: [i32; 2 * VECTOR] = {
+        let (mut weights, mut power) = ([0; 2 * VECTOR], 0);
+        while power < VECTOR {
+            weights[VECTOR - 1 - power] = HASH_FACTOR.wrapping_pow(power as u32);
+            power += 1;
+        }
+        weights
+    };
+    (size_of::<T>() == 1 && bytes.len() < VECTOR).then_some(())?;
+    // SAFETY: any bits make bytes.
+    let items = unsafe { std::mem::transmute::<__m128i, [u8; VECTOR]>(peek(bytes)?) };
+    let (step, weights) = WEIGHTS[VECTOR - 1 - bytes.len()..][..=VECTOR].split_first()?;
+    let terms = items.into_iter().zip(weights).map(|(item, weight)| weight.wrapping_mul(T::from_byte(item)));
+    Some(terms.fold(hash.wrapping_mul(*step), i32::wrapping_add))
+}
+
 /// Continues `hash` over the items: times 31, plus the next.
 ///
 /// # Safety
 /// The processor has AVX2.
 #[target_feature(enable = "avx2")]
-pub fn hash<T: Copy + Into<i32>>(mut hash: i32, items: &[T]) -> i32 {
+pub fn hash<T: Element>(mut hash: i32, items: &[T]) -> i32 {
     let rest = hash_groups::<T, 32>(&mut hash, items);
+    let rest = hash_groups::<T, VECTOR>(&mut hash, rest);
+    if let Some(hash) = hash_tail(hash, rest) {
+        return hash;
+    }
     let rest = hash_groups::<T, 8>(&mut hash, rest);
     rest.iter().fold(hash, |hash, &item| hash.wrapping_mul(HASH_FACTOR).wrapping_add(item.into()))
 }

@@ -12,7 +12,9 @@ pub mod comparison;
 pub mod digests;
 pub mod encodings;
 pub mod hash_codes;
+pub mod remainders;
 pub mod search;
+mod tails;
 
 /// What a string is made of: a Latin-1 byte or a UTF-16 unit.
 pub trait Unit: Copy + Into<u16> + Into<i32> + sealed::Sealed {}

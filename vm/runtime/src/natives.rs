@@ -2,15 +2,15 @@
 
 use std::sync::atomic::Ordering::Release;
 
-use derny_base::options;
+use derny_base::{barrier, options};
 use derny_classfile::{Kind, access};
 use derny_code::cache::Content;
-use derny_code::convention::{Location, R11, RAX, RSP, STACK_ARGUMENTS, c_locations, locations};
+use derny_code::convention::{Location, R10, RAX, RSP, STACK_ARGUMENTS, c_locations, locations};
 use derny_code::entries::Entry;
 use derny_code::leaves::Leaf;
 use derny_code::masm::{Masm, Operand};
 use derny_code::notes::{Constant, Note, Section};
-use derny_code::{asm, cache, stubs};
+use derny_code::{asm, cache, fast_paths, stubs};
 use derny_model::classes::MethodRef;
 use derny_threads::safepoint::{RUNNING, STOPPED};
 use derny_threads::{Result, Thread, offsets as thread};
@@ -66,7 +66,12 @@ fn move_arguments(m: &mut Masm, method: MethodRef) {
 
 /// Makes the thread running again. The collector may be reading the frame, so this leaves it as it is.
 fn return_from_foreign_code(m: &mut Masm, result: Kind) {
-    asm!(m; mov r11d, RUNNING as i32; xchg [r15 + thread::STATE], r11d; cmp QWORD [r15 + thread::POLL_LIMIT], BYTE -1; jne BYTE >running);
+    if barrier::is_asymmetric() {
+        asm!(m; mov DWORD [r15 + thread::STATE], RUNNING as i32);
+    } else {
+        asm!(m; mov r11d, RUNNING as i32; xchg [r15 + thread::STATE], r11d);
+    }
+    asm!(m; cmp QWORD [r15 + thread::POLL_LIMIT], BYTE -1; jne BYTE >running);
     if result.is_floating() {
         asm!(m; movq rax, xmm0);
     }
@@ -100,8 +105,12 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
     asm!(m; push rbp; mov rbp, rsp; push method.address() as i32; push QWORD [r15 + thread::HANDLE_TOP]);
     move_arguments(m, method);
     if is_synchronized {
-        asm!(m; mov r11, [rsi]);
-        m.call_runtime(Entry::MonitorEnter, &[Operand::Register(R11)]);
+        let (slow, locked) = (m.label(), m.label());
+        asm!(m; mov rax, [rsi]);
+        fast_paths::lock(m, RAX, R10, slow);
+        asm!(m; jmp =>locked; =>slow);
+        m.call_runtime(Entry::MonitorEnter, &[Operand::Register(RAX)]);
+        m.bind(locked);
         report_monitor(m, true);
     }
     let (Native::Foreign(function) | Native::Internal(function)) = native;

@@ -8,6 +8,7 @@ use std::{io, ptr};
 use derny_base::memory::Mapping;
 use derny_base::options::flags;
 
+use crate::monitor::Backoff;
 use crate::thread::Thread;
 
 /// The part of each stack that Java frames leave free, for Rust, native code and building a `StackOverflowError`.
@@ -24,7 +25,7 @@ pub struct Carrier {
     pub(crate) exit_frame: usize,
     /// What generated code hands to a runtime entry.
     pub(crate) arguments: [usize; 3],
-    /// Polls left until `-XX:+DeoptimizeALot` acts.
+    /// Polls left until `-XX:+DeoptimizeALot` or `-XX:+RefineALot` acts.
     pub poll_countdown: i32,
     /// How many JNI critical regions the thread is in.
     pub critical_depth: u32,
@@ -35,6 +36,7 @@ pub struct Carrier {
     pub(crate) transfer: Transfer,
     /// Where the entries of methods with values park arguments, for a few instructions.
     pub value_scratch: [usize; SCRATCH_WORDS],
+    pub(crate) backoff: Backoff,
     pub(crate) stack_limit: usize,
     stack: Range<usize>,
     pub(crate) signal_stack: Mapping,
@@ -81,6 +83,7 @@ impl Carrier {
             uses_reserved_stack: false,
             transfer: Transfer::default(),
             value_scratch: [0; SCRATCH_WORDS],
+            backoff: Backoff::default(),
             stack_limit: stack.start + STACK_RESERVE.min(stack.len() / 4 * 3),
             stack,
             signal_stack: Mapping::anywhere(SIGNAL_STACK)?,

@@ -3,14 +3,17 @@
 //! A lock is two bits of the header and is never inflated. Threads that must wait queue in a side table, found by the
 //! object's identity hash. Unlocking a contended object wakes one of them and clears `CONTENDED`; the woken thread sets
 //! it again. Running threads may overtake it meanwhile at full speed.
+//!
+//! Generated code leaves a lock with a plain store, until the first thread that has to wait for it sets `SHARED`.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use derny_base::barrier;
 use derny_model::errors::{ILLEGAL_MONITOR_STATE, JavaError};
 use derny_model::handles::Handle;
 use derny_model::object::Obj;
-use derny_model::object::layout::{CONTENDED, LOCKED};
+use derny_model::object::layout::{CONTENDED, LOCKED, SHARED, unlocks_plainly};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::Shared;
@@ -22,6 +25,29 @@ use crate::thread::Thread;
 use crate::waiting::WaitReason;
 
 const SPINS: u32 = 10;
+/// A thread that runs into held locks this often does little else, so two such threads only pass cache lines around.
+const CROWDED: Duration = Duration::from_micros(8);
+const LONGEST_RETREAT: Duration = Duration::from_micros(32);
+
+/// Keeps a thread away from locks for longer each time that it soon runs into one again. The owner then works alone.
+#[derive(Default)]
+pub(crate) struct Backoff {
+    last_collision: Option<Instant>,
+    retreat: Duration,
+}
+
+impl Backoff {
+    fn retreat(&mut self) {
+        let start = Instant::now();
+        let is_crowded = self.last_collision.is_some_and(|last| start - last < CROWDED);
+        self.retreat =
+            if is_crowded { (2 * self.retreat).clamp(CROWDED / 16, LONGEST_RETREAT) } else { self.retreat / 4 };
+        while start.elapsed() < self.retreat {
+            std::hint::spin_loop();
+        }
+        self.last_collision = Some(start + self.retreat);
+    }
+}
 
 struct Waiter {
     thread: usize,
@@ -70,10 +96,20 @@ fn spin_for_lock(object: Obj, bits: u32) -> bool {
     })
 }
 
-/// Joins the queue, unless the lock has come free.
+/// What has to be set before a thread may wait for the lock.
+fn shared_bit() -> u32 {
+    if unlocks_plainly() { SHARED } else { 0 }
+}
+
+/// Joins the queue, unless the lock has been left meanwhile.
 fn queue_for_lock(t: &Thread, object: Obj) -> bool {
     let mut queue = queue_of(t, object);
-    let mark = |state| (state & LOCKED != 0).then_some(state | CONTENDED);
+    let needed = shared_bit();
+    if object.state().fetch_or(needed, SeqCst) & needed != needed {
+        // A plain store that is under way may yet wipe the bit out. Once that is ruled out, each unlocking sees it.
+        barrier::heavy();
+    }
+    let mark = |state| (state & (LOCKED | needed) == LOCKED | needed).then_some(state | CONTENDED);
     object.state().fetch_update(SeqCst, Relaxed, mark).inspect(|_| enqueue(t, &mut queue, object, false)).is_ok()
 }
 
@@ -120,7 +156,8 @@ pub fn wake_one(t: &Thread, object: Obj) {
 /// `monitorenter`.
 pub fn enter(t: &mut Thread, object: Handle) {
     let recursive = t.holds_lock(object.get(t));
-    if !recursive {
+    if !recursive && !try_lock(object.get(t), LOCKED) {
+        t.carrier.backoff.retreat();
         acquire(t, object, LOCKED);
     }
     let entry = object.get(t).address() | if recursive { RECURSIVE } else { 0 };
@@ -201,6 +238,8 @@ pub fn wait(t: &mut Thread, object: Handle, timeout: Option<Duration>) -> bool {
     t.wait(WaitReason::Notification, timeout, |t| {
         if std::mem::take(&mut is_owner) {
             t.shared.waits_untimed.store(timeout.is_none(), Relaxed);
+            // The owner needs no barrier for this.
+            object.get(t).state().fetch_or(shared_bit(), Relaxed);
             enqueue(t, &mut queue_of(t, object.get(t)), object.get(t), true);
             release(t, object.get(t));
         }

@@ -1,13 +1,13 @@
 //! Stopping all other threads at a safepoint, or one of them for a handshake.
 //!
 //! The coordinator raises a thread's poll limit and waits until it is stopped. A thread that resumes announces
-//! it first and looks at its limit second, so one of the two always sees the other.
+//! it first and looks at its limit second, with a [`barrier`] on each side, so one of the two always sees the other.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::time::Duration;
 
-use derny_base::futex;
+use derny_base::{barrier, futex};
 use derny_model::handles::Handle;
 use parking_lot::Mutex;
 
@@ -51,7 +51,8 @@ impl<'s> Thread<'s> {
     /// Waits out any safepoint, and is running on return.
     #[inline]
     pub fn resume(&mut self) {
-        self.shared.state.swap(RUNNING, SeqCst);
+        self.shared.state.store(RUNNING, Relaxed);
+        barrier::light();
         self.poll();
     }
 
@@ -178,6 +179,9 @@ fn coordinate<R>(
     // SAFETY: the threads cannot detach while the lock is held.
     let others = || world.threads.iter().filter(|&&other| other != own).map(|&other| unsafe { shared_at(other) });
     others().for_each(|other| other.poll_limit.store(ARMED, SeqCst));
+    if others().next().is_some() {
+        barrier::heavy();
+    }
     others().for_each(wait_until_stopped);
     let result = operation(&mut world);
     world.threads().for_each(|thread| thread.shared.poll_limit.store(thread.resting_poll_limit(), SeqCst));
@@ -191,6 +195,16 @@ fn coordinate<R>(
 pub(crate) unsafe fn shared_at<'a>(address: usize) -> &'a Shared {
     // SAFETY: the caller's promise. No reference to the thread's other parts is made.
     unsafe { &(*(address as *const Thread)).shared }
+}
+
+/// Has the running threads fail their next poll, and waits for nothing. Gives their number and that of all threads.
+/// The caller is stopped.
+pub fn request_samples() -> (usize, usize) {
+    let threads = THREADS.lock();
+    // SAFETY: the threads cannot detach while the lock is held.
+    let all = threads.iter().map(|&thread| unsafe { shared_at(thread) });
+    let running = all.filter(|thread| thread.state.load(Relaxed) == RUNNING);
+    (running.map(Shared::request_sample).count(), threads.len())
 }
 
 /// Runs `operation` while all other threads are stopped.

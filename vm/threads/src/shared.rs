@@ -33,6 +33,8 @@ impl Status {
 
 /// A poll limit that fails every poll, and asks for no safepoint.
 const POLL_FOR_ERROR: usize = safepoint::ARMED - 1;
+/// The same, for a thread that is to say where it is.
+const POLL_FOR_SAMPLE: usize = safepoint::ARMED - 2;
 
 #[repr(C)]
 pub struct Shared {
@@ -73,6 +75,11 @@ impl Shared {
     pub fn object<'t>(&self, _running: &'t Mutator) -> Option<Obj<'t>> {
         // SAFETY: the field is a root.
         unsafe { Obj::from_address(self.object.load(Relaxed)) }
+    }
+
+    /// Has the next poll fail, unless it is going to.
+    pub(crate) fn request_sample(&self) {
+        _ = self.poll_limit.fetch_update(SeqCst, Relaxed, |limit| (limit < POLL_FOR_SAMPLE).then_some(POLL_FOR_SAMPLE));
     }
 
     pub(crate) fn set_status(&self, running: &Mutator, status: Status) {
@@ -134,6 +141,10 @@ impl<'s> Thread<'s> {
             _ = self.shared.poll_limit.compare_exchange(POLL_FOR_ERROR, self.stack_limit(), SeqCst, SeqCst);
         }
         has_one
+    }
+
+    pub fn take_sample_request(&self) -> bool {
+        self.shared.poll_limit.compare_exchange(POLL_FOR_SAMPLE, self.resting_poll_limit(), SeqCst, Relaxed).is_ok()
     }
 
     /// The poll limit outside a safepoint.

@@ -76,12 +76,14 @@ impl<'s> Thread<'s> {
     }
 
     /// Room for an object, in whichever place needs no collection.
+    #[inline(always)]
     pub fn find_room(&mut self, blueprint: Blueprint) -> Option<Room> {
         self.tlab.find_room(blueprint, &self.mutator)
     }
 
     /// # Safety
     /// There has been no collection since the room was taken.
+    #[inline(always)]
     pub unsafe fn make_object(&mut self, room: Room) -> Handle<'s> {
         // SAFETY: the caller's promise.
         self.mutator.handle(unsafe { room.into_object(&mut self.tlab, &self.mutator) })

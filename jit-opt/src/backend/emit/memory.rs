@@ -2,18 +2,18 @@
 
 use derny_classfile::Kind;
 use derny_vm::base::options::flags;
-use derny_vm::code::convention::{RAX, RSP};
+use derny_vm::code::convention::{R10, RAX, RSP};
 use derny_vm::code::entries::Entry;
-use derny_vm::code::fast_paths;
 use derny_vm::code::fast_paths::{Extent, Marking, Memory};
 use derny_vm::code::masm::Operand as Number;
+use derny_vm::code::{fast_paths, stubs};
 use derny_vm::model::classes::{ClassRef, Trait};
 use derny_vm::model::object::layout;
 use derny_vm::model::object::layout::reference_shift;
 use iced_x86::Code::*;
 
 use super::Emitter;
-use super::operands::{SCRATCH, at, byte, dword, indexed, qword, sized, word};
+use super::operands::{Alu, SCRATCH, absolute, at, byte, dword, indexed, qword, sized, word};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::assembler::{Flag, Label};
@@ -214,6 +214,23 @@ impl<'a> Emitter<'a> {
         fast_paths::poll(self, RSP, slow);
         instruction.result.into_iter().for_each(|answer| self.mov(true, qword(answer), qword(instruction.register(0))));
         self.asm.bind(back);
+    }
+
+    /// The profile's first row is counted in line.
+    pub fn tally_class(&mut self, cell: u32, instruction: &Instruction) {
+        let (object, done) = (instruction.register(0), self.asm.label());
+        let other = self.defer(move |emitter| {
+            emitter.mov(false, dword(R10), Immediate(cell as i32));
+            emitter.asm.call(stubs().profile_type);
+            emitter.asm.jump(done);
+        });
+        self.test(true, qword(object), qword(object));
+        self.asm.jump_if(Flag::EQUAL, done);
+        self.mov(false, dword(SCRATCH), at(object, 0));
+        self.alu(Alu::Cmp, false, dword(SCRATCH), absolute(cell as usize));
+        self.asm.jump_if(Flag::NOT_EQUAL, other);
+        self.asm.emit(Inc_rm32, &[absolute(cell as usize + 4)]);
+        self.asm.bind(done);
     }
 
     pub fn lock(&mut self, instruction: &'a Instruction) {

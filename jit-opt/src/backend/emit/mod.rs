@@ -28,7 +28,7 @@ use derny_vm::probes::keeps_stacks;
 use derny_vm::runtime::tiering::Refusal;
 use derny_vm::threads::offsets as thread;
 use iced_x86::Code;
-use operands::{Alu, SCRATCH, at, dword, in_thread, indexed, qword};
+use operands::{Alu, SCRATCH, absolute, at, dword, in_thread, indexed, qword};
 
 use super::allocation::{Allocation, Instruction, Move, Step};
 use super::assembler::Operand::Immediate;
@@ -52,6 +52,8 @@ pub struct Emitter<'a> {
     /// The words between `rbp` and the spill slots.
     inherited_words: u32,
     frame_size: u32,
+    /// The bytes of the widest vector, which are what a move of any vector copies.
+    vector_size: usize,
     block_labels: Vec<Label>,
     /// What listings call the first block.
     first_block_number: u32,
@@ -103,6 +105,7 @@ pub fn emit(places: Places, cfg: &Cfg, request: Request) -> Result<Compiled, Ref
         places,
         inherited_words,
         frame_size: 8 * words,
+        vector_size: nodes().map(|node| vectors::size_of(graph[node].op)).max().unwrap_or(0),
         block_labels,
         first_block_number: 0,
         twins: twins::Twins::default(),
@@ -115,7 +118,8 @@ pub fn emit(places: Places, cfg: &Cfg, request: Request) -> Result<Compiled, Ref
     // A method that calls nothing ends soon, or polls in its loops, and its frame fits in the stack's reserve.
     let must_poll = nodes().any(|node| matches!(graph[node].op, Op::Call { .. }))
         || emitter.frame_size > UNCHECKED_FRAME
-        || flags().deoptimize_a_lot;
+        || flags().deoptimize_a_lot
+        || flags().refine_a_lot;
     let value_entries = graph.convention.map(|convention| emitter.value_entries(request, convention));
     let entry = emitter.emit_entry(request, must_poll);
     if twins::are_worth_it(graph, cfg) {
@@ -128,6 +132,7 @@ pub fn emit(places: Places, cfg: &Cfg, request: Request) -> Result<Compiled, Ref
     let (tables, objects) = emitter.tables.finish(graph, &offsets)?;
     code.notes = emitter.notes.finish(request, offsets.of(entry), &offsets, &tables);
     Ok(Compiled {
+        version: request.version,
         code,
         entry: value_entries.map_or(offsets.of(entry), |entries| entries.by_reference),
         value_entries,
@@ -370,7 +375,7 @@ impl<'a> Emitter<'a> {
                 let trap = self.trap(instruction, reason);
                 self.jump_if(test.negated(), instruction, trap);
             }
-            Op::Vector(lanes, kind) => self.vector_instruction(lanes, kind, instruction),
+            Op::Vector(lanes, shape) => self.vector_instruction(lanes, shape, instruction),
             Op::CurrentThread => self.mov(true, qword(instruction.output()), in_thread(thread::OBJECT)),
             Op::Load(access) => self.load(access, instruction),
             Op::Store(access) => self.store(access, instruction),
@@ -397,6 +402,8 @@ impl<'a> Emitter<'a> {
             Op::LastLock => fast_paths::load_last_lock(self, instruction.output()),
             Op::Increment(word) => self.increment(word, instruction),
             Op::CountAt(row) => self.count_at(row, instruction),
+            Op::Tally(cell) => self.asm.emit(Code::Inc_rm32, &[absolute(cell as usize)]),
+            Op::TallyClass(cell) => self.tally_class(cell, instruction),
             other => unreachable!("{other} is not an instruction"),
         }
     }

@@ -11,15 +11,12 @@ use super::operands::{FLOAT_SCRATCH, SCRATCH, at, dword, qword, sized, vector, x
 use crate::backend::allocation::{Instruction, Location, Move};
 use crate::backend::assembler::Operand;
 use crate::backend::constraints::{Register, argument_locations, register_at};
-use crate::cpu::cpu;
 use crate::ir::{NodeId, Op, Ty};
 
 impl Emitter<'_> {
     pub fn load_word(&mut self, ty: Ty, target: Register, source: Operand) {
         match ty {
-            Ty::Vector => {
-                self.simd((Code::Movups_xmm_xmmm128, Code::VEX_Vmovups_ymm_ymmm256), &[vector(target), source])
-            }
+            Ty::Vector => self.load_vector(self.vector_size, target, source),
             Ty::Float => self.simd((Code::Movss_xmm_xmmm32, Code::VEX_Vmovss_xmm_m32), &[xmm(target), source]),
             Ty::Double => self.simd((Code::Movsd_xmm_xmmm64, Code::VEX_Vmovsd_xmm_m64), &[xmm(target), source]),
             _ => self.mov(ty.is_wide(), sized(ty.is_wide(), target), source),
@@ -28,9 +25,7 @@ impl Emitter<'_> {
 
     pub fn store_word(&mut self, ty: Ty, target: Operand, source: Register) {
         match ty {
-            Ty::Vector => {
-                self.simd((Code::Movups_xmmm128_xmm, Code::VEX_Vmovups_ymmm256_ymm), &[target, vector(source)])
-            }
+            Ty::Vector => self.store_vector(self.vector_size, target, source),
             Ty::Float => self.simd((Code::Movss_xmmm32_xmm, Code::VEX_Vmovss_m32_xmm), &[target, xmm(source)]),
             Ty::Double => self.simd((Code::Movsd_xmmm64_xmm, Code::VEX_Vmovsd_m64_xmm), &[target, xmm(source)]),
             _ => self.mov(ty.is_wide(), target, sized(ty.is_wide(), source)),
@@ -98,9 +93,7 @@ impl Emitter<'_> {
             (Location::Register(target), Location::Slot(value)) => self.load_word(ty, target, self.slot(value)),
             (Location::Register(target), Location::Constant(node)) => self.load_constant(ty, target, node),
             (Location::Register(target), Location::Register(source)) => match ty {
-                Ty::Vector if cpu().has_avx2 => {
-                    self.asm.emit(Code::VEX_Vmovaps_ymm_ymmm256, &[vector(target), vector(source)])
-                }
+                Ty::Vector => self.load_vector(self.vector_size, target, vector(source, self.vector_size)),
                 _ if ty.is_floating() => {
                     self.simd((Code::Movaps_xmm_xmmm128, Code::VEX_Vmovaps_xmm_xmmm128), &[xmm(target), xmm(source)])
                 }

@@ -38,9 +38,14 @@ pub fn xmm(register: Register) -> Operand {
     Operand::Register(Iced::XMM0 + u32::from(register - XMM0))
 }
 
-/// A whole vector register.
-pub fn vector(register: Register) -> Operand {
-    if cpu().has_avx2 { Operand::Register(Iced::YMM0 + u32::from(register - XMM0)) } else { xmm(register) }
+/// The narrowest form of a vector register that holds `size` bytes.
+pub fn vector(register: Register, size: usize) -> Operand {
+    let first = match size {
+        ..=16 => Iced::XMM0,
+        32 => Iced::YMM0,
+        _ => Iced::ZMM0,
+    };
+    Operand::Register(first + u32::from(register - XMM0))
 }
 
 /// `base + (index << scale) + offset`.
@@ -116,7 +121,7 @@ const ALU: [[[Code; 4]; 2]; 6] = {
 pub type Simd = (Code, Code);
 
 /// The code that lies `steps` after `first` in iced's list, which follows the encoding.
-fn code_after(first: Code, steps: u8) -> Code {
+pub fn code_after(first: Code, steps: u8) -> Code {
     Code::try_from(first as usize + usize::from(steps)).expect("the family has this member")
 }
 
@@ -154,7 +159,6 @@ impl Emitter<'_> {
     /// An input as the last operand of an instruction. A constant that fits no immediate goes through the scratch register.
     pub fn operand(&mut self, ty: Ty, location: Location) -> Operand {
         match location {
-            Location::Register(register) if ty == Ty::Vector => vector(register),
             Location::Register(register) if ty.is_floating() => xmm(register),
             Location::Register(register) => sized(ty.is_wide(), register),
             Location::Slot(value) => self.slot(value),

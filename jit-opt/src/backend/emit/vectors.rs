@@ -1,157 +1,278 @@
-//! Vector instructions: 256 bits wide with AVX2, else 128.
+//! Vector instructions, from 128 bits with SSE to 512 with AVX-512. A vector that is narrower lies in a register's low end.
 
 use derny_classfile::Kind;
 use iced_x86::Code::*;
+use iced_x86::{Code, Register as Iced};
 
 use super::Emitter;
-use super::operands::{FLOAT_SCRATCH, Simd, vector, xmm};
-use crate::backend::allocation::{Instruction, Location};
-use crate::backend::assembler::Operand::Immediate;
+use super::operands::{Alu, FLOAT_SCRATCH, Simd, code_after, dword, qword, vector, xmm};
+use crate::backend::allocation::Instruction;
+use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::constraints::Register;
 use crate::cpu::cpu;
-use crate::ir::{Binary, Lanes, Ty};
+use crate::ir::{Binary, Lanes, Op, Question, Shape, Ty};
 
-fn codes_for(operation: Binary, kind: Kind) -> Simd {
+/// The bytes of the vector that an operation gives or takes.
+pub fn size_of(op: Op) -> usize {
+    if let Op::Vector(_, shape) = op { shape.size() } else { 0 }
+}
+
+/// An SSE instruction, and its form for vectors of `size` bytes. In iced's list it is followed by the two of AVX and then
+/// by the three of AVX-512.
+fn forms(sse: Code, size: usize) -> Simd {
+    let steps = match size {
+        ..=16 => 1,
+        32 => 2,
+        _ => 5,
+    };
+    (sse, code_after(sse, steps))
+}
+
+fn code_for(operation: Binary, kind: Kind) -> Code {
     match (operation, kind) {
-        (Binary::And, _) => (Pand_xmm_xmmm128, VEX_Vpand_ymm_ymm_ymmm256),
-        (Binary::Or, _) => (Por_xmm_xmmm128, VEX_Vpor_ymm_ymm_ymmm256),
-        (Binary::Xor, _) => (Pxor_xmm_xmmm128, VEX_Vpxor_ymm_ymm_ymmm256),
-        (Binary::Add, Kind::Byte) => (Paddb_xmm_xmmm128, VEX_Vpaddb_ymm_ymm_ymmm256),
-        (Binary::Add, Kind::Short) => (Paddw_xmm_xmmm128, VEX_Vpaddw_ymm_ymm_ymmm256),
-        (Binary::Add, Kind::Int) => (Paddd_xmm_xmmm128, VEX_Vpaddd_ymm_ymm_ymmm256),
-        (Binary::Add, Kind::Long) => (Paddq_xmm_xmmm128, VEX_Vpaddq_ymm_ymm_ymmm256),
-        (Binary::Add, Kind::Float) => (Addps_xmm_xmmm128, VEX_Vaddps_ymm_ymm_ymmm256),
-        (Binary::Add, Kind::Double) => (Addpd_xmm_xmmm128, VEX_Vaddpd_ymm_ymm_ymmm256),
-        (Binary::Sub, Kind::Byte) => (Psubb_xmm_xmmm128, VEX_Vpsubb_ymm_ymm_ymmm256),
-        (Binary::Sub, Kind::Short) => (Psubw_xmm_xmmm128, VEX_Vpsubw_ymm_ymm_ymmm256),
-        (Binary::Sub, Kind::Int) => (Psubd_xmm_xmmm128, VEX_Vpsubd_ymm_ymm_ymmm256),
-        (Binary::Sub, Kind::Long) => (Psubq_xmm_xmmm128, VEX_Vpsubq_ymm_ymm_ymmm256),
-        (Binary::Sub, Kind::Float) => (Subps_xmm_xmmm128, VEX_Vsubps_ymm_ymm_ymmm256),
-        (Binary::Sub, Kind::Double) => (Subpd_xmm_xmmm128, VEX_Vsubpd_ymm_ymm_ymmm256),
-        (Binary::Mul, Kind::Short) => (Pmullw_xmm_xmmm128, VEX_Vpmullw_ymm_ymm_ymmm256),
-        (Binary::Mul, Kind::Int) => (Pmulld_xmm_xmmm128, VEX_Vpmulld_ymm_ymm_ymmm256),
-        (Binary::Mul, Kind::Float) => (Mulps_xmm_xmmm128, VEX_Vmulps_ymm_ymm_ymmm256),
-        (Binary::Mul, Kind::Double) => (Mulpd_xmm_xmmm128, VEX_Vmulpd_ymm_ymm_ymmm256),
-        (Binary::Div, Kind::Float) => (Divps_xmm_xmmm128, VEX_Vdivps_ymm_ymm_ymmm256),
-        (Binary::Div, Kind::Double) => (Divpd_xmm_xmmm128, VEX_Vdivpd_ymm_ymm_ymmm256),
-        (Binary::Min, Kind::Int) => (Pminsd_xmm_xmmm128, VEX_Vpminsd_ymm_ymm_ymmm256),
-        (Binary::Max, Kind::Int) => (Pmaxsd_xmm_xmmm128, VEX_Vpmaxsd_ymm_ymm_ymmm256),
-        (Binary::Min, Kind::Float) => (Minps_xmm_xmmm128, VEX_Vminps_ymm_ymm_ymmm256),
-        (Binary::Min, Kind::Double) => (Minpd_xmm_xmmm128, VEX_Vminpd_ymm_ymm_ymmm256),
-        (Binary::Max, Kind::Float) => (Maxps_xmm_xmmm128, VEX_Vmaxps_ymm_ymm_ymmm256),
-        (Binary::Max, Kind::Double) => (Maxpd_xmm_xmmm128, VEX_Vmaxpd_ymm_ymm_ymmm256),
-        (Binary::Shl, Kind::Short) => (Psllw_xmm_imm8, VEX_Vpsllw_ymm_ymm_imm8),
-        (Binary::Shl, Kind::Int) => (Pslld_xmm_imm8, VEX_Vpslld_ymm_ymm_imm8),
-        (Binary::Shl, Kind::Long) => (Psllq_xmm_imm8, VEX_Vpsllq_ymm_ymm_imm8),
-        (Binary::Shr, Kind::Int) => (Psrad_xmm_imm8, VEX_Vpsrad_ymm_ymm_imm8),
-        (Binary::Ushr, Kind::Int) => (Psrld_xmm_imm8, VEX_Vpsrld_ymm_ymm_imm8),
-        (Binary::Ushr, Kind::Long) => (Psrlq_xmm_imm8, VEX_Vpsrlq_ymm_ymm_imm8),
+        (Binary::And, _) => Pand_xmm_xmmm128,
+        (Binary::Or, _) => Por_xmm_xmmm128,
+        (Binary::Xor, _) => Pxor_xmm_xmmm128,
+        (Binary::Add, Kind::Byte) => Paddb_xmm_xmmm128,
+        (Binary::Add, Kind::Short) => Paddw_xmm_xmmm128,
+        (Binary::Add, Kind::Int) => Paddd_xmm_xmmm128,
+        (Binary::Add, Kind::Long) => Paddq_xmm_xmmm128,
+        (Binary::Add, Kind::Float) => Addps_xmm_xmmm128,
+        (Binary::Add, Kind::Double) => Addpd_xmm_xmmm128,
+        (Binary::Sub, Kind::Byte) => Psubb_xmm_xmmm128,
+        (Binary::Sub, Kind::Short) => Psubw_xmm_xmmm128,
+        (Binary::Sub, Kind::Int) => Psubd_xmm_xmmm128,
+        (Binary::Sub, Kind::Long) => Psubq_xmm_xmmm128,
+        (Binary::Sub, Kind::Float) => Subps_xmm_xmmm128,
+        (Binary::Sub, Kind::Double) => Subpd_xmm_xmmm128,
+        (Binary::Mul, Kind::Short) => Pmullw_xmm_xmmm128,
+        (Binary::Mul, Kind::Int) => Pmulld_xmm_xmmm128,
+        (Binary::Mul, Kind::Float) => Mulps_xmm_xmmm128,
+        (Binary::Mul, Kind::Double) => Mulpd_xmm_xmmm128,
+        (Binary::Div, Kind::Float) => Divps_xmm_xmmm128,
+        (Binary::Div, Kind::Double) => Divpd_xmm_xmmm128,
+        (Binary::Min, Kind::Int) => Pminsd_xmm_xmmm128,
+        (Binary::Max, Kind::Int) => Pmaxsd_xmm_xmmm128,
+        (Binary::Min, Kind::Float) => Minps_xmm_xmmm128,
+        (Binary::Min, Kind::Double) => Minpd_xmm_xmmm128,
+        (Binary::Max, Kind::Float) => Maxps_xmm_xmmm128,
+        (Binary::Max, Kind::Double) => Maxpd_xmm_xmmm128,
+        (Binary::Shl, Kind::Short) => Psllw_xmm_imm8,
+        (Binary::Shl, Kind::Int) => Pslld_xmm_imm8,
+        (Binary::Shl, Kind::Long) => Psllq_xmm_imm8,
+        (Binary::Shr, Kind::Int) => Psrad_xmm_imm8,
+        (Binary::Ushr, Kind::Int) => Psrld_xmm_imm8,
+        (Binary::Ushr, Kind::Long) => Psrlq_xmm_imm8,
         _ => unreachable!("no instruction does {operation:?} on lanes of {kind:?}"),
     }
 }
 
-/// Shuffles of the four double words of a register's lower half.
+fn conversion(from: Kind, to: Kind) -> Code {
+    match (from, to) {
+        (Kind::Byte, Kind::Int) => Pmovsxbd_xmm_xmmm32,
+        (Kind::Short, Kind::Int) => Pmovsxwd_xmm_xmmm64,
+        (Kind::Char, Kind::Int) => Pmovzxwd_xmm_xmmm64,
+        (Kind::Int, Kind::Long) => Pmovsxdq_xmm_xmmm64,
+        (Kind::Int, Kind::Float) => Cvtdq2ps_xmm_xmmm128,
+        (Kind::Int, Kind::Double) => Cvtdq2pd_xmm_xmmm64,
+        (Kind::Float, Kind::Double) => Cvtps2pd_xmm_xmmm64,
+        (Kind::Double, Kind::Float) => Cvtpd2ps_xmm_xmmm128,
+        _ => unreachable!("no instruction converts lanes of {from:?} to {to:?}"),
+    }
+}
+
+/// Shuffles of the four double words of a register's lowest 128 bits.
 const SWAP_HALVES: i32 = 0b01_00_11_10;
 const SWAP_NEIGHBOURS: i32 = 0b10_11_00_01;
 const LOW_HALF_TWICE: i32 = 0b01_00_01_00;
 
 /// Predicates for comparing floats.
 const EQUAL: i32 = 0;
+const LESS: i32 = 1;
+const LESS_OR_EQUAL: i32 = 2;
 const UNEQUAL: i32 = 4;
 const ORDERED: i32 = 7;
 
+/// Where AVX-512 puts the result of a comparison.
+const MASK_SCRATCH: Operand = Operand::Register(Iced::K1);
+
 impl Emitter<'_> {
-    pub fn vector_instruction(&mut self, lanes: Lanes, kind: Kind, instruction: &Instruction) {
+    pub fn vector_instruction(&mut self, lanes: Lanes, shape: Shape, instruction: &Instruction) {
+        let (size, input) = (shape.size(), |index| instruction.register(index));
         match lanes {
-            Lanes::Broadcast => self.broadcast(kind, instruction.output(), instruction.register(0)),
-            Lanes::Load(access) => {
-                self.load_word(Ty::Vector, instruction.output(), self.address(access, instruction, 0))
+            Lanes::Broadcast => self.broadcast(shape, instruction.output(), input(0)),
+            Lanes::Numbers => {
+                let bytes = self.pooled(u128::from_le_bytes(std::array::from_fn(|number| number as u8)));
+                self.simd(forms(Pmovsxbd_xmm_xmmm32, size), &[vector(instruction.output(), size), bytes]);
             }
-            Lanes::Store(access) => {
-                self.store_word(Ty::Vector, self.address(access, instruction, 1), instruction.register(0))
+            Lanes::Phase(access) => {
+                let result = instruction.output();
+                self.lea(true, result, self.address(access, instruction, 0));
+                self.alu(Alu::And, false, dword(result), Immediate(size as i32 - 1));
+                self.asm.emit(Shr_rm64_imm8, &[qword(result), Immediate(access.scale.into())]);
             }
-            Lanes::Binary(operation @ (Binary::Min | Binary::Max)) if kind.is_floating() => {
-                self.float_extremes(operation, kind, instruction)
+            Lanes::Load(access) => self.load_vector(size, instruction.output(), self.address(access, instruction, 0)),
+            Lanes::Store(access) => self.store_vector(size, self.address(access, instruction, 1), input(0)),
+            Lanes::Binary(operation @ (Binary::Min | Binary::Max)) if shape.kind.is_floating() => {
+                self.float_extremes(operation, shape, instruction)
             }
-            Lanes::Binary(operation) => {
-                let right = match self
-                    .operand(if operation.is_shift() { Ty::Int } else { Ty::Vector }, instruction.inputs[1])
-                {
-                    Immediate(count) => Immediate(count & if kind == Kind::Long { 63 } else { 31 }),
-                    other => other,
-                };
-                self.simd_binary(
-                    codes_for(operation, kind),
-                    vector(instruction.output()),
-                    vector(instruction.register(0)),
-                    right,
-                );
+            Lanes::Binary(operation) if operation.is_shift() => {
+                let (count, codes) = (self.operand(Ty::Int, instruction.inputs[1]), code_for(operation, shape.kind));
+                self.simd_binary(forms(codes, size), vector(instruction.output(), size), vector(input(0), size), count);
             }
-            Lanes::Sqrt => self.simd(
-                (Sqrtpd_xmm_xmmm128, VEX_Vsqrtpd_ymm_ymmm256),
-                &[vector(instruction.output()), vector(instruction.register(0))],
-            ),
-            Lanes::Reduce(operation) => self.reduce(operation, kind, instruction),
+            Lanes::Binary(operation) => self.combine(operation, shape, [instruction.output(), input(0), input(1)]),
+            Lanes::Sqrt => {
+                let code = if shape.kind == Kind::Float { Sqrtps_xmm_xmmm128 } else { Sqrtpd_xmm_xmmm128 };
+                self.simd(forms(code, size), &[vector(instruction.output(), size), vector(input(0), size)])
+            }
+            Lanes::Convert(from) => self.convert_lanes(Shape { kind: from, ..shape }, shape, instruction),
+            Lanes::Compare(question) => self.compare_lanes(question, shape, [instruction.output(), input(0), input(1)]),
+            Lanes::Reduce(operation) => self.reduce(operation, shape, instruction),
             // Some processors run SSE code slowly while the upper halves are in use.
             Lanes::Finish if cpu().has_avx2 => self.asm.emit(VEX_Vzeroupper, &[]),
             Lanes::Finish => {}
         }
     }
 
-    /// The processor gives its second operand if the two are equal or one is NaN. Two masks put that right.
-    fn float_extremes(&mut self, operation: Binary, kind: Kind, instruction: &Instruction) {
-        let [left, right, result, mask] =
-            [instruction.register(0), instruction.register(1), instruction.temporaries[0], FLOAT_SCRATCH].map(vector);
-        let (sse, avx) = match kind {
-            Kind::Float => (Cmpps_xmm_xmmm128_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8),
-            _ => (Cmppd_xmm_xmmm128_imm8, VEX_Vcmppd_ymm_ymm_ymmm256_imm8),
-        };
-        let compare_left_with = |emitter: &mut Self, other, predicate| {
-            if cpu().has_avx2 {
-                return emitter.asm.emit(avx, &[mask, left, other, Immediate(predicate)]);
+    pub fn load_vector(&mut self, size: usize, target: Register, source: Operand) {
+        match (size, source) {
+            (4, Operand::Memory(_)) => self.load_word(Ty::Float, target, source),
+            (8, Operand::Memory(_)) => self.load_word(Ty::Double, target, source),
+            _ => self.simd(forms(Movups_xmm_xmmm128, size), &[vector(target, size), source]),
+        }
+    }
+
+    pub fn store_vector(&mut self, size: usize, target: Operand, source: Register) {
+        match size {
+            4 => self.store_word(Ty::Float, target, source),
+            8 => self.store_word(Ty::Double, target, source),
+            _ => self.simd(forms(Movups_xmmm128_xmm, size), &[target, vector(source, size)]),
+        }
+    }
+
+    /// The registers are the target and the two operands.
+    fn on_lanes(&mut self, sse: Code, size: usize, registers: [Register; 3]) {
+        let [target, left, right] = registers.map(|register| vector(register, size));
+        self.simd_binary(forms(sse, size), target, left, right);
+    }
+
+    fn combine(&mut self, operation: Binary, shape: Shape, registers: [Register; 3]) {
+        self.on_lanes(code_for(operation, shape.kind), shape.size(), registers);
+    }
+
+    /// Only floats take a `predicate`.
+    fn make_mask(&mut self, sse: Code, shape: Shape, registers: [Register; 3], predicate: Option<i32>) {
+        let (size, predicate) = (shape.size(), predicate.map(Immediate));
+        let [target, left, right] = registers.map(|register| vector(register, size));
+        let mut emit = |code, operands: &[Operand]| self.asm.emit(code, &[operands, predicate.as_slice()].concat());
+        if size == 64 {
+            emit(forms(sse, size).1, &[MASK_SCRATCH, left, right]);
+            let spread = if shape.kind.size() == 8 { EVEX_Vpmovm2q_zmm_kr } else { EVEX_Vpmovm2d_zmm_kr };
+            self.asm.emit(spread, &[target, MASK_SCRATCH]);
+        } else if cpu().has_avx2 {
+            emit(forms(sse, size).1, &[target, left, right]);
+        } else {
+            self.asm.emit(Movaps_xmm_xmmm128, &[xmm(FLOAT_SCRATCH), left]);
+            self.asm.emit(sse, &[&[xmm(FLOAT_SCRATCH), right], predicate.as_slice()].concat());
+            self.asm.emit(Movaps_xmm_xmmm128, &[target, xmm(FLOAT_SCRATCH)]);
+        }
+    }
+
+    fn compare_floats_by(&mut self, predicate: i32, shape: Shape, registers: [Register; 3]) {
+        let code = if shape.kind == Kind::Float { Cmpps_xmm_xmmm128_imm8 } else { Cmppd_xmm_xmmm128_imm8 };
+        self.make_mask(code, shape, registers, Some(predicate));
+    }
+
+    fn compare_lanes(&mut self, question: Question, shape: Shape, registers @ [target, left, right]: [Register; 3]) {
+        match (question, shape.kind) {
+            (Question::Equal, Kind::Int) => self.make_mask(Pcmpeqd_xmm_xmmm128, shape, registers, None),
+            (Question::Equal, Kind::Long) => self.make_mask(Pcmpeqq_xmm_xmmm128, shape, registers, None),
+            (Question::Less, Kind::Int) => self.make_mask(Pcmpgtd_xmm_xmmm128, shape, [target, right, left], None),
+            (Question::Less, Kind::Long) => self.make_mask(Pcmpgtq_xmm_xmmm128, shape, [target, right, left], None),
+            (Question::Equal, Kind::Float | Kind::Double) => self.compare_floats_by(EQUAL, shape, registers),
+            (Question::Less, Kind::Float | Kind::Double) => self.compare_floats_by(LESS, shape, registers),
+            (Question::LessOrEqual, Kind::Float | Kind::Double) => {
+                self.compare_floats_by(LESS_OR_EQUAL, shape, registers)
             }
-            emitter.asm.emit(Movaps_xmm_xmmm128, &[mask, left]);
-            emitter.asm.emit(sse, &[mask, other, Immediate(predicate)]);
-        };
-        let [and, or, xor] = [Binary::And, Binary::Or, Binary::Xor].map(|bitwise| codes_for(bitwise, kind));
-        self.simd_binary(codes_for(operation, kind), result, left, right);
+            _ => unreachable!("no instruction asks {question:?} of {shape:?}"),
+        }
+    }
+
+    /// The processor gives its second operand if the two are equal or one is NaN. Two masks put that right.
+    fn float_extremes(&mut self, operation: Binary, shape: Shape, instruction: &Instruction) {
+        let [left, right, result, mask] =
+            [instruction.register(0), instruction.register(1), instruction.temporaries[0], FLOAT_SCRATCH];
+        self.combine(operation, shape, [result, left, right]);
         // In equal lanes, the signs are combined.
-        let (predicate, select, combine) = if operation == Binary::Min { (EQUAL, and, or) } else { (UNEQUAL, or, and) };
-        compare_left_with(self, right, predicate);
-        self.simd_binary(select, mask, mask, left);
-        self.simd_binary(combine, result, result, mask);
+        let (predicate, select, combine) = if operation == Binary::Min {
+            (EQUAL, Binary::And, Binary::Or)
+        } else {
+            (UNEQUAL, Binary::Or, Binary::And)
+        };
+        self.compare_floats_by(predicate, shape, [mask, left, right]);
+        self.combine(select, shape, [mask, mask, left]);
+        self.combine(combine, shape, [result, result, mask]);
         // Where the left lane is NaN, it is the result.
-        compare_left_with(self, left, ORDERED);
-        self.simd_binary(xor, result, result, left);
-        self.simd_binary(and, result, result, mask);
-        self.simd_binary(xor, result, result, left);
-        self.transfer(
-            Ty::Vector,
-            Location::Register(instruction.output()),
-            Location::Register(instruction.temporaries[0]),
-        );
+        self.compare_floats_by(ORDERED, shape, [mask, left, left]);
+        self.combine(Binary::Xor, shape, [result, result, left]);
+        self.combine(Binary::And, shape, [result, result, mask]);
+        self.combine(Binary::Xor, shape, [instruction.output(), result, left]);
+    }
+
+    fn convert_lanes(&mut self, from: Shape, to: Shape, instruction: &Instruction) {
+        let (target, source) = (instruction.output(), instruction.register(0));
+        let operands = [vector(target, to.size()), vector(source, from.size())];
+        if to.size() >= from.size() || to.kind.is_floating() {
+            return self.simd(forms(conversion(from.kind, to.kind), from.size().max(to.size())), &operands);
+        }
+        let (wide, narrow) = (from.kind.size(), to.kind.size());
+        if from.size() == 64 {
+            let codes = [EVEX_Vpmovdb_xmmm128_k1z_zmm, EVEX_Vpmovdw_ymmm256_k1z_zmm, EVEX_Vpmovqd_ymmm256_k1z_zmm];
+            return self.asm.emit(codes[narrow.ilog2() as usize], &operands);
+        }
+        // Gathers the low bytes of each lane. No shuffle of bytes reaches from one half of a register into the other.
+        let order = std::array::from_fn(|byte| (byte / narrow * wide + byte % narrow) as u8 % 16);
+        let (order, shuffle) = (self.pooled(u128::from_le_bytes(order)), forms(Pshufb_xmm_xmmm128, 16));
+        if from.size() == 32 {
+            self.upper_half(source, 32);
+            self.simd_binary(shuffle, xmm(FLOAT_SCRATCH), xmm(FLOAT_SCRATCH), order);
+        }
+        self.simd_binary(shuffle, xmm(target), xmm(source), order);
+        if from.size() == 32 {
+            let join = if to.size() == 8 { Punpckldq_xmm_xmmm128 } else { Punpcklqdq_xmm_xmmm128 };
+            self.on_lanes(join, 16, [target, target, FLOAT_SCRATCH]);
+        }
     }
 
     fn shuffle(&mut self, target: Register, source: Register, order: i32) {
-        self.simd(
-            (Pshufd_xmm_xmmm128_imm8, VEX_Vpshufd_xmm_xmmm128_imm8),
-            &[xmm(target), xmm(source), Immediate(order)],
-        );
+        self.simd(forms(Pshufd_xmm_xmmm128_imm8, 16), &[xmm(target), xmm(source), Immediate(order)]);
     }
 
-    fn broadcast(&mut self, kind: Kind, target: Register, mut source: Register) {
+    /// Puts the upper half of a vector of `size` bytes into the scratch register.
+    fn upper_half(&mut self, source: Register, size: usize) {
+        let operands = [vector(FLOAT_SCRATCH, size / 2), vector(source, size), Immediate(1)];
+        match size {
+            64 => self.asm.emit(EVEX_Vextracti64x4_ymmm256_k1z_zmm_imm8, &operands),
+            32 => self.asm.emit(VEX_Vextracti128_xmmm128_ymm_imm8, &operands),
+            16 => self.shuffle(FLOAT_SCRATCH, source, SWAP_HALVES),
+            _ => self.shuffle(FLOAT_SCRATCH, source, SWAP_NEIGHBOURS),
+        }
+    }
+
+    fn broadcast(&mut self, shape: Shape, target: Register, mut source: Register) {
+        let Shape { kind, .. } = shape;
         if !kind.is_floating() {
             self.reinterpret(Ty::Long, source, Ty::Double, target);
             source = target;
         }
         if cpu().has_avx2 {
-            let codes = [
-                VEX_Vpbroadcastb_ymm_xmmm8,
-                VEX_Vpbroadcastw_ymm_xmmm16,
-                VEX_Vpbroadcastd_ymm_xmmm32,
-                VEX_Vpbroadcastq_ymm_xmmm64,
-            ];
-            return self.asm.emit(codes[kind.size().ilog2() as usize], &[vector(target), xmm(source)]);
+            let codes = match kind.size() {
+                1 => [VEX_Vpbroadcastb_xmm_xmmm8, VEX_Vpbroadcastb_ymm_xmmm8, EVEX_Vpbroadcastb_zmm_k1z_xmmm8],
+                2 => [VEX_Vpbroadcastw_xmm_xmmm16, VEX_Vpbroadcastw_ymm_xmmm16, EVEX_Vpbroadcastw_zmm_k1z_xmmm16],
+                4 => [VEX_Vpbroadcastd_xmm_xmmm32, VEX_Vpbroadcastd_ymm_xmmm32, EVEX_Vpbroadcastd_zmm_k1z_xmmm32],
+                _ => [VEX_Vpbroadcastq_xmm_xmmm64, VEX_Vpbroadcastq_ymm_xmmm64, EVEX_Vpbroadcastq_zmm_k1z_xmmm64],
+            };
+            return self.asm.emit(codes[shape.size() / 32], &[vector(target, shape.size()), xmm(source)]);
         }
         for (size, doubling) in [(1, Punpcklbw_xmm_xmmm128), (2, Punpcklwd_xmm_xmmm128)] {
             if kind.size() <= size {
@@ -162,18 +283,15 @@ impl Emitter<'_> {
     }
 
     /// Combines the upper half of what is left with the lower, until one lane is left.
-    fn reduce(&mut self, operation: Binary, kind: Kind, instruction: &Instruction) {
-        let (total, codes) = (instruction.temporaries[0], codes_for(operation, kind));
-        self.transfer(Ty::Vector, Location::Register(total), instruction.inputs[0]);
-        if cpu().has_avx2 {
-            self.asm.emit(VEX_Vextracti128_xmmm128_ymm_imm8, &[xmm(FLOAT_SCRATCH), vector(total), Immediate(1)]);
-            self.simd_binary(codes, vector(total), vector(total), vector(FLOAT_SCRATCH));
+    fn reduce(&mut self, operation: Binary, mut shape: Shape, instruction: &Instruction) {
+        let (mut left, total) = (instruction.register(0), instruction.temporaries[0]);
+        while shape.lanes > 1 {
+            self.upper_half(left, shape.size());
+            shape.lanes /= 2;
+            self.combine(operation, shape, [total, left, FLOAT_SCRATCH]);
+            left = total;
         }
-        for &order in &[SWAP_HALVES, SWAP_NEIGHBOURS][..8 / kind.size()] {
-            self.shuffle(FLOAT_SCRATCH, total, order);
-            self.simd_binary(codes, vector(total), vector(total), vector(FLOAT_SCRATCH));
-        }
-        let lane = if kind == Kind::Long { Ty::Double } else { Ty::Float };
-        self.reinterpret(lane, total, Ty::of(kind), instruction.output());
+        let lane = if shape.kind == Kind::Long { Ty::Double } else { Ty::Float };
+        self.reinterpret(lane, total, Ty::of(shape.kind), instruction.output());
     }
 }

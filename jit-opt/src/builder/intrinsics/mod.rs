@@ -81,16 +81,23 @@ impl Builder<'_> {
             self.cursor.state = None;
         }
         call.exits.extend(self.exit_with(result));
-        if !call.fallbacks.is_empty() {
-            let slow = self.s.graph.add_block(call.fallbacks.iter().map(|&block| self.s.graph[block].frequency).sum());
-            for &block in &call.fallbacks {
+        if self.enter_fallback(&call.fallbacks) {
+            call.exits.extend(self.emit_call(target, arguments, false));
+        }
+        Some(call.exits)
+    }
+
+    /// Goes on from all of `fallbacks`, and says whether there are any.
+    fn enter_fallback(&mut self, fallbacks: &[BlockId]) -> bool {
+        if !fallbacks.is_empty() {
+            let slow = self.s.graph.add_block(fallbacks.iter().map(|&block| self.s.graph[block].frequency).sum());
+            for &block in fallbacks {
                 self.s.enter(block);
                 self.s.graph.end_with_goto(block, slow);
             }
             self.s.enter(slow);
-            call.exits.extend(self.emit_call(target, arguments, false));
         }
-        Some(call.exits)
+        !fallbacks.is_empty()
     }
 
     /// Goes on where the condition passes, and gives the block where it fails. If it never passes, what is added from

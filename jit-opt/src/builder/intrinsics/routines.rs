@@ -7,6 +7,7 @@ use derny_classfile::Kind::{self, Byte, Char, Int, Long};
 use derny_vm::base::options::flags;
 use derny_vm::code::leaves::Leaf;
 use derny_vm::model::classes::{Class, MethodRef};
+use derny_vm::probes;
 use derny_vm::runtime::leaves;
 use derny_vm::runtime::leaves::COUNTER_PAD_USED;
 
@@ -103,6 +104,20 @@ fn routine_for(method: MethodRef) -> Option<Routine> {
 }
 
 impl Builder<'_> {
+    /// A caller that is not optimized calls the method itself, so that tries its leaf first too. Says whether the method's
+    /// own code can still be reached.
+    pub(in crate::builder) fn try_routine_at_entry(&mut self, arguments: &[NodeId]) -> bool {
+        let mut call = Intrinsic { method: self.method(), arguments, fallbacks: Vec::new(), exits: Vec::new() };
+        let is_tried = call.method.class().loader.is_boot() && flags().use_intrinsics && !probes::has_tools();
+        let Some(result) = is_tried.then(|| self.routine_intrinsic(&mut call)).flatten() else { return true };
+        call.exits.extend(self.exit_with(result));
+        for exit in call.exits {
+            self.s.enter(exit.block);
+            self.end_block(Op::Return, exit.result.as_slice());
+        }
+        self.enter_fallback(&call.fallbacks)
+    }
+
     pub(super) fn routine_intrinsic(&mut self, call: &mut Intrinsic) -> Option<Option<NodeId>> {
         let routine =
             routine_for(call.method).filter(|found| is_allowed(found.leaf) && leaves::has_its_fields(found.leaf))?;

@@ -94,7 +94,10 @@ impl Builder<'_> {
         let access = Access { is_ordered: mode != Mode::Plain, ..access };
         self.checkpoint();
         let operation = match verb {
-            Verb::Get if kind != Kind::Boolean => return Some(self.s.load(access, &address)),
+            // Only a field of that type is sure to hold a boolean.
+            Verb::Get if kind != Kind::Boolean || matches!(access.place, Place::Field(_)) => {
+                return Some(self.s.load(access, &address));
+            }
             Verb::Get => {
                 let byte = self.s.load(Access { kind: Kind::Byte, ..access }, &address);
                 let is_false = self.s.compare_with(Question::Equal, byte, 0);

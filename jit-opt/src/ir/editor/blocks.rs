@@ -1,7 +1,7 @@
 //! Putting nodes into blocks, and changing the edges between blocks.
 
 use super::Editor;
-use crate::ir::{Block, BlockId, Graph, Node, NodeId, Op, Ty};
+use crate::ir::{Binary, Block, BlockId, Graph, Node, NodeId, Op, Test, Ty, Unary};
 
 /// Control on its way to a block: a block without its terminator, and what the other's phis would be if it went there.
 pub struct Arrival {
@@ -39,6 +39,20 @@ impl Editor {
         let id = self.add_node(node);
         self.place(block, id);
         id
+    }
+
+    pub fn append_unary(&mut self, block: BlockId, operation: Unary, ty: Ty, input: NodeId) -> NodeId {
+        self.append(block, Node::new(Op::Unary(operation), ty, &[input]))
+    }
+
+    pub fn append_binary(&mut self, block: BlockId, operation: Binary, left: NodeId, right: NodeId) -> NodeId {
+        self.append(block, Node::new(Op::Binary(operation), self[left].ty, &[left, right]))
+    }
+
+    /// The constant has the type of `left`.
+    pub fn append_with_constant(&mut self, block: BlockId, operation: Binary, left: NodeId, bits: i64) -> NodeId {
+        let right = self.constant(self[left].ty, bits);
+        self.append_binary(block, operation, left, right)
     }
 
     /// Puts a node at `position` in a block, and takes it out of the block that it was in.
@@ -136,6 +150,24 @@ impl Editor {
     pub fn attach(&mut self, arrival: Arrival, to: BlockId) {
         self.end_with_goto(arrival.block, to);
         self[to].phis.clone().into_iter().zip(arrival.values).for_each(|(phi, value)| self.push_input(phi, value));
+    }
+
+    /// Gives the way on which the test passes, as it does in this `share` of the cases, and the other.
+    pub fn branch(&mut self, at: Arrival, test: Test, inputs: &[NodeId], share: f32) -> [Arrival; 2] {
+        self.append(at.block, Node::new(Op::Branch(test), Ty::Void, inputs));
+        [share, 1.0 - share].map(|share| {
+            let block = self.add_block(share * self[at.block].frequency);
+            self.add_edge(at.block, block);
+            Arrival { block, values: at.values.clone() }
+        })
+    }
+
+    /// Makes one arrival of two that are on their way to the same block.
+    pub fn merge(&mut self, [first, second]: [Arrival; 2]) -> Arrival {
+        let block = self.add_block(self[first.block].frequency + self[second.block].frequency);
+        [first.block, second.block].into_iter().for_each(|from| self.end_with_goto(from, block));
+        let pairs = first.values.into_iter().zip(second.values);
+        Arrival { block, values: pairs.map(|(ours, theirs)| self.add_merging_phi(block, &[ours, theirs])).collect() }
     }
 
     /// Makes an arrival the way into the loop of `header`, whose entry has been detached.

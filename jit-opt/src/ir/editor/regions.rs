@@ -70,6 +70,11 @@ impl RegionCopy {
     pub fn block(&self, original: BlockId) -> BlockId {
         self.blocks[&original]
     }
+
+    /// For the ways out of a block whose copy has been folded to stay inside.
+    pub fn forget_exits_of(&mut self, original: BlockId) {
+        self.exits.retain(|exit| exit.from != original);
+    }
 }
 
 impl Editor {

@@ -21,6 +21,9 @@ struct Repair<'a> {
 impl Editor {
     /// Lets each way out of a copy join the original's. The code after them then uses the values of either.
     pub fn join_exits(&mut self, copy: &RegionCopy) {
+        if copy.exits.is_empty() {
+            return;
+        }
         let mut joins = Vec::new();
         for exit in &copy.exits {
             let own_way = self.split_edge(exit.from, exit.to);

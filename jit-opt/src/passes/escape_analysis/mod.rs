@@ -281,7 +281,7 @@ impl Analysis<'_> {
         let object = inputs.last().copied().filter(|&object| flow.is_virtual(object))?;
         match (op, inputs.len()) {
             (Op::Load(access), 1) => return self.load(flow, node, object, access, kept),
-            (Op::KeepAlive, _) => return Some(()),
+            (Op::KeepAlive | Op::TallyClass(_), _) => return Some(()),
             (Op::Store(access), 2) => self.is_whole_field(object, access).then_some(())?,
             (Op::Lock | Op::Unlock, _) => (flags().eliminate_locks && !hears_every_monitor()).then_some(())?,
             _ => return None,

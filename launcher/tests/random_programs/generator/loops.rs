@@ -82,7 +82,8 @@ impl Generator {
         self.general_loop(&header, "}", trips, |this| this.bring_into_scope(&counter, Type::Primitive(Int), role));
     }
 
-    /// A loop that is short enough to be unrolled. It may be given null when it makes no trip, which has it peeled.
+    /// A loop that is short enough to be unrolled. It may be given null when it makes no trip, which has it peeled, and may
+    /// have a second exit, a second index or a branch to unswitch.
     pub(super) fn small_loop(&mut self) {
         let trips = self.length.min(self.allowance() / 12);
         if trips < 16 {
@@ -96,12 +97,19 @@ impl Generator {
         let (counter, end) = (self.fresh_name("i"), self.upper_bound(trips - 1));
         self.line(format!("int {count} = {name} == null ? 0 : {end}, {counter} = {};", self.dice.between(1, 3)));
         let (varying, end_of_trip) = self.constant_after_first_trip();
+        let (fixed, second, step) = (self.fresh_name("x"), self.fresh_name("x"), self.dice.word("++ --"));
+        self.line(format!("boolean {fixed} = {} % {} == 0;", self.body.clock, self.dice.between(2, 5)));
+        self.line(format!("int {second} = {};", if step == "++" { 0 } else { self.length - 1 }));
         self.line(format!("for (; {counter} < {count}; {counter} += {}) {{", self.dice.pick(&[1, 1, 1, 2, 3])));
         self.repeated(trips, |this| {
             this.charge(8);
             for _ in 0..this.dice.between(1, 2) {
                 let near = format!("{values}[{counter} + {}]", this.dice.between(-1, 1));
-                this.line(match this.dice.below(8) {
+                this.line(match this.dice.below(12) {
+                    8 => format!("if ({near} % 64 == {} % 64) break;", this.body.clock),
+                    9 => format!("if ({fixed}) h += {near} / 3; else {name}.fI ^= {near} + h;"),
+                    10 => format!("h += {values}[{second}{step}];"),
+                    11 => format!("if ({fixed}) continue;"),
                     5 => format!("h += {near} {} {varying};", this.dice.word("<< >>> * &")),
                     6 => format!("h += {near} < 0 ? {varying} : {};", this.dice.word("0 0 1 -1")),
                     7 => format!("h += {values}[{counter} >> {varying}] + {name}.fI;"),
@@ -114,7 +122,7 @@ impl Generator {
             this.line(end_of_trip);
         });
         self.line("}");
-        self.line(format!("h += {counter};"));
+        self.line(format!("h += {counter} + {second};"));
     }
 
     /// A loop that is not in the usual shape, or whose counter comes close to overflow or goes past it.

@@ -29,6 +29,7 @@ pub const OPTIONAL: &[(u32, Writer)] = &[
     (2, Generator::small_loop),
     (2, Generator::boxes),
     (1, Generator::adjacent_locks),
+    (1, Generator::confined_locks),
     (6, Generator::call_statement),
     (3, Generator::switch),
     (4, Generator::jump),
@@ -295,6 +296,18 @@ impl Generator {
         let lock = if self.dice.chance(20) { "LOCK".into() } else { self.dereferenced(Type::Cell, 1) };
         self.line(format!("synchronized ({lock}) {{"));
         self.block();
+        self.line("}");
+    }
+
+    /// Locks on objects that only a local array holds, unless one is let out.
+    fn confined_locks(&mut self) {
+        self.charge(60);
+        let (cells, clock) = (self.fresh_name("x"), self.body.clock);
+        let last = if self.dice.chance(25) { self.dereferenced(Type::Cell, 1) } else { "new SubCell(1)".into() };
+        self.line(format!("Cell[] {cells} = {{new Cell(0, 0, 0), {last}}};"));
+        self.line(format!("synchronized ({cells}[{clock} & 1]) {{"));
+        self.block();
+        self.line(format!("if ({} && Thread.holdsLock({cells}[0])) h++;", self.seldom()));
         self.line("}");
     }
 

@@ -18,7 +18,7 @@ impl Generator {
         let oddness = self.dice.pick(&[0, 0, 5, 15, 35]);
         let mut arrays = Vec::new();
         for _ in 0..3 {
-            let element = if arrays.len() == 2 && self.dice.chance(oddness) { self.any_number() } else { element };
+            let element = if arrays.len() == 2 && self.dice.chance(30) { self.any_number() } else { element };
             let array = self.dereferenced(Type::Array(element), 1);
             let array = self.sabotaged(5, array, &format!("new {element}[{}]", self.dice.below(self.length)));
             let name = self.fresh_name("x");
@@ -27,7 +27,7 @@ impl Generator {
         }
         let invariant = self.primitive(element, 1);
         let invariant = self.declare(Type::Primitive(element), &invariant, Role::Assignable);
-        let total_type = if self.dice.chance(10 + oddness) { self.dice.pick(&[Int, Long]) } else { element };
+        let total_type = if self.dice.chance(25 + oddness) { self.dice.pick(&[Int, Long]) } else { element };
         let totals: Vec<_> = (0..self.dice.pick(&[1, 2, 2, 3]))
             .map(|_| self.declare(Type::Primitive(total_type), &self.literal(total_type), Role::Assignable))
             .collect();
@@ -47,14 +47,19 @@ impl Generator {
                 let integral = !element.is_floating() && !total_type.is_floating();
                 let operator = this.dice.word(if integral { "+ + + - * ^ | &" } else { "+ + - *" });
                 let total = this.dice.pick(&totals);
-                // Only reductions of whole numbers as wide as the elements can be vectorized.
-                let may_reduce = matches!(element, Int | Long) || this.dice.chance(10 + oddness);
+                // Only reductions of ints and longs can be vectorized.
+                let may_reduce = matches!(total_type, Int | Long) || this.dice.chance(10 + oddness);
                 let statement = match this.dice.between(if may_reduce { 0 } else { 7 }, 11) {
                     0..3 => this.shared_accumulation(&totals, total_type, operator, &value, &lanes),
                     3..6 => format!("{total} {operator}= {value};"),
                     6 => format!("{total} = ({total_type}) Math.{}({total}, {value});", this.dice.word("min max")),
                     7 => format!("{} += {value};", this.lane(&lanes, 2)),
-                    8 if this.dice.chance(3 * oddness) => format!("if ({value} > {}) {total}++;", lanes.invariant),
+                    8 if may_reduce => match this.dice.below(3) {
+                        0 => format!("if ({value} > {total}) {total} = ({total_type}) {value};"),
+                        _ => {
+                            format!("if ({}) {total} {operator}= {};", this.lane_test(&lanes, &value), lanes.invariant)
+                        }
+                    },
                     _ => format!("{} = ({element}) {value};", this.lane(&lanes, 2)),
                 };
                 this.line(statement);
@@ -102,6 +107,10 @@ impl Generator {
         }
     }
 
+    fn lane_test(&mut self, lanes: &Lanes, value: &str) -> String {
+        format!("{value} {} {}", self.dice.word("< <= > >= == !="), self.lane_value(lanes, 0))
+    }
+
     /// An expression of the loop's element type, or of `int` where that is narrower.
     fn lane_value(&mut self, lanes: &Lanes, depth: usize) -> String {
         self.charge(1);
@@ -110,7 +119,7 @@ impl Generator {
             return match self.dice.below(12) {
                 0 => lanes.invariant.clone(),
                 1 => self.literal(element),
-                2 if self.dice.chance(3 * lanes.oddness) => format!("(({element}) {})", lanes.counter),
+                2 if self.dice.chance(40) => format!("(({element}) {})", lanes.counter),
                 3..6 => format!("(({element}) {})", self.lane(lanes, 3)),
                 _ => self.lane(lanes, 2),
             };
@@ -121,6 +130,11 @@ impl Generator {
             4 if matches!(element, Byte | Short | Char | Int) => {
                 format!("(({}) {left})", self.dice.word("byte short char"))
             }
+            5 => {
+                let [yes, no] = [self.literal(element), lanes.invariant.clone()];
+                format!("({} ? {yes} : {no})", self.lane_test(lanes, &left))
+            }
+            6 if !element.is_floating() => format!("Integer.rotateLeft((int) {left}, {})", self.dice.between(-3, 33)),
             1 => format!("Math.{}({left}, {})", self.dice.word("min max"), self.lane_value(lanes, 0)),
             2 if element.is_floating() => format!("(({element}) Math.sqrt(Math.abs({left})))"),
             2..4 if !element.is_floating() => {

@@ -10,7 +10,7 @@ use derny_base::options::{flags, probing};
 use derny_model::classes::class::offsets as class;
 use derny_model::classes::{ClassRef, State, Trait};
 use derny_model::object::layout;
-use derny_model::object::layout::{CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, STATE_OFFSET};
+use derny_model::object::layout::{CARD_SHIFT, CONTENDED, DIRTY_CARD, LENGTH_OFFSET, LOCKED, SHARED, STATE_OFFSET};
 use derny_threads::locks::RECURSIVE;
 use derny_threads::offsets as thread;
 use encoding::LOCK_PREFIX;
@@ -26,7 +26,7 @@ use crate::stubs::stubs;
 
 /// What the sequences need from an assembler.
 pub trait Assembler {
-    type Label: Copy;
+    type Label: Copy + 'static;
 
     fn label(&mut self) -> Self::Label;
     fn bind(&mut self, label: Self::Label);
@@ -110,7 +110,7 @@ pub fn set_arguments(a: &mut impl Assembler, arguments: &[Operand]) {
 pub fn poll<A: Assembler>(a: &mut A, lowest: Register, slow: A::Label) {
     emit(a, Cmp, Qword, Reg(lowest), in_thread(thread::POLL_LIMIT));
     a.branch(Condition::BELOW_OR_EQUAL, slow);
-    let stress = flags().deoptimize_a_lot.then_some(thread::POLL_COUNTDOWN);
+    let stress = (flags().deoptimize_a_lot || flags().refine_a_lot).then_some(thread::POLL_COUNTDOWN);
     for countdown in stress.into_iter().chain(probing().counts_work.then_some(thread::WORK_LEFT)) {
         emit(a, Sub, Dword, in_thread(countdown), Imm(1));
         a.branch(Condition::LESS_OR_EQUAL, slow);
@@ -224,13 +224,34 @@ pub fn unlock_last(a: &mut impl Assembler) {
     emit(a, Mov, Qword, SCRATCH, at(R11, 0));
     emit(a, Test, Byte, SCRATCH, Imm(RECURSIVE as i32));
     a.skip(Condition::NOT_EQUAL, done);
+    if layout::unlocks_plainly() {
+        emit(a, Test, Byte, state, Imm((SHARED as i8).into()));
+        a.detour(Condition::NOT_EQUAL, done, move |a| release_atomically(a, done));
+        emit(a, And, Byte, state, Imm((!LOCKED as i8).into()));
+        // The first contender may have come since the test, and the store may have wiped out its mark.
+        emit(a, Test, Byte, state, Imm((SHARED as i8).into()));
+        a.detour(Condition::NOT_EQUAL, done, move |a| {
+            emit_locked(a, Bts, state, Imm(CONTENDED.ilog2() as i32));
+            wake_contender(a);
+        });
+    } else {
+        release_atomically(a, done);
+    }
+    a.bind(done);
+}
+
+/// The object is in `r11`.
+fn release_atomically<A: Assembler>(a: &mut A, done: A::Label) {
+    let state = at(R11, STATE_OFFSET as i32);
     emit_locked(a, And, state, Imm(!LOCKED as i32));
     emit(a, Test, Byte, state, Imm(CONTENDED as i32));
-    a.detour(Condition::NOT_EQUAL, done, |a| {
-        set_arguments(a, &[Operand::Register(R11)]);
-        a.call_stub(stubs().runtime(Entry::WakeContender));
-    });
-    a.bind(done);
+    a.skip(Condition::EQUAL, done);
+    wake_contender(a);
+}
+
+fn wake_contender(a: &mut impl Assembler) {
+    set_arguments(a, &[Operand::Register(R11)]);
+    a.call_stub(stubs().runtime(Entry::WakeContender));
 }
 
 /// Leaves in `r11d` the answer of the class in `holder` to `selector`, from `miss_stub` if its table has none at hand.

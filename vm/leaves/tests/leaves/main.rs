@@ -3,6 +3,7 @@
 mod aes;
 mod big_numbers;
 mod digests;
+mod remainders;
 mod text;
 
 fn bytes(digits: &str) -> Vec<u8> {

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use derny_base::memory::CARD_TABLE;
+use derny_base::{barrier, options};
 
 /// The class's address, in 32 bits.
 pub const CLASS_OFFSET: usize = 0;
@@ -18,8 +19,10 @@ pub const AGE_SHIFT: u32 = 2;
 pub const AGE_MASK: u32 = 0xf << AGE_SHIFT;
 /// The [`watch_bits`] start here.
 pub const WATCH_SHIFT: u32 = 6;
+/// Only where [`unlocks_plainly`]: the lock has been contended, and is no longer left with a plain store.
+pub const SHARED: u32 = 1 << 7;
 /// The identity hash fills the bits from here up, of the word at [`hash_offset`]; zero means that none has been drawn.
-pub const HASH_SHIFT: u32 = 7;
+pub const HASH_SHIFT: u32 = 8;
 
 pub const CARD_SHIFT: u32 = 9;
 /// A clean card is zero, so untouched pages of the table cost nothing.
@@ -46,6 +49,12 @@ pub fn hash_offset() -> usize {
 #[inline]
 pub fn watch_bits() -> u32 {
     WATCH_BITS.load(Relaxed)
+}
+
+/// Whether generated code leaves a lock without an atomic instruction, by rewriting the state word's first byte. Tools
+/// change their watch bits in that byte at any time.
+pub fn unlocks_plainly() -> bool {
+    barrier::is_asymmetric() && !options::probing().has_tools
 }
 
 pub fn move_hash_out_of_state() {

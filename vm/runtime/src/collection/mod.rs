@@ -48,7 +48,8 @@ fn reserve_for(t: &Thread) -> Option<Reserve> {
 }
 
 /// Room for an object, at the price of collections if need be.
-fn find_room(t: &mut Thread, blueprint: Blueprint) -> Option<Room> {
+#[cold]
+fn make_room(t: &mut Thread, blueprint: Blueprint) -> Option<Room> {
     let overdraw = |t: &Thread| heap::overdraw(blueprint, reserve_for(t)?, t);
     loop {
         let epoch = heap::epoch();
@@ -70,13 +71,18 @@ fn find_room(t: &mut Thread, blueprint: Blueprint) -> Option<Room> {
 }
 
 /// A zeroed object, or `None` if there is no room even without the soft references.
+#[inline(always)]
 pub(crate) fn allocate<'s>(t: &mut Thread<'s>, blueprint: Blueprint) -> Option<Handle<'s>> {
     static STRESSED_ALLOCATIONS: AtomicUsize = AtomicUsize::new(1);
     if flags().scavenge_a_lot && STRESSED_ALLOCATIONS.fetch_add(1, Relaxed).is_multiple_of(flags().stress_interval) {
         collect_early(t, Cause::Stress, || true);
     }
-    // SAFETY: the thread has not stopped since it took the room.
-    find_room(t, blueprint).map(|room| unsafe { t.make_object(room) })
+    match t.find_room(blueprint) {
+        // SAFETY: the thread has not stopped since it took the room.
+        Some(room) => Some(unsafe { t.make_object(room) }),
+        // SAFETY: as above.
+        None => make_room(t, blueprint).map(|room| unsafe { t.make_object(room) }),
+    }
 }
 
 /// Runs the next collection now, if it `is_needed` once other threads' collections have ended. It does nothing in a

@@ -36,7 +36,6 @@ pub(super) enum Continuation<'s> {
 static STRESS_COUNT: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn stress(t: &mut Thread) {
-    t.carrier.poll_countdown = flags().stress_interval.clamp(2, i32::MAX as usize) as i32;
     STRESS_COUNT.fetch_add(redirect_frames(t, |_| true) as u64, Relaxed);
 }
 

@@ -9,6 +9,7 @@ pub mod null_arguments;
 pub mod quickening;
 mod unwind;
 
+use derny_base::options::flags;
 use derny_classfile::{Insn, access};
 use derny_code::convention::{RAX, RSI};
 use derny_code::entries::Entry;
@@ -45,7 +46,7 @@ functions! {
     EntryPoll => entry_poll,
     HotCall => |t| tiering::on_calls(t, registers(t).entered_method()),
 
-    Poll => poll,
+    Poll => |t| poll(t, None),
     HotLoop => |t| tiering::on_loops(t, calling_frame(t)),
     Link => link,
     NewInstance => |t| objects::allocate_instance(t, class_argument(t, 0)),
@@ -203,10 +204,18 @@ fn first_call(t: &mut Thread) -> Result<()> {
     Ok(())
 }
 
-fn poll(t: &mut Thread) {
+/// `entered` is the method at whose entry the poll is, if it is not in a loop.
+fn poll(t: &mut Thread, entered: Option<MethodRef>) {
+    let (is_stressed, is_sampled) = (t.carrier.poll_countdown <= 0, t.take_sample_request());
     t.poll();
     bus_errors::hasten_error(t);
-    if t.carrier.poll_countdown <= 0 {
+    if is_stressed {
+        t.carrier.poll_countdown = flags().stress_interval.clamp(2, i32::MAX as usize) as i32;
+    }
+    if is_sampled || is_stressed && flags().refine_a_lot && flags().refine {
+        tiering::on_sample(t, entered);
+    }
+    if is_stressed && flags().deoptimize_a_lot {
         deoptimize::stress(t);
     }
     if t.context.probes.work_left <= 0 {
@@ -215,7 +224,7 @@ fn poll(t: &mut Thread) {
 }
 
 fn entry_poll(t: &mut Thread) -> Result<()> {
-    poll(t);
+    poll(t, Some(registers(t).entered_method()));
     if registers(t).integer(RAX).get() <= t.stack_limit() {
         crate::overflow::at_entry(t, registers(t))
     } else {

@@ -5,7 +5,7 @@ use std::slice;
 
 use derny_base::memory::bulk;
 use derny_leaves::comparison::first_difference;
-use derny_leaves::encodings::{narrow, widen};
+use derny_leaves::encodings::{count_ascii, narrow, widen};
 use derny_model::object::layout;
 
 use crate::bus_errors::guard_leaf;
@@ -59,7 +59,7 @@ pub unsafe extern "C" fn find_byte(start: Pointer, size: usize, byte: i32) -> is
 
 pub unsafe extern "C" fn has_negatives(start: Pointer, size: usize) -> usize {
     // SAFETY: generated code has checked the range.
-    usize::from(!unsafe { slice::from_raw_parts(start.get::<u8>(), size) }.is_ascii())
+    usize::from(count_ascii(unsafe { slice::from_raw_parts(start.get::<u8>(), size) }) < size)
 }
 
 pub unsafe extern "C" fn inflate(to: Pointer, from: Pointer, count: usize) {

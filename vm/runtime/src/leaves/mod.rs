@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 
 pub use ciphers::COUNTER_PAD_USED;
 use derny_code::leaves::Leaf;
+use derny_leaves::remainders::remainder;
 use derny_model::classes::known::KnownField;
 use derny_model::values::identity;
 use derny_threads::Thread;
@@ -90,11 +91,11 @@ extern "C" fn poll(t: &mut Thread) {
 }
 
 extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
-    dividend % divisor
+    remainder(dividend.into(), divisor.into()) as f32
 }
 
 extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
-    dividend % divisor
+    remainder(dividend, divisor)
 }
 
 extern "C" fn nano_time() -> i64 {

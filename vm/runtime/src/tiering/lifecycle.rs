@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use derny_base::options;
 use derny_code::frames::redirect_frames;
 use derny_code::observers::Compilation;
-use derny_code::optimized::{Compiled, DirectCall, Installed, Reason, Request, Scope};
+use derny_code::optimized::{Compiled, DirectCall, Installed, Reason, Request, Scope, Version};
 use derny_code::{cache, frames, observers, optimized};
 use derny_model::classes;
 use derny_model::classes::{ClassRef, liveness};
@@ -15,7 +15,7 @@ use derny_threads::safepoint::{World, stop_the_world};
 use hashbrown::HashSet;
 
 use super::state::Caller;
-use super::{BUSY_THRESHOLD, CALL_THRESHOLD, Refusal, Tiered, compile_baseline, is_eager, log, queue};
+use super::{BUSY_THRESHOLD, CALL_THRESHOLD, Refusal, Tiered, compile_baseline, is_eager, log, queue, refinement};
 use crate::tiering::dependencies::Holds;
 use crate::{interpreter, watcher};
 
@@ -30,6 +30,10 @@ static GENERATION: AtomicUsize = AtomicUsize::new(0);
 /// A compilation during which this changes gives no code.
 pub(super) fn generation() -> usize {
     GENERATION.load(Acquire)
+}
+
+fn size_of_code(installed: Installed) -> usize {
+    cache::find(installed.start).map_or(0, |blob| blob.range.len())
 }
 
 fn caller(installed: Installed, call: &DirectCall) -> Caller {
@@ -58,7 +62,7 @@ fn classes_seen(t: &Thread, compiled: &Compiled) -> Box<[ClassRef]> {
 pub(super) fn finish(t: &Thread, request: Request, started_in: usize, mut result: Result<Compiled, Refusal>) {
     let noted =
         result.as_mut().ok().map(|compiled| (compiled.code.bytes.len(), std::mem::take(&mut compiled.code.notes)));
-    let Request { id, method, osr_bci } = request;
+    let Request { id, method, osr_bci, .. } = request;
     let installed = result.and_then(|compiled| {
         if started_in != generation()
             || watcher::has_replaced(method)
@@ -78,7 +82,12 @@ pub(super) fn finish(t: &Thread, request: Request, started_in: usize, mut result
             callee.callers.push(caller(installed, call));
         }
         if let (Some(blob), Some((length, notes))) = (cache::find(installed.start), noted) {
-            observers::announce(&blob, length, &notes, Some(Compilation { request, level: 4 }));
+            observers::announce(
+                &blob,
+                length,
+                &notes,
+                Some(Compilation { request: installed.code.request(), level: 4 }),
+            );
         }
     }
     let mut state = method.body().tiering().state.lock();
@@ -86,10 +95,25 @@ pub(super) fn finish(t: &Thread, request: Request, started_in: usize, mut result
     match installed {
         Ok(Some(installed)) if osr_bci.is_some() => state.osr.push(installed),
         Ok(Some(installed)) => {
-            state.optimized = Some(installed);
+            let replaced = state.optimized.replace(installed);
             state.update_entries(method);
+            state.refinement.note_installed(installed.code.version);
+            if installed.code.version == Version::First {
+                state.optimized_size = Some(size_of_code(installed));
+            }
+            drop(state);
+            if let Some(replaced) = replaced.filter(|&replaced| withdraw(replaced, "newer code replaces it")) {
+                RETIRED_BYTES.fetch_add(size_of_code(replaced), Relaxed);
+            }
+        }
+        Err(reason) if request.version != Version::First => {
+            state.refinement.give_up();
+            drop(state);
+            log::refusal(request, 4, &reason);
+            log::failure(request, 4, &reason);
         }
         Ok(None) => {
+            state.refinement.is_due = false;
             log::compilation(request, 4, "   made not entrant: an assumption failed during compilation");
             log::failure(request, 4, "an assumption failed during compilation");
         }
@@ -111,7 +135,7 @@ pub(super) fn withdraw(installed: Installed, why: &str) -> bool {
     if code.is_retired.swap(true, Relaxed) {
         return false;
     }
-    log::compilation(Request { id: code.id, method, osr_bci: code.osr_bci }, 4, &format!("   made not entrant: {why}"));
+    log::compilation(code.request(), 4, &format!("   made not entrant: {why}"));
     observers::notify(|observer| observer.invalidated(installed, why));
     let mut state = method.body().tiering().state.lock();
     state.osr.retain(|osr| osr.start != installed.start);
@@ -126,8 +150,8 @@ pub fn retire(installed: Installed, why: &str) {
         return;
     }
     let (code, method) = (installed.code, installed.code.method);
-    let request = Request { id: code.id, method, osr_bci: code.osr_bci };
-    RETIRED_BYTES.fetch_add(cache::find(installed.start).map_or(0, |blob| blob.range.len()), Relaxed);
+    let request = code.request();
+    RETIRED_BYTES.fetch_add(size_of_code(installed), Relaxed);
     let tiering = method.body().tiering();
     let mut state = tiering.state.lock();
     state.retirements += 1;
@@ -148,7 +172,10 @@ pub fn retire(installed: Installed, why: &str) {
 
 /// A guard has failed in `scope`. The next compilation does without the guess.
 pub fn on_trap(installed: Installed, scope: &Scope, reason: Reason) {
-    scope.method.body().tiering().record(scope.bci.into(), reason);
+    match reason {
+        Reason::Context => refinement::record_failure(installed, scope),
+        _ => _ = scope.method.body().tiering().record(scope.bci.into(), reason),
+    }
     if !installed.code.is_retired.load(Relaxed) {
         retire(installed, &format!("{reason:?} in {} @ {}", scope.method, scope.bci));
     }

@@ -8,14 +8,14 @@ use derny_base::{clock, output, phase};
 use derny_classfile::access;
 use derny_code::observers;
 use derny_code::observers::Compilation;
-use derny_code::optimized::Request;
+use derny_code::optimized::{Request, Version};
 
 pub(super) fn next_id() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(1);
     NEXT.fetch_add(1, Relaxed)
 }
 
-pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, suffix: &str) {
+pub(super) fn compilation(Request { id, method, osr_bci, version }: Request, level: u8, suffix: &str) {
     if !flags().print_compilation || phase::is_preparing() {
         return;
     }
@@ -29,8 +29,13 @@ pub(super) fn compilation(Request { id, method, osr_bci }: Request, level: u8, s
     ]);
     let (milliseconds, size) = (clock::uptime().as_millis(), method.code_size());
     let entry = osr_bci.map_or(String::new(), |bci| format!(" @ {bci}"));
+    let version = match version {
+        Version::First => "",
+        Version::Counting => "   counting",
+        Version::Refined => "   refined",
+    };
     output::print_line(format_args!(
-        "{milliseconds:7} {id:4} {attributes} {level}       {method}{entry} ({size} bytes){suffix}"
+        "{milliseconds:7} {id:4} {attributes} {level}       {method}{entry} ({size} bytes){version}{suffix}"
     ));
 }
 

@@ -2,13 +2,15 @@
 //!
 //! The interpreter counts calls and back edges together. A method that reaches `BASELINE_THRESHOLD` is compiled on
 //! the spot by the baseline compiler, whose code gathers a profile. Once that is full enough, the method is queued for
-//! the optimizing compiler.
+//! the optimizing compiler. The hottest of that code is compiled again, by [`refinement`].
 
+mod contexts;
 mod dependencies;
 mod lifecycle;
 mod log;
 pub mod profile;
 mod queue;
+mod refinement;
 mod shown;
 mod state;
 mod timing;
@@ -18,11 +20,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use contexts::Context;
 use derny_base::options::{Directive, Tier, flags, options};
 use derny_code::cache::Content;
 use derny_code::frames::{Frame, FrameKind, layout};
 use derny_code::observers::Compilation;
-use derny_code::optimized::Request;
+use derny_code::optimized::{Request, Version};
 use derny_code::{baseline, cache, observers, optimized};
 use derny_model::classes::MethodRef;
 use derny_model::{Kept, classes};
@@ -30,6 +33,8 @@ use derny_threads::{Stopped, Thread};
 pub use lifecycle::{discard_all_code, forget_running_compilations, invalidate_broken, on_trap, retire};
 use profile::Profile;
 pub(crate) use queue::{HeldCompilers, hold_compilers};
+pub(crate) use refinement::on_sample;
+pub use refinement::{Contexts, contexts_of};
 pub(crate) use shown::{optimize_shown_methods, shown_methods};
 pub use state::{MethodTiering, Tiered};
 pub use timing::time_compiling;
@@ -145,7 +150,8 @@ fn compile_baseline(method: MethodRef, with_profile: bool) {
         profile.calls().restart(scaled(CALL_PERIOD) as i32);
         profile.loops().restart(scaled(LOOP_PERIOD) as i32);
     }
-    let (request, level) = (Request { id: log::next_id(), method, osr_bci: None }, if with_profile { 3 } else { 1 });
+    let request = Request { id: log::next_id(), method, osr_bci: None, version: Version::First };
+    let level = if with_profile { 3 } else { 1 };
     log::start(request, level);
     let installed = timing::timed(|| compile(method, profile)).and_then(|(code, notes)| {
         let blob = cache::install(&code, Content::Baseline(notes)).ok_or("the code cache is full")?;

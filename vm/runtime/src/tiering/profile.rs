@@ -1,4 +1,4 @@
-//! What baseline code counts for the optimizing compiler. The counts are not synchronized, so they are approximate.
+//! What baseline and counting code count for the optimizing compiler. The counts are not synchronized, so they are approximate.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32};
@@ -44,6 +44,11 @@ pub struct Counter {
 impl Counter {
     pub fn address(&self) -> u32 {
         metadata::address_of(&self.countdown)
+    }
+
+    /// A word to which code that never reports can add.
+    pub fn total_address(&self) -> u32 {
+        metadata::address_of(&self.earlier)
     }
 
     pub fn total(&self) -> u32 {

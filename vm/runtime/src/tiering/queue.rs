@@ -6,14 +6,14 @@ use std::time::Instant;
 use derny_base::activity::Activity;
 use derny_base::options::flags;
 use derny_base::{emergencies, machine};
-use derny_code::optimized::Request;
+use derny_code::optimized::{Request, Version};
 use derny_model::classes::liveness::Liveness;
 use derny_model::classes::{ClassRef, MethodRef};
 use derny_threads as threads;
 use derny_threads::Thread;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{Tiered, compilers, lifecycle, log};
+use super::{Tiered, compilers, lifecycle, log, refinement};
 use crate::attachment;
 
 /// The compiler recurses as deep as it inlines, and over its graphs.
@@ -72,7 +72,7 @@ pub(super) fn submit(method: MethodRef, osr_bci: Option<u16>) -> bool {
     let tiering = method.body().tiering();
     let mut state = tiering.state.lock();
     let exists = match osr_bci {
-        None => state.optimized.is_some(),
+        None => state.optimized.is_some() && !state.refinement.is_due,
         Some(_) => state.osr.iter().any(|osr| osr.code.osr_bci == osr_bci),
     };
     if exists || state.refused.contains(&osr_bci) {
@@ -101,8 +101,9 @@ fn enqueue(task: Task) -> bool {
     // A further thread starts only when the others have fallen well behind.
     if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads {
         let most = machine::processors().div_ceil(2).min(8);
-        if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, || Activity::Compiling.run(serve)).is_ok()
-        {
+        let is_first = queue.threads == 0;
+        let run = move || Activity::Compiling.run(|| serve(is_first));
+        if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, run).is_ok() {
             queue.threads += 1;
         }
     }
@@ -113,10 +114,19 @@ fn enqueue(task: Task) -> bool {
     queue.threads > 0
 }
 
-fn next_task() -> Task {
+fn next_task(takes_samples: bool) -> Task {
     let mut queue = QUEUE.lock();
     queue.idle += 1;
-    NOT_EMPTY.wait_while(&mut queue, |queue| queue.waiting.is_empty());
+    let mut pause = refinement::first_pause().filter(|_| takes_samples);
+    while queue.waiting.is_empty() {
+        match pause {
+            None => NOT_EMPTY.wait(&mut queue),
+            Some(last) if NOT_EMPTY.wait_for(&mut queue, last).timed_out() => {
+                pause = Some(MutexGuard::unlocked(&mut queue, || refinement::request_samples(last)));
+            }
+            Some(_) => {}
+        }
+    }
     queue.idle -= 1;
     let now = Instant::now();
     let urgencies = queue.waiting.iter().map(|task| task.urgency(now)).enumerate();
@@ -166,12 +176,14 @@ impl HeldCompilers {
     }
 }
 
-fn serve() {
+fn serve(takes_samples: bool) {
     let t = attachment::attach().unwrap_or_else(|error| emergencies::fatal(&format!("no compiler thread: {error}")));
     let compile = compilers().optimizing.expect("only then is anything queued");
     loop {
-        let Task { method, osr_bci, .. } = t.while_stopped(next_task);
-        let request = Request { id: log::next_id(), method, osr_bci };
+        let Task { method, osr_bci, .. } = t.while_stopped(|| next_task(takes_samples));
+        let wanted = method.body().tiering().state.lock().refinement.wanted;
+        let version = if osr_bci.is_some() { Version::First } else { wanted };
+        let request = Request { id: log::next_id(), method, osr_bci, version };
         let (generation, compiled) = t.as_stopped(|stopped| {
             log::start(request, 4);
             (lifecycle::generation(), super::timing::timed(|| compile(stopped, request)))

@@ -5,15 +5,16 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use derny_code::cache::{Blob, Content};
 use derny_code::optimized::{Installed, Reason};
+use derny_code::stubs;
 use derny_code::values::entries::{ValueEntries, null_checking_entry};
 use derny_code::values::{Scalarized, null_free_arguments};
-use derny_code::{cache, stubs};
 use derny_model::Kept;
 use derny_model::classes::{Body, MethodRef};
 use easy_ext::ext;
 use parking_lot::Mutex;
 
 use super::profile::Profile;
+use super::refinement::Refinement;
 use crate::interpreter;
 
 /// An optimized call site whose displacement follows the method's code.
@@ -37,6 +38,9 @@ pub(super) struct State {
     pub retirements: u32,
     /// The profile's counts of calls and loops when that last happened.
     pub counts_at_retirement: (u32, u32),
+    pub refinement: Refinement,
+    /// The bytes of the first version of its optimized code.
+    pub optimized_size: Option<usize>,
     pub callers: Vec<Caller>,
     null_checking_entry: OnceLock<usize>,
 }
@@ -75,11 +79,10 @@ impl MethodTiering {
         self.history.lock().contains(&(bci as u16, reason))
     }
 
-    /// The bytes of the method's optimized code, if it has any.
+    /// The bytes of the first version of the method's optimized code, if it has any.
     pub fn optimized_size(&self) -> Option<usize> {
-        // The lock keeps the code from being freed meanwhile.
         let state = self.state.lock();
-        cache::find(state.optimized?.start).map(|blob| blob.range.len())
+        state.optimized.and(state.optimized_size)
     }
 }
 

@@ -4,7 +4,7 @@ use derny_code::cache::Content;
 use derny_code::{cache, optimized};
 use derny_model::classes::liveness::Liveness;
 
-use super::{Tiered, lifecycle};
+use super::{Tiered, contexts_of, lifecycle};
 
 /// Frees the optimized code that needs a class or an object which has died. Its method can be compiled again.
 ///
@@ -33,6 +33,7 @@ pub(crate) unsafe fn forget_dead_methods(liveness: Liveness) {
         if let Some(profile) = code.method.body().tiering().profile() {
             profile.forget_dead(liveness);
         }
+        contexts_of(code.method).inspect(|contexts| contexts.root.forget_dead(liveness));
     }
     for installed in optimized::all() {
         let caches = installed.code.tables.inline_caches.iter().flat_map(|caches| caches.iter());

@@ -1,0 +1,276 @@
+//! A loop's body as a list of steps without branches. Where ways merge, a step chooses between the values of both.
+
+use derny_classfile::Kind;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::indices::{Element, Offset};
+use super::{Objection, require};
+use crate::ir::{Access, Binary, BlockId, Graph, NodeId, Op, Question, Test, Ty, Unary};
+use crate::passes::loop_copies::SimpleLoop;
+use crate::passes::loops::{Counted, LoopView};
+
+const MOST_INSTRUCTIONS: usize = 200;
+/// Every lane pays for all ways through the body.
+const MOST_BLOCKS: usize = 12;
+const NO_VECTOR_FORM: Objection = "it has an operation with no vector form";
+
+pub enum Work {
+    /// The step's origin, which does not change in the loop.
+    Invariant,
+    Counter,
+    /// What a reduction has come to before the trip.
+    Carried,
+    Load(Element),
+    /// `(value)`.
+    Store(Element),
+    Binary(Binary),
+    Unary(Unary),
+    /// `(if so, if not, left, right)`.
+    Choice(Question),
+}
+
+pub struct Step {
+    pub origin: NodeId,
+    pub ty: Ty,
+    pub work: Work,
+    /// Earlier steps.
+    pub inputs: SmallVec<[usize; 4]>,
+}
+
+impl Step {
+    pub fn element(&self) -> Option<&Element> {
+        if let Work::Load(element) | Work::Store(element) = &self.work { Some(element) } else { None }
+    }
+}
+
+/// A phi that only accumulates, with its steps before and after a trip.
+pub struct Reduction {
+    pub carried: usize,
+    pub next: usize,
+    pub operation: Binary,
+}
+
+pub struct Recipe {
+    pub steps: Vec<Step>,
+    pub reductions: Vec<Reduction>,
+    /// The lanes that hold ints. They are narrower than that if only the low bits matter.
+    pub int_lanes: Kind,
+}
+
+/// Narrow lanes hold only the low bits, so they allow only operations whose low bits depend on nothing else.
+fn is_supported(operation: Binary, kind: Kind) -> bool {
+    match operation {
+        Binary::Add | Binary::Sub | Binary::And | Binary::Or | Binary::Xor => true,
+        Binary::Mul => !matches!(kind, Kind::Byte | Kind::Long),
+        Binary::Div => kind.is_floating(),
+        Binary::Shl => kind != Kind::Byte,
+        Binary::Ushr | Binary::RotateLeft => matches!(kind, Kind::Int | Kind::Long),
+        Binary::Shr => kind == Kind::Int,
+        Binary::Min | Binary::Max => kind == Kind::Int || kind.is_floating(),
+        Binary::Rem | Binary::MulHigh => false,
+    }
+}
+
+impl Recipe {
+    pub fn of(graph: &Graph, view: &LoopView, found: &SimpleLoop, counted: &Counted) -> Result<Self, Objection> {
+        let is_small = found.blocks.len() <= MOST_BLOCKS && found.instructions(graph).count() <= MOST_INSTRUCTIONS;
+        require(is_small, "its body is too large")?;
+        let mut reader = Reader { graph, view, counted, steps: Vec::new(), known: HashMap::new() };
+        for node in found.instructions(graph).skip(2) {
+            reader.read(node)?;
+        }
+        require(reader.steps.iter().any(|step| step.element().is_some()), "it uses no array")?;
+        let mut carried = Vec::new();
+        for &phi in graph[found.header()].phis.iter().filter(|&&phi| phi != counted.counter) {
+            let next = reader.merged(phi, counted.body)?.expect("the body leads to the header");
+            carried.push((reader.value(phi)?, next));
+        }
+        let reductions = reductions(&reader.steps, &carried)
+            .ok_or("a value is carried from trip to trip, and is no integer sum, minimum, maximum or bitwise total")?;
+        let mut recipe = Self { steps: reader.steps, reductions, int_lanes: Kind::Int };
+        for int_lanes in [Kind::Byte, Kind::Short, Kind::Int] {
+            recipe.int_lanes = int_lanes;
+            if recipe.steps.iter().all(|step| recipe.fits_its_lanes(graph, step)) {
+                return Ok(recipe);
+            }
+        }
+        Err(NO_VECTOR_FORM)
+    }
+
+    pub fn kind_of(&self, ty: Ty) -> Kind {
+        if ty == Ty::Int { self.int_lanes } else { ty.kind() }
+    }
+
+    fn fits_its_lanes(&self, graph: &Graph, step: &Step) -> bool {
+        let (kind, is_narrow) = (self.kind_of(step.ty), self.int_lanes != Kind::Int);
+        let input = |index: usize| &self.steps[step.inputs[index]];
+        match step.work {
+            _ if is_narrow && step.ty != Ty::Int => false,
+            Work::Invariant => step.ty != Ty::Ref,
+            Work::Load(Element { access, .. }) | Work::Store(Element { access, .. }) => {
+                !is_narrow || access.kind.size() == kind.size()
+            }
+            Work::Binary(operation) => {
+                is_supported(operation, kind) && (!operation.is_shift() || graph.bits(input(1).origin).is_some())
+            }
+            Work::Unary(Unary::Narrow(narrow)) => !is_narrow || narrow.size() >= kind.size(),
+            Work::Unary(Unary::Negate | Unary::Abs | Unary::Sqrt) => true,
+            Work::Unary(Unary::Reinterpret) => input(0).ty != Ty::Ref,
+            // The processor converts no longs to floats, and floats to integers in another way than Java.
+            Work::Unary(Unary::Convert) => input(0).ty == Ty::Int || input(0).ty.is_floating() == step.ty.is_floating(),
+            Work::Unary(_) => false,
+            Work::Counter | Work::Carried | Work::Choice(_) => !is_narrow,
+        }
+    }
+
+    /// The bytes of the narrowest and of the widest lane.
+    pub fn lane_sizes(&self) -> (usize, usize) {
+        let computed = self.steps.iter().filter(|step| !matches!(step.work, Work::Invariant));
+        let widest = computed.map(|step| self.kind_of(step.ty).size()).max();
+        let narrowest = self.steps.iter().filter_map(|step| Some(step.element()?.access.kind.size())).min();
+        narrowest.zip(widest).expect("it uses an array")
+    }
+}
+
+/// A lane holds only a part of a total. So what depends on a carried value may only add to it, or choose between such sums.
+fn reductions(steps: &[Step], carried: &[(usize, usize)]) -> Option<Vec<Reduction>> {
+    let (mut owners, mut operations) = (Vec::<Option<usize>>::new(), vec![None; carried.len()]);
+    for (index, step) in steps.iter().enumerate() {
+        let inputs: SmallVec<[_; 4]> = step.inputs.iter().map(|&input| owners[input]).collect();
+        owners.push(match (&step.work, &inputs[..]) {
+            (Work::Carried, _) => carried.iter().position(|pair| pair.0 == index),
+            _ if inputs.iter().all(Option::is_none) => None,
+            (Work::Choice(_), &[Some(first), Some(second), None, None]) if first == second => Some(first),
+            (&Work::Binary(operation), &[Some(owner), None] | &[None, Some(owner)]) => {
+                let operation = if operation == Binary::Sub && inputs[0].is_some() { Binary::Add } else { operation };
+                (*operations[owner].get_or_insert(operation) == operation).then_some(Some(owner))?
+            }
+            _ => return None,
+        });
+    }
+    let reduction = |(own, (&(carried, next), operation)): (usize, (&(usize, usize), Option<Binary>))| {
+        use Binary::{Add, And, Max, Min, Or, Xor};
+        let operation = operation.filter(|operation| matches!(operation, Add | And | Or | Xor | Min | Max))?;
+        (owners[next] == Some(own) && !steps[next].ty.is_floating()).then_some(Reduction { carried, next, operation })
+    };
+    carried.iter().zip(operations).enumerate().map(reduction).collect()
+}
+
+/// Accesses become steps in their order, and all else when it is first needed. So what only computes an index does not.
+struct Reader<'a> {
+    graph: &'a Graph,
+    view: &'a LoopView<'a>,
+    counted: &'a Counted,
+    steps: Vec<Step>,
+    known: HashMap<NodeId, usize>,
+}
+
+impl Reader<'_> {
+    fn add(&mut self, origin: NodeId, ty: Ty, work: Work, inputs: &[usize]) -> usize {
+        self.steps.push(Step { origin, ty, work, inputs: inputs.into() });
+        self.steps.len() - 1
+    }
+
+    fn element(&self, node: NodeId, access: Access, address: &[NodeId]) -> Result<Element, Objection> {
+        const INDEX: Objection = "an index is not the counter plus a fixed offset";
+        let (graph, view) = (self.graph, self.view);
+        let is_plain = access == Access::element(access.kind) && access.kind != Kind::Reference;
+        require(is_plain, "it accesses references, or memory that is no array element")?;
+        let &[base, index] = address else { return Err(INDEX) };
+        require(view.is_invariant(graph, base), "an array may differ from trip to trip")?;
+        let is_certain = graph.home(node).is_some_and(|block| view.runs_on_every_trip(graph, block));
+        require(is_certain, "an access does not run on every trip")?;
+        Ok(Element { access, base, offset: Offset::of(graph, view, self.counted.counter, index).ok_or(INDEX)? })
+    }
+
+    fn read(&mut self, node: NodeId) -> Result<(), Objection> {
+        let inputs = &self.graph[node].inputs;
+        match self.graph[node].op {
+            Op::Load(access) => {
+                let step = self.add(node, Ty::of(access.kind), Work::Load(self.element(node, access, inputs)?), &[]);
+                self.known.insert(node, step);
+            }
+            Op::Store(access) => {
+                let (element, value) = (self.element(node, access, &inputs[1..])?, self.value(inputs[0])?);
+                self.add(node, Ty::of(access.kind), Work::Store(element), &[value]);
+            }
+            Op::Call { .. } | Op::Leaf(..) => return Err("it makes a call"),
+            Op::Guard(..) => return Err("a check stays in its body"),
+            Op::Branch(_) => {}
+            op => require(op.is_pure(), NO_VECTOR_FORM)?,
+        }
+        Ok(())
+    }
+
+    fn values(&mut self, nodes: &[NodeId]) -> Result<SmallVec<[usize; 4]>, Objection> {
+        nodes.iter().map(|&node| self.value(node)).collect()
+    }
+
+    fn value(&mut self, node: NodeId) -> Result<usize, Objection> {
+        if let Some(&known) = self.known.get(&node) {
+            return Ok(known);
+        }
+        let (graph, ty, inputs) = (self.graph, self.graph[node].ty, &self.graph[node].inputs);
+        let step = match (graph[node].op, graph.home(node)) {
+            _ if self.view.is_invariant(graph, node) => self.add(node, ty, Work::Invariant, &[]),
+            _ if node == self.counted.counter => self.add(node, ty, Work::Counter, &[]),
+            (Op::Phi, Some(home)) if home == self.view.found.header() => self.add(node, ty, Work::Carried, &[]),
+            (Op::Phi, Some(home)) => {
+                self.merged(node, self.view.cfg.immediate_dominator(home))?.expect("a dominator leads there")
+            }
+            (Op::Select(test), _) => {
+                let values = self.values(&inputs[..2])?;
+                self.choose(node, test, [values[0], values[1]], &inputs[2..])?
+            }
+            (Op::Binary(operation), _) => {
+                let inputs = self.values(inputs)?;
+                self.add(node, ty, Work::Binary(operation), &inputs)
+            }
+            (Op::Unary(operation), _) => {
+                let inputs = self.values(inputs)?;
+                self.add(node, ty, Work::Unary(operation), &inputs)
+            }
+            _ => return Err(NO_VECTOR_FORM),
+        };
+        self.known.insert(node, step);
+        Ok(step)
+    }
+
+    /// What `phi` is for the trips that pass through `block`, if any of those reach it.
+    fn merged(&mut self, phi: NodeId, block: BlockId) -> Result<Option<usize>, Objection> {
+        let (graph, last) = (self.graph, self.graph.terminator(block));
+        let mut ways = SmallVec::<[usize; 2]>::new();
+        for &next in &graph[block].successors {
+            if Some(next) == graph.home(phi) {
+                ways.push(self.value(graph[phi].inputs[graph.predecessor_position(block, next)])?);
+            } else if next != self.view.found.header() {
+                ways.extend(self.merged(phi, next)?);
+            }
+        }
+        match (graph[last].op, &ways[..]) {
+            (Op::Branch(test), &[passed, failed]) if passed != failed => {
+                self.choose(last, test, [passed, failed], &graph[last].inputs).map(Some)
+            }
+            _ => Ok(ways.first().copied()),
+        }
+    }
+
+    fn choose(
+        &mut self,
+        origin: NodeId,
+        test: Test,
+        ways: [usize; 2],
+        compared: &[NodeId],
+    ) -> Result<usize, Objection> {
+        use Question::{Below, Equal, Less, LessOrEqual};
+        require(matches!(test.question, Equal | Less | LessOrEqual | Below), NO_VECTOR_FORM)?;
+        let (left, right, ty) = (self.value(compared[0])?, self.value(compared[1])?, self.steps[ways[0]].ty);
+        let [yes, no] = if test.expects { ways } else { [ways[1], ways[0]] };
+        Ok(match (test.question, ty) {
+            (Less, Ty::Int) if [yes, no] == [left, right] => self.add(origin, ty, Work::Binary(Binary::Min), &ways),
+            (Less, Ty::Int) if [no, yes] == [left, right] => self.add(origin, ty, Work::Binary(Binary::Max), &ways),
+            (question, _) => self.add(origin, ty, Work::Choice(question), &[yes, no, left, right]),
+        })
+    }
+}
