@@ -155,7 +155,8 @@ impl Builder<'_> {
         let is_complete = own.total() >= ENOUGH_SAMPLES && own.others == 0 && !self.has_seen(Reason::TypeProfile);
         let pruning = is_complete.then_some(Reason::TypeProfile);
         let mut counted = None;
-        if !(is_complete && own.rows.len() == 1) && !self.s.info(object).is_exact {
+        let is_settled = self.s.info(object).is_exact || is_complete && own.rows.len() == 1;
+        if !is_settled {
             counted = context.as_ref().map(|context| context.profile.types(bci));
             counted.take_if(|counted| counted.total() < ENOUGH_SAMPLES);
             self.note_coverage(counted.is_some());

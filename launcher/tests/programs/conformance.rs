@@ -22,6 +22,8 @@ const MODES: &[Mode] = &[
     Mode { name: "early", flags: &["-XX:CompileThresholdScaling=0.01"] },
     Mode { name: "scavenge", flags: &["-XX:+ScavengeALot", "-XX:StressInterval=10000"] },
     Mode { name: "deoptimize", flags: &["-XX:+DeoptimizeALot"] },
+    Mode { name: "refined", flags: &["-XX:+RefineALot", "-XX:StressInterval=97", "-XX:CompileThresholdScaling=0.1"] },
+    Mode { name: "fenced", flags: &["-XX:-UseSystemMemoryBarrier"] },
     Mode { name: "aligned", flags: &["-XX:ObjectAlignmentInBytes=32"] },
     Mode { name: JDK_21, flags: &[] },
     Mode { name: newest_jdk::NAME, flags: &[] },
@@ -86,7 +88,8 @@ impl Program {
             JDK_21 => self.since().is_none_or(|release| release == "21"),
             _ if self.is_long() || self.starts_vms() => false,
             "default" => false,
-            "deoptimize" => self.name.starts_with("jit_"),
+            "fenced" => self.name.starts_with("thread_"),
+            "deoptimize" | "refined" => self.name.starts_with("jit_"),
             "aligned" => ["jit_", "gc_"].iter().any(|prefix| self.name.starts_with(prefix)),
             _ => true,
         }

@@ -61,7 +61,7 @@ fn a_search_gives_up_after_too_many_near_misses() {
 
 #[test]
 fn hash_codes() {
-    fn check<T: Copy + Into<i32>>(start: i32, items: &[T]) {
+    fn check<T: hash_codes::Element>(start: i32, items: &[T]) {
         assert!(is_x86_feature_detected!("avx2"), "this test needs AVX2");
         let expected = items.iter().fold(start, |hash, &item| hash.wrapping_mul(31).wrapping_add(item.into()));
         // SAFETY: the processor has the instructions.
