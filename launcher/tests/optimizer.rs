@@ -112,15 +112,19 @@ fn each_switch_turns_its_optimization_off() -> Result<(), Failed> {
 /// The short loops get narrow vectors, and the long ones are aligned.
 #[test]
 fn vector_loops_of_each_width_give_the_results_of_scalar_ones() -> Result<(), Failed> {
+    let run = |length, flags: &[&str]| {
+        // A method must not be compiled before its profile has seen how long its loop is.
+        let scaling = format!("-XX:CompileThresholdScaling={}", if length == "30000" { 2.0 } else { 0.02 });
+        print_ir_of(&["Vectors", length], &[flags, &[&scaling, "-XX:CompileCommand=exclude,Vectors::round"]].concat())
+    };
     for width in ["-XX:UseAVX=0", "-XX:UseAVX=2", "-XX:UseAVX=3"] {
-        for length in ["40", "300", "17000"] {
-            let flags = [width, "-XX:CompileThresholdScaling=0.02", "-XX:CompileCommand=exclude,Vectors::round"];
-            let printed = print_ir_of(&["Vectors", length], &flags)?;
+        for length in ["40", "300", "30000"] {
+            let printed = run(length, &[width])?;
             assert_eq!(unmet("Vectors", &printed)?, [""; 0], "{width} {length}");
-            assert_eq!(ir_of(&printed, "bytes", false).contains("VectorPhase"), length == "17000");
+            assert_eq!(ir_of(&printed, "bytes", false).contains("VectorPhase"), length == "30000", "{width} {length}");
         }
     }
-    assert!(!print_ir_of(&["Vectors", "2000"], &["-XX:-AlignVector"])?.contains("VectorPhase"));
+    assert!(!run("30000", &["-XX:-AlignVector"])?.contains("VectorPhase"));
     Ok(())
 }
 

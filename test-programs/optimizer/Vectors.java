@@ -183,7 +183,7 @@ public class Vectors {
 
     public static void main(String[] args) {
         int usual = Integer.parseInt(args[0]);
-        for (int round = 0; round < 300; round++) round(usual + round % 7, round % 80, false);
+        for (int round = 0; round < Math.min(300, 600_000 / usual); round++) round(usual + round % 7, round % 80, false);
         for (int count = 0; count < 400; count++) round(count, count * 7 % 80, count % 3 != 0);
         round(70_000, 1, false);
         System.out.println(checksum);

@@ -340,7 +340,7 @@ pub enum Op {
         scale: u8,
         offset: i32,
     },
-    /// `lcmp`, `fcmpl` and their kin.
+    /// `lcmp`, `fcmpl` and their kin, and `Integer.compare`.
     Compare {
         nan_is_less: bool,
     },

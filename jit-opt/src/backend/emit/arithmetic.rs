@@ -365,12 +365,13 @@ impl Emitter<'_> {
         self.alu(Alu::Xor, false, dword(SCRATCH), dword(SCRATCH));
         // An unordered comparison reads as "below", so for `fcmpg` the operands change places.
         match (ty, nan_is_less) {
+            (Ty::Int, _) => self.alu(Alu::Cmp, false, dword(left), dword(right)),
             (Ty::Long, _) => self.alu(Alu::Cmp, true, qword(left), qword(right)),
             (_, true) => self.compare_floats(ty, xmm(left), xmm(right)),
             (_, false) => self.compare_floats(ty, xmm(right), xmm(left)),
         }
         let (greater, less) = match (ty, nan_is_less) {
-            (Ty::Long, _) => (Flag::GREATER, Flag::LESS),
+            (Ty::Int | Ty::Long, _) => (Flag::GREATER, Flag::LESS),
             (_, true) => (Flag::ABOVE, Flag::BELOW),
             (_, false) => (Flag::BELOW, Flag::ABOVE),
         };

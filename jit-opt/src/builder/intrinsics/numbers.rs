@@ -45,6 +45,10 @@ impl Builder<'_> {
             ("floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble", _) => {
                 Unary::Reinterpret
             }
+            // Without branches of its own, this merges with the caller's test of the result.
+            ("compare", &[left, right]) if !self.s.graph[left].ty.is_floating() => {
+                return Some(self.s.add(Node::new(Op::Compare { nan_is_less: false }, ty, &[left, right])));
+            }
             ("bitCount", _) => Unary::BitCount,
             ("numberOfLeadingZeros", _) if cpu().has_avx2 => Unary::LeadingZeros,
             ("numberOfTrailingZeros", _) if cpu().has_avx2 => Unary::TrailingZeros,

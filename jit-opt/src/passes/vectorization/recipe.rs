@@ -76,6 +76,9 @@ impl Recipe {
     pub fn of(graph: &Graph, view: &LoopView, found: &SimpleLoop, counted: &Counted) -> Result<Self, Objection> {
         let is_small = found.blocks.len() <= MOST_BLOCKS && found.instructions(graph).count() <= MOST_INSTRUCTIONS;
         require(is_small, "its body is too large")?;
+        // A call is named first, because it is often why the checks before it have stayed.
+        let is_call = |node: NodeId| matches!(graph[node].op, Op::Call { .. } | Op::Leaf(..));
+        require(!found.instructions(graph).any(is_call), "it makes a call")?;
         let mut reader = Reader { graph, view, counted, steps: Vec::new(), known: HashMap::new() };
         for node in found.instructions(graph).skip(2) {
             reader.read(node)?;
@@ -195,7 +198,6 @@ impl Reader<'_> {
                 let (element, value) = (self.element(node, access, &inputs[1..])?, self.value(inputs[0])?);
                 self.add(node, Ty::of(access.kind), Work::Store(element), &[value]);
             }
-            Op::Call { .. } | Op::Leaf(..) => return Err("it makes a call"),
             Op::Guard(..) => return Err("a check stays in its body"),
             Op::Branch(_) => {}
             op => require(op.is_pure(), NO_VECTOR_FORM)?,
