@@ -27,7 +27,13 @@ fn first_length(bytes: &[u8]) -> Option<usize> {
 }
 
 /// The descriptor of a method's result, `V` for none.
+#[inline]
 pub fn result(method_descriptor: &str) -> &str {
+    if let [.., b')', _] = method_descriptor.as_bytes()
+        && !method_descriptor.ends_with(';')
+    {
+        return &method_descriptor[method_descriptor.len() - 1..];
+    }
     // A class name may contain ')', so searching for one is not enough.
     let length: usize = parameters(method_descriptor).map(str::len).sum();
     method_descriptor.get(length + 2..).unwrap_or("")

@@ -168,3 +168,12 @@ fn a_card_is_tested_before_it_is_written() -> Result<(), Failed> {
     }
     Ok(())
 }
+
+#[test]
+fn allocations_prefetch_unless_that_is_turned_off() -> Result<(), Failed> {
+    for (flag, prefetches) in [("-XX:AllocatePrefetchStyle=1", true), ("-XX:AllocatePrefetchStyle=0", false)] {
+        let printed = print_ir(&["-XX:CompileCommand=print,Shapes::escaping", flag])?;
+        assert_eq!(printed.contains("prefetchw"), prefetches, "{printed}");
+    }
+    Ok(())
+}

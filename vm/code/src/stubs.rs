@@ -8,6 +8,7 @@ use derny_model::classes::class::offsets as class;
 use derny_model::classes::member::offsets as method;
 use derny_model::classes::selectors::PROBES;
 use derny_model::classes::{Method, Trait};
+use derny_model::object::layout::ZEROING_STEP;
 use derny_threads::offsets as thread;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
@@ -34,6 +35,9 @@ pub struct Stubs {
     /// Leaves in `r11` the answer to a selector that is not in its home slot. Class and selector are the thread's
     /// runtime arguments. It keeps all other registers, and never collects.
     pub selector_miss: usize,
+    /// Zeroes the allocation buffer up to the address in `r11`, and a step further. The flags say "above" if the
+    /// buffer is too short for that. It keeps all registers.
+    pub(crate) zero_buffer: usize,
     /// Counts the class in `r11d` in the type profile at `r10`.
     pub profile_type: usize,
     /// What an optimized frame's callee returns to once the frame has to be deoptimized.
@@ -190,6 +194,27 @@ fn inline_cache_miss(m: &mut Masm, selector_miss: usize, failed_selection: u32) 
     );
 }
 
+fn zero_buffer(m: &mut Masm) {
+    asm!(m
+        ; push rcx
+        ; lea rcx, [r11 + ZEROING_STEP as i32]
+        ; and rcx, BYTE -64
+        ; cmp rcx, [r15 + thread::TLAB_LIMIT]
+        ; ja BYTE >done
+        ; push rax; push rdi
+        ; mov rdi, [r15 + thread::TLAB_END]
+        ; mov [r15 + thread::TLAB_END], rcx
+        ; sub rcx, rdi
+        ; shr rcx, 3
+        ; xor eax, eax
+        ; rep stosq
+        ; pop rdi; pop rax
+        ; done:
+        ; pop rcx
+        ; ret
+    );
+}
+
 fn profile_type(m: &mut Masm) {
     for _ in 0..TYPE_ROWS {
         asm!(m; cmp r11d, [r10]; je BYTE >count; cmp DWORD [r10], BYTE 0; je BYTE >claim; add r10, BYTE 8);
@@ -250,6 +275,7 @@ pub fn generate_stubs() {
             m.jump_to_method();
         }),
         selector_miss,
+        zero_buffer: stub("zero buffer", zero_buffer),
         profile_type: stub("profile type", profile_type),
         deoptimize_on_return: stub("deoptimize on return", |m| {
             // The return address goes back where it was, so that the frame can be walked.

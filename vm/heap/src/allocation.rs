@@ -14,8 +14,6 @@ use crate::{KB, cards, pinned, sizing, spaces};
 
 const SMALLEST_BUFFER: usize = 2 * KB;
 const LARGEST_BUFFER: usize = 512 * KB;
-/// A buffer is zeroed this much at a time, so that objects are born in the core's cache.
-const ZEROING_STEP: usize = 32 * KB;
 
 /// A thread's allocation buffer.
 #[repr(C)]
@@ -40,9 +38,10 @@ pub fn allocated_by_ended_threads() -> usize {
 }
 
 impl Tlab {
-    /// Where generated code finds the bounds of what it may take.
+    /// Where generated code finds the bounds of what it may take, and of what it may zero.
     pub const TOP: usize = std::mem::offset_of!(Tlab, top);
     pub const END: usize = std::mem::offset_of!(Tlab, end);
+    pub const LIMIT: usize = std::mem::offset_of!(Tlab, limit);
 
     /// Room in whichever place needs no collection.
     #[inline(always)]
@@ -95,7 +94,7 @@ impl Tlab {
         let start = self.top;
         self.top += size;
         if self.top > self.end {
-            let end = self.limit.min(self.top.next_multiple_of(64) + ZEROING_STEP);
+            let end = self.limit.min(self.top.next_multiple_of(64) + layout::ZEROING_STEP);
             // SAFETY: the range lies in this buffer.
             unsafe { EDEN.zero(self.end..end) };
             self.end = end;

@@ -1,16 +1,13 @@
 //! The hash code that Java gives strings and arrays.
 
-use std::arch::x86_64::__m128i;
+use std::arch::x86_64::*;
 
 use crate::tails::{VECTOR, peek};
 
 const HASH_FACTOR: i32 = 31;
 
 pub trait Element: Copy + Into<i32> {
-    /// The value of an element that is this one byte.
-    fn from_byte(byte: u8) -> i32 {
-        byte.into()
-    }
+    const IS_SIGNED_BYTE: bool = false;
 }
 
 impl Element for u8 {}
@@ -19,9 +16,7 @@ impl Element for i16 {}
 impl Element for i32 {}
 
 impl Element for i8 {
-    fn from_byte(byte: u8) -> i32 {
-        (byte as i8).into()
-    }
+    const IS_SIGNED_BYTE: bool = true;
 }
 
 /// Takes in as many groups of `N` items as there are, with a sum for each place in a group. Gives the items left.
@@ -48,7 +43,8 @@ fn hash_groups<'a, T: Element, const N: usize>(hash: &mut i32, items: &'a [T]) -
 }
 
 /// Takes in fewer than 16 bytes. What lies after them is given the weight zero.
-#[inline(always)]
+#[inline]
+#[target_feature(enable = "avx2")]
 fn hash_tail<T: Element>(hash: i32, bytes: &[T]) -> Option<i32> {
     static WEIGHTS: [i32; 2 * VECTOR] = {
         let (mut weights, mut power) = ([0; 2 * VECTOR], 0);
@@ -59,11 +55,18 @@ fn hash_tail<T: Element>(hash: i32, bytes: &[T]) -> Option<i32> {
         weights
     };
     (size_of::<T>() == 1 && bytes.len() < VECTOR).then_some(())?;
-    // SAFETY: any bits make bytes.
-    let items = unsafe { std::mem::transmute::<__m128i, [u8; VECTOR]>(peek(bytes)?) };
+    let items = peek(bytes)?;
     let (step, weights) = WEIGHTS[VECTOR - 1 - bytes.len()..][..=VECTOR].split_first()?;
-    let terms = items.into_iter().zip(weights).map(|(item, weight)| weight.wrapping_mul(T::from_byte(item)));
-    Some(terms.fold(hash.wrapping_mul(*step), i32::wrapping_add))
+    // Left to itself, the compiler takes the bytes apart one by one.
+    let terms = |items: __m128i, weights: &[i32]| {
+        let items = if T::IS_SIGNED_BYTE { _mm256_cvtepi8_epi32(items) } else { _mm256_cvtepu8_epi32(items) };
+        // SAFETY: eight weights fill a vector.
+        _mm256_mullo_epi32(items, unsafe { _mm256_loadu_si256(weights[..8].as_ptr().cast()) })
+    };
+    let sums = _mm256_add_epi32(terms(items, weights), terms(_mm_srli_si128::<8>(items), &weights[8..]));
+    let sums = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256::<1>(sums));
+    let sums = _mm_add_epi32(sums, _mm_srli_si128::<8>(sums));
+    Some(hash.wrapping_mul(*step).wrapping_add(_mm_cvtsi128_si32(_mm_add_epi32(sums, _mm_srli_si128::<4>(sums)))))
 }
 
 /// Continues `hash` over the items: times 31, plus the next.

@@ -21,6 +21,7 @@ offsets! {
 
     TLAB_TOP = tlab + Tlab::TOP;
     TLAB_END = tlab + Tlab::END;
+    TLAB_LIMIT = tlab + Tlab::LIMIT;
     HANDLE_TOP = mutator + Mutator::HANDLE_TOP;
 
     LOCK_BASE = context.locks.base;

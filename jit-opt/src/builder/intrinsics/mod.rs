@@ -10,6 +10,7 @@ mod numbers;
 mod probed;
 mod reflection;
 mod routines;
+mod short_strings;
 mod unsafe_access;
 
 use derny_vm::base::options::flags;

@@ -126,6 +126,11 @@ impl Builder<'_> {
         if routine.leaf == Leaf::Multiply {
             return Some(Some(self.multiply_magnitudes(call, routine)));
         }
+        if routine.leaf == Leaf::CompareLatin1
+            && let Some(result) = self.compare_first_words(call)
+        {
+            return Some(Some(result));
+        }
         let ignores_receiver = matches!(routine.leaf, Leaf::EncodeBase64 | Leaf::DecodeBase64);
         let result = self.run_routine(call, routine, &arguments[usize::from(ignores_receiver)..]);
         Some(match routine.leaf {

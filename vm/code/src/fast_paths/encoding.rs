@@ -55,6 +55,8 @@ pub(super) enum Mnemonic {
     Test,
     Shr,
     Bts,
+    /// It ignores its source.
+    PrefetchForWriting,
 }
 
 pub(super) const LOCK_PREFIX: u8 = 0xf0;
@@ -73,7 +75,7 @@ fn with_register_in_opcode(opcode: u8, register: Register) -> SmallVec<[u8; 2]> 
 }
 
 pub(super) fn encode(mnemonic: Mnemonic, size: Size, target: Place, source: Place) -> SmallVec<[u8; 16]> {
-    use Mnemonic::{Add, And, Bts, Cmp, Lea, Mov, Shr, Sub, Test};
+    use Mnemonic::{Add, And, Bts, Cmp, Lea, Mov, PrefetchForWriting, Shr, Sub, Test};
     use Place::{Imm, Mem, Reg};
     let (wide, number) = (u8::from(size != Size::Byte), mnemonic as u8);
     let full = if size == Size::Byte { 1 } else { 4 };
@@ -91,6 +93,7 @@ pub(super) fn encode(mnemonic: Mnemonic, size: Size, target: Place, source: Plac
         (Test, _, Reg(register)) => (0x84 + wide, register, target, 0),
         (Shr, _, Imm(_)) => (0xc0 + wide, 5, target, 1),
         (Bts, _, Imm(_)) => (0xba, 5, target, 1),
+        (PrefetchForWriting, Mem(_), _) => (0x0d, 1, target, 0),
         _ => unreachable!("{mnemonic:?} cannot take {target:?} and {source:?}"),
     };
     let (base, index) = match second {
@@ -104,7 +107,7 @@ pub(super) fn encode(mnemonic: Mnemonic, size: Size, target: Place, source: Plac
     if extension != 0 || size == Size::Byte && [target, source].iter().any(|place| matches!(place, Reg(4..))) {
         bytes.push(REX | extension);
     }
-    if mnemonic == Bts {
+    if matches!(mnemonic, Bts | PrefetchForWriting) {
         bytes.push(0x0f);
     }
     bytes.push(opcode);

@@ -15,7 +15,7 @@ use derny_threads::locks::RECURSIVE;
 use derny_threads::offsets as thread;
 use encoding::LOCK_PREFIX;
 pub use encoding::Memory;
-use encoding::Mnemonic::{self, Add, And, Bts, Cmp, Lea, Mov, Shr, Sub, Test};
+use encoding::Mnemonic::{self, Add, And, Bts, Cmp, Lea, Mov, PrefetchForWriting, Shr, Sub, Test};
 use encoding::Place::{self, Imm, Mem, Reg};
 use encoding::Size::{self, Byte, Dword, Qword};
 
@@ -80,6 +80,8 @@ impl From<Operand> for Place {
 }
 
 const SCRATCH: Place = Reg(R11);
+/// Just beyond what has been zeroed. The next step then finds its memory in the cache, and need not wait for it.
+const PREFETCH_DISTANCE: i32 = layout::ZEROING_STEP as i32 + 1024;
 
 pub fn at(base: Register, offset: i32) -> Place {
     Mem(Memory::at(base, offset))
@@ -142,8 +144,16 @@ pub fn allocate<A: Assembler>(a: &mut A, result: Register, class: Operand, exten
         emit(a, And, Qword, SCRATCH, Imm(-alignment));
     }
     emit(a, Cmp, Qword, SCRATCH, in_thread(thread::TLAB_END));
-    a.branch(Condition::ABOVE, slow);
+    let fits = a.label();
+    a.detour(Condition::ABOVE, fits, move |a| {
+        a.call_stub(stubs().zero_buffer);
+        a.branch(Condition::ABOVE, slow);
+    });
+    a.bind(fits);
     emit(a, Mov, Qword, in_thread(thread::TLAB_TOP), SCRATCH);
+    if flags().allocation_prefetch != 0 {
+        emit(a, PrefetchForWriting, Dword, at(R11, PREFETCH_DISTANCE), Imm(0));
+    }
     emit(a, Mov, Dword, at(result, 0), class.into());
 }
 

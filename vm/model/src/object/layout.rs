@@ -24,6 +24,9 @@ pub const SHARED: u32 = 1 << 7;
 /// The identity hash fills the bits from here up, of the word at [`hash_offset`]; zero means that none has been drawn.
 pub const HASH_SHIFT: u32 = 8;
 
+/// An allocation buffer is zeroed this much at a time, so that objects are born in the core's first cache.
+pub const ZEROING_STEP: usize = 8 << 10;
+
 pub const CARD_SHIFT: u32 = 9;
 /// A clean card is zero, so untouched pages of the table cost nothing.
 pub const DIRTY_CARD: u8 = 1;

@@ -65,6 +65,7 @@ impl<'t> Obj<'t> {
     }
 
     /// Reads a value whose kind is known only at run time.
+    #[inline(always)]
     pub unsafe fn read_value<'s>(self, t: &Mutator<'s>, offset: usize, kind: Kind) -> Value<'s> {
         // SAFETY: the caller's promise.
         unsafe {
@@ -82,6 +83,7 @@ impl<'t> Obj<'t> {
         }
     }
 
+    #[inline(always)]
     pub unsafe fn write_value(self, t: &'t Mutator, offset: usize, kind: Kind, value: Value) {
         let bits = value.to_bits(t);
         // SAFETY: the caller's promise.

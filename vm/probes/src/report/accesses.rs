@@ -51,6 +51,7 @@ pub struct Accessed<'h> {
 }
 
 impl<'h> Accessed<'h> {
+    #[inline]
     pub fn field(object: Handle<'h>, field: FieldRef, writes: Option<Value<'h>>) -> Self {
         let mode = if field.is(access::VOLATILE) { Mode::Volatile } else { Mode::Plain };
         Self {
@@ -111,6 +112,7 @@ impl<'h> Accessed<'h> {
     }
 
     /// The object, which has the place as a field or as an element.
+    #[inline(always)]
     fn holder(&self, t: &Thread) -> Handle<'h> {
         let (holder, kind) = (self.object.expect("the place is in the heap"), self.kind);
         let object = holder.get(t);
@@ -125,6 +127,7 @@ impl<'h> Accessed<'h> {
     }
 
     /// Reads the field or element, and reports nothing.
+    #[inline(always)]
     pub(super) fn read<'s>(self, t: &mut Thread<'s>) -> Result<Value<'s>> {
         let holder = self.holder(t);
         // SAFETY: `holder` has checked the place.
@@ -137,11 +140,13 @@ impl<'h> Accessed<'h> {
     }
 
     /// Reads the field or element.
+    #[inline(always)]
     pub fn load<'s>(self, t: &mut Thread<'s>) -> Result<Value<'s>> {
         self.around(t, |t| self.read(t))?
     }
 
     /// Writes the field or element.
+    #[inline(always)]
     pub fn store(self, t: &mut Thread) -> Result<()> {
         self.around(t, |t| {
             let (holder, value) = (self.holder(t), self.writes.expect("the access is a write"));
@@ -160,7 +165,7 @@ impl<'h> Accessed<'h> {
     }
 
     /// Reports the access that `carry_out` makes.
-    #[inline]
+    #[inline(always)]
     pub fn around<'s, R>(self, t: &mut Thread<'s>, carry_out: impl FnOnce(&mut Thread<'s>) -> R) -> Result<R> {
         // A value is no place in memory.
         if t.is_silent() || self.object.is_some_and(|object| object.class(t).is_value()) {
@@ -169,6 +174,7 @@ impl<'h> Accessed<'h> {
         self.around_for(t, &Requester::taking_over(t), carry_out)
     }
 
+    #[inline(never)]
     pub(super) fn around_for<'s, R>(
         self,
         t: &mut Thread<'s>,

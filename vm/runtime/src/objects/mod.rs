@@ -89,7 +89,7 @@ pub fn new_multi_array<'s>(t: &mut Thread<'s>, class: ClassRef, lengths: &[i32])
 /// `Object.clone`.
 pub fn clone_object<'s>(t: &mut Thread<'s>, original: Handle<'s>) -> Result<Handle<'s>> {
     let (class, size) = (original.class(t), original.get(t).size());
-    if !class.is_subtype_of(known::CLONEABLE.get(t)?) || matches!(class.shape, Shape::Reference(_)) {
+    if !class.has(Trait::Cloneable) || matches!(class.shape, Shape::Reference(_)) {
         return errors::CLONE_NOT_SUPPORTED.throw(t, class.to_string());
     }
     if class.is_value() {
