@@ -109,7 +109,7 @@ fn each_switch_turns_its_optimization_off() -> Result<(), Failed> {
     Ok(())
 }
 
-/// The short loops get narrow vectors, and the long ones are aligned.
+/// The short loops get narrow vectors, and the long ones are aligned and unrolled.
 #[test]
 fn vector_loops_of_each_width_give_the_results_of_scalar_ones() -> Result<(), Failed> {
     let run = |length, flags: &[&str]| {
@@ -117,14 +117,17 @@ fn vector_loops_of_each_width_give_the_results_of_scalar_ones() -> Result<(), Fa
         let scaling = format!("-XX:CompileThresholdScaling={}", if length == "30000" { 2.0 } else { 0.02 });
         print_ir_of(&["Vectors", length], &[flags, &[&scaling, "-XX:CompileCommand=exclude,Vectors::round"]].concat())
     };
+    let stores = |printed: &str| ir_of(printed, "bytes", false).matches("VectorStore").count();
     for width in ["-XX:UseAVX=0", "-XX:UseAVX=2", "-XX:UseAVX=3"] {
         for length in ["40", "300", "30000"] {
             let printed = run(length, &[width])?;
             assert_eq!(unmet("Vectors", &printed)?, [""; 0], "{width} {length}");
             assert_eq!(ir_of(&printed, "bytes", false).contains("VectorPhase"), length == "30000", "{width} {length}");
+            assert!(length == "300" || (stores(&printed) > 4) == (length == "30000"), "{width} {length}");
         }
     }
-    assert!(!run("30000", &["-XX:-AlignVector"])?.contains("VectorPhase"));
+    let plain = run("30000", &["-XX:-AlignVector", "-XX:LoopMaxUnroll=1"])?;
+    assert!(!plain.contains("VectorPhase") && stores(&plain) <= 2);
     Ok(())
 }
 
@@ -175,5 +178,17 @@ fn allocations_prefetch_unless_that_is_turned_off() -> Result<(), Failed> {
         let printed = print_ir(&["-XX:CompileCommand=print,Shapes::escaping", flag])?;
         assert_eq!(printed.contains("prefetchw"), prefetches, "{printed}");
     }
+    Ok(())
+}
+
+#[test]
+fn each_case_of_a_switch_in_a_loop_dispatches_by_itself() -> Result<(), Failed> {
+    let indirect_jumps = |method, flag| -> Result<usize, Failed> {
+        let printed = print_ir_of(&["Dispatch"], &[&format!("-XX:CompileCommand=print,Dispatch::{method}"), flag])?;
+        Ok(printed.rsplit_once("Compiled method (c2)").expect("a listing").1.matches("jmp    *%r11").count())
+    };
+    assert!(indirect_jumps("interpret", "-XX:+CopyLoopHeads")? >= 7);
+    assert_eq!(indirect_jumps("interpret", "-XX:-CopyLoopHeads")?, 1);
+    assert_eq!(indirect_jumps("once", "-XX:+CopyLoopHeads")?, 1);
     Ok(())
 }

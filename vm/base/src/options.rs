@@ -205,6 +205,7 @@ flags! {
     eliminate_exceptions: bool = true, "EliminateExceptions", "Do not make the exception of a failed check if its handler ignores it.";
     carry_loads: bool = true, "CarryLoads", "Keep a number that a loop loads and stores back in a register between its trips.";
     allocation_prefetch: usize = 1, "AllocatePrefetchStyle", "Unless this is 0, each allocation prefetches memory that later ones will use.";
+    copy_loop_heads: bool = true, "CopyLoopHeads", "End a trip with a copy of the loop's start, such as an interpreter's dispatch.";
     test_cards: bool = true, "UseCondCardMark", "Let optimized code write a card only if it is not dirty yet.";
     eliminate_boxes: bool = true, "EliminateAutoBox", "Drop the results of Integer.valueOf and its kin that are only unboxed.";
     if_conversion: bool = true, "UseConditionalMoves", "Turn unpredictable branches into conditional moves.";

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod calls;
 mod conditions;
+mod loop_heads;
 mod memory;
 mod moves;
 mod notes;
@@ -313,7 +314,7 @@ impl<'a> Emitter<'a> {
         match graph[instruction.node].op {
             Op::Goto => {
                 self.emit_parallel(&self.allocation.blocks[block.index()].exit_moves);
-                self.jump_unless_next(self.label_of(successors[0]), next);
+                self.go_on_from(block, next);
             }
             Op::Branch(test) => {
                 let [passed, failed] = [0, 1].map(|index| self.label_of(successors[index]));
@@ -329,9 +330,12 @@ impl<'a> Emitter<'a> {
                 self.jump_unless_next(otherwise, next);
             }
             Op::Switch(index) => {
-                let (table, targets) = (self.asm.label(), graph.jump_tables[index as usize].iter());
-                self.jump_tables
-                    .push((table, targets.map(|&position| self.label_of(successors[position as usize])).collect()));
+                let positions = graph.jump_tables[index as usize].iter();
+                let targets = Vec::from_iter(positions.map(|&position| self.label_of(successors[position as usize])));
+                // The copies of a dispatch share one table.
+                let shared = self.jump_tables.iter().find(|table| table.1 == targets).map(|table| table.0);
+                let table = shared.unwrap_or_else(|| self.asm.label());
+                self.jump_tables.extend(shared.is_none().then_some((table, targets)));
                 self.mov(false, dword(SCRATCH), indexed(None, Some((instruction.register(0), 2)), i32::MAX));
                 self.asm.last_word_is_address_of(table);
                 self.asm.emit(Code::Jmp_rm64, &[qword(SCRATCH)]);

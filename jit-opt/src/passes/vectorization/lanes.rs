@@ -5,7 +5,22 @@ use derny_classfile::Kind;
 use super::Candidate;
 use super::indices::Element;
 use super::recipe::{Recipe, Reduction, Step, Work};
-use crate::ir::{Arrival, Binary, BlockId, Editor, Lanes, Node, NodeId, Op, Question, Shape, Substitution, Ty, Unary};
+use crate::ir::{
+    Access, Arrival, Binary, BlockId, Editor, Lanes, Node, NodeId, Op, Question, Shape, Substitution, Ty, Unary,
+};
+
+/// What a vector loop does between two tests.
+#[derive(Clone, Copy)]
+pub struct Round {
+    pub lanes: usize,
+    pub vectors: usize,
+}
+
+impl Round {
+    pub fn trips(self) -> usize {
+        self.lanes * self.vectors
+    }
+}
 
 struct Writer<'a> {
     graph: &'a mut Editor,
@@ -16,8 +31,11 @@ struct Writer<'a> {
     body: BlockId,
     /// The lowest value of the counter among the trips at hand.
     position: NodeId,
+    /// How far the trips at hand are from `position`, in a loop that makes several vectors for each round.
+    displacement: i32,
     /// The vector of each step so far.
     vectors: Vec<NodeId>,
+    invariants: Vec<NodeId>,
 }
 
 /// The integer lanes that are as wide as these.
@@ -39,6 +57,21 @@ impl Writer<'_> {
         self.add_in(self.body, lanes, kind, inputs)
     }
 
+    /// The vectors of a round share these, as each takes a register.
+    fn invariant(&mut self, lanes: Lanes, kind: Kind, inputs: &[NodeId]) -> NodeId {
+        let op = Op::Vector(lanes, Shape::new(kind, self.lanes));
+        let is_same = |&&node: &&NodeId| self.graph[node].op == op && self.graph[node].inputs[..] == *inputs;
+        self.invariants.iter().find(is_same).copied().unwrap_or_else(|| {
+            let node = self.add_in(self.before, lanes, kind, inputs);
+            self.invariants.push(node);
+            node
+        })
+    }
+
+    fn displaced(&self, access: Access) -> Access {
+        Access { offset: access.offset + (self.displacement << access.scale), ..access }
+    }
+
     fn binary(&mut self, operation: Binary, kind: Kind, left: NodeId, right: NodeId) -> NodeId {
         self.add(Lanes::Binary(operation), kind, &[left, right])
     }
@@ -46,7 +79,7 @@ impl Writer<'_> {
     fn constant(&mut self, kind: Kind, bits: i64) -> NodeId {
         let kind = if kind.is_floating() { integer_like(kind) } else { kind };
         let scalar = self.graph.constant(Ty::of(kind), bits);
-        self.add_in(self.before, Lanes::Broadcast, kind, &[scalar])
+        self.invariant(Lanes::Broadcast, kind, &[scalar])
     }
 
     fn with_constant(&mut self, operation: Binary, kind: Kind, left: NodeId, bits: i64) -> NodeId {
@@ -113,22 +146,24 @@ impl Writer<'_> {
         let inputs = Vec::from_iter(step.inputs.iter().map(|&input| self.vectors[input]));
         let input_kind = |index: usize| recipe.kind_of(recipe.steps[step.inputs[index]].ty);
         match step.work {
-            Work::Invariant => self.add_in(self.before, Lanes::Broadcast, kind, &[step.origin]),
+            Work::Invariant => self.invariant(Lanes::Broadcast, kind, &[step.origin]),
             Work::Counter => {
-                let numbers = self.add_in(self.before, Lanes::Numbers, kind, &[]);
-                let position = self.add(Lanes::Broadcast, kind, &[self.position]);
+                let numbers = self.invariant(Lanes::Numbers, kind, &[]);
+                let lowest =
+                    self.graph.append_with_constant(self.body, Binary::Add, self.position, self.displacement.into());
+                let position = self.add(Lanes::Broadcast, kind, &[lowest]);
                 self.binary(Binary::Add, kind, position, numbers)
             }
             Work::Carried => self.graph.add_phi(self.body, Ty::Vector, &[]),
             Work::Load(ref element) => {
                 let (stored, address) = self.address(element);
-                let loaded = self.add(Lanes::Load(element.access), stored, &address);
+                let loaded = self.add(Lanes::Load(self.displaced(element.access)), stored, &address);
                 self.convert(stored, kind, loaded)
             }
             Work::Store(ref element) => {
                 let (stored, [base, index]) = self.address(element);
                 let value = self.convert(kind, stored, inputs[0]);
-                self.add(Lanes::Store(element.access), stored, &[value, base, index])
+                self.add(Lanes::Store(self.displaced(element.access)), stored, &[value, base, index])
             }
             Work::Binary(operation) if operation.is_shift() => {
                 let count = self.graph.bits(recipe.steps[step.inputs[1]].origin).expect("the count is constant");
@@ -151,6 +186,18 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes one vector of a round. `previous` has the steps of the one before it, if there is one.
+    fn write_all(&mut self, test: NodeId, previous: &[NodeId]) {
+        let recipe = self.recipe;
+        for (index, step) in recipe.steps.iter().enumerate() {
+            self.graph.work_for(if matches!(step.work, Work::Invariant) { test } else { step.origin });
+            let reduction = recipe.reductions.iter().find(|reduction| reduction.carried == index);
+            let carried = reduction.and_then(|reduction| previous.get(reduction.next).copied());
+            let vector = carried.unwrap_or_else(|| self.write(step));
+            self.vectors.push(vector);
+        }
+    }
+
     /// Starts a reduction's lanes, carries them round the loop, and gives its total in `after`.
     fn reduce(&mut self, &Reduction { carried, next, operation }: &Reduction, old: NodeId, after: BlockId) -> NodeId {
         self.graph.work_for(self.recipe.steps[next].origin);
@@ -164,13 +211,13 @@ impl Writer<'_> {
     }
 }
 
-/// Makes `count` trips after `start`, which is a positive multiple of `lanes`, and is expected to take so many `rounds`.
+/// Makes `count` trips after `start`, which is a positive multiple of a round's, and is expected to take so many `rounds`.
 pub fn add_loop(
     graph: &mut Editor,
     candidate: &Candidate,
     start: Arrival,
     count: NodeId,
-    lanes: usize,
+    round @ Round { lanes, vectors }: Round,
     rounds: f32,
 ) -> Arrival {
     let Candidate { found, counted, recipe, .. } = candidate;
@@ -181,12 +228,25 @@ pub fn add_loop(
     let first = graph.append_with_constant(before, Binary::Add, old.node(counted.counter), lowest);
     let end = candidate.advanced(graph, before, first, count);
     let position = graph.add_phi(body, Ty::Int, &[]);
-    let mut writer = Writer { graph, recipe, lanes, before, body, position, vectors: Vec::new() };
-    for step in &recipe.steps {
-        writer.graph.work_for(if matches!(step.work, Work::Invariant) { counted.test } else { step.origin });
-        let vector = writer.write(step);
-        writer.vectors.push(vector);
+    let mut writer = Writer {
+        graph,
+        recipe,
+        lanes,
+        before,
+        body,
+        position,
+        displacement: 0,
+        vectors: Vec::new(),
+        invariants: Vec::new(),
+    };
+    writer.write_all(counted.test, &[]);
+    let first_vectors = writer.vectors.clone();
+    for _ in 1..vectors {
+        writer.displacement += counted.step as i32 * lanes as i32;
+        let previous = std::mem::take(&mut writer.vectors);
+        writer.write_all(counted.test, &previous);
     }
+    recipe.reductions.iter().for_each(|reduction| writer.vectors[reduction.carried] = first_vectors[reduction.carried]);
     let mut totals = Vec::new();
     for reduction in &recipe.reductions {
         let phi = recipe.steps[reduction.carried].origin;
@@ -195,7 +255,7 @@ pub fn add_loop(
     writer.graph.work_for(counted.test);
     writer.add_in(after, Lanes::Finish, Kind::Void, &[]);
 
-    let next = graph.append_with_constant(body, Binary::Add, position, counted.step * lanes as i64);
+    let next = graph.append_with_constant(body, Binary::Add, position, counted.step * round.trips() as i64);
     graph.rewrite(position, Op::Phi, &[first, next]);
     graph.append(body, Node::new(Op::Branch(Question::Equal.is(false)), Ty::Void, &[next, end]));
     [latch, after].into_iter().for_each(|successor| graph.add_edge(body, successor));

@@ -5,7 +5,7 @@
 //!
 //! 1. In a long loop, scalar trips up to where one array's vectors are aligned.
 //! 2. The widest vectors. They go in strips with a poll between, so no vector is live where the thread can stop.
-//! 3. Narrow vectors, if the wide ones can leave many trips.
+//! 3. Single wide vectors, if that loop makes several in a round, and narrow ones, if the wide ones can leave many trips.
 
 mod indices;
 mod lanes;
@@ -19,6 +19,7 @@ use super::loop_copies::{SimpleLoop, start_loop_before};
 use super::loops::{self, Counted, LoopView};
 use crate::cpu::cpu;
 use crate::ir::{Arrival, Binary, BlockId, Editor, Lanes, Node, NodeId, Op, Question, Shape, Ty, Unary};
+use lanes::Round;
 
 /// The most trips between two polls.
 const STRIP: i64 = 1 << 16;
@@ -28,6 +29,9 @@ const NARROW_VECTOR: usize = 16;
 const SMALLEST_VECTOR: usize = 4;
 /// A loop has to fill so many vectors, or it gets narrower ones.
 const FEWEST_VECTORS: f32 = 2.0;
+/// A long loop of no more steps than this makes several vectors for each test.
+const LARGEST_UNROLLED: usize = 12;
+const UNROLLED_VECTORS: usize = 4;
 
 /// Why a loop is not vectorized.
 type Objection = &'static str;
@@ -111,6 +115,12 @@ impl Candidate {
         flags().align_vectors && self.lanes >= 4 && self.trips >= (4 * self.lanes * self.lanes) as f32
     }
 
+    fn is_worth_unrolling(&self) -> bool {
+        flags().most_unrolled >= UNROLLED_VECTORS
+            && self.recipe.steps.len() <= LARGEST_UNROLLED
+            && self.trips >= (4 * UNROLLED_VECTORS * self.lanes) as f32
+    }
+
     /// Aligns the first array that is written, or else the first that is read.
     fn align(&self, graph: &mut Editor, at: Arrival) -> Arrival {
         let steps = &self.recipe.steps;
@@ -157,15 +167,17 @@ impl Candidate {
         }
         let here = start_loop_before(graph, header, at, 2.0 * once);
         let strips = here.block;
-        let (count, [strip, mut rest]) = self.fill_vectors(graph, here, most, lanes);
-        let after = lanes::add_loop(graph, self, strip, count, lanes, self.trips / lanes as f32);
+        let round = Round { lanes, vectors: if self.is_worth_unrolling() { UNROLLED_VECTORS } else { 1 } };
+        let (count, [strip, mut rest]) = self.fill_vectors(graph, here, most, round.trips());
+        let after = lanes::add_loop(graph, self, strip, count, round, self.trips / round.trips() as f32);
         graph.attach(after, strips);
 
         let (narrowest, widest) = self.recipe.lane_sizes();
         let narrow = (NARROW_VECTOR / widest).max(SMALLEST_VECTOR / narrowest);
-        if lanes >= 16 && lanes > narrow {
-            let (count, [some, none]) = self.fill_vectors(graph, rest, most, narrow);
-            let after = lanes::add_loop(graph, self, some, count, narrow, (lanes / narrow) as f32);
+        let for_the_rest = [(round.vectors > 1, lanes), (lanes >= 16 && lanes > narrow, narrow)];
+        for (_, lanes) in for_the_rest.into_iter().filter(|&(is_needed, _)| is_needed) {
+            let (count, [some, none]) = self.fill_vectors(graph, rest, most, lanes);
+            let after = lanes::add_loop(graph, self, some, count, Round { lanes, vectors: 1 }, 2.0);
             rest = graph.merge([after, none]);
         }
         graph.enter_loop(rest, header);
