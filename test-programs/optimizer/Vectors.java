@@ -108,7 +108,9 @@ public class Vectors {
         }
     }
 
-    // has: 2 * Reduce(Xor)
+    // has: Vector Binary(Shl)
+    // has: Vector Binary(Add)
+    // lacks: Vector Compare
     static long eitherWay(long[] values, boolean isShifted, int count) {
         long total = 0;
         for (int i = 0; i < count; i++) total ^= isShifted ? values[i] << 3 : values[i] + 1;
