@@ -88,6 +88,11 @@ impl Tracer for Marker {
     }
 
     #[inline(always)]
+    fn object_of(&self, object: usize) -> usize {
+        object
+    }
+
+    #[inline(always)]
     fn perform<const SHARED: bool>(&mut self, work: Work) {
         match work {
             Work::Single(object) => self.mark::<SHARED>(object),

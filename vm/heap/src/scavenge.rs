@@ -26,6 +26,8 @@ pub(crate) const AGES: usize = (AGE_MASK >> AGE_SHIFT) as usize + 1;
 const BUFFER_SIZE: usize = 32 * KB;
 /// A larger object that does not fit a buffer goes beside it, which bounds the part of a buffer that is wasted.
 const LARGEST_WASTE: usize = BUFFER_SIZE / 32;
+/// An atomic instruction waits for the stores before it, so their memory is fetched this far ahead.
+const PREFETCH_DISTANCE: usize = 512;
 /// Up to here, a loop over words beats a call of `memcpy`.
 const LARGEST_INLINE_COPY: usize = 96;
 
@@ -153,6 +155,8 @@ impl Scavenger {
             None => self.allocate_slowly(size, age),
         };
 
+        slots::prefetch(copy + PREFETCH_DISTANCE);
+
         // Other threads need only the address, so the race is decided before anything is copied.
         if !SHARED {
             header_word.store(copy as u64 | FORWARDED, Relaxed);
@@ -272,6 +276,12 @@ impl Tracer for Scavenger {
     #[inline(always)]
     fn tasks(&mut self) -> &mut Vec<Task> {
         &mut self.tasks
+    }
+
+    #[inline(always)]
+    fn object_of(&self, slot: usize) -> usize {
+        // SAFETY: `push_if_young` made the task from a slot.
+        (unsafe { Slot::at(slot) }.load() as usize) << self.shift
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Finding the references in an object.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+use std::arch::asm;
 use std::ops::Range;
 
 use derny_model::classes::{Shape, known, mirror};
@@ -54,10 +54,11 @@ pub(crate) unsafe fn object_at<'pause>(address: usize) -> Obj<'pause> {
     unsafe { Obj::from_address(address).unwrap_unchecked() }
 }
 
+/// Fetches the line for writing, which takes it from the core that has used it last.
 #[inline(always)]
 pub(crate) fn prefetch(address: usize) {
     // SAFETY: a prefetch never faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) };
+    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, nomem, preserves_flags)) };
 }
 
 /// Visits the instance fields but for a `Reference`'s referent. The last comes first, so that a tracer that stacks them

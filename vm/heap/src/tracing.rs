@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::workers;
+use crate::{slots, workers};
 
 /// Waking workers pays only for a trace that takes longer than this.
 const TIME_ALONE: Duration = Duration::from_micros(400);
@@ -19,6 +19,10 @@ const TIME_ALONE: Duration = Duration::from_micros(400);
 const SLICE: usize = 512;
 /// A stack this short is most likely a linked list, which cannot be shared.
 const FEWEST_TASKS_TO_SHARE: usize = 4;
+/// How many objects are being fetched at once, and how close one has to be to the last to count as fetched.
+const MOST_WAITING: usize = 16;
+const NEARBY: usize = 128;
+const CACHE_LINE: usize = 64;
 const SPINS_BEFORE_SLEEP: usize = 1000;
 /// Longer arrays are scanned in pieces, which threads can share and which keep the stack short.
 const ARRAY_PIECE: usize = 1024;
@@ -81,6 +85,9 @@ impl Task {
 pub trait Tracer: Send + Sized + 'static {
     fn tasks(&mut self) -> &mut Vec<Task>;
 
+    /// The address of the object that a [`Work::Single`] is about.
+    fn object_of(&self, single: usize) -> usize;
+
     /// Does one task, which may push more. With `SHARED`, other threads race for the same objects.
     fn perform<const SHARED: bool>(&mut self, work: Work);
 
@@ -92,15 +99,37 @@ pub trait Tracer: Send + Sized + 'static {
 }
 
 /// Does one slice of work, and says whether tasks may be left.
+///
+/// A task whose object lies far from the last one waits in a short queue while that is fetched, so that several cache
+/// misses are under way at once. Neighbours are taken at once, and so stay neighbours when they are copied.
 #[inline(never)]
 fn run_slice<T: Tracer, const SHARED: bool>(tracer: &mut T) -> bool {
-    let mut done = 0;
-    while done < SLICE {
-        let Some(task) = tracer.tasks().pop() else { return false };
+    let (mut waiting, mut oldest, mut count) = ([Task(0); MOST_WAITING], 0, 0);
+    let (mut done, mut last) = (0, 0_usize);
+    loop {
+        let next = if done < SLICE && count < MOST_WAITING { tracer.tasks().pop() } else { None };
+        let task = match next {
+            Some(task) => task,
+            None if count == 0 => return !tracer.tasks().is_empty(),
+            None => {
+                let task = waiting[oldest % MOST_WAITING];
+                (oldest, count) = (oldest + 1, count - 1);
+                task
+            }
+        };
+        if let Work::Single(single) = task.work() {
+            let object = tracer.object_of(single);
+            if next.is_some() && object.wrapping_sub(last).wrapping_add(NEARBY) > 2 * NEARBY {
+                [object, object + CACHE_LINE].into_iter().for_each(slots::prefetch);
+                waiting[(oldest + count) % MOST_WAITING] = task;
+                count += 1;
+                continue;
+            }
+            last = object;
+        }
         done += 1 + (task.0 >> Task::LENGTH_SHIFT) / 64;
         tracer.perform::<SHARED>(task.work());
     }
-    true
 }
 
 /// Performs the tracer's tasks and all that follow from them.
