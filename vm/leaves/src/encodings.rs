@@ -18,6 +18,9 @@ fn leading<T: Copy>(items: &[T], fits: impl Fn(T) -> bool) -> usize {
     const GROUP: usize = 16;
     let all_fit = |group: &&[T; GROUP]| group.iter().fold(true, |all, &item| all & fits(item));
     let checked = GROUP * items.as_chunks::<GROUP>().0.iter().take_while(all_fit).count();
+    if checked + GROUP > items.len() && items.last_chunk().as_ref().is_some_and(all_fit) {
+        return items.len();
+    }
     checked + items[checked..].iter().take_while(|&&item| fits(item)).count()
 }
 

@@ -69,9 +69,10 @@ fn hash_codes() {
     }
     let mut random = Rng::with_seed(7);
     for _ in 0..1000 {
-        check(random.i32(..), &text(&mut random, &BYTES, 150));
-        check(random.i32(..), &text(&mut random, &UNITS, 150));
-        check(random.i32(..), &text(&mut random, &[i8::MIN, -1, 7], 150));
+        check(random.i32(..), &text(&mut random, &[0, 0x61, u8::MAX], 400));
+        check(random.i32(..), &text(&mut random, &[0, 0x6161, 0x8000, u16::MAX], 150));
+        check(random.i32(..), &text(&mut random, &[i8::MIN, -1, i8::MAX], 400));
+        check(random.i32(..), &text(&mut random, &[i16::MIN, -1, i16::MAX], 150));
         check(random.i32(..), &text(&mut random, &[i32::MIN, -1, i32::MAX], 150));
     }
 }
