@@ -10,13 +10,14 @@ use derny_vm::model::known_members;
 use derny_vm::model::object::value::Value;
 use derny_vm::prelude::*;
 use derny_vm::runtime::errors::Result;
-use derny_vm::runtime::objects::{new_array, new_instance, strings};
+use derny_vm::runtime::objects::{construct, new_array, strings};
 use derny_vm::threads::Thread;
 
 known_members! {
     DIRECT_BYTE_BUFFER = "java/nio/DirectByteBuffer" {
         // Since 21 the capacity is a `long`.
         method CONSTRUCT = "<init>" "(JJ)V";
+        method CONSTRUCT_WITH_INT = "<init>" "(JI)V";
     }
 }
 
@@ -107,10 +108,9 @@ pub fn primitive_value(kind: Kind, bits: u64) -> Value<'static> {
 
 /// A `ByteBuffer` over memory outside the heap.
 pub fn direct_buffer<'s>(t: &mut Thread<'s>, address: usize, capacity: i32) -> Result<Handle<'s>> {
-    let class = DIRECT_BYTE_BUFFER.get(t)?;
-    let address = (address as i64).into();
-    match CONSTRUCT.exists(t)? {
-        true => new_instance(t, class, CONSTRUCT.descriptor, &[address, i64::from(capacity).into()]),
-        false => new_instance(t, class, "(JI)V", &[address, capacity.into()]),
-    }
+    let (constructor, capacity) = match CONSTRUCT.exists(t)? {
+        true => (CONSTRUCT.get(t)?, i64::from(capacity).into()),
+        false => (CONSTRUCT_WITH_INT.get(t)?, capacity.into()),
+    };
+    construct(t, constructor, &[(address as i64).into(), capacity])
 }

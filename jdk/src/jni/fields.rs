@@ -1,5 +1,6 @@
 //! Reading and writing fields. The class that comes with a static field's ID is not needed.
 
+use derny_classfile::access;
 use derny_vm::model::classes::FieldRef;
 use derny_vm::model::handles::Handle;
 use derny_vm::probes::report::Accessed;
@@ -13,6 +14,11 @@ pub fn get<T: Primitive>(t: &mut Thread, object: Handle, field: FieldRef) -> Res
 }
 
 pub fn set<T: Primitive>(t: &mut Thread, object: Handle, field: FieldRef, value: T) -> Result<()> {
+    // Describing the access takes longer than making it.
+    if t.is_silent() && !field.is(access::VOLATILE) {
+        object.get(t).set(field, value);
+        return Ok(());
+    }
     Accessed::field(object, field, Some(value.into_value())).store(t)
 }
 

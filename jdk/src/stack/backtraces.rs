@@ -1,8 +1,10 @@
 //! A throwable's frames, kept as a `long[]`. Most are never looked at, so names and lines are found later.
 
+use std::ops::ControlFlow;
+
 use derny_classfile::Kind;
 use derny_vm::base::options::flags;
-use derny_vm::code::frames::{JavaFrame, java_frames};
+use derny_vm::code::frames::{JavaFrame, visit_java_frames};
 use derny_vm::model::classes::known::{THROWABLE_BACKTRACE as BACKTRACE, THROWABLE_DEPTH as DEPTH};
 use derny_vm::model::classes::{Class, Mark, Method};
 use derny_vm::model::handles::Handle;
@@ -54,15 +56,29 @@ fn most_frames() -> usize {
 }
 
 fn capture(t: &Thread, throwable: Obj) -> SmallVec<[u64; 64]> {
-    let is_own =
-        |frame: &JavaFrame, name| frame.method.name() == name && throwable.is_instance_of(frame.method.class());
-    let frames = java_frames(t)
-        .skip_while(|frame| is_own(frame, "fillInStackTrace"))
-        .skip_while(|frame| is_own(frame, "<init>"));
-    let mut frames = null_arguments::missing_frame().into_iter().chain(frames).peekable();
-    let starts_hidden = frames.peek().is_some_and(|frame| frame.method.has(Mark::Hidden));
-    let mut entries: SmallVec<_> =
-        frames.filter(|frame| !frame.method.has(Mark::Hidden)).take(most_frames()).map(pack).collect();
+    let (mut entries, mut starts_hidden, most) = (SmallVec::<[u64; 64]>::new(), false, most_frames());
+    let mut record = |frame: JavaFrame| {
+        if entries.len() == most {
+            return ControlFlow::Break(());
+        } else if frame.method.has(Mark::Hidden) {
+            starts_hidden |= entries.is_empty();
+        } else {
+            entries.push(pack(frame));
+        }
+        ControlFlow::Continue(())
+    };
+    _ = null_arguments::missing_frame().into_iter().try_for_each(&mut record);
+    // The names of the throwable's own methods that may yet be left out, in this order.
+    let mut own = &["fillInStackTrace", "<init>"][..];
+    visit_java_frames(t, |frame| {
+        while let [name, later @ ..] = own {
+            if frame.method.name() == *name && throwable.is_instance_of(frame.method.class()) {
+                return ControlFlow::Continue(());
+            }
+            own = later;
+        }
+        record(frame)
+    });
     if let Some(first) = entries.first_mut().filter(|_| starts_hidden) {
         *first |= BELOW_HIDDEN;
     }

@@ -21,6 +21,7 @@ impl ClassWord {
             }
             (Place::Metadata, offsets::MIRROR_REFERENCE) => Self::Mirror,
             (Place::Metadata, offsets::COMPONENT) => class.component.map_or(Self::Number(0), Self::Class),
+            (Place::Metadata, offsets::SUPERCLASS) => class.superclass.map_or(Self::Number(0), Self::Class),
             (Place::Metadata, offsets::ELEMENT_SHIFT) => Self::Number(class.element_shift as i32),
             (Place::Metadata, offsets::KIND) => Self::Number(class.kind as i32),
             (Place::Metadata, offsets::ACCESS) => Self::Number(class.access.into()),

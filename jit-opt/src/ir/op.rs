@@ -217,6 +217,8 @@ pub struct Access {
     pub is_unchecked: bool,
     /// The write barrier is known to be needless.
     pub skips_barrier: bool,
+    /// After lowering: a byte is loaded without its sign.
+    pub is_unsigned: bool,
 }
 
 impl Access {
@@ -229,6 +231,7 @@ impl Access {
             is_ordered: false,
             is_unchecked: false,
             skips_barrier: false,
+            is_unsigned: false,
         }
     }
 

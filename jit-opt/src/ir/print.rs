@@ -23,6 +23,7 @@ impl Display for Test {
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         f.write_str(if self.is_ordered { "ordered " } else { "" })?;
+        f.write_str(if self.is_unsigned { "unsigned " } else { "" })?;
         match self.place {
             Place::Field(field) | Place::FixedField(field) => write!(f, "{field:?}"),
             Place::Vtable(method) => write!(f, "vtable {method}"),

@@ -41,6 +41,7 @@ impl Graph {
             Op::Constant(value) => (value, value),
             // The VM refuses longer arrays.
             Op::Load(access) if access.place == Place::Length => (0, full.1 - 2),
+            Op::Load(access) if access.is_unsigned => (0, 0xff),
             Op::Load(access) => kind_range(access.kind),
             Op::Unary(Unary::Narrow(kind)) => kind_range(kind),
             Op::Unary(Unary::BitCount | Unary::LeadingZeros | Unary::TrailingZeros) => {

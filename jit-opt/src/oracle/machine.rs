@@ -311,6 +311,10 @@ impl Machine<'_> {
                 self.heap.draw(mix(node.op), node.ty.kind(), node.info)
             }
             Op::Exception { .. } | Op::ResultPart(_) => self.drawn_result(id, mix(node.op)),
+            Op::Load(access) if access.is_unsigned => {
+                let byte = self.load(id, Access { is_unsigned: false, ..access }, inputs)?;
+                Value { bits: byte.bits & 0xff, ..byte }
+            }
             Op::Load(access) => self.load(id, access, inputs)?,
             Op::Store(access) => self.store(id, access, inputs)?,
             Op::Call { .. }

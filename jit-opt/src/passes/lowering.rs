@@ -72,6 +72,17 @@ fn select_instruction(graph: &mut Editor, uses: &[u32], node: NodeId) {
     }
 }
 
+/// Lets the load of a byte drop its sign, where its only use is to do that.
+fn load_unsigned(graph: &mut Editor, uses: &[u32], node: NodeId) {
+    if let Some((byte, 0xff)) = graph.with_constant(node, Binary::And)
+        && let Op::Load(access @ Access { kind: Kind::Byte, .. }) = graph[byte].op
+        && uses[byte.index()] == 1
+    {
+        graph.set_op(byte, Op::Load(Access { is_unsigned: true, ..access }));
+        graph.replace(node, byte);
+    }
+}
+
 fn make_null_checks_implicit(graph: &mut Editor, block: BlockId) {
     let mut position = 0;
     while let Some(&guard) = graph[block].nodes.get(position) {
@@ -134,6 +145,7 @@ pub fn run(graph: &mut Editor) {
     order.iter().for_each(|&block| lower_counts(graph, block, &mut turns));
     let uses = graph.use_counts(&order);
     for &block in &order {
+        graph[block].nodes.clone().into_iter().for_each(|node| load_unsigned(graph, &uses, node));
         (0..graph[block].nodes.len())
             .for_each(|position| select_instruction(graph, &uses, graph[block].nodes[position]));
     }

@@ -199,6 +199,9 @@ pub struct Compiled {
     pub dependencies: Vec<Dependency>,
 }
 
+/// In bytes. Searching all the sites of a large method would cost each step of a stack walk several cache misses.
+const SITE_STRETCH: u32 = 128;
+
 pub struct OptimizedCode {
     pub id: u32,
     pub method: MethodRef,
@@ -208,6 +211,8 @@ pub struct OptimizedCode {
     pub value_entries: Option<ValueEntries>,
     pub frame_size: u32,
     pub tables: Tables,
+    /// For each [`SITE_STRETCH`] of the code and the one after it, the index of the first site that is not before it.
+    first_sites: Box<[u32]>,
     /// The addresses of the object constants.
     pub objects: Box<[AtomicUsize]>,
     /// Mortal classes that keep alive, between them, every class that the code names.
@@ -224,8 +229,10 @@ pub fn slice<'a, T>(table: &'a [T], range: &Range<u32>) -> &'a [T] {
 }
 
 impl OptimizedCode {
+    #[inline]
     pub fn site(&self, offset: u32) -> Option<&Site> {
-        let sites = &self.tables.sites;
+        let bounds = self.first_sites.get((offset / SITE_STRETCH) as usize..)?.first_chunk::<2>()?;
+        let sites = slice(&self.tables.sites, &(bounds[0]..bounds[1]));
         sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|index| &sites[index])
     }
 
@@ -310,6 +317,9 @@ pub fn install(
 ) -> Option<Installed> {
     let Compiled { version, code, entry, value_entries, frame_size, tables, objects, dependencies, .. } = compiled;
     let objects = objects.iter().map(|object| object.get(t).address().into()).collect();
+    let first_sites = (0..code.bytes.len() as u32 / SITE_STRETCH + 2)
+        .map(|stretch| tables.sites.partition_point(|site| site.offset < stretch * SITE_STRETCH) as u32)
+        .collect();
     let content = OptimizedCode {
         id,
         method,
@@ -319,6 +329,7 @@ pub fn install(
         value_entries,
         frame_size,
         tables,
+        first_sites,
         objects,
         classes,
         dependencies: dependencies.into_iter().map(|dependency| dependency.owned_by_code(t)).collect(),

@@ -1,5 +1,6 @@
 //! Calling Java from Rust.
 
+use derny_classfile::Kind;
 use derny_code::convention::{CallRegisters, Location, locations};
 use derny_code::stubs;
 use derny_model::classes::{CallTarget, MethodRef};
@@ -13,11 +14,14 @@ use crate::prelude::*;
 /// Calls exactly `method`, whose class the caller has initialized. `arguments` start with the receiver.
 pub fn call<'s>(t: &mut Thread<'s>, method: MethodRef, arguments: &[Value]) -> Result<Value<'s>> {
     debug_assert!(t.is_running() && t.pending_exception().is_none());
-    debug_assert_eq!(arguments.len(), method.argument_kinds().count(), "{method:?}");
+    debug_assert!(
+        arguments.iter().map(|it| it.kind().is_floating()).eq(method.argument_kinds().map(Kind::is_floating)),
+        "{method:?}"
+    );
     let mut registers = CallRegisters::default();
     let mut stack = SmallVec::<[u64; 8]>::new();
     let mut integers = registers.integers.iter_mut();
-    for (argument, (_, location)) in arguments.iter().zip(locations(method.argument_kinds())) {
+    for (argument, (_, location)) in arguments.iter().zip(locations(arguments.iter().map(|argument| argument.kind()))) {
         let bits = argument.to_bits(t);
         match location {
             Location::Integer(_) => *integers.next().expect("the convention counts the registers") = bits,
@@ -42,6 +46,7 @@ pub fn call_in_registers(t: &mut Thread, method: MethodRef, arguments: &[Value])
     enter(t, method, &mut registers, &[])
 }
 
+#[inline(always)]
 fn enter(t: &mut Thread, method: MethodRef, registers: &mut CallRegisters, stack: &[u64]) -> Result<()> {
     type CallStub = unsafe extern "C" fn(&mut Thread, u32, &mut CallRegisters, *const u64, usize);
     // SAFETY: the stub was generated with this signature, and the arguments fit the method's descriptor.

@@ -64,7 +64,10 @@ impl<'a> Emitter<'a> {
     pub fn load(&mut self, access: Access, instruction: &'a Instruction) {
         let (target, address) = (instruction.output(), self.address(access, instruction, 0));
         self.next_may_fault(instruction);
-        self.load_kind(access.kind, target, address);
+        match access.is_unsigned {
+            true => self.asm.emit(Movzx_r32_rm8, &[dword(target), address]),
+            false => self.load_kind(access.kind, target, address),
+        }
     }
 
     pub fn load_kind(&mut self, kind: Kind, target: Register, address: Operand) {

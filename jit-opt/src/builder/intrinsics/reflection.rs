@@ -56,10 +56,13 @@ impl Builder<'_> {
                 let kind = self.word_of(mirror, Kind::Byte, class::KIND);
                 self.s.compare_with(Question::Equal, kind, Kind::Reference as i64).negated()
             }
-            ("isInterface", &[mirror]) => {
-                let flags = self.word_of(mirror, Kind::Char, class::ACCESS);
-                let bit = self.s.with_constant(Binary::And, flags, access::INTERFACE.into());
-                self.s.compare_with(Question::Equal, bit, 0).negated()
+            ("isInterface", &[mirror]) => self.is_interface(mirror),
+            ("getSuperclass", &[mirror]) => {
+                let (superclass, null) = (self.word_of(mirror, Kind::Int, class::SUPERCLASS), self.s.graph.null());
+                for has_none in [self.s.compare_with(Question::Equal, superclass, 0), self.is_interface(mirror)] {
+                    self.return_unless(call, has_none.negated(), 0.1, null);
+                }
+                return Some(self.s.load_metadata(superclass, Kind::Reference, class::MIRROR_REFERENCE));
             }
             ("getModifiers", &[mirror]) => {
                 return self.s.graph.mirrored(mirror).map(|class| self.s.graph.int(class.modifiers().into()));
@@ -67,6 +70,12 @@ impl Builder<'_> {
             _ => return None,
         };
         Some(self.s.boolean(&answer))
+    }
+
+    fn is_interface(&mut self, mirror: NodeId) -> Condition {
+        let flags = self.word_of(mirror, Kind::Char, class::ACCESS);
+        let bit = self.s.with_constant(Binary::And, flags, access::INTERFACE.into());
+        self.s.compare_with(Question::Equal, bit, 0).negated()
     }
 
     fn word_of(&mut self, mirror: NodeId, kind: Kind, offset: i32) -> NodeId {

@@ -9,6 +9,8 @@ mod monitors;
 mod progress;
 mod roots;
 
+use std::ops::ControlFlow;
+
 use derny_base::emergencies::fatal;
 use derny_model::Kept;
 use derny_model::classes::{Method, MethodRef};
@@ -169,14 +171,17 @@ impl Frame {
         self.fp.offset(LOCK_HEIGHT).get_half() as usize / 8
     }
 
+    #[inline(always)]
     pub fn caller(&self, t: &Thread) -> Option<Frame> {
-        match self.kind {
-            FrameKind::Entry => Self::exit(self.fp.offset(entry_frame::EARLIER_EXIT).get()),
-            FrameKind::RuntimeCall(registers) => Self::caller_of(t, self.fp, Some(registers)),
-            _ => Self::caller_of(t, self.fp, None),
-        }
+        let registers = match self.kind {
+            FrameKind::Entry => return Self::exit(self.fp.offset(entry_frame::EARLIER_EXIT).get()),
+            FrameKind::RuntimeCall(registers) => Some(registers),
+            _ => None,
+        };
+        Self::caller_of(t, self.fp, registers)
     }
 
+    #[inline(always)]
     pub fn caller_of(t: &Thread, callee_fp: Word, registers: Option<Registers>) -> Option<Frame> {
         let (fp, mut pc) = (Word(callee_fp.get()), callee_fp.offset(8).get());
         if pc == stubs().deoptimize_on_return {
@@ -211,19 +216,24 @@ impl Frame {
     }
 
     /// The Java frames that this frame stands for, innermost first.
+    #[inline(always)]
     pub fn java_frames(self) -> impl Iterator<Item = JavaFrame> {
-        let (own, inlined) = match self.kind {
+        let (mut own, mut scope) = match self.kind {
             FrameKind::Unoptimized { method, bci, .. } => (Some(JavaFrame { method, bci: Some(bci) }), None),
             FrameKind::Native(method) => (Some(JavaFrame { method, bci: None }), None),
-            FrameKind::Optimized { installed, site } => (None, Some(installed.scopes(site))),
+            FrameKind::Optimized { installed, site } => (None, Some((installed.code, site.scope))),
             FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry => (None, None),
         };
-        let inlined =
-            inlined.into_iter().flatten().map(|scope| JavaFrame { method: scope.method, bci: Some(scope.bci.into()) });
-        own.into_iter().chain(inlined)
+        std::iter::from_fn(move || {
+            let Some((code, index)) = scope else { return own.take() };
+            let optimized::Scope { method, bci, caller, .. } = code.tables.scopes[index as usize];
+            scope = caller.map(|caller| (code, caller));
+            Some(JavaFrame { method, bci: Some(bci.into()) })
+        })
     }
 }
 
+#[inline(always)]
 pub fn classify(fp: Word, pc: usize, is_throwing: bool) -> Option<FrameKind> {
     let blob = cache::find(pc)?;
     let unoptimized = |method, bci, in_call, baseline| {
@@ -282,6 +292,18 @@ pub struct JavaFrame {
 /// The activations on a thread's stack, innermost first. The thread is the caller, or is stopped at a safepoint.
 pub fn java_frames(t: &Thread) -> impl Iterator<Item = JavaFrame> {
     frames(t).flat_map(Frame::java_frames)
+}
+
+/// The same as [`java_frames`] for a walk that may be long, which takes half the time as one loop.
+#[inline(always)]
+pub fn visit_java_frames(t: &Thread, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+    let mut next = Frame::top(t);
+    while let Some(frame) = next {
+        if frame.java_frames().try_for_each(&mut visit).is_break() {
+            return;
+        }
+        next = frame.caller(t);
+    }
 }
 
 /// Has each of the thread's optimized frames that `is_doomed` deoptimized as soon as control comes back to it.

@@ -170,6 +170,7 @@ pub mod offsets {
     pub const ARRAY_CLASS: i32 = offset_of!(Class, array_class) as i32;
     pub const INITIALIZING_THREAD: i32 = offset_of!(Class, initializing_thread) as i32;
     pub const COMPONENT: i32 = offset_of!(Class, component) as i32;
+    pub const SUPERCLASS: i32 = offset_of!(Class, superclass) as i32;
     /// The vtable holds the 32-bit addresses of methods.
     pub const VTABLE: i32 = size_of::<Class>() as i32;
 }

@@ -336,8 +336,12 @@ impl Method {
         descriptor::parameter_slots(self.descriptor()) + usize::from(!self.is_static())
     }
 
+    #[inline]
     pub fn result_kind(&self) -> Kind {
-        Kind::of(descriptor::result(self.descriptor()))
+        match self.descriptor().as_bytes() {
+            [.., b';'] | [.., b'[', _] => Kind::Reference,
+            _ => Kind::of(descriptor::result(self.descriptor())),
+        }
     }
 
     /// As error messages show a method: `void p.C.m(int, java.lang.String)`.

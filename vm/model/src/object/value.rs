@@ -19,6 +19,18 @@ pub enum Value<'s> {
 impl<'s> Value<'s> {
     pub const NULL: Self = Value::Reference(None);
 
+    #[inline]
+    pub fn kind(self) -> Kind {
+        match self {
+            Value::Void => Kind::Void,
+            Value::Int(_) => Kind::Int,
+            Value::Long(_) => Kind::Long,
+            Value::Float(_) => Kind::Float,
+            Value::Double(_) => Kind::Double,
+            Value::Reference(_) => Kind::Reference,
+        }
+    }
+
     pub fn int(self) -> i32 {
         let Value::Int(value) = self else { panic!("{self:?} is not an int") };
         value
@@ -35,6 +47,7 @@ impl<'s> Value<'s> {
     }
 
     /// The value as a register or a frame holds it. A reference's bits last until the thread next stops.
+    #[inline]
     pub fn to_bits(self, t: &Mutator) -> u64 {
         match self {
             Value::Void => 0,
@@ -48,6 +61,7 @@ impl<'s> Value<'s> {
 
     /// # Safety
     /// The bits of a reference are null or the current address of an object.
+    #[inline]
     pub unsafe fn from_bits(t: &Mutator<'s>, kind: Kind, bits: u64) -> Self {
         match kind.on_stack() {
             Kind::Void => Value::Void,

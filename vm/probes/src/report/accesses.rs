@@ -139,36 +139,45 @@ impl<'h> Accessed<'h> {
         }
     }
 
+    /// Writes the field or element, and reports nothing.
+    #[inline(always)]
+    fn write(self, t: &mut Thread) -> Result<()> {
+        let (holder, value) = (self.holder(t), self.writes.expect("the access is a write"));
+        // SAFETY: `holder` has checked the place.
+        unsafe {
+            match self.kind {
+                Kind::Reference => references::store(t, holder, self.offset, value.reference())?,
+                kind => holder.get(t).write_value(t, self.offset, kind, value),
+            }
+        }
+        if self.mode == Mode::Volatile {
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        }
+        Ok(())
+    }
+
     /// Reads the field or element.
     #[inline(always)]
     pub fn load<'s>(self, t: &mut Thread<'s>) -> Result<Value<'s>> {
-        self.around(t, |t| self.read(t))?
+        if self.is_unheard(t) { self.read(t) } else { self.around(t, move |t| self.read(t))? }
     }
 
     /// Writes the field or element.
     #[inline(always)]
     pub fn store(self, t: &mut Thread) -> Result<()> {
-        self.around(t, |t| {
-            let (holder, value) = (self.holder(t), self.writes.expect("the access is a write"));
-            // SAFETY: `holder` has checked the place.
-            unsafe {
-                match self.kind {
-                    Kind::Reference => references::store(t, holder, self.offset, value.reference())?,
-                    kind => holder.get(t).write_value(t, self.offset, kind, value),
-                }
-            }
-            if self.mode == Mode::Volatile {
-                std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-            }
-            Ok(())
-        })?
+        if self.is_unheard(t) { self.write(t) } else { self.around(t, move |t| self.write(t))? }
+    }
+
+    /// A value is no place in memory.
+    #[inline(always)]
+    fn is_unheard(self, t: &Thread) -> bool {
+        t.is_silent() || self.object.is_some_and(|object| object.class(t).is_value())
     }
 
     /// Reports the access that `carry_out` makes.
     #[inline(always)]
     pub fn around<'s, R>(self, t: &mut Thread<'s>, carry_out: impl FnOnce(&mut Thread<'s>) -> R) -> Result<R> {
-        // A value is no place in memory.
-        if t.is_silent() || self.object.is_some_and(|object| object.class(t).is_value()) {
+        if self.is_unheard(t) {
             return Ok(carry_out(t));
         }
         self.around_for(t, &Requester::taking_over(t), carry_out)

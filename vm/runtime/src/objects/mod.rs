@@ -9,11 +9,12 @@ use derny_base::memory::bulk;
 use derny_classfile::Kind;
 use derny_heap as heap;
 use derny_heap::Blueprint;
-use derny_model::classes::{ClassRef, Shape, Trait, known};
+use derny_model::classes::{ClassRef, MethodRef, Shape, Trait, known};
 use derny_model::handles::Handle;
 use derny_model::object::value::Value;
 use derny_model::object::{Obj, layout};
 use derny_threads::Thread;
+use smallvec::{SmallVec, smallvec};
 
 use crate::calls::call;
 use crate::errors::{NEGATIVE_ARRAY_SIZE, Result};
@@ -52,8 +53,15 @@ pub fn new_instance<'s>(
     let Some(constructor) = class.declared_method("<init>", descriptor) else {
         return errors::NO_SUCH_METHOD.throw(t, format!("{class}.<init>{descriptor}"));
     };
-    let object = allocate_instance(t, class)?;
-    call(t, constructor, &[&[object.into()], arguments].concat())?;
+    construct(t, constructor, arguments)
+}
+
+/// The same, with a constructor whose class has been initialized.
+pub fn construct<'s>(t: &mut Thread<'s>, constructor: MethodRef, arguments: &[Value]) -> Result<Handle<'s>> {
+    let object = allocate_instance(t, constructor.class())?;
+    let mut all: SmallVec<[Value; 8]> = smallvec![object.into()];
+    all.extend_from_slice(arguments);
+    call(t, constructor, &all)?;
     Ok(object)
 }
 
