@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use derny_base::options::flags;
+use derny_base::options::{flags, probing};
 use derny_code::frames::{calling_frame, redirect_frames};
 use derny_code::optimized::{Installed, Scope, Version};
 use derny_model::classes::MethodRef;
@@ -29,6 +29,8 @@ const SETTLED_AGE: u32 = 300;
 const COUNTING_AGE: u32 = 200;
 /// Counting code that turns up this often costs too much to wait for its age.
 const MOST_COUNTING_SAMPLES: u32 = 30;
+/// Code with probes takes about so many times as long to compile, so it has to run that much longer to be worth it.
+const COST_OF_PROBES: u32 = 3;
 const MOST_ROUNDS: u32 = 3;
 const MOST_FAILURES: u32 = 3;
 
@@ -66,8 +68,9 @@ impl Refinement {
         let has = |samples: u32, milliseconds: u32| {
             self.samples >= scaled(samples) && (flags().refine_a_lot || age >= scaled(milliseconds).into())
         };
+        let cost = if probing().has_tools && !flags().refine_a_lot { COST_OF_PROBES } else { 1 };
         match version {
-            Version::First => !self.is_refused && has(HOT_SAMPLES, SETTLED_AGE),
+            Version::First => !self.is_refused && has(cost * cost * HOT_SAMPLES, cost * SETTLED_AGE),
             Version::Counting => has(HOT_SAMPLES, COUNTING_AGE) || has(MOST_COUNTING_SAMPLES, 0),
             Version::Refined => false,
         }
