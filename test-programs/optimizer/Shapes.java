@@ -93,6 +93,19 @@ public class Shapes {
         if (x % 1000 == 0) requireBelow(x, 30_000);
     }
 
+    // has: Load unsigned byte
+    // lacks: And
+    static int withoutSign(byte[] bytes, int at) { return bytes[at] & 0xff; }
+
+    // lacks: Load unsigned byte
+    static int withAndWithoutSign(byte[] bytes, int at) { return (bytes[at] & 0xff) * bytes[at]; }
+
+    // lacks: Call
+    static int parent(Class<?> type) {
+        Class<?> parent = type.getSuperclass();
+        return parent == null ? 0 : parent == Object.class ? 1 : parent == Animal.class ? 5 : 25;
+    }
+
     // loop has: Load char
     // loop lacks: Call
     static int commas(String text) {
@@ -363,8 +376,11 @@ public class Shapes {
         long[] longs = new long[100];
         Cell[] kept = new Cell[1];
         float[] floats = new float[200];
+        byte[] bytes = {1, -1, -128};
+        Class<?>[] types = {Cat.class, Sound.class, Object.class, int.class, Cat[].class};
         long total = 0;
         for (int i = 0; i < 10_000; i++) {
+            total += withoutSign(bytes, i % 3) + withAndWithoutSign(bytes, i % 3) + parent(types[i % 5]);
             total += lambda(i) + (varHandle(cell, i) ? 1 : 0) + hierarchy(new Cat()) + bimorphic(sounds[i & 1]);
             total += forwarded(cell, i) + mayAlias(cell, other, i) + constantDivisor(i) + unknownDivisor(i, 1 + i % 5);
             total += temporary(i) + privateLock() + sharedLock(cell) + unpredictable(i, 1, 7) + predictable(i, 3, 9);
