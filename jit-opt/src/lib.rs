@@ -10,7 +10,6 @@
 mod backend;
 mod builder;
 mod checks;
-mod cpu;
 mod ir;
 mod oracle;
 mod passes;
@@ -57,6 +56,7 @@ fn dependency(t: &Thread, graph: &Graph, assumption: Assumption) -> Dependency {
         Assumption::NoSubtypes(class) => Dependency::NoSubtypes(class),
         Assumption::NoFinalizers(class) => Dependency::NoFinalizers(class),
         Assumption::NotOverridden(method) => Dependency::NotOverridden(method),
+        Assumption::OpenScopes => Dependency::OpenScopes,
         Assumption::NoValues => Dependency::NoValues,
         Assumption::DormantProbes => Dependency::DormantProbes,
         Assumption::CounterLayout(layout) => Dependency::CounterLayout(layout),

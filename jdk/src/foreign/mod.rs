@@ -1,8 +1,8 @@
 //! The VM's part of the foreign-function API (`java.lang.foreign`).
 //!
 //! The library takes a C signature apart into primitives and chooses a `storage` for each: a register or a place on the
-//! stack. The VM only moves them. No code is generated for a signature: `downcalls` and `upcalls` each follow a list of
-//! places, and pass through one piece of assembly that loads or stores all argument registers.
+//! stack. The VM only moves them. `downcalls` generates code that does so for each signature. `upcalls` follow a list of
+//! places, after one piece of assembly has stored all argument registers.
 //!
 //! It must not know JNI.
 
@@ -11,7 +11,7 @@ pub mod storage;
 mod upcalls;
 
 use derny_vm::threads::Thread;
-pub use downcalls::link_to_native;
+pub use downcalls::{is_linker, link_to_native};
 
 use crate::exports::{NativeTable, native_table};
 
@@ -22,7 +22,7 @@ pub static NATIVES: NativeTable = native_table! {
             "(Ljava/lang/invoke/MethodType;Ljdk/internal/foreign/abi/ABIDescriptor;\
              [Ljdk/internal/foreign/abi/VMStorage;[Ljdk/internal/foreign/abi/VMStorage;ZIZ)J"
             => downcalls::make,
-        "freeDowncallStub0" "(J)Z" => downcalls::free,
+        "freeDowncallStub0" "(J)Z" => |_: &mut Thread, _class: usize, _stub: usize| true,
     }
     "jdk/internal/foreign/abi/UpcallLinker" {
         "registerNatives" "()V" => |_: &mut Thread| (),

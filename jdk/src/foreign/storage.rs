@@ -43,13 +43,22 @@ macro_rules! each_register {
         concat!($($move, " qword ptr [", $base, " + ", $offset, "], ", $register, ";"),*)
     };
 }
-use derny_vm::code::convention::{C_INTEGER_ARGUMENTS, FLOAT_ARGUMENTS, RAX};
+use derny_vm::code::convention::{C_INTEGER_ARGUMENTS, FLOAT_ARGUMENTS, Location, RAX};
 use derny_vm::model::known_members;
 use derny_vm::model::object::Obj;
 use derny_vm::runtime::errors::{JavaError, UNSUPPORTED_OPERATION};
 pub(crate) use each_register;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The register with this index into [`Registers`].
+pub fn location_of(register: usize) -> Location {
+    match register {
+        ACCUMULATOR => Location::Integer(RAX),
+        FIRST_FLOAT.. => Location::Float((register - FIRST_FLOAT) as u8),
+        _ => Location::Integer(C_INTEGER_ARGUMENTS[register]),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Storage {
     /// An index into [`Registers`].
     Register(usize),
@@ -89,7 +98,7 @@ impl Storage {
 }
 
 /// A register that holds part of a result, and where that part lies in a result buffer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ResultPart {
     pub register: usize,
     pub offset: usize,

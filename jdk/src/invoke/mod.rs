@@ -14,6 +14,7 @@ use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
 use derny_vm::runtime::loading::dynamic::{set_call_site_target, set_volatile_call_site_target};
 use derny_vm::threads::Thread;
 pub use member_name::set_method;
+pub use resolution::{PARAMETER_TYPES, RESULT_TYPE};
 
 use crate::exports::{NativeTable, native_table};
 

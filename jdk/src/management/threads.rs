@@ -14,7 +14,9 @@ use derny_vm::threads::safepoint::stop_the_world;
 use derny_vm::threads::{Parker, Thread};
 
 use crate::marshal::{handle_array, nullable_array, object_array};
-use crate::threads::snapshot::{Snapshot, deadlocks, take_snapshots, take_snapshots_with_synchronizers, with_id};
+use crate::threads::snapshot::{
+    Snapshot, deadlocks, take_snapshots, take_snapshots_of, take_snapshots_with_synchronizers, with_id,
+};
 use crate::threads::{ID, THREAD, is_virtual, registry};
 
 known_members! {
@@ -77,10 +79,14 @@ pub fn dump<'s>(
     synchronizers: bool,
     max_depth: i32,
 ) -> Result<Handle<'s>> {
-    let all = if synchronizers { take_snapshots_with_synchronizers(t) } else { take_snapshots(t) };
+    let ids: Option<Vec<i64>> = ids.map(|ids| ids.get(t).elements_to_vec());
+    let all = match &ids {
+        _ if synchronizers => take_snapshots_with_synchronizers(t),
+        Some(ids) => take_snapshots_of(t, ids),
+        None => take_snapshots(t),
+    };
     let listed: Vec<&Snapshot> = all.iter().filter(|snapshot| !is_virtual(snapshot.thread.handle().get(t))).collect();
-    let ids =
-        ids.map_or_else(|| listed.iter().map(|snapshot| snapshot.id).collect(), |ids| ids.get(t).elements_to_vec());
+    let ids = ids.unwrap_or_else(|| listed.iter().map(|snapshot| snapshot.id).collect());
     let detail = Detail { max_depth, monitors };
     nullable_array(t, &THREAD_INFO, &ids, |t, &id| {
         listed.iter().find(|snapshot| snapshot.id == id).map(|snapshot| info(t, &all, snapshot, detail)).transpose()

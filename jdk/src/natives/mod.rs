@@ -55,7 +55,7 @@ pub fn built_in(method: MethodRef) -> Option<Native> {
     // The crates behind the checksums choose their instructions by themselves.
     let checksums = (flags().checksum_intrinsics && flags().use_avx >= 2).then_some(&checksums::NATIVES);
     let mut tables = TABLES.iter().copied().chain(checksums).filter(|_| method.class().loader.is_boot());
-    tables.find_map(|table| table.find(method)).or_else(|| crate::foreign::link_to_native(method))
+    tables.find_map(|table| table.find(method))
 }
 
 /// The address of `symbol` in the libraries of the method's loader, or zero.
@@ -76,6 +76,9 @@ fn ask_loader(t: &mut Thread, method: MethodRef, symbol: &str) -> Result<usize> 
 pub fn find(t: &mut Thread, method: MethodRef) -> Result<Native> {
     if let Some(native) = built_in(method) {
         return Ok(native);
+    }
+    if crate::foreign::is_linker(method) {
+        return crate::foreign::link_to_native(t, method);
     }
     let loader = method.class().loader;
     if let Some(native) = crate::flight_recorder::find_native(method).filter(|_| loader.is_boot()) {

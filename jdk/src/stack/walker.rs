@@ -1,8 +1,6 @@
 //! `StackWalker`. The VM fills a first batch of frames and calls back into the library, which may then ask for more.
 
-use std::vec;
-
-use derny_vm::code::frames::{JavaFrame, java_frames};
+use derny_vm::code::frames::{Frame, JavaFrame};
 use derny_vm::model::classes::{ClassRef, Mark};
 use derny_vm::model::handles::Handle;
 use derny_vm::model::known_members;
@@ -10,6 +8,7 @@ use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{INTERNAL, Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::Thread;
+use smallvec::SmallVec;
 
 use super::frame_info;
 use crate::nesting::Nesting;
@@ -28,8 +27,35 @@ const SHOW_HIDDEN: i32 = 0x20;
 const LIVE_FRAMES: i32 = 0x100;
 
 thread_local! {
-    /// The frames left in each of this thread's open walks, which nest. A walk's anchor is its position from one.
-    static WALKS: Nesting<vec::IntoIter<JavaFrame>> = const { Nesting::new() };
+    /// This thread's open walks, which nest. A walk's anchor is its position from one.
+    static WALKS: Nesting<Walk> = const { Nesting::new() };
+}
+
+/// How far a walk has come. Its frames lie below the one that began it, so they stay as they are.
+#[derive(Clone, Copy)]
+struct Walk {
+    frame: Option<Frame>,
+    /// How many of that frame's methods it has passed.
+    passed: usize,
+}
+
+impl Walk {
+    fn peek(&mut self, t: &Thread) -> Option<JavaFrame> {
+        loop {
+            if let Some(found) = self.frame?.java_frames().nth(self.passed) {
+                return Some(found);
+            }
+            *self = Self { frame: self.frame?.caller(t), passed: 0 };
+        }
+    }
+
+    fn next_if(&mut self, t: &Thread, is_wanted: impl FnOnce(&JavaFrame) -> bool) -> Option<JavaFrame> {
+        self.peek(t).filter(is_wanted).inspect(|_| self.passed += 1)
+    }
+
+    fn rest(&mut self, t: &Thread) -> impl Iterator<Item = JavaFrame> {
+        std::iter::from_fn(|| self.next_if(t, |_| true))
+    }
 }
 
 fn is_walker(class: ClassRef) -> bool {
@@ -41,9 +67,12 @@ fn is_walker(class: ClassRef) -> bool {
 fn fill_batch(t: &mut Thread, mode: i32, anchor: i64, size: i32, start: i32, buffer: Handle) -> Result<i32> {
     let end = if release().stack_walk_counts_frames { size } else { start.saturating_add(size) };
     let places = start as usize..buffer.get(t).length().min(end as usize);
-    let batch: Option<Vec<(usize, JavaFrame)>> = WALKS.with(|walks| {
-        walks.inspect(|walks| Some(places.zip(walks.get_mut((anchor as usize).wrapping_sub(1))?).collect()))
-    });
+    let shows_hidden = mode & (SHOW_HIDDEN | FOR_CALLER_CLASS) == SHOW_HIDDEN;
+    let read = |walks: &mut [Walk]| {
+        let frames = walks.get_mut((anchor as usize).wrapping_sub(1))?.rest(t);
+        Some(places.zip(frames.filter(|frame| shows_hidden || !frame.method.has(Mark::Hidden))).collect())
+    };
+    let batch: Option<SmallVec<[(usize, JavaFrame); 8]>> = WALKS.with(|walks| walks.inspect(read));
     let Some(batch) = batch else { return INTERNAL.throw(t, "a stack walk was given a wrong anchor") };
     if let Some((_, JavaFrame { method, .. })) = batch.first()
         && mode & FOR_CALLER_CLASS != 0
@@ -69,16 +98,16 @@ pub(super) fn begin<'s>(
         return UNSUPPORTED_OPERATION.throw(t, "Derny does not support LiveStackFrame");
     }
     let consume = CONSUME_FRAMES.get(t)?;
-    let shows_hidden = mode & (SHOW_HIDDEN | FOR_CALLER_CLASS) == SHOW_HIDDEN;
-    let frames = java_frames(t).skip_while(|frame| is_walker(frame.method.class())).skip(skipped as usize);
-    let frames: Vec<JavaFrame> = frames.filter(|frame| shows_hidden || !frame.method.has(Mark::Hidden)).collect();
+    let mut frames = Walk { frame: Frame::top(t), passed: 0 };
+    while frames.next_if(t, |frame| is_walker(frame.method.class())).is_some() {}
+    frames.rest(t).take(skipped as usize).for_each(drop);
     let walk = |index: usize| {
         let anchor = index as i64 + 1;
         let count = fill_batch(t, mode, anchor, size, start, buffer)?;
         let (told, end) = (if release().stack_walk_counts_frames { count } else { size }, start + count);
         call(t, consume, &[traversal.into(), anchor.into(), skipped.into(), told.into(), start.into(), end.into()])
     };
-    Ok(WALKS.with(|walks| walks.with_entry(frames.into_iter(), walk))?.reference())
+    Ok(WALKS.with(|walks| walks.with_entry(frames, walk))?.reference())
 }
 
 /// The form since 21. No thread has a continuation, so the walk is always of the whole stack.

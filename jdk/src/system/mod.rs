@@ -9,7 +9,9 @@ mod signals;
 
 use std::io::Write;
 
+use derny_vm::base::cpu::cpu;
 use derny_vm::base::{machine, options};
+use derny_vm::model::classes::ClassRef;
 use derny_vm::model::handles::Handle;
 use derny_vm::runtime::errors::Result;
 use derny_vm::runtime::objects::strings;
@@ -47,9 +49,9 @@ pub static NATIVES: NativeTable = native_table! {
     }
     "jdk/internal/vm/vector/VectorSupport" {
         "registerNatives" "()I" => |_: &mut Thread| 0_i32,
-        // No compiler knows the Vector API, which then runs as plain Java.
-        "getMaxLaneCount" "(Ljava/lang/Class;)I" => |_: &mut Thread| -1_i32,
-        "getCPUFeatures" "()Ljava/lang/String;" => no_cpu_features,
+        "getMaxLaneCount" "(Ljava/lang/Class;)I"
+            => |_: &mut Thread, _class: usize, lane: ClassRef| (cpu().vector_size / lane.kind.size()) as i32,
+        "getCPUFeatures" "()Ljava/lang/String;" => vector_features,
     }
 };
 
@@ -128,6 +130,12 @@ jvm_exports! {
     }
 }
 
-fn no_cpu_features<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
-    strings::new(t, "")
+/// Those that the Vector API asks about.
+fn vector_features<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
+    let features = match cpu().vector_size {
+        64 => "avx, avx2, avx512f, avx512dq",
+        32 => "avx, avx2",
+        _ => "",
+    };
+    strings::new(t, features)
 }

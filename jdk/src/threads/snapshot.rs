@@ -12,6 +12,7 @@ use derny_vm::threads;
 use derny_vm::threads::contention::Times;
 use derny_vm::threads::safepoint::{World, handshake, stop_the_world};
 use derny_vm::threads::{Status, Thread};
+use hashbrown::HashSet;
 
 use super::{ID, PARK_BLOCKER, is_visible, visible_frames};
 
@@ -95,26 +96,49 @@ fn monitors_of(thread: &Thread) -> Vec<(Global, i32)> {
 }
 
 pub fn take_snapshots(t: &mut Thread) -> Vec<Snapshot> {
-    take_and_complete(t, |_, _| ())
+    take_and_complete(t, |_| true, |_, _| ())
+}
+
+/// The threads with these IDs, and those that hold what they wait for.
+pub fn take_snapshots_of(t: &mut Thread, ids: &[i64]) -> Vec<Snapshot> {
+    let ids: HashSet<i64> = ids.iter().copied().collect();
+    take_and_complete(t, |id| ids.contains(&id), |_, _| ())
 }
 
 /// Only a synchronizer knows its owner, so this walks the heap.
 pub fn take_snapshots_with_synchronizers(t: &mut Thread) -> Vec<Snapshot> {
-    take_and_complete(t, |world, snapshots| {
-        let Some(class) = SYNCHRONIZER.loaded() else { return };
-        collection::for_each_reachable(world, |object| {
-            let owner = object.is_instance_of(class).then(|| object.get_ref(&SYNCHRONIZER_OWNER)).flatten();
-            let Some(id) = owner.map(|owner| owner.get::<i64>(&ID)) else { return };
-            if let Some(snapshot) = snapshots.iter_mut().find(|snapshot| snapshot.id == id) {
-                snapshot.synchronizers.push(Global::new(object));
-            }
-        });
-    })
+    take_and_complete(
+        t,
+        |_| true,
+        |world, snapshots| {
+            let Some(class) = SYNCHRONIZER.loaded() else { return };
+            collection::for_each_reachable(world, |object| {
+                let owner = object.is_instance_of(class).then(|| object.get_ref(&SYNCHRONIZER_OWNER)).flatten();
+                let Some(id) = owner.map(|owner| owner.get::<i64>(&ID)) else { return };
+                if let Some(snapshot) = snapshots.iter_mut().find(|snapshot| snapshot.id == id) {
+                    snapshot.synchronizers.push(Global::new(object));
+                }
+            });
+        },
+    )
 }
 
-fn take_and_complete(t: &mut Thread, complete: impl FnOnce(&mut World, &mut [Snapshot])) -> Vec<Snapshot> {
+fn take_and_complete(
+    t: &mut Thread,
+    is_wanted: impl Fn(i64) -> bool,
+    complete: impl FnOnce(&mut World, &mut [Snapshot]),
+) -> Vec<Snapshot> {
     let mut snapshots = stop_the_world(t, |world| {
-        let mut snapshots: Vec<Snapshot> = world.threads().filter_map(|thread| Snapshot::of(thread)).collect();
+        let id_of = |thread: &Thread| thread.object().map(|object| object.get::<i64>(&ID));
+        let wanted = world.threads().filter(|thread| id_of(thread).is_some_and(&is_wanted));
+        let mut snapshots: Vec<Snapshot> = wanted.filter_map(|thread| Snapshot::of(thread)).collect();
+        let waiting = Vec::from_iter(snapshots.iter().filter(|snapshot| snapshot.awaited.is_some()));
+        let holds_up = |thread: &Thread, id: i64| {
+            let holds = |waiter: &&Snapshot| waiter.queued_on(thread).is_some_and(|monitor| thread.holds_lock(monitor));
+            !is_wanted(id) && waiting.iter().any(|waiter| waiter.awaited_from == Some(id) || holds(waiter))
+        };
+        let holders = world.threads().filter(|thread| id_of(thread).is_some_and(|id| holds_up(thread, id)));
+        snapshots.extend(Vec::from_iter(holders.filter_map(|thread| Snapshot::of(thread))));
         complete(world, &mut snapshots);
         snapshots
     });

@@ -9,7 +9,8 @@ mod memory;
 use std::sync::atomic::{Ordering, fence};
 use std::time::Duration;
 
-use derny_vm::code::frames::java_frames;
+use derny_vm::code::frames::{FrameKind, frames, java_frames, redirect_frames};
+use derny_vm::code::optimized::{Dependency, Installed};
 use derny_vm::model::classes::Mark;
 use derny_vm::model::handles::Handle;
 use derny_vm::prelude::*;
@@ -73,6 +74,15 @@ fn uncompressed_object<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
     UNSUPPORTED_OPERATION.throw(t, "Derny does not support Unsafe.getUncompressedObject")
 }
 
+/// Optimized code may test a scope once for a whole loop. After a call it tests it anew, so only the top frame matters.
+fn forget_open_scopes(thread: &mut Thread) {
+    let top = frames(thread).find(|frame| !matches!(frame.kind, FrameKind::RuntimeCall(_)));
+    let assumes = |top: &Installed| top.code.dependencies.iter().any(|it| matches!(it, Dependency::OpenScopes));
+    if let Some(top) = top.and_then(|frame| frame.optimized_code()).filter(assumes) {
+        redirect_frames(thread, |installed| installed.start == top.start);
+    }
+}
+
 /// Waits until every access that may have seen a memory scope open has ended. The library has marked it as closing.
 fn close_scope(t: &mut Thread) -> bool {
     let is_accessing = |thread: &mut Thread| java_frames(thread).any(|frame| frame.method.has(Mark::Scoped));
@@ -80,6 +90,7 @@ fn close_scope(t: &mut Thread) -> bool {
     let mut suspects: Option<Vec<usize>> = None;
     while suspects.as_ref().is_none_or(|suspects| !suspects.is_empty()) {
         suspects = Some(stop_the_world(t, |world| {
+            world.threads().filter(|_| suspects.is_none()).for_each(|thread| forget_open_scopes(thread));
             let accessing =
                 world.threads().filter_map(|thread| is_accessing(thread).then(|| (&raw const *thread).addr()));
             accessing.filter(|thread| suspects.as_ref().is_none_or(|suspects| suspects.contains(thread))).collect()

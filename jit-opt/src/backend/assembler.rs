@@ -143,9 +143,22 @@ impl Assembler {
     }
 
     pub fn emit(&mut self, code: Code, operands: &[Operand]) {
+        self.emit_adjusted(code, operands, |_| ());
+    }
+
+    /// For the lanes that `k1` names. In a register, the others become zero.
+    pub fn emit_masked(&mut self, code: Code, operands: &[Operand]) {
+        self.emit_adjusted(code, operands, |instruction| {
+            instruction.set_op_mask(Register::K1);
+            instruction.set_zeroing_masking(matches!(operands[0], Operand::Register(_)));
+        });
+    }
+
+    #[inline(always)]
+    fn emit_adjusted(&mut self, code: Code, operands: &[Operand], adjust: impl FnOnce(&mut Instruction)) {
         use Operand::{Data, Immediate, Memory, Register as Reg};
         let unresolved = MemoryOperand::with_displ(0x1000_0000, 8);
-        let instruction = match *operands {
+        let mut instruction = match *operands {
             [] => Ok(Instruction::with(code)),
             [Reg(a)] => Instruction::with1(code, a),
             [Memory(a)] => Instruction::with1(code, a),
@@ -155,6 +168,7 @@ impl Assembler {
             [Reg(a), Immediate(b)] => Instruction::with2(code, a, b),
             [Memory(a), Reg(b)] => Instruction::with2(code, a, b),
             [Memory(a), Immediate(b)] => Instruction::with2(code, a, b),
+            [Memory(a), Reg(b), Reg(c)] => Instruction::with3(code, a, b, c),
             [Reg(a), Reg(b), Reg(c)] => Instruction::with3(code, a, b, c),
             [Reg(a), Reg(b), Memory(c)] => Instruction::with3(code, a, b, c),
             [Reg(a), Reg(b), Data(_)] => Instruction::with3(code, a, b, unresolved),
@@ -164,6 +178,7 @@ impl Assembler {
             [Reg(a), Reg(b), Reg(c), Immediate(d)] => Instruction::with4(code, a, b, c, d),
             _ => unreachable!("{code:?} cannot take {operands:?}"),
         };
+        _ = instruction.as_mut().map(adjust);
         self.encode(instruction);
         if let Some(&Data(label)) = operands.last() {
             self.last_word_is_address_of(label);

@@ -10,8 +10,8 @@ use derny_vm::code::convention::{
 use derny_vm::code::values::result_locations;
 use smallvec::SmallVec;
 
-use crate::cpu::cpu;
 use crate::ir::{Atomic, Binary, Graph, Lanes, NodeId, Op, Question, Ty};
+use derny_vm::base::cpu::cpu;
 
 pub type Register = u8;
 pub type RegisterSet = u32;
@@ -109,7 +109,7 @@ pub fn constraints(graph: &Graph, id: NodeId) -> Constraints {
         }
         Op::Leaf(..) => Constraints { destroyed: !KEPT_BY_C, fixed_result: Some(result_register(node.ty)), ..none },
         Op::Binary(Binary::Div) if !node.ty.is_floating() => in_rax_and_rdx(RAX),
-        Op::Binary(Binary::Rem | Binary::MulHigh) => in_rax_and_rdx(RDX),
+        Op::Binary(Binary::Rem | Binary::MulHigh | Binary::UnsignedMulHigh) => in_rax_and_rdx(RDX),
         Op::Binary(operation)
             if operation.is_shift()
                 && graph.bits(node.inputs[1]).is_none()
@@ -140,6 +140,16 @@ pub fn constraints(graph: &Graph, id: NodeId) -> Constraints {
             Some(Question::Subtype | Question::Storable) => with_temporary(Ty::Long),
             _ => none,
         },
+    }
+}
+
+/// Whether the node may call a stub that keeps only the scalars in the `xmm` registers. The emitter saves the vectors
+/// where the code has a site, as at a poll or an allocation.
+pub fn loses_vectors(op: Op) -> bool {
+    match (op, op.test().map(|found| found.0.question)) {
+        (Op::Unlock | Op::Buffer(_) | Op::Probe { .. } | Op::RuntimeProbe(_) | Op::Vector(Lanes::Finish, _), _) => true,
+        (_, Some(Question::Instance { class, is_exact: false, .. })) => class.display_offset == 0,
+        (_, question) => matches!(question, Some(Question::Subtype | Question::Storable)),
     }
 }
 
@@ -174,7 +184,9 @@ fn test_policy(graph: &Graph, question: Question, inputs: &[NodeId], index: usiz
 pub fn policy(graph: &Graph, id: NodeId, index: usize) -> Policy {
     let (node, input) = (&graph[id], graph[id].inputs[index]);
     if let Some((test, first)) = node.op.test() {
-        return if index < first {
+        return if index < first && node.ty == Ty::Vector {
+            Policy::Any
+        } else if index < first {
             Policy::Flexible
         } else {
             test_policy(graph, test.question, &node.inputs[first..], index - first)
@@ -188,10 +200,13 @@ pub fn policy(graph: &Graph, id: NodeId, index: usize) -> Policy {
         | Op::KeepAlive
         | Op::Blackhole
         | Op::NewMultiArray(_) => Policy::Any,
-        Op::Binary(Binary::Div | Binary::Rem | Binary::MulHigh) if index == 1 && !node.ty.is_floating() => {
+        Op::Binary(Binary::Div | Binary::Rem | Binary::MulHigh | Binary::UnsignedMulHigh)
+            if index == 1 && !node.ty.is_floating() =>
+        {
             Policy::Register
         }
         Op::Binary(Binary::Min | Binary::Max) if node.ty.is_floating() => Policy::Register,
+        Op::Binary(Binary::Compress | Binary::Expand) => Policy::Register,
         Op::Binary(_) => Policy::Flexible,
         Op::Probe { is_pretested: true, .. } if index + 1 == node.inputs.len() => Policy::Register,
         Op::Probe { probe, .. } | Op::RuntimeProbe(probe) if index == 0 && probe.filter.looks_at_object() => {
@@ -201,15 +216,16 @@ pub fn policy(graph: &Graph, id: NodeId, index: usize) -> Policy {
         Op::Probe { .. } | Op::RuntimeProbe(_) | Op::Poll | Op::Watched { .. } => Policy::Any,
         Op::Increment(_) | Op::CountAt(_) if index == 0 => Policy::RegisterOrConstant,
         Op::Buffer(_) if index > 0 || matches!(graph[input].op, Op::Odd(_)) => Policy::Any,
-        Op::Load(_) | Op::Vector(Lanes::Load(_) | Lanes::Phase(_), _) => address_policy(graph, input, index == 0),
+        Op::Load(_) => address_policy(graph, input, index == 0),
         Op::Store(access) if index == 0 => {
             let fits = graph
                 .bits(input)
                 .is_some_and(|bits| i32::try_from(bits).is_ok() && (access.kind != Kind::Reference || bits == 0));
             if fits { Policy::RegisterOrConstant } else { Policy::Register }
         }
-        Op::Store(_) | Op::Vector(Lanes::Store(_), _) => address_policy(graph, input, index == 1),
+        Op::Store(_) => address_policy(graph, input, index == 1),
         Op::NewArray(_) | Op::Vector(Lanes::Binary(_), _) => Policy::RegisterOrConstant,
+        Op::Vector(mut lanes, _) => address_policy(graph, input, lanes.access().is_some_and(|(_, base)| base == index)),
         _ => Policy::Register,
     }
 }

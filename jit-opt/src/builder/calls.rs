@@ -121,6 +121,11 @@ impl Builder<'_> {
             self.note_inlining(method, Ok("intrinsic"));
             return exits;
         }
+        if let Some(leaf) = derny_vm::runtime::leaves::math::leaf_for(method) {
+            self.note_inlining(method, Ok("intrinsic"));
+            let result = self.s.add(Node::new(Op::Leaf(leaf, None), Ty::Double, arguments));
+            return self.exit_with(Some(result));
+        }
         if method.is_object_constructor() {
             return self.call_object_constructor(method, arguments[0]);
         }

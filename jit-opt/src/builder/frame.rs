@@ -162,5 +162,9 @@ impl Builder<'_> {
         }
         self.resume(Edge { block, frame: merged });
         self.s.infer_phis();
+        // A phi of vectors may have to be allocated.
+        if self.s.graph.uses_vector_api {
+            self.checkpoint_at(bci);
+        }
     }
 }

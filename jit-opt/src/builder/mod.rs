@@ -24,6 +24,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use derny_classfile::flow::{Slot, monitor_depths};
 use derny_classfile::{Insn, Kind, access, descriptor};
+use derny_vm::base::options::flags;
 use derny_vm::code::convention::locations;
 use derny_vm::code::frames::{Progress, layout};
 use derny_vm::code::optimized::{Reason, Request, Version};
@@ -38,7 +39,7 @@ use hashbrown::HashMap;
 use plan::Plan;
 use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Editor, HeldLock, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Writes};
+use crate::ir::{BlockId, Editor, HeldLock, Node, NodeId, Op, Question, Species, StateId, Ty, TypeInfo, Writes};
 use crate::simplify::{Condition, Simplifier};
 
 /// Past this, compiling would take longer than it can be worth.
@@ -359,7 +360,7 @@ impl Builder<'_> {
             || edge.frame.top().is_some_and(|top| self.s.graph.bits(top).is_some())
                 && matches!(
                     rest.find(|insn| !is_free(insn)),
-                    Some(Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Return(_))
+                    Some(Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Switch(_) | Insn::Return(_))
                 )
     }
 
@@ -406,6 +407,7 @@ impl Builder<'_> {
         let Some(header) = self.activation_mut().headers.remove(&part) else {
             return self.activation_mut().pending.entry(part).or_default().push(edge);
         };
+        let edge = self.check_species(edge, bci, &header.phis);
         let frame = self.close(edge, bci, header.block);
         for &(slot, phi) in &header.phis {
             let ty = self.s.graph[phi].ty;
@@ -422,6 +424,19 @@ impl Builder<'_> {
             self.refuse("its monitors are not balanced");
         }
         self.activation_mut().headers.insert(part, header);
+    }
+
+    /// Lets a back edge to `bci` pass only with the classes that [`Self::start_loop`] has given the header's phis.
+    fn check_species(&mut self, edge: Edge, bci: usize, phis: &[(usize, NodeId)]) -> Edge {
+        self.resume(edge);
+        for &(slot, phi) in phis {
+            let value = self.frame.slot(slot).filter(|&value| self.s.graph[value].ty == Ty::Ref);
+            if let Some((value, class)) = value.zip(self.s.graph[phi].info.exact_class()) {
+                let state = self.state_at(bci, self.frame.depth);
+                self.s.guard(Condition::instance(value, class, true, false), Reason::Species, state);
+            }
+        }
+        self.leave()
     }
 
     /// Makes the block before a loop, and the header with its phis and its poll.
@@ -445,6 +460,8 @@ impl Builder<'_> {
         let frequency = self.loop_frequency(bci);
         let (block, before) = (self.s.graph.add_block(frequency), self.s.block());
         self.s.graph.end_with_goto(before, block);
+        // The Vector API is compiled only for known classes, so a vector is taken to keep the one that it starts with.
+        let keeps_species = flags().vector_api && !method.body().tiering().has_seen(bci, Reason::Species);
         let (mut phis, local_count) = (Vec::new(), self.frame.locals.len());
         for (slot, held) in self
             .frame
@@ -453,7 +470,11 @@ impl Builder<'_> {
             .filter(|(slot, _)| *slot >= local_count || plan.assigned[index].contains(*slot))
         {
             if let Some(value) = held {
+                let known = self.s.info(*value);
                 *value = self.s.graph.add_phi(block, self.s.graph[*value].ty, &[*value]);
+                if keeps_species && known.is_non_null && known.exact_class().and_then(Species::payload_of).is_some() {
+                    self.s.graph.refine(*value, known);
+                }
                 phis.push((slot, *value));
             }
         }

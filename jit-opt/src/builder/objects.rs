@@ -14,6 +14,9 @@ use super::{Builder, Flow};
 use crate::ir::{Access, Assumption, HeldLock, Node, NodeId, Op, Question, Ty, TypeInfo};
 use crate::simplify::{Condition, field_access};
 
+/// An array of arrays with more rows than this is made by the runtime.
+const MOST_ROWS_IN_LINE: i64 = 8;
+
 impl Builder<'_> {
     fn holder(&mut self, field: FieldRef) -> NodeId {
         if field.is_static() {
@@ -25,14 +28,14 @@ impl Builder<'_> {
     }
 
     pub(super) fn get_field(&mut self, field: FieldRef) -> Flow {
-        let (object, mut access) = (self.holder(field), field_access(field));
+        let (object, access) = (self.holder(field), field_access(field));
         if let Some(flat) = field.flat {
             let value = self.get_flat_field(object, field, flat);
             return self.push(field.kind, value);
         }
-        // A thread that closes a memory scope relies on the check for that being made each time.
-        access.is_ordered |=
-            field.kind == Kind::Int && self.activations.iter().any(|activation| activation.method.has(Mark::Scoped));
+        if field.kind == Kind::Int && self.activations.iter().any(|activation| activation.method.has(Mark::Scoped)) {
+            self.s.graph.assume(Assumption::OpenScopes);
+        }
         let value = self.load_field(object, field, access);
         self.push(field.kind, value)
     }
@@ -204,8 +207,28 @@ impl Builder<'_> {
     pub(super) fn new_multi_array(&mut self, class: ClassRef, dimensions: usize) -> Flow {
         let mut lengths: SmallVec<[NodeId; 4]> = (0..dimensions).map(|_| self.frame.pop(Kind::Int)).collect();
         lengths.reverse();
-        let array = self.allocate(Op::NewMultiArray(class), &lengths, TypeInfo::exactly(class));
+        let mut outer =
+            lengths[..dimensions - 1].iter().map(|&length| self.s.graph.bits(length).filter(|&length| length > 0));
+        let rows = outer.try_fold(1_i64, |rows, length| rows.checked_mul(length?));
+        let array = match rows {
+            Some(..=MOST_ROWS_IN_LINE) if !self.is_probing() => self.allocate_nested(class, &lengths),
+            _ => self.allocate(Op::NewMultiArray(class), &lengths, TypeInfo::exactly(class)),
+        };
         self.push(Kind::Reference, array)
+    }
+
+    /// All lengths but the last are constants.
+    fn allocate_nested(&mut self, class: ClassRef, lengths: &[NodeId]) -> NodeId {
+        let constant = self.s.graph.class_constant(class);
+        let array = self.allocate_array(constant, class.stored_element_kind(), lengths[0]);
+        let count = self.s.graph.bits(lengths[0]).filter(|_| lengths.len() > 1).unwrap_or(0);
+        for index in 0..count {
+            let row = self.allocate_nested(class.component.expect("it is an array class"), &lengths[1..]);
+            let index = self.s.graph.int(index as i32);
+            self.checkpoint();
+            self.s.store(Access { is_unchecked: true, ..Access::element(Kind::Reference) }, row, &[array, index]);
+        }
+        array
     }
 
     /// Enters a monitor. The interpreter would go on at `next_bci` with it held, and run `probes` first.

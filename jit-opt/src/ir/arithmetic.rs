@@ -3,8 +3,10 @@
 //! A number is its bits, sign-extended to 64. Every NaN that arithmetic makes is the same one.
 
 use std::cmp::Ordering;
+use std::ops::BitOr;
 
 use derny_classfile::Kind;
+use half::f16;
 
 use super::{Binary, Op, Question, Ty, Unary};
 
@@ -78,6 +80,11 @@ fn float_binary(operation: Binary, left: f64, right: f64) -> Option<f64> {
     })
 }
 
+/// For each set bit, how many come before it, and its place.
+fn set_bits(ty: Ty, mask: i64) -> impl Iterator<Item = (usize, u32)> {
+    (0..ty.bits()).filter(move |place| mask >> place & 1 != 0).enumerate()
+}
+
 /// `None` for a division by zero, and for an operation that the type lacks.
 pub fn binary(operation: Binary, ty: Ty, left: i64, right: i64) -> Option<i64> {
     if ty.is_floating() {
@@ -101,6 +108,9 @@ pub fn binary(operation: Binary, ty: Ty, left: i64, right: i64) -> Option<i64> {
         Binary::Min => left.min(right),
         Binary::Max => left.max(right),
         Binary::MulHigh => ((i128::from(left) * i128::from(right)) >> ty.bits()) as i64,
+        Binary::UnsignedMulHigh => ((u128::from(pattern) * u128::from(unsigned(ty, right))) >> ty.bits()) as i64,
+        Binary::Compress => set_bits(ty, right).map(|(rank, place)| (left >> place & 1) << rank).fold(0, BitOr::bitor),
+        Binary::Expand => set_bits(ty, right).map(|(rank, place)| (left >> rank & 1) << place).fold(0, BitOr::bitor),
     };
     Some(wrap(ty, result))
 }
@@ -132,6 +142,8 @@ pub fn unary(operation: Unary, from: Ty, to: Ty, bits: i64) -> i64 {
         Unary::LeadingZeros => (pattern.leading_zeros() + from.bits() - 64).into(),
         Unary::TrailingZeros => pattern.trailing_zeros().min(from.bits()).into(),
         Unary::ReverseBytes => bits.swap_bytes() >> (64 - from.bits()),
+        Unary::ToHalf => f16::from_f32(f32::from_bits(bits as u32)).to_bits().into(),
+        Unary::FromHalf => f16::from_bits(bits as u16).to_f32().to_bits().into(),
         Unary::Narrow(kind) => narrow(kind, bits),
         Unary::Convert => convert(from, to, bits),
         Unary::Reinterpret => pattern as i64,

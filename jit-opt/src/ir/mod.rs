@@ -31,7 +31,7 @@ use derny_vm::model::classes::{ClassRef, MethodRef};
 use derny_vm::model::handles::Global;
 pub use editor::{Arrival, Editor, RegionCopy, Substitution};
 use hashbrown::HashMap;
-pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Shape, Test, Ty, Unary};
+pub use op::{Access, Atomic, Binary, Lanes, Op, Place, Question, Shape, Species, Test, Ty, Unary, integer_like};
 pub use properties::{FAULTING_RANGE, Motion, Writes};
 pub use ranges::{full_range, kind_range};
 use smallvec::SmallVec;
@@ -157,6 +157,7 @@ pub enum Assumption {
     CounterLayout(u32),
     NoValues,
     DormantProbes,
+    OpenScopes,
     /// Indices into the graph's objects.
     CallSiteTarget {
         site: u16,
@@ -183,6 +184,8 @@ pub struct Graph {
     pub convention: Option<&'static Convention>,
     /// Whether the code keeps the thread's sampling mask in a register.
     pub holds_sample_mask: bool,
+    /// Whether it uses the Vector API, and so has vectors outside the vectorizer's loops.
+    pub uses_vector_api: bool,
     /// The operations have their machine forms, which are simplified no further.
     pub is_lowered: bool,
     /// Why a pass has given up.

@@ -6,7 +6,7 @@ use derny_vm::code::entries::Entry;
 use derny_vm::code::leaves::Leaf;
 use derny_vm::code::optimized::Reason;
 use derny_vm::code::values::Signature;
-use derny_vm::model::classes::{CallTarget, ClassRef, FieldRef, MethodRef, Trait};
+use derny_vm::model::classes::{CallTarget, Class, ClassRef, FieldRef, MethodRef, Trait};
 use derny_vm::model::object::layout;
 use derny_vm::probes::counters::{CountedWord, Counter};
 use derny_vm::probes::{Mask, ProbeRef};
@@ -88,12 +88,16 @@ pub enum Binary {
     Max,
     /// The upper half of the signed product of two longs.
     MulHigh,
+    UnsignedMulHigh,
+    /// `(bits, mask)`, as `Long` has them.
+    Compress,
+    Expand,
 }
 
 impl Binary {
     pub fn is_commutative(self) -> bool {
-        use Binary::{Add, And, Max, Min, Mul, MulHigh, Or, Xor};
-        matches!(self, Add | Mul | And | Or | Xor | Min | Max | MulHigh)
+        use Binary::{Add, And, Max, Min, Mul, MulHigh, Or, UnsignedMulHigh, Xor};
+        matches!(self, Add | Mul | And | Or | Xor | Min | Max | MulHigh | UnsignedMulHigh)
     }
 
     pub fn is_shift(self) -> bool {
@@ -114,6 +118,9 @@ pub enum Unary {
     LeadingZeros,
     TrailingZeros,
     ReverseBytes,
+    /// Between a float and the 16 bits of a half-precision one, in an int. Neither is NaN.
+    ToHalf,
+    FromHalf,
     /// From an int to a byte, char or short, and back.
     Narrow(Kind),
     /// Java's conversion from the input's type to the node's.
@@ -215,6 +222,8 @@ pub struct Access {
     pub is_ordered: bool,
     /// Only the code that asked for it knows why it is safe, so it is never moved.
     pub is_unchecked: bool,
+    /// Its place is [`Place::Anywhere`], but is known to be in no object.
+    pub is_outside_heap: bool,
     /// The write barrier is known to be needless.
     pub skips_barrier: bool,
     /// After lowering: a byte is loaded without its sign.
@@ -230,6 +239,7 @@ impl Access {
             scale: 0,
             is_ordered: false,
             is_unchecked: false,
+            is_outside_heap: false,
             skips_barrier: false,
             is_unsigned: false,
         }
@@ -278,9 +288,39 @@ impl Shape {
         Self { kind, lanes: lanes as u8 }
     }
 
+    /// The same bytes as lanes of another kind.
+    pub fn viewed_as(self, kind: Kind) -> Self {
+        Self::new(kind, self.size() / kind.size())
+    }
+
     /// In bytes.
     pub fn size(self) -> usize {
         self.kind.size() * usize::from(self.lanes)
+    }
+}
+
+/// A class of the Vector API, whose objects stand for vectors of one shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Species {
+    pub class: ClassRef,
+    pub shape: Shape,
+    /// Its vectors have all ones or zeros in each lane, and its objects have booleans.
+    pub is_mask: bool,
+}
+
+impl Species {
+    /// The field that holds an object's array, if the class is one of the Vector API's.
+    pub fn payload_of(class: ClassRef) -> Option<FieldRef> {
+        let base = class.ancestry().find(|base| base.name() == "jdk/internal/vm/vector/VectorSupport$VectorPayload")?;
+        base.declared_field("payload", "Ljava/lang/Object;").filter(|_| base.loader.is_boot())
+    }
+
+    pub fn payload(self) -> FieldRef {
+        Self::payload_of(self.class).expect("a species has a payload")
+    }
+
+    pub fn array_class(self) -> ClassRef {
+        Class::primitive_array(if self.is_mask { Kind::Boolean } else { self.shape.kind })
     }
 }
 
@@ -297,17 +337,68 @@ pub enum Lanes {
     Load(Access),
     /// `(vector, base, index)`.
     Store(Access),
+    /// `(mask, base, index)`: touches only the lanes of the mask, and gives zero for the others.
+    MaskedLoad(Access),
+    /// `(mask, vector, base, index)`.
+    MaskedStore(Access),
     /// A shift takes one constant count for all lanes.
     Binary(Binary),
+    /// `(vector, counts)`, each of which is less than the width of a lane.
+    ShiftEach(Binary),
+    /// The products of the unsigned lower halves of longs.
+    MultiplyHalves,
+    FusedMultiplyAdd,
     Sqrt,
-    /// Java's conversion, from as many lanes of this kind.
+    /// `(vector, indices)`, each of which names a lane.
+    Permute,
+    /// `(vector, mask)`: [`Binary::Compress`] or [`Binary::Expand`], with lanes for bits.
+    Pack(Binary),
+    /// `(vector)` of this shape: the same, with zeros after it.
+    Extend,
+    /// `(vector)`: this lane, as a scalar. The upper bits of a narrow one may be anything.
+    Extract(u8),
+    /// `(vector)`: a long with the top bit of each lane. Where it is narrower than 16 bytes, more bits may follow.
+    Signs,
+    /// The signs of a [`Lanes::Compare`], without the vector between.
+    CompareToBits(Question),
+    /// `(long)`: a mask that has the lanes whose bits are set.
+    FromBits,
+    /// Java's conversion, from as many lanes of this kind. From floats to ints, what does not fit gives the least int.
     Convert(Kind),
     /// All ones where the answer is yes, and else zero.
     Compare(Question),
     /// `(vector)`: combines the lanes into a scalar.
     Reduce(Binary),
-    /// No vector is live after this.
+    /// No vector is in a register after this.
     Finish,
+}
+
+impl Lanes {
+    /// The type of the result, for lanes of this kind.
+    pub fn ty(self, kind: Kind) -> Ty {
+        match self {
+            Lanes::Store(_) | Lanes::MaskedStore(_) | Lanes::Finish => Ty::Void,
+            Lanes::Reduce(_) | Lanes::Extract(_) => Ty::of(kind),
+            Lanes::Phase(_) => Ty::Int,
+            Lanes::Signs | Lanes::CompareToBits(_) => Ty::Long,
+            _ => Ty::Vector,
+        }
+    }
+
+    /// The access, and the position of its base among the inputs.
+    pub fn access(&mut self) -> Option<(&mut Access, usize)> {
+        match self {
+            Lanes::Load(access) | Lanes::Phase(access) => Some((access, 0)),
+            Lanes::Store(access) | Lanes::MaskedLoad(access) => Some((access, 1)),
+            Lanes::MaskedStore(access) => Some((access, 2)),
+            _ => None,
+        }
+    }
+}
+
+/// The integer lanes that are as wide as these.
+pub fn integer_like(kind: Kind) -> Kind {
+    [Kind::Byte, Kind::Short, Kind::Int, Kind::Long][kind.size().ilog2() as usize]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -350,6 +441,10 @@ pub enum Op {
     /// `(if passed, if failed, the test's inputs...)`.
     Select(Test),
     Vector(Lanes, Shape),
+    /// `(vector)`: an object of the Vector API. It is allocated only where a later pass finds that it has to be.
+    Packed(Species),
+    /// `(object)`: the vector that it stands for.
+    Unpacked(Species),
     CurrentThread,
     /// `(value, object)`: gives the object, which is from `valueOf` and holds the value in this field.
     Boxed(FieldRef),

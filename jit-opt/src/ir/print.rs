@@ -50,6 +50,10 @@ impl Display for Op {
             Op::Vector(Lanes::Load(access), shape) => write!(f, "VectorLoad {} {access}", shape.lanes),
             Op::Vector(Lanes::Store(access), shape) => write!(f, "VectorStore {} {access}", shape.lanes),
             Op::Vector(Lanes::Phase(access), shape) => write!(f, "VectorPhase {} {access}", shape.lanes),
+            Op::Vector(Lanes::MaskedLoad(access), shape) => write!(f, "MaskedLoad {} {access}", shape.lanes),
+            Op::Vector(Lanes::MaskedStore(access), shape) => write!(f, "MaskedStore {} {access}", shape.lanes),
+            Op::Packed(species) => write!(f, "Packed {}", species.class),
+            Op::Unpacked(species) => write!(f, "Unpacked {}", species.class),
             Op::Vector(lanes, shape) => write!(f, "Vector {lanes:?} {} {}", shape.lanes, shape.kind.java_name()),
             Op::Call { target, .. } if target.dispatch == Dispatch::Direct => {
                 write!(f, "Call {}", target.method)

@@ -59,6 +59,15 @@ enum Stop {
 }
 
 impl Writes {
+    #[inline]
+    fn of(store: Access) -> Self {
+        match store.place {
+            _ if store.is_ordered => Writes::Everything,
+            Place::Anywhere if !store.is_outside_heap => Writes::Everything,
+            place => Writes::Only(place),
+        }
+    }
+
     pub fn includes(self, place: Place) -> bool {
         match self {
             Writes::Nothing => false,
@@ -103,14 +112,20 @@ impl Op {
             Op::Select(test)                                            => (Pure, test.question.motion(), Nothing, Never),
             Op::CurrentThread | Op::Boxed(_) | Op::Silence              => (Pure, Free, Nothing, Never),
 
-            // No vector may be live where the thread can stop, so none is shared or moved.
-            Op::Vector(Lanes::Store(access), _)                         => (Effect, Fixed, Only(access.place), Never),
-            Op::Vector(Lanes::Finish, _)                                => (Kept, Fixed, Nothing, Never),
-            Op::Vector(Lanes::Broadcast | Lanes::Load(_), _)            => (Droppable, Fixed, Nothing, Never),
-            Op::Vector(Lanes::Binary(_) | Lanes::Sqrt, _)               => (Droppable, Fixed, Nothing, Never),
-            Op::Vector(Lanes::Convert(_) | Lanes::Compare(_), _)        => (Droppable, Fixed, Nothing, Never),
-            Op::Vector(Lanes::Numbers | Lanes::Phase(_), _)             => (Droppable, Fixed, Nothing, Never),
-            Op::Vector(Lanes::Reduce(_), _)                             => (Droppable, Fixed, Nothing, Never),
+            Op::Vector(lanes, _) => match lanes {
+                Lanes::Store(access) | Lanes::MaskedStore(access)       => (Effect, Fixed, Writes::of(access), Never),
+                Lanes::Load(_) | Lanes::MaskedLoad(_) | Lanes::Phase(_) => (Droppable, Fixed, Nothing, Never),
+                Lanes::Finish                                           => (Kept, Fixed, Nothing, Never),
+                Lanes::Broadcast | Lanes::Numbers | Lanes::FromBits     => (Pure, Free, Nothing, Never),
+                Lanes::Binary(_) | Lanes::ShiftEach(_) | Lanes::Sqrt    => (Pure, Free, Nothing, Never),
+                Lanes::MultiplyHalves | Lanes::FusedMultiplyAdd         => (Pure, Free, Nothing, Never),
+                Lanes::Convert(_) | Lanes::Permute | Lanes::Extend      => (Pure, Free, Nothing, Never),
+                Lanes::Pack(_)                                          => (Pure, Free, Nothing, Never),
+                Lanes::Compare(_) | Lanes::CompareToBits(_)             => (Pure, Free, Nothing, Never),
+                Lanes::Reduce(_) | Lanes::Extract(_) | Lanes::Signs     => (Pure, Free, Nothing, Never),
+            },
+            Op::Packed(_)                                               => (Droppable, Fixed, Nothing, Restarts),
+            Op::Unpacked(_)                                             => (Pure, Proven, Nothing, Never),
 
             Op::Load(Access { is_ordered: true, .. })                   => (Effect, Fixed, Everything, Never),
             Op::Load(Access { is_unchecked: true, .. })                 => (Droppable, Fixed, Nothing, Never),
@@ -121,9 +136,7 @@ impl Op {
                 Place::Elements(_)                                      => (Droppable, Proven, Nothing, Never),
                 Place::Anywhere                                         => (Droppable, Fixed, Nothing, Never),
             },
-            Op::Store(Access { is_ordered: true, .. })                  => (Effect, Fixed, Everything, Never),
-            Op::Store(Access { place: Place::Anywhere, .. })            => (Effect, Fixed, Everything, Never),
-            Op::Store(access)                                           => (Effect, Fixed, Only(access.place), Never),
+            Op::Store(access)                                           => (Effect, Fixed, Writes::of(access), Never),
             Op::Atomic(..) | Op::Fence { .. } | Op::SpinHint            => (Effect, Fixed, Everything, Never),
 
             Op::New(_)                                                  => (Droppable, Fixed, Nothing, Collects),
@@ -145,8 +158,9 @@ impl Op {
             },
 
             Op::Call { .. } | Op::Throw(_) | Op::RuntimeProbe(_)        => (Effect, Fixed, Everything, Waits),
+            Op::Leaf(Leaf::CopyMemory | Leaf::SetMemory, _)             => (Effect, Fixed, Everything, Never),
             Op::Leaf(_, Some(kind))                                     => (Effect, Fixed, Only(Place::elements(kind)), Never),
-            Op::Leaf(leaf, None)                                        => (effect_if(leaf != Leaf::AreSame), Fixed, Nothing, Never),
+            Op::Leaf(leaf, None)                                        => (effect_if(!leaf.is_pure()), Fixed, Nothing, Never),
 
             Op::Probe { probe, .. }                                     => (effect_if(!probe.needs().skips_redundant), Fixed, Nothing, Never),
             Op::Watched { .. }                                          => (Droppable, Fixed, Nothing, Never),

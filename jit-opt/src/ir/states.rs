@@ -22,7 +22,8 @@ pub struct VirtualObject {
     pub id: NodeId,
     pub class: ClassRef,
     pub length: u32,
-    /// The offsets and values of the fields or elements that have been written.
+    /// The offsets and values of the fields or elements that have been written. A vector gives all of an array's
+    /// elements, and has the size of its lanes in place of an offset.
     pub fields: Vec<(u16, NodeId)>,
     /// That of a value which may be null, or have a buffer already.
     pub marker: Option<NodeId>,

@@ -307,6 +307,8 @@ impl Machine<'_> {
             Op::Guard(..) | Op::Assume(_) => nothing,
             Op::Vector(lanes, shape) => self.vector(lanes, shape, inputs)?,
 
+            Op::Packed(_) | Op::Unpacked(_) => return Err("belongs to the Vector API".into()),
+
             Op::Parameter(_) | Op::OsrValue(_) | Op::CurrentThread | Op::LastLock => {
                 self.heap.draw(mix(node.op), node.ty.kind(), node.info)
             }

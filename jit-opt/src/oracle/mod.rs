@@ -3,7 +3,7 @@
 //! The `machine` evaluates the IR on a model of the `heap`. It traps on an access outside its object, even one that real
 //! code would get away with, and on an assumption, a type or a range that is untrue. What a run does is a list of
 //! events: each call with its arguments and its state, the stores that others can see, and how it ends. Probes, counts and
-//! monitors are no events.
+//! monitors are no events. It has no model of the Vector API, and says nothing about a graph that uses that.
 //!
 //! The oracle knows the IR and the VM's classes, and nothing of the simplifier or the passes.
 
@@ -44,6 +44,9 @@ impl Oracle {
     /// Compares the graph with the one that was shown last.
     pub fn compare_with_last(&mut self, after: &Editor) -> Result<(), String> {
         let Some(before) = self.last.replace(Graph::clone(after)) else { return Ok(()) };
+        if after.uses_vector_api {
+            return Ok(());
+        }
         let vocabulary = self.vocabulary.get_or_insert_with(|| Vocabulary::of(&before));
         let (mut scenario, mut initialized) = (self.best.0.clone(), Default::default());
         self.best.1 = 0;

@@ -17,7 +17,7 @@ impl Machine<'_> {
     /// A vector's value is its index among the machine's vectors.
     pub(super) fn vector(&mut self, lanes: Lanes, shape: Shape, inputs: &[Value]) -> Checked<Value> {
         let (kind, count, size) = (shape.kind, usize::from(shape.lanes), shape.kind.size() as i64);
-        let vector = |value: Value| self.vectors.get(value.bits as usize).cloned().ok_or("uses a vector after its end");
+        let vector = |value: Value| self.vectors.get(value.bits as usize).cloned().ok_or("uses what is no vector");
         let offset = |index: Value, lane: usize| ((index.bits as u32 as i64) + lane as i64) * size;
         let result: Vec<i64> = match (lanes, inputs) {
             (Lanes::Broadcast, &[scalar]) => vec![arithmetic::narrow(kind, scalar.bits); count],
@@ -60,10 +60,7 @@ impl Machine<'_> {
                     .try_fold(all[0], |total, &lane| in_lane(operation, kind, total, lane))
                     .map(Value::from);
             }
-            (Lanes::Finish, _) => {
-                self.vectors.clear();
-                return Ok(Value::default());
-            }
+            (Lanes::Finish, _) => return Ok(Value::default()),
             _ => return Err("has the wrong number of inputs"),
         };
         self.vectors.push(result);

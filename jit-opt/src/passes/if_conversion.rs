@@ -14,7 +14,7 @@ fn speculable_nodes(graph: &Graph, arm: BlockId) -> Option<Vec<NodeId>> {
     let nodes: Vec<NodeId> = nodes.iter().copied().filter(|&node| !graph[node].op.is_marker()).collect();
     let is_cheap = |node: &NodeId| {
         let is_simple = match graph[*node].op {
-            Op::Binary(operation) => operation != Binary::MulHigh,
+            Op::Binary(operation) => !matches!(operation, Binary::MulHigh | Binary::UnsignedMulHigh),
             Op::Unary(operation) => matches!(operation, Unary::Negate | Unary::Narrow(_)),
             _ => false,
         };

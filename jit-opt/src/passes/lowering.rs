@@ -48,6 +48,12 @@ fn select_instruction(graph: &mut Editor, uses: &[u32], node: NodeId) {
             let access = fold_address(graph, node, access, 0);
             graph.set_op(node, Op::Load(access));
         }
+        (Op::Vector(mut lanes, shape), _) => {
+            if let Some((access, base)) = lanes.access() {
+                *access = fold_address(graph, node, *access, base);
+                graph.set_op(node, Op::Vector(lanes, shape));
+            }
+        }
         (Op::Store(access), &[value, ..]) => {
             // Null and objects that never move are of no interest to a nursery collection.
             let is_old =

@@ -4,6 +4,7 @@
 //! in normal form with its proofs, and may leave anything that can be simplified. `loops` and `loop_copies` hold what
 //! the loop passes share. Passes use `ir`, `simplify` and `cpu`, and neither the builder, the backend nor a running VM.
 
+mod alignment_checks;
 mod box_elimination;
 mod confined_locks;
 mod count_sinking;
@@ -26,6 +27,7 @@ mod scalarization;
 mod tests;
 mod unrolling;
 mod unswitching;
+mod vector_objects;
 mod vectorization;
 
 use bumpalo::Bump;
@@ -58,9 +60,11 @@ const COUNTING_LOOPS: Pass = pass("counting loops", |flags| flags.remove_countin
 const PIPELINE: &[Pass] = &[
     pass("first findings", keeps_notes, findings::before_all),
     pass("escape analysis", |flags| flags.escape_analysis, escape_analysis::run),
+    pass("vector objects", |_| true, vector_objects::run),
     pass("scalarization", |_| derny_vm::model::values::exist(), scalarization::run),
     pass("confined locks", |flags| flags.eliminate_locks && !probes::has_tools(), confined_locks::run),
     IF_CONVERSION,
+    pass("alignment checks", |flags| flags.range_check_elimination, alignment_checks::run),
     LOOP_INVARIANTS,
     pass("box elimination", |flags| flags.eliminate_boxes, box_elimination::run),
     // What chose between the cache and an allocation is an empty branch now.

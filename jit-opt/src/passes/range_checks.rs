@@ -26,13 +26,20 @@ fn split_constant(graph: &Graph, value: NodeId) -> (NodeId, i64) {
     graph.with_constant(value, Binary::Add).unwrap_or((value, 0))
 }
 
+fn is_widened(graph: &Graph, value: NodeId, counter: NodeId) -> bool {
+    graph[value].op == Op::Unary(Unary::Convert) && graph[value].ty == Ty::Long && graph[value].inputs[0] == counter
+}
+
 /// The factors are so small that at this depth the exact value fits a long. In between an int may wrap around: where the
 /// exact value is an index, the wrapped one is the same.
 fn is_linear(graph: &Graph, view: &LoopView, counter: NodeId, index: NodeId, depth: u32) -> bool {
     let inputs = &graph[index].inputs;
     let linear = |input: &NodeId| is_linear(graph, view, counter, *input, depth - 1);
+    // A long may hold anything, so only a small constant is sure to leave the exact value in range.
+    let is_small = || graph[index].ty == Ty::Int || graph.bits(index).is_some_and(|value| i32::try_from(value).is_ok());
     index == counter
-        || view.is_invariant(graph, index)
+        || is_widened(graph, index, counter)
+        || view.is_invariant(graph, index) && is_small()
         || depth > 0
             && match graph[index].op {
                 Op::Binary(Binary::Add | Binary::Sub) => inputs.iter().all(linear),
@@ -48,14 +55,20 @@ fn is_linear(graph: &Graph, view: &LoopView, counter: NodeId, index: NodeId, dep
 
 fn check_of(graph: &mut Editor, view: &LoopView, counter: NodeId, guard: NodeId) -> Option<Check> {
     let (Op::Guard(test, _), &[index, bound]) = (graph[guard].op, &graph[guard].inputs[..]) else { return None };
-    (graph[index].ty == Ty::Int && view.is_invariant(graph, bound) && !view.is_invariant(graph, index)).then_some(())?;
+    (matches!(graph[index].ty, Ty::Int | Ty::Long)
+        && view.is_invariant(graph, bound)
+        && !view.is_invariant(graph, index))
+    .then_some(())?;
     let (low, high) = match (test.question, test.expects) {
         (Question::Below, true) if is_linear(graph, view, counter, index, DEEPEST_INDEX) => {
-            (Some(graph.int(0)), Some(bound))
+            (Some(graph.constant(graph[index].ty, 0)), Some(bound))
         }
         // Without both bounds the index might wrap around, which the counter does not.
         (Question::Less, true) if index == counter => (None, Some(bound)),
         (Question::Less, false) if index == counter => (Some(bound), None),
+        (Question::Less, false) if is_widened(graph, index, counter) && graph.bits(bound) == Some(0) => {
+            (Some(bound), None)
+        }
         _ => return None,
     };
     Some(Check { guard, index, low, high })
@@ -106,14 +119,15 @@ impl Predicate<'_> {
     }
 
     fn widened(&mut self, (value, constant): (NodeId, i64)) -> NodeId {
-        let inputs = [self.add(Op::Unary(Unary::Convert), &[value]), self.graph.long(constant)];
+        let value = if self.graph[value].ty == Ty::Int { self.add(Op::Unary(Unary::Convert), &[value]) } else { value };
+        let inputs = [value, self.graph.long(constant)];
         self.add(Op::Binary(Binary::Add), &inputs)
     }
 
     /// The exact value of a linear index when the counter is `at`.
     fn evaluate(&mut self, index: NodeId, at: NodeId) -> NodeId {
         let Node { op, inputs, .. } = self.graph[index].clone();
-        if index == self.counter {
+        if index == self.counter || is_widened(self.graph, index, self.counter) {
             return at;
         } else if self.view.is_invariant(self.graph, index) {
             return self.widened((index, 0));
@@ -125,7 +139,16 @@ impl Predicate<'_> {
 
     /// A value that is negative if the loop runs at all and some check might fail.
     fn violation(&mut self, counted: &Counted, checks: &[Check]) -> NodeId {
-        let [least, greatest] = extremes(counted).map(|end| self.widened(end));
+        let [mut least, mut greatest] = extremes(counted).map(|end| self.widened(end));
+        // The counter stops up to a step short of its limit, and a wide access needs that room.
+        if counted.step.abs() > 1 && counted.step.unsigned_abs().is_power_of_two() {
+            let inputs = [self.add(Op::Binary(Binary::Sub), &[greatest, least]), self.graph.long(-counted.step.abs())];
+            let span = self.add(Op::Binary(Binary::And), &inputs);
+            match counted.step {
+                1.. => greatest = self.add(Op::Binary(Binary::Add), &[least, span]),
+                _ => least = self.add(Op::Binary(Binary::Sub), &[greatest, span]),
+            }
+        }
         let mut margins = Vec::new();
         if !cannot_wrap(self.graph, counted) {
             let (lower, upper) = if counted.step > 0 { (greatest, i32::MAX) } else { (least, i32::MIN) };

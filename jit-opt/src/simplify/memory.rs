@@ -8,12 +8,14 @@ use crate::ir::{Access, Binary, BlockId, Inputs, Node, NodeId, Op, Place, Ty, Ty
 
 /// The oldest entries are dropped past this, which keeps each step cheap and live ranges short.
 const MOST_KNOWN: usize = 48;
-const CORE_PACKAGES: [&str; 6] = [
+const CORE_PACKAGES: [&str; 8] = [
     "java/lang/invoke",
     "java/lang/reflect",
+    "jdk/incubator/vector",
     "jdk/internal/foreign",
     "jdk/internal/foreign/layout",
     "jdk/internal/reflect",
+    "jdk/internal/vm/vector",
     "sun/invoke",
 ];
 

@@ -49,6 +49,7 @@ impl Simplifier<'_> {
         let (op, inputs) = (self.graph[id].op, Inputs::from_slice(&self.graph[id].inputs));
         match (op, op.test().map(|(test, first)| (test.question, &inputs[first..]))) {
             (Op::Load(access), _) => self.is_safe_load(id, access, inputs[0]),
+            (Op::Unpacked(species), _) => self.is_non_null(inputs[0]) && self.is_instance(inputs[0], species.class),
             (Op::Binary(_), _) => {
                 let is_zero = self.compare_with(Question::Equal, inputs[1], 0);
                 self.graph[id].ty.is_floating() || self.passes(is_zero.negated())

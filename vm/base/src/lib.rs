@@ -6,6 +6,7 @@
 pub mod activity;
 pub mod barrier;
 pub mod clock;
+pub mod cpu;
 pub mod emergencies;
 pub mod futex;
 pub mod log;

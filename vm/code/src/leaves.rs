@@ -14,12 +14,22 @@ crate::entries::listed! {
         AreSame,
         FloatRemainder,
         DoubleRemainder,
+        /// `Math`'s functions of these names, which every tier calls.
+        Exp,
+        Log,
+        Pow,
         NanoTime,
         CurrentTimeMillis,
         /// `(to, from, bytes)`.
         CopyBytes,
         /// `(to, from, bytes)`, with the write barrier.
         CopyReferences,
+        /// The same for arrays whose classes may not fit. Gives -1 if it has left the work to `System.arraycopy`.
+        CopyCheckedReferences,
+        /// `(to, from, bytes)`, for `Unsafe`.
+        CopyMemory,
+        /// `(to, bytes, byte)`, for `Unsafe`.
+        SetMemory,
         /// `(first, second, bytes)`: the offset of the first difference, or -1.
         Mismatch,
         /// `(start, bytes, byte)`: the offset of the byte, or -1.
@@ -34,6 +44,7 @@ crate::entries::listed! {
         // These stand for whole methods of the library: they take its arguments, and may decline.
         CompareLatin1,
         CompareUtf16,
+        CompareLatin1WithUtf16,
         FindLatin1,
         FindUtf16,
         FindLatin1InUtf16,
@@ -56,11 +67,22 @@ crate::entries::listed! {
         Sha512Block,
         EncryptBlock,
         DecryptBlock,
+        EncryptEach,
+        DecryptEach,
         EncryptChained,
         DecryptChained,
         CryptByCounter,
         HashBlock,
         HashBlocks,
+        ChaChaBlocks,
+        Poly1305Blocks,
+        MlKemTransform,
+        MlKemTransformBack,
+        MlKemMultiply,
+        SortInts,
+        SortLongs,
+        SortFloats,
+        SortDoubles,
         Multiply,
         Square,
         MultiplyAdd,
@@ -72,6 +94,11 @@ crate::entries::listed! {
 const _: () = assert!(TABLES.start + 8 * Leaf::ALL.len() <= PRIMITIVE_ARRAY_TABLE, "the leaves' table is full");
 
 impl Leaf {
+    /// Whether all that it does is to give a result.
+    pub fn is_pure(self) -> bool {
+        matches!(self, Leaf::AreSame | Leaf::Exp | Leaf::Log | Leaf::Pow)
+    }
+
     pub fn table_address(self) -> usize {
         TABLES.start + 8 * self as usize
     }

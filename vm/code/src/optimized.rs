@@ -1,6 +1,7 @@
 //! What the runtime knows about optimized code: where its references are, how to rebuild the interpreter's frames
 //! from it, and what it takes for granted.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -61,6 +62,11 @@ pub enum Destination {
     Field {
         object: u8,
         offset: u16,
+    },
+    /// All elements of an array, from a vector whose lanes have this size. A boolean is its lane's lowest bit.
+    Elements {
+        object: u8,
+        lane_size: u8,
     },
     /// The marker of a value that is described as this object. Unless it is odd, it is the value.
     Marker {
@@ -131,9 +137,20 @@ pub enum Dependency {
     NoValues,
     /// The program has one thread, so probes with a filter may be left out.
     DormantProbes,
+    /// A memory scope that was open stays so up to the next call. Whoever closes one has such frames deoptimized.
+    OpenScopes,
 }
 
 impl Dependency {
+    /// The address of the class or method that it is about.
+    fn subject(&self) -> Option<u32> {
+        match self {
+            Dependency::NoSubtypes(class) | Dependency::NoFinalizers(class) => Some(class.address()),
+            Dependency::NotOverridden(method) => Some(method.address()),
+            _ => None,
+        }
+    }
+
     /// The same, with handles that do not outlive the code.
     fn owned_by_code(self, t: &Thread) -> Self {
         let owned = |global: Global| Global::in_table(global.handle().get(t), Table::Owned);
@@ -302,9 +319,12 @@ struct Registry {
     all: Vec<Installed>,
     /// Only this code has to be looked at in a nursery collection.
     with_young_objects: Vec<Installed>,
+    /// By the subjects of their dependencies.
+    dependents: BTreeMap<u32, Vec<Installed>>,
 }
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { all: Vec::new(), with_young_objects: Vec::new() });
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { all: Vec::new(), with_young_objects: Vec::new(), dependents: BTreeMap::new() });
 
 /// Puts code into the cache, unless that is full. Nothing calls it yet.
 pub fn install(
@@ -340,6 +360,9 @@ pub fn install(
     installed.code.embed_objects(installed.start);
     let mut registry = REGISTRY.lock();
     registry.all.push(installed);
+    for subject in installed.code.dependencies.iter().filter_map(Dependency::subject) {
+        registry.dependents.entry(subject).or_default().push(installed);
+    }
     if installed.code.holds_young_objects() {
         registry.with_young_objects.push(installed);
     }
@@ -350,6 +373,12 @@ pub fn all() -> Vec<Installed> {
     REGISTRY.lock().all.clone()
 }
 
+/// The code that assumes something about the classes or methods at these addresses.
+pub fn dependents_of(subjects: impl Iterator<Item = u32>) -> Vec<Installed> {
+    let registry = REGISTRY.lock();
+    subjects.filter_map(|subject| registry.dependents.get(&subject)).flatten().copied().collect()
+}
+
 /// `forget` is shown the addresses of each piece before they can be used again.
 ///
 /// # Safety
@@ -357,9 +386,12 @@ pub fn all() -> Vec<Installed> {
 pub unsafe fn free(dead: &[Installed], forget: fn(&Range<usize>)) {
     let starts: hashbrown::HashSet<usize> = dead.iter().map(|installed| installed.start).collect();
     let registry = &mut *REGISTRY.lock();
-    for list in [&mut registry.all, &mut registry.with_young_objects] {
+    for list in
+        [&mut registry.all, &mut registry.with_young_objects].into_iter().chain(registry.dependents.values_mut())
+    {
         list.retain(|installed| !starts.contains(&installed.start));
     }
+    registry.dependents.retain(|_, list| !list.is_empty());
     for blob in starts.into_iter().filter_map(cache::find) {
         // SAFETY: the caller's promise.
         unsafe { cache::free(blob, forget) };
@@ -414,6 +446,8 @@ pub enum Reason {
     UnbalancedMonitors,
     /// A value, or a flat array, turned up where none had.
     Value,
+    /// A variable of the Vector API changed its class from one trip of a loop to the next.
+    Species,
     /// Code with probes was run for a tool, by a thread that is silent.
     Silent,
     /// The exception handler that starts here was entered.

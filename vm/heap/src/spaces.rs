@@ -136,8 +136,17 @@ impl Space {
     /// The caller claimed `range` from this space.
     pub unsafe fn zero(&self, range: Range<usize>) {
         let stale = range.start..range.end.min(self.touched.load(Relaxed));
+        let pages = stale.start.next_multiple_of(HUGE_PAGE)..stale.end / HUGE_PAGE * HUGE_PAGE;
         // SAFETY: the caller's promise.
-        unsafe { (stale.start as *mut u8).write_bytes(0, stale.len()) };
+        unsafe {
+            let clear = |part: Range<usize>| (part.start as *mut u8).write_bytes(0, part.len());
+            // The thread cannot stop meanwhile. Linux clears discarded pages as they are used, when it can.
+            if pages.len() > LARGEST_CLEARING && discard(pages.clone()) {
+                [stale.start..pages.start, pages.end..stale.end].into_iter().for_each(clear);
+            } else {
+                clear(stale);
+            }
+        }
     }
 
     /// Returns to the system the free memory beyond the first `kept` bytes. Call it at a safepoint.
@@ -150,6 +159,9 @@ impl Space {
         }
     }
 }
+
+/// Clearing so many bytes takes a few milliseconds.
+const LARGEST_CLEARING: usize = 64 << 20;
 
 /// Makes whole pages zero and free, and says whether that worked.
 ///

@@ -1,18 +1,24 @@
-//! AES with its CBC and counter modes. The class library has expanded the key already, in a layout of its own, so the
+//! AES with its ECB, CBC and counter modes. The class library has expanded the key already, in a layout of its own, so the
 //! rounds are done here and not by a crate.
 //!
 //! A mode's input and output may be the same bytes, so both are cells. They have the same length.
 
 use std::arch::x86_64::{
-    __m128i, _mm_aesdec_si128, _mm_aesdeclast_si128, _mm_aesenc_si128, _mm_aesenclast_si128, _mm_set_epi64x,
-    _mm_shuffle_epi8, _mm_xor_si128,
+    __m128i, __m512i, _mm_aesdec_si128, _mm_aesdeclast_si128, _mm_aesenc_si128, _mm_aesenclast_si128, _mm_set_epi64x,
+    _mm_shuffle_epi8, _mm_xor_si128, _mm512_add_epi64, _mm512_aesdec_epi128, _mm512_aesdeclast_epi128,
+    _mm512_aesenc_epi128, _mm512_aesenclast_epi128, _mm512_broadcast_i32x4, _mm512_loadu_si512, _mm512_storeu_si512,
+    _mm512_xor_si512,
 };
 use std::cell::Cell;
 use std::mem::transmute;
 
+use crate::ghash::{reversed, vector};
+
 pub const BLOCK: usize = 16;
 /// So many blocks go through the rounds side by side, which hides the instructions' latency.
 const ABREAST: usize = 8;
+/// The same with AVX-512, which has four blocks in a vector.
+const WIDE: usize = 32;
 
 pub type Block = [Cell<u8>; BLOCK];
 
@@ -159,6 +165,82 @@ fn next_pads<const N: usize>(keys: Keys, counter: &mut u128) -> [__m128i; N] {
     }))
 }
 
+fn has_wide_aes() -> bool {
+    is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("vaes")
+}
+
+/// Sends whole groups of blocks through the rounds. `before` makes each four that go in from the input, and `after`
+/// makes the output from the input and from what comes out.
+#[inline]
+#[target_feature(enable = "aes,ssse3,vaes,avx512bw")]
+fn crypt_widely<const DECRYPTS: bool>(
+    keys: Keys,
+    (input, output): (&[[Block; WIDE]], &[[Block; WIDE]]),
+    mut before: impl FnMut(__m512i) -> __m512i,
+    after: impl Fn(__m512i, __m512i) -> __m512i,
+) {
+    let (mut wide_keys, last) = ([vector([0; 4]); 15], keys.0.len() - 1);
+    for (round, key) in wide_keys[..=last].iter_mut().enumerate() {
+        *key = _mm512_broadcast_i32x4(keys.get(if !DECRYPTS {
+            round
+        } else if round < last {
+            round + 1
+        } else {
+            0
+        }));
+    }
+    for (input, output) in input.iter().zip(output) {
+        // SAFETY: the group has four blocks for each index.
+        let read = |index: usize| unsafe { _mm512_loadu_si512(input.as_ptr().add(4 * index).cast()) };
+        let mut all = [wide_keys[0]; WIDE / 4];
+        for (index, four) in all.iter_mut().enumerate() {
+            *four = _mm512_xor_si512(*four, before(read(index)));
+        }
+        for &key in &wide_keys[1..last] {
+            for four in &mut all {
+                *four = if DECRYPTS { _mm512_aesdec_epi128(*four, key) } else { _mm512_aesenc_epi128(*four, key) };
+            }
+        }
+        for (index, four) in all.into_iter().enumerate() {
+            let key = wide_keys[last];
+            let four = if DECRYPTS { _mm512_aesdeclast_epi128(four, key) } else { _mm512_aesenclast_epi128(four, key) };
+            // SAFETY: as above, and cells may be written.
+            unsafe { _mm512_storeu_si512(output.as_ptr().add(4 * index).cast_mut().cast(), after(read(index), four)) };
+        }
+    }
+}
+
+/// The counter's lower half does not wrap around meanwhile.
+#[target_feature(enable = "aes,ssse3,vaes,avx512bw")]
+fn count_widely(keys: Keys, counter: u128, groups: (&[[Block; WIDE]], &[[Block; WIDE]])) {
+    let mut next = vector([0, 1, 2, 3].map(|lane| counter + lane));
+    let counters = |_| {
+        let counters = next;
+        next = _mm512_add_epi64(next, vector([4; 4]));
+        reversed(counters)
+    };
+    crypt_widely::<false>(keys, groups, counters, |input, pads| _mm512_xor_si512(input, pads));
+}
+
+/// ECB.
+///
+/// # Safety
+/// The processor has AES-NI and SSSE3.
+#[inline]
+#[target_feature(enable = "aes,ssse3")]
+pub fn crypt_each<const DECRYPTS: bool>(keys: Keys, input: &[Block], output: &[Block]) {
+    let done = if has_wide_aes() { input.len() / WIDE * WIDE } else { 0 };
+    if done > 0 {
+        // SAFETY: the processor has the instructions.
+        unsafe {
+            crypt_widely::<DECRYPTS>(keys, (input.as_chunks().0, output.as_chunks().0), |four| four, |_, four| four)
+        };
+    }
+    for (input, output) in input.iter().zip(output).skip(done) {
+        if DECRYPTS { decrypt_block(keys, input, output) } else { encrypt_block(keys, input, output) }
+    }
+}
+
 /// Where the counter mode has got to in its key stream.
 pub struct Stream<'a> {
     /// What the next pad is made from, as a big-endian number.
@@ -186,6 +268,14 @@ pub fn crypt_by_counter(keys: Keys, stream: Stream, input: &[Cell<u8>], output: 
             let length = bytes.len();
             bytes.for_each(|((source, target), pad)| target.set(source.get() ^ pad.get()));
             (used, done) = (used + length, done + length);
+        } else if sources.len() >= WIDE
+            && (counter as u64).checked_add(sources.len() as u64).is_some()
+            && has_wide_aes()
+        {
+            // SAFETY: the processor has the instructions.
+            unsafe { count_widely(keys, counter, (sources.as_chunks().0, targets.as_chunks().0)) };
+            let count = sources.len() / WIDE * WIDE;
+            (counter, done) = (counter + count as u128, done + count * BLOCK);
         } else if sources.len() >= ABREAST {
             let pads = next_pads::<ABREAST>(keys, &mut counter);
             for index in 0..ABREAST {

@@ -8,12 +8,17 @@
 
 pub mod aes;
 pub mod big_numbers;
+pub mod chacha;
 pub mod comparison;
 pub mod digests;
 pub mod encodings;
+pub mod ghash;
 pub mod hash_codes;
+pub mod ml_kem;
+pub mod poly1305;
 pub mod remainders;
 pub mod search;
+pub mod sorting;
 mod tails;
 
 /// What a string is made of: a Latin-1 byte or a UTF-16 unit.

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 
+use derny_base::memory::bulk;
 use derny_code::cache;
 use derny_code::cache::Content;
 use derny_code::frames::redirect_frames;
@@ -106,6 +107,12 @@ pub(crate) fn recover(context: &mut Context) -> Option<()> {
         return Some(());
     }
     let pc = context[libc::REG_RIP as usize] as usize;
+    if bulk::is_inside(pc) {
+        // SAFETY: such a routine has its return address on top of the stack.
+        context[libc::REG_RIP as usize] = unsafe { *(context[libc::REG_RSP as usize] as *const i64) };
+        context[libc::REG_RSP as usize] += 8;
+        return throw_later();
+    }
     let blob = cache::find(pc).filter(|blob| matches!(blob.content, Content::Optimized(_)))?;
     // SAFETY: the bytes lie in the blob, which this thread is running.
     let bytes = unsafe { std::slice::from_raw_parts(pc as *const u8, blob.range.end - pc) };

@@ -1,7 +1,7 @@
 //! Calling Java from Rust.
 
 use derny_classfile::Kind;
-use derny_code::convention::{CallRegisters, Location, locations};
+use derny_code::convention::CallRegisters;
 use derny_code::stubs;
 use derny_model::classes::{CallTarget, MethodRef};
 use derny_model::object::value::Value;
@@ -18,25 +18,46 @@ pub fn call<'s>(t: &mut Thread<'s>, method: MethodRef, arguments: &[Value]) -> R
         arguments.iter().map(|it| it.kind().is_floating()).eq(method.argument_kinds().map(Kind::is_floating)),
         "{method:?}"
     );
-    let mut registers = CallRegisters::default();
-    let mut stack = SmallVec::<[u64; 8]>::new();
-    let mut integers = registers.integers.iter_mut();
-    for (argument, (_, location)) in arguments.iter().zip(locations(arguments.iter().map(|argument| argument.kind()))) {
-        let bits = argument.to_bits(t);
-        match location {
-            Location::Integer(_) => *integers.next().expect("the convention counts the registers") = bits,
-            Location::Float(index) => registers.floats[index as usize] = bits,
-            Location::Stack(_) => stack.push(bits),
-        }
-    }
-    enter(t, method, &mut registers, &stack)?;
-    let kind = method.result_kind();
-    let bits = if kind.is_floating() { registers.floats[0] } else { registers.integers[0] };
-    // SAFETY: the method has just returned this value.
-    Ok(unsafe { Value::from_bits(t, kind, bits) })
+    let mut placed = Arguments::default();
+    arguments.iter().for_each(|argument| placed.push(argument.kind(), argument.to_bits(t)));
+    // SAFETY: the references are fresh, and the method has just returned this value.
+    unsafe { placed.call(t, method).map(|bits| Value::from_bits(t, method.result_kind(), bits)) }
 }
 
-/// The same, quicker, for a method whose arguments all go in integer registers. Its result is dropped.
+/// The arguments of a call, as bits in the places that Java's convention gives them.
+#[derive(Default)]
+pub struct Arguments {
+    registers: CallRegisters,
+    integers: usize,
+    floats: usize,
+    stack: SmallVec<[u64; 8]>,
+}
+
+impl Arguments {
+    #[inline(always)]
+    pub fn push(&mut self, kind: Kind, bits: u64) {
+        let (registers, used) = match kind.is_floating() {
+            true => (&mut self.registers.floats[..], &mut self.floats),
+            false => (&mut self.registers.integers[..], &mut self.integers),
+        };
+        match registers.get_mut(*used) {
+            Some(register) => (*register, *used) = (bits, *used + 1),
+            None => self.stack.push(bits),
+        }
+    }
+
+    /// Gives the bits of the result.
+    ///
+    /// # Safety
+    /// They fit the method's descriptor, and the thread has not stopped since a reference was pushed.
+    #[inline(always)]
+    pub unsafe fn call(&mut self, t: &mut Thread, method: MethodRef) -> Result<u64> {
+        enter(t, method, &mut self.registers, &self.stack)?;
+        Ok(if method.result_kind().is_floating() { self.registers.floats[0] } else { self.registers.integers[0] })
+    }
+}
+
+/// Like [`call`], but quicker, for a method whose arguments all go in integer registers. Its result is dropped.
 pub fn call_in_registers(t: &mut Thread, method: MethodRef, arguments: &[Value]) -> Result<()> {
     debug_assert_eq!(arguments.len(), method.argument_kinds().filter(|kind| !kind.is_floating()).count(), "{method:?}");
     let mut registers = CallRegisters::default();

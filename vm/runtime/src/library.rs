@@ -14,6 +14,8 @@ pub enum Native {
     Foreign(usize),
     /// Part of the VM: runs with the thread running.
     Internal(usize),
+    /// Generated code that takes Java's arguments as they are, and so needs no wrapper.
+    Generated(usize),
 }
 
 /// What the VM needs from the class library's side.

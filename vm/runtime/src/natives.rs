@@ -20,7 +20,7 @@ use crate::library::Native;
 
 /// The frame holds the method, as every exit frame's tag does, and then these.
 const HANDLE_MARK: i32 = -16;
-const RESULT: i32 = -24;
+pub const RESULT: i32 = -24;
 
 pub(crate) fn bind_at_first_call(t: &mut Thread, method: MethodRef) -> Result<()> {
     let native = crate::library::library().find_native(t, method)?;
@@ -65,7 +65,7 @@ fn move_arguments(m: &mut Masm, method: MethodRef) {
 }
 
 /// Makes the thread running again. The collector may be reading the frame, so this leaves it as it is.
-fn return_from_foreign_code(m: &mut Masm, result: Kind) {
+pub fn return_from_foreign_code(m: &mut Masm, result: Kind) {
     if barrier::is_asymmetric() {
         asm!(m; mov DWORD [r15 + thread::STATE], RUNNING as i32);
     } else {
@@ -96,6 +96,20 @@ fn report_monitor(m: &mut Masm, is_acquire: bool) {
     }
 }
 
+/// Turns what C has left in `rax` into what Java expects there.
+pub fn convert_result(m: &mut Masm, result: Kind) {
+    match result {
+        Kind::Boolean => asm!(m; test al, al; setnz al; movzx eax, al),
+        Kind::Byte => asm!(m; movsx eax, al),
+        Kind::Char => asm!(m; movzx eax, ax),
+        Kind::Short => asm!(m; movsx eax, ax),
+        Kind::Int => asm!(m; mov eax, eax),
+        // A deleted handle holds an odd word, and counts as null.
+        Kind::Reference => asm!(m; test rax, rax; jz BYTE >null; mov rax, [rax]; and rax, BYTE -2; null:),
+        _ => {}
+    }
+}
+
 fn wrapper(method: MethodRef, native: Native) -> Masm {
     let mut masm = Masm::default();
     let (m, result, is_synchronized) = (&mut masm, method.result_kind(), method.is(access::SYNCHRONIZED));
@@ -113,7 +127,7 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
         m.bind(locked);
         report_monitor(m, true);
     }
-    let (Native::Foreign(function) | Native::Internal(function)) = native;
+    let (Native::Foreign(function) | Native::Internal(function) | Native::Generated(function)) = native;
     m.notes.name_constant(function, || Constant::External(format!("native {method}")));
     asm!(m; mov [r15 + thread::EXIT_FRAME], rbp; mov Rq(RAX), QWORD function as i64);
     if let Native::Foreign(_) = native {
@@ -135,16 +149,7 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
         ; cmp QWORD [r15 + thread::PENDING_EXCEPTION], BYTE 0
     );
     m.jump_to_if_not_equal(stubs().runtime(Entry::ThrowPending));
-    match result {
-        Kind::Boolean => asm!(m; test al, al; setnz al; movzx eax, al),
-        Kind::Byte => asm!(m; movsx eax, al),
-        Kind::Char => asm!(m; movzx eax, ax),
-        Kind::Short => asm!(m; movsx eax, ax),
-        Kind::Int => asm!(m; mov eax, eax),
-        // A deleted handle holds an odd word, and counts as null.
-        Kind::Reference => asm!(m; test rax, rax; jz BYTE >null; mov rax, [rax]; and rax, BYTE -2; null:),
-        _ => {}
-    }
+    convert_result(m, result);
     asm!(m; ret);
     m.note(|| Note::Section(Section::Stubs));
     asm!(m; =>slow; mov ebx, method.address() as i32; mov rax, rsp);
@@ -154,8 +159,10 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
 
 /// Sets the function behind a native method. With `None`, the next call looks for it again.
 pub fn bind(method: MethodRef, native: Option<Native>) {
-    let entry = native.map_or(stubs().first_call, |native| {
-        cache::install_essential(&wrapper(method, native).finish(), Content::NativeWrapper(method))
-    });
+    let entry = match native {
+        None => stubs().first_call,
+        Some(Native::Generated(entry)) => entry,
+        Some(native) => cache::install_essential(&wrapper(method, native).finish(), Content::NativeWrapper(method)),
+    };
     method.entry.store(entry, Release);
 }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::constraints::{self, Constraints, Policy, Register, RegisterSet, bit, class_of};
 use super::liveness::{Liveness, is_variable, phi_inputs};
 use crate::ir::cfg::{Cfg, Loop};
-use crate::ir::{BlockId, Graph, NodeId, Op, Ty};
+use crate::ir::{BlockId, Graph, Lanes, NodeId, Op, Ty};
 
 /// How many of a value's next uses are looked at to rate it.
 const LOOKAHEAD: usize = 4;
@@ -374,7 +374,7 @@ impl Allocator<'_> {
         let (phi, wanted) = (self.phi_hint(node), self.wanted_in[node.index()]);
         let hints = match self.graph[node].op {
             Op::Load(_) => [phi, wanted, None, None],
-            Op::FusedMultiplyAdd => [phi, reused(2), wanted, None],
+            Op::FusedMultiplyAdd | Op::Vector(Lanes::FusedMultiplyAdd, _) => [phi, reused(2), wanted, None],
             _ => [phi, reused(0), reused(1).filter(|_| second), wanted],
         };
         self.take_register(self.graph[node].ty, &hints)
@@ -386,6 +386,12 @@ impl Allocator<'_> {
             constraints::constraints(graph, node);
         (self.position, self.pinned) = (self.liveness.position[node.index()], scratch);
         (0..32).filter(|&register| scratch & bit(register) != 0).for_each(|register| self.vacate(register, scratch));
+        if constraints::loses_vectors(graph[node].op) {
+            for (register, _) in self.file.contents().filter(|&(_, value)| graph[value].ty == Ty::Vector) {
+                self.spill(register);
+                self.file.set(register, None, false);
+            }
+        }
         let inputs = if destroyed == 0 { self.place_inputs(node) } else { self.prepare_call(node, destroyed) };
         let temporaries: SmallVec<[Register; 1]> = temporaries
             .iter()

@@ -10,8 +10,8 @@ use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Flag;
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::constraints::Register;
-use crate::cpu::cpu;
 use crate::ir::{Binary, Ty, Unary};
+use derny_vm::base::cpu::cpu;
 
 const AND: Simd = (Andps_xmm_xmmm128, VEX_Vandps_xmm_xmm_xmmm128);
 const OR: Simd = (Orps_xmm_xmmm128, VEX_Vorps_xmm_xmm_xmmm128);
@@ -34,7 +34,17 @@ impl Emitter<'_> {
         match operation {
             Binary::Min | Binary::Max if ty.is_floating() => self.float_extreme(operation, ty, instruction),
             _ if ty.is_floating() => self.float_binary(operation, ty, target, left, right),
-            Binary::Div | Binary::Rem | Binary::MulHigh => self.in_rax_and_rdx(operation, instruction),
+            Binary::Div | Binary::Rem | Binary::MulHigh | Binary::UnsignedMulHigh => {
+                self.in_rax_and_rdx(operation, instruction)
+            }
+            Binary::Compress | Binary::Expand => {
+                let codes = match operation {
+                    Binary::Compress => [VEX_Pext_r32_r32_rm32, VEX_Pext_r64_r64_rm64],
+                    _ => [VEX_Pdep_r32_r32_rm32, VEX_Pdep_r64_r64_rm64],
+                };
+                let registers = [target, instruction.register(0), instruction.register(1)];
+                self.by_size(ty.is_wide(), codes, &registers.map(|register| sized(ty.is_wide(), register)))
+            }
             _ if operation.is_shift() => self.shift(operation, ty, target, left, right),
             _ => self.integer_binary(operation, ty, target, left, right),
         }
@@ -202,8 +212,8 @@ impl Emitter<'_> {
         let node = &self.graph[instruction.node];
         let (is_wide, right) = (node.ty.is_wide(), sized(node.ty.is_wide(), instruction.register(1)));
         self.transfer(node.ty, Location::Register(RAX), instruction.inputs[0]);
-        if operation == Binary::MulHigh {
-            return self.asm.emit(Imul_rm64, &[right]);
+        if let Binary::MulHigh | Binary::UnsignedMulHigh = operation {
+            return self.asm.emit(if operation == Binary::MulHigh { Imul_rm64 } else { Mul_rm64 }, &[right]);
         }
         let done = self.asm.label();
         let (lowest, highest) = self.graph.range(node.inputs[1]);
@@ -234,6 +244,14 @@ impl Emitter<'_> {
             Unary::TrailingZeros => count_bits([Tzcnt_r32_rm32, Tzcnt_r64_rm64]),
             Unary::Convert => self.convert(from, source, to, target),
             Unary::Reinterpret => self.reinterpret(from, source, to, target),
+            Unary::ToHalf => {
+                self.asm.emit(VEX_Vcvtps2ph_xmmm64_xmm_imm8, &[xmm(FLOAT_SCRATCH), xmm(source), Immediate(0)]);
+                self.asm.emit(VEX_Vpextrw_r32_xmm_imm8, &[dword(target), xmm(FLOAT_SCRATCH), Immediate(0)]);
+            }
+            Unary::FromHalf => {
+                self.reinterpret(from, source, to, target);
+                self.asm.emit(VEX_Vcvtph2ps_xmm_xmmm64, &[xmm(target), xmm(target)]);
+            }
             _ if to.is_floating() => self.float_unary(operation, to, target, source),
             Unary::Narrow(Kind::Byte) => self.asm.emit(Movsx_r32_rm8, &[dword(target), byte(source)]),
             Unary::Narrow(Kind::Char) => self.asm.emit(Movzx_r32_rm16, &[dword(target), word(source)]),

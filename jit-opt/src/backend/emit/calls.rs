@@ -121,8 +121,10 @@ impl<'a> Emitter<'a> {
     /// The runtime may deoptimize, throw or exit, so owed counts are paid, and are taken back if it returns here.
     pub fn enter_runtime(&mut self, entry: Entry, instruction: &Instruction) {
         self.add_to_owed(instruction, 1);
+        self.save_vectors(instruction);
         let return_address = self.asm.call(stubs().runtime(entry));
         self.add_site(return_address, SiteKind::Runtime, instruction, &[]);
+        self.restore_vectors(instruction);
         self.add_to_owed(instruction, -1);
         self.resume_probing(true);
     }

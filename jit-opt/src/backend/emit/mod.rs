@@ -1,7 +1,7 @@
 //! Emits the allocated instructions, and the tables that the runtime needs to walk and deoptimize their frames.
 //!
 //! Below `rbp` come the baseline frame if the code takes one over, or its header if a tool takes stacks; then the
-//! spill slots, and the outgoing stack words.
+//! spill slots, the saved vectors, and the outgoing stack words.
 
 mod arithmetic;
 mod calls;
@@ -13,9 +13,11 @@ mod notes;
 mod operands;
 mod opto;
 mod probes;
+mod saved_vectors;
 mod sites;
 mod twins;
 mod values;
+mod vector_api;
 mod vectors;
 
 use derny_vm::base::options::flags;
@@ -89,8 +91,12 @@ pub fn emit(places: Places, cfg: &Cfg, request: Request) -> Result<Compiled, Ref
         None if keeps_stacks() && nodes().any(may_be_walked) => layout::HEADER_SIZE as u32 / 8,
         None => 0,
     };
-    let words =
-        inherited_words + slots.words + nodes().map(|node| outgoing_words(graph, node)).max().unwrap_or(0) as u32;
+    let vector_size = nodes().map(|node| vectors::size_of(graph[node].op)).max().unwrap_or(0);
+    let saved_words = if vector_size > 0 { saved_vectors::area_words(graph, allocation) } else { 0 };
+    let words = inherited_words
+        + slots.words
+        + saved_words
+        + nodes().map(|node| outgoing_words(graph, node)).max().unwrap_or(0) as u32;
     if words > u32::from(u16::MAX) {
         return Err("its frame is too large".into());
     }
@@ -106,7 +112,7 @@ pub fn emit(places: Places, cfg: &Cfg, request: Request) -> Result<Compiled, Ref
         places,
         inherited_words,
         frame_size: 8 * words,
-        vector_size: nodes().map(|node| vectors::size_of(graph[node].op)).max().unwrap_or(0),
+        vector_size,
         block_labels,
         first_block_number: 0,
         twins: twins::Twins::default(),
@@ -380,6 +386,7 @@ impl<'a> Emitter<'a> {
                 self.jump_if(test.negated(), instruction, trap);
             }
             Op::Vector(lanes, shape) => self.vector_instruction(lanes, shape, instruction),
+            Op::Unpacked(species) => self.unpack(species, instruction),
             Op::CurrentThread => self.mov(true, qword(instruction.output()), in_thread(thread::OBJECT)),
             Op::Load(access) => self.load(access, instruction),
             Op::Store(access) => self.store(access, instruction),

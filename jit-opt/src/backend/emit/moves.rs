@@ -149,6 +149,7 @@ impl Emitter<'_> {
             }
         }
         self.emit_parallel(&moves);
+        self.leave_wide_vectors();
     }
 }
 

@@ -7,8 +7,8 @@ use super::Emitter;
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::{Flag, Operand};
 use crate::backend::constraints::{Register, XMM0};
-use crate::cpu::cpu;
 use crate::ir::{NodeId, Ty};
+use derny_vm::base::cpu::cpu;
 
 pub const SCRATCH: Register = R11;
 pub const FLOAT_SCRATCH: Register = XMM0 + 15;

@@ -21,7 +21,7 @@ use crate::backend::allocation::{Instruction, RegisterFile};
 use crate::backend::assembler::{Label, Offsets};
 use crate::backend::constraints::XMM0;
 use crate::backend::places::Place;
-use crate::ir::{Graph, NodeId, Op, State};
+use crate::ir::{Graph, NodeId, Op, State, Ty};
 
 /// The tables, while offsets are still labels.
 #[derive(Default)]
@@ -141,6 +141,7 @@ impl<'a> Emitter<'a> {
         }
         let trap = self.defer(move |emitter| {
             emitter.add_to_owed(instruction, 1);
+            emitter.save_vectors(instruction);
             let return_address = emitter.asm.call(stubs().runtime(Entry::Deoptimize));
             emitter.add_site(return_address, SiteKind::Trap(reason), instruction, &[]);
         });
@@ -176,7 +177,12 @@ impl<'a> Emitter<'a> {
                 innermost.virtual_objects.iter().position(|object| object.id == value).expect("the state describes it")
                     as u8,
             ),
-            _ => self.source_at(self.places.in_state(registers, value)),
+            _ => match self.places.in_state(registers, value) {
+                Place::Register(register) if self.graph[value].ty == Ty::Vector => {
+                    Source::Stack(self.saved_vector_index(register) as u16)
+                }
+                place => self.source_at(place),
+            },
         }
     }
 
@@ -202,10 +208,13 @@ impl<'a> Emitter<'a> {
             }
         }
         for (object, described) in (0..).zip(&innermost.virtual_objects) {
-            described
-                .fields
-                .iter()
-                .for_each(|&(offset, value)| add(self, Destination::Field { object, offset }, value));
+            for &(offset, value) in &described.fields {
+                let destination = match graph[value].ty {
+                    Ty::Vector => Destination::Elements { object, lane_size: offset as u8 },
+                    _ => Destination::Field { object, offset },
+                };
+                add(self, destination, value);
+            }
             described.marker.into_iter().for_each(|marker| add(self, Destination::Marker { object }, marker));
         }
 

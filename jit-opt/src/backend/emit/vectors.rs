@@ -9,23 +9,33 @@ use super::operands::{Alu, FLOAT_SCRATCH, Simd, code_after, dword, qword, vector
 use crate::backend::allocation::Instruction;
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::constraints::Register;
-use crate::cpu::cpu;
-use crate::ir::{Binary, Lanes, Op, Question, Shape, Ty};
+use crate::ir::{Binary, Lanes, Op, Question, Shape, Species, Ty};
+use derny_vm::base::cpu::cpu;
 
 /// The bytes of the vector that an operation gives or takes.
 pub fn size_of(op: Op) -> usize {
-    if let Op::Vector(_, shape) = op { shape.size() } else { 0 }
+    match op {
+        // What follows the vector is zero, up to the widest that may use it.
+        Op::Vector(Lanes::Extend, _) => cpu().vector_size,
+        Op::Vector(_, shape) | Op::Unpacked(Species { shape, .. }) => shape.size(),
+        _ => 0,
+    }
 }
 
 /// An SSE instruction, and its form for vectors of `size` bytes. In iced's list it is followed by the two of AVX and then
 /// by the three of AVX-512.
-fn forms(sse: Code, size: usize) -> Simd {
+pub fn forms(sse: Code, size: usize) -> Simd {
     let steps = match size {
         ..=16 => 1,
         32 => 2,
         _ => 5,
     };
     (sse, code_after(sse, steps))
+}
+
+/// The one for lanes of 1, 2, 4 or 8 bytes.
+pub fn by_lane(shape: Shape, codes: [Code; 4]) -> Code {
+    codes[shape.kind.size().ilog2() as usize]
 }
 
 fn code_for(operation: Binary, kind: Kind) -> Code {
@@ -51,6 +61,10 @@ fn code_for(operation: Binary, kind: Kind) -> Code {
         (Binary::Mul, Kind::Double) => Mulpd_xmm_xmmm128,
         (Binary::Div, Kind::Float) => Divps_xmm_xmmm128,
         (Binary::Div, Kind::Double) => Divpd_xmm_xmmm128,
+        (Binary::Min, Kind::Byte) => Pminsb_xmm_xmmm128,
+        (Binary::Max, Kind::Byte) => Pmaxsb_xmm_xmmm128,
+        (Binary::Min, Kind::Short) => Pminsw_xmm_xmmm128,
+        (Binary::Max, Kind::Short) => Pmaxsw_xmm_xmmm128,
         (Binary::Min, Kind::Int) => Pminsd_xmm_xmmm128,
         (Binary::Max, Kind::Int) => Pmaxsd_xmm_xmmm128,
         (Binary::Min, Kind::Float) => Minps_xmm_xmmm128,
@@ -60,6 +74,8 @@ fn code_for(operation: Binary, kind: Kind) -> Code {
         (Binary::Shl, Kind::Short) => Psllw_xmm_imm8,
         (Binary::Shl, Kind::Int) => Pslld_xmm_imm8,
         (Binary::Shl, Kind::Long) => Psllq_xmm_imm8,
+        (Binary::Shr, Kind::Short) => Psraw_xmm_imm8,
+        (Binary::Ushr, Kind::Short) => Psrlw_xmm_imm8,
         (Binary::Shr, Kind::Int) => Psrad_xmm_imm8,
         (Binary::Ushr, Kind::Int) => Psrld_xmm_imm8,
         (Binary::Ushr, Kind::Long) => Psrlq_xmm_imm8,
@@ -67,9 +83,14 @@ fn code_for(operation: Binary, kind: Kind) -> Code {
     }
 }
 
-fn conversion(from: Kind, to: Kind) -> Code {
+pub fn conversion(from: Kind, to: Kind) -> Code {
     match (from, to) {
         (Kind::Byte, Kind::Int) => Pmovsxbd_xmm_xmmm32,
+        (Kind::Byte, Kind::Short) => Pmovsxbw_xmm_xmmm64,
+        (Kind::Byte, Kind::Long) => Pmovsxbq_xmm_xmmm16,
+        (Kind::Short, Kind::Long) => Pmovsxwq_xmm_xmmm32,
+        (Kind::Float, Kind::Int) => Cvttps2dq_xmm_xmmm128,
+        (Kind::Double, Kind::Int) => Cvttpd2dq_xmm_xmmm128,
         (Kind::Short, Kind::Int) => Pmovsxwd_xmm_xmmm64,
         (Kind::Char, Kind::Int) => Pmovzxwd_xmm_xmmm64,
         (Kind::Int, Kind::Long) => Pmovsxdq_xmm_xmmm64,
@@ -94,7 +115,7 @@ const UNEQUAL: i32 = 4;
 const ORDERED: i32 = 7;
 
 /// Where AVX-512 puts the result of a comparison.
-const MASK_SCRATCH: Operand = Operand::Register(Iced::K1);
+pub const MASK_SCRATCH: Operand = Operand::Register(Iced::K1);
 
 impl Emitter<'_> {
     pub fn vector_instruction(&mut self, lanes: Lanes, shape: Shape, instruction: &Instruction) {
@@ -126,11 +147,15 @@ impl Emitter<'_> {
                 self.simd(forms(code, size), &[vector(instruction.output(), size), vector(input(0), size)])
             }
             Lanes::Convert(from) => self.convert_lanes(Shape { kind: from, ..shape }, shape, instruction),
-            Lanes::Compare(question) => self.compare_lanes(question, shape, [instruction.output(), input(0), input(1)]),
+            Lanes::Compare(question) => {
+                self.compare_lanes(question, shape, [instruction.output(), input(0), input(1)]);
+                self.spread_if_wide(shape, instruction.output());
+            }
             Lanes::Reduce(operation) => self.reduce(operation, shape, instruction),
             // Some processors run SSE code slowly while the upper halves are in use.
             Lanes::Finish if cpu().has_avx2 => self.asm.emit(VEX_Vzeroupper, &[]),
             Lanes::Finish => {}
+            _ => self.api_instruction(lanes, shape, instruction),
         }
     }
 
@@ -151,7 +176,7 @@ impl Emitter<'_> {
     }
 
     /// The registers are the target and the two operands.
-    fn on_lanes(&mut self, sse: Code, size: usize, registers: [Register; 3]) {
+    pub fn on_lanes(&mut self, sse: Code, size: usize, registers: [Register; 3]) {
         let [target, left, right] = registers.map(|register| vector(register, size));
         self.simd_binary(forms(sse, size), target, left, right);
     }
@@ -160,15 +185,13 @@ impl Emitter<'_> {
         self.on_lanes(code_for(operation, shape.kind), shape.size(), registers);
     }
 
-    /// Only floats take a `predicate`.
+    /// Only floats take a `predicate`. The widest vectors leave their answer in [`MASK_SCRATCH`].
     fn make_mask(&mut self, sse: Code, shape: Shape, registers: [Register; 3], predicate: Option<i32>) {
         let (size, predicate) = (shape.size(), predicate.map(Immediate));
         let [target, left, right] = registers.map(|register| vector(register, size));
         let mut emit = |code, operands: &[Operand]| self.asm.emit(code, &[operands, predicate.as_slice()].concat());
         if size == 64 {
             emit(forms(sse, size).1, &[MASK_SCRATCH, left, right]);
-            let spread = if shape.kind.size() == 8 { EVEX_Vpmovm2q_zmm_kr } else { EVEX_Vpmovm2d_zmm_kr };
-            self.asm.emit(spread, &[target, MASK_SCRATCH]);
         } else if cpu().has_avx2 {
             emit(forms(sse, size).1, &[target, left, right]);
         } else {
@@ -178,21 +201,36 @@ impl Emitter<'_> {
         }
     }
 
+    fn spread_if_wide(&mut self, shape: Shape, target: Register) {
+        if shape.size() == 64 {
+            self.spread_mask(shape, target);
+        }
+    }
+
     fn compare_floats_by(&mut self, predicate: i32, shape: Shape, registers: [Register; 3]) {
         let code = if shape.kind == Kind::Float { Cmpps_xmm_xmmm128_imm8 } else { Cmppd_xmm_xmmm128_imm8 };
         self.make_mask(code, shape, registers, Some(predicate));
     }
 
-    fn compare_lanes(&mut self, question: Question, shape: Shape, registers @ [target, left, right]: [Register; 3]) {
+    pub fn compare_lanes(
+        &mut self,
+        question: Question,
+        shape: Shape,
+        registers @ [target, left, right]: [Register; 3],
+    ) {
         match (question, shape.kind) {
-            (Question::Equal, Kind::Int) => self.make_mask(Pcmpeqd_xmm_xmmm128, shape, registers, None),
-            (Question::Equal, Kind::Long) => self.make_mask(Pcmpeqq_xmm_xmmm128, shape, registers, None),
-            (Question::Less, Kind::Int) => self.make_mask(Pcmpgtd_xmm_xmmm128, shape, [target, right, left], None),
-            (Question::Less, Kind::Long) => self.make_mask(Pcmpgtq_xmm_xmmm128, shape, [target, right, left], None),
             (Question::Equal, Kind::Float | Kind::Double) => self.compare_floats_by(EQUAL, shape, registers),
             (Question::Less, Kind::Float | Kind::Double) => self.compare_floats_by(LESS, shape, registers),
             (Question::LessOrEqual, Kind::Float | Kind::Double) => {
                 self.compare_floats_by(LESS_OR_EQUAL, shape, registers)
+            }
+            (Question::Equal, _) => {
+                let codes = [Pcmpeqb_xmm_xmmm128, Pcmpeqw_xmm_xmmm128, Pcmpeqd_xmm_xmmm128, Pcmpeqq_xmm_xmmm128];
+                self.make_mask(by_lane(shape, codes), shape, registers, None)
+            }
+            (Question::Less, _) => {
+                let codes = [Pcmpgtb_xmm_xmmm128, Pcmpgtw_xmm_xmmm128, Pcmpgtd_xmm_xmmm128, Pcmpgtq_xmm_xmmm128];
+                self.make_mask(by_lane(shape, codes), shape, [target, right, left], None)
             }
             _ => unreachable!("no instruction asks {question:?} of {shape:?}"),
         }
@@ -210,10 +248,12 @@ impl Emitter<'_> {
             (UNEQUAL, Binary::Or, Binary::And)
         };
         self.compare_floats_by(predicate, shape, [mask, left, right]);
+        self.spread_if_wide(shape, mask);
         self.combine(select, shape, [mask, mask, left]);
         self.combine(combine, shape, [result, result, mask]);
         // Where the left lane is NaN, it is the result.
         self.compare_floats_by(ORDERED, shape, [mask, left, left]);
+        self.spread_if_wide(shape, mask);
         self.combine(Binary::Xor, shape, [result, result, left]);
         self.combine(Binary::And, shape, [result, result, mask]);
         self.combine(Binary::Xor, shape, [instruction.output(), result, left]);
@@ -222,13 +262,18 @@ impl Emitter<'_> {
     fn convert_lanes(&mut self, from: Shape, to: Shape, instruction: &Instruction) {
         let (target, source) = (instruction.output(), instruction.register(0));
         let operands = [vector(target, to.size()), vector(source, from.size())];
-        if to.size() >= from.size() || to.kind.is_floating() {
+        if to.size() >= from.size() || to.kind.is_floating() || from.kind.is_floating() {
             return self.simd(forms(conversion(from.kind, to.kind), from.size().max(to.size())), &operands);
         }
         let (wide, narrow) = (from.kind.size(), to.kind.size());
         if from.size() == 64 {
-            let codes = [EVEX_Vpmovdb_xmmm128_k1z_zmm, EVEX_Vpmovdw_ymmm256_k1z_zmm, EVEX_Vpmovqd_ymmm256_k1z_zmm];
-            return self.asm.emit(codes[narrow.ilog2() as usize], &operands);
+            let code = match (wide, narrow) {
+                (2, _) => EVEX_Vpmovwb_ymmm256_k1z_zmm,
+                (4, 1) => EVEX_Vpmovdb_xmmm128_k1z_zmm,
+                (4, _) => EVEX_Vpmovdw_ymmm256_k1z_zmm,
+                _ => EVEX_Vpmovqd_ymmm256_k1z_zmm,
+            };
+            return self.asm.emit(code, &operands);
         }
         // Gathers the low bytes of each lane. No shuffle of bytes reaches from one half of a register into the other.
         let order = std::array::from_fn(|byte| (byte / narrow * wide + byte % narrow) as u8 % 16);
@@ -255,7 +300,13 @@ impl Emitter<'_> {
             64 => self.asm.emit(EVEX_Vextracti64x4_ymmm256_k1z_zmm_imm8, &operands),
             32 => self.asm.emit(VEX_Vextracti128_xmmm128_ymm_imm8, &operands),
             16 => self.shuffle(FLOAT_SCRATCH, source, SWAP_HALVES),
-            _ => self.shuffle(FLOAT_SCRATCH, source, SWAP_NEIGHBOURS),
+            8 => self.shuffle(FLOAT_SCRATCH, source, SWAP_NEIGHBOURS),
+            _ => self.simd_binary(
+                forms(Psrldq_xmm_imm8, 16),
+                xmm(FLOAT_SCRATCH),
+                xmm(source),
+                Immediate(size as i32 / 2),
+            ),
         }
     }
 

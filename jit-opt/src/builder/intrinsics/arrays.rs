@@ -5,7 +5,8 @@ use derny_vm::base::options::flags;
 use derny_vm::code::leaves::Leaf;
 use derny_vm::model::classes::class::offsets as class;
 use derny_vm::model::classes::{Class, ClassRef, Shape, Trait};
-use derny_vm::model::object::layout::array_base;
+use derny_vm::model::object::layout::{LENGTH_OFFSET, array_base};
+use derny_vm::runtime::objects::array_copy::PIECE;
 use smallvec::SmallVec;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
@@ -36,10 +37,7 @@ impl Builder<'_> {
             ("java/lang/reflect/Array", "newArray", &[component, length]) => {
                 self.reflective_array(call, component, length)
             }
-            ("java/lang/reflect/Array", "getLength", &[array]) if self.array_class(array).is_some() => {
-                self.require_non_null(call, array);
-                self.s.load_length(array)
-            }
+            ("java/lang/reflect/Array", "getLength", &[array]) => self.length_of_any(call, array),
             ("jdk/internal/util/Preconditions", "checkIndex", &[index, length, _]) => {
                 self.require_natural(call, length);
                 self.require(call, Condition::that(Question::Below, &[index, length]));
@@ -123,6 +121,25 @@ impl Builder<'_> {
 
     fn array_class(&self, array: NodeId) -> Option<ClassRef> {
         self.s.info(array).class.filter(|class| class.is_array())
+    }
+
+    fn length_of_any(&mut self, call: &mut Intrinsic, array: NodeId) -> NodeId {
+        self.checkpoint();
+        self.require_non_null(call, array);
+        if self.array_class(array).is_some() {
+            return self.s.load_length(array);
+        }
+        let class = self.s.load_class(array);
+        let component = self.s.load_metadata(class, Kind::Int, class::COMPONENT);
+        let is_instance = self.s.compare_with(Question::Equal, component, 0);
+        self.require(call, is_instance.negated());
+        self.s.load(Access { is_unchecked: true, ..Access::new(Place::Anywhere, Kind::Int, LENGTH_OFFSET) }, &[array])
+    }
+
+    /// A leaf keeps a safepoint waiting, so the method itself takes what is long.
+    pub(super) fn require_one_piece(&mut self, call: &mut Intrinsic, count: NodeId) {
+        let is_short = self.s.compare_with(Question::Below, count, PIECE as i64);
+        self.require(call, is_short);
     }
 
     /// A non-negative int as a long.
@@ -220,11 +237,20 @@ impl Builder<'_> {
             self.require_non_null(call, array);
             self.require(call, Condition::instance(array, Class::primitive_array(kind), false, false));
         }
+        self.require_one_piece(call, count);
         let shift = kind.size().ilog2();
         let (start, end) =
             (self.checked_range(call, source, from, count, shift), self.checked_range(call, target, to, count, shift));
         if kind == Kind::Reference {
             let fits = Condition::that(Question::Subtype, &[self.s.load_class(source), self.s.load_class(target)]);
+            if !self.is_probing() && !self.s.is_dead && !matches!(self.s.decide(fits.clone()), Ok(true)) {
+                let count = self.widen(count);
+                let size = self.s.with_constant(Binary::Shl, count, shift.into());
+                let outcome = self.leaf(Leaf::CopyCheckedReferences, Some(kind), &[end, start], &[size]);
+                let is_done = self.s.compare_with(Question::Equal, outcome, 0);
+                self.fall_back_unless(call, is_done, SLOW_PROBABILITY);
+                return Some(None);
+            }
             self.fall_back_unless(call, fits, SLOW_PROBABILITY);
             // An array that fits a flat one is flat too.
             self.fall_back_if_has(call, source, Trait::Flat);
@@ -251,6 +277,7 @@ impl Builder<'_> {
             self.fall_back_if_has(call, original, Trait::Flat);
             let (class, length, zero) =
                 (self.s.load_class(original), self.s.load_length(original), self.s.graph.int(0));
+            self.require_one_piece(call, length);
             let copy = self.allocate_array(class, kind, length);
             let info = self.s.info(original);
             self.s.graph.refine(copy, info);

@@ -12,6 +12,7 @@ mod reflection;
 mod routines;
 mod short_strings;
 mod unsafe_access;
+mod vectors;
 
 use derny_vm::base::options::flags;
 use derny_vm::code::optimized::Reason;
@@ -42,6 +43,7 @@ impl Builder<'_> {
             "jdk/internal/misc/Unsafe" => builder.unsafe_intrinsic(call),
             "derny/probe/Counters" => builder.counted_event(call),
             _ if builder.would_hide_from_probes(method) => None,
+            "jdk/internal/vm/vector/VectorSupport" => builder.vector_intrinsic(call),
             "java/lang/Math" | "java/lang/StrictMath" => builder.math_intrinsic(call).map(Some),
             "java/lang/Integer" | "java/lang/Long" | "java/lang/Float" | "java/lang/Double" => {
                 builder.bits_intrinsic(call).or_else(|| builder.box_intrinsic(call)).map(Some)

@@ -1,10 +1,12 @@
 //! `Math`, and the bit operations of the boxes.
 
+use derny_classfile::Kind;
+
 use super::Intrinsic;
 use crate::builder::Builder;
-use crate::cpu::cpu;
 use crate::ir::{Binary, Node, NodeId, Op, Question, Ty, Unary};
 use crate::simplify::Condition;
+use derny_vm::base::cpu::cpu;
 
 impl Builder<'_> {
     pub(super) fn math_intrinsic(&mut self, call: &mut Intrinsic) -> Option<NodeId> {
@@ -24,8 +26,13 @@ impl Builder<'_> {
             ("min", &[left, right], _) => Some(self.s.binary(Binary::Min, left, right)),
             ("max", &[left, right], _) => Some(self.s.binary(Binary::Max, left, right)),
             ("multiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::MulHigh, left, right)),
+            ("unsignedMultiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::UnsignedMulHigh, left, right)),
             // The library divides to find an overflow.
             ("multiplyExact", &[left, right], _) if call.method.descriptor() == "(JJ)J" => {
+                let fits_int = |factor| matches!(self.s.graph.range(factor), (-0x8000_0000.., ..=0x7fff_ffff));
+                if fits_int(left) && fits_int(right) {
+                    return Some(self.s.binary(Binary::Mul, left, right));
+                }
                 let [low, high] = [Binary::Mul, Binary::MulHigh].map(|half| self.s.binary(half, left, right));
                 let sign = self.s.with_constant(Binary::Shr, low, 63);
                 self.require(call, Condition::that(Question::Equal, &[high, sign]));
@@ -39,7 +46,7 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn bits_intrinsic(&mut self, call: &Intrinsic) -> Option<NodeId> {
+    pub(super) fn bits_intrinsic(&mut self, call: &mut Intrinsic) -> Option<NodeId> {
         let ty = Ty::of(call.method.result_kind());
         let operation = match (call.method.name(), call.arguments) {
             ("floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble", _) => {
@@ -48,6 +55,19 @@ impl Builder<'_> {
             // Without branches of its own, this merges with the caller's test of the result.
             ("compare", &[left, right]) if !self.s.graph[left].ty.is_floating() => {
                 return Some(self.s.add(Node::new(Op::Compare { nan_is_less: false }, ty, &[left, right])));
+            }
+            ("compress", &[bits, mask]) if cpu().has_avx2 => return Some(self.s.binary(Binary::Compress, bits, mask)),
+            ("expand", &[bits, mask]) if cpu().has_avx2 => return Some(self.s.binary(Binary::Expand, bits, mask)),
+            // The processor treats the bits of a NaN otherwise than the library does.
+            ("floatToFloat16", &[value]) if cpu().has_avx2 => {
+                self.require(call, Condition::that(Question::Equal, &[value, value]));
+                let half = self.s.unary(Unary::ToHalf, ty, value);
+                return Some(self.s.narrow(Kind::Short, half));
+            }
+            ("float16ToFloat", &[half]) if cpu().has_avx2 => {
+                let value = self.s.unary(Unary::FromHalf, ty, half);
+                self.require(call, Condition::that(Question::Equal, &[value, value]));
+                return Some(value);
             }
             ("bitCount", _) => Unary::BitCount,
             ("numberOfLeadingZeros", _) if cpu().has_avx2 => Unary::LeadingZeros,

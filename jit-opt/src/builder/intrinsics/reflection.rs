@@ -5,7 +5,7 @@ use derny_vm::base::options::flags;
 use derny_vm::code::leaves::Leaf;
 use derny_vm::code::optimized::Reason;
 use derny_vm::model::classes::class::offsets as class;
-use derny_vm::model::classes::{Mark, known};
+use derny_vm::model::classes::{Mark, Trait, known};
 use derny_vm::model::object::layout::{HASH_SHIFT, hash_offset};
 
 use super::{Intrinsic, SLOW_PROBABILITY};
@@ -57,6 +57,11 @@ impl Builder<'_> {
                 self.s.compare_with(Question::Equal, kind, Kind::Reference as i64).negated()
             }
             ("isInterface", &[mirror]) => self.is_interface(mirror),
+            ("isHidden", &[mirror]) => {
+                let traits = self.word_of(mirror, Kind::Int, class::TRAITS);
+                let bit = self.s.with_constant(Binary::And, traits, Trait::Hidden as i64);
+                self.s.compare_with(Question::Equal, bit, 0).negated()
+            }
             ("getSuperclass", &[mirror]) => {
                 let (superclass, null) = (self.word_of(mirror, Kind::Int, class::SUPERCLASS), self.s.graph.null());
                 for has_none in [self.s.compare_with(Question::Equal, superclass, 0), self.is_interface(mirror)] {
@@ -127,6 +132,10 @@ impl Builder<'_> {
                 let thread = self.current_thread();
                 self.s.load(field_access(known::THREAD_VM_SCOPED_VALUE_CACHE.field()), &[thread])
             }
+            ("java/lang/Thread", "ensureMaterializedForStackWalk", &[bindings]) => {
+                self.checkpoint();
+                self.s.add(Node::new(Op::Blackhole, Ty::Void, &[bindings]))
+            }
             ("java/lang/Object", "getClass", &[object]) => {
                 let class = self.s.load_class(object);
                 self.s.load_metadata(class, Kind::Reference, class::MIRROR_REFERENCE)
@@ -140,6 +149,12 @@ impl Builder<'_> {
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0", &[reference, object]) => {
                 let referent = self.s.load(field_access(known::REFERENCE_REFERENT.field()), &[reference]);
                 self.s.boolean(&Condition::that(Question::Equal, &[referent, object]))
+            }
+            ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "clear0", &[reference]) => {
+                let null = self.s.graph.null();
+                self.checkpoint();
+                self.s.store(field_access(known::REFERENCE_REFERENT.field()), null, &[reference]);
+                return Some(None);
             }
             ("java/lang/invoke/MethodHandleImpl", "isCompileConstant", &[value]) => {
                 self.s.graph.int(self.s.graph[value].op.is_constant().into())

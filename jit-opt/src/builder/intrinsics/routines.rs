@@ -3,7 +3,7 @@
 
 use std::arch::is_x86_feature_detected as has;
 
-use derny_classfile::Kind::{self, Byte, Char, Int, Long};
+use derny_classfile::Kind::{self, Byte, Char, Double, Float, Int, Long, Short};
 use derny_vm::base::options::flags;
 use derny_vm::code::leaves::Leaf;
 use derny_vm::model::classes::{Class, MethodRef};
@@ -13,9 +13,9 @@ use derny_vm::runtime::leaves::COUNTER_PAD_USED;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
 use crate::builder::Builder;
-use crate::cpu::cpu;
 use crate::ir::{Binary, Node, NodeId, Op, Question, Ty};
 use crate::simplify::field_access;
+use derny_vm::base::cpu::cpu;
 
 /// A leaf's arguments all go in registers. Any further one is of no use to it.
 const MOST_ARGUMENTS: usize = 6;
@@ -34,9 +34,12 @@ fn is_allowed(leaf: Leaf) -> bool {
     match leaf {
         Crc32cOfArray | Crc32cOfMemory => flags.checksum_intrinsics,
         Md5Block | Sha1Block | Sha256Block | Sha512Block => flags.digest_intrinsics && is_unrestricted,
-        EncryptBlock | DecryptBlock | EncryptChained | DecryptChained | CryptByCounter | HashBlock | HashBlocks => {
-            flags.cipher_intrinsics && is_unrestricted && has!("aes")
+        EncryptBlock | DecryptBlock | EncryptEach | DecryptEach | EncryptChained | DecryptChained | CryptByCounter
+        | HashBlock | HashBlocks => flags.cipher_intrinsics && is_unrestricted && has!("aes"),
+        ChaChaBlocks | Poly1305Blocks | MlKemTransform | MlKemTransformBack | MlKemMultiply => {
+            flags.cipher_intrinsics && is_unrestricted
         }
+        SortInts | SortLongs | SortFloats | SortDoubles => flags.sort_intrinsics,
         Multiply | Square | MultiplyAdd | MontgomeryMultiply | MontgomerySquare => flags.big_integer_intrinsics,
         EncodeBase64 | DecodeBase64 => flags.base64_intrinsics && is_unrestricted,
         HashLatin1 | HashElements => flags.string_intrinsics && is_unrestricted,
@@ -52,6 +55,7 @@ fn routine_for(method: MethodRef) -> Option<Routine> {
     Some(match package {
         "java/lang" => match method {
             ("StringLatin1", "compareTo", "([B[BII)I") => reads(Leaf::CompareLatin1),
+            ("StringLatin1", "compareToUTF16Values", "([B[BII)I") => reads(Leaf::CompareLatin1WithUtf16),
             ("StringLatin1", "indexOf", "([BI[BII)I") => reads(Leaf::FindLatin1),
             ("StringLatin1", "hashCode", "([B)I") => reads(Leaf::HashLatin1),
             ("StringUTF16", "compareValues", "([B[BII)I") => reads(Leaf::CompareUtf16),
@@ -85,7 +89,14 @@ fn routine_for(method: MethodRef) -> Option<Routine> {
             ("AESCrypt", "implDecryptBlock", "([BI[BI)V") => writes(Leaf::DecryptBlock, Byte),
             ("CipherBlockChaining", "implEncrypt", "([BII[BI)I") => writes(Leaf::EncryptChained, Byte),
             ("CipherBlockChaining", "implDecrypt", "([BII[BI)I") => writes(Leaf::DecryptChained, Byte),
+            ("ElectronicCodeBook", "implECBEncrypt", "([BII[BI)I") => writes(Leaf::EncryptEach, Byte),
+            ("ElectronicCodeBook", "implECBDecrypt", "([BII[BI)I") => writes(Leaf::DecryptEach, Byte),
+            ("ML_KEM", "implKyberNtt", "([S[S)I") => writes(Leaf::MlKemTransform, Short),
+            ("ML_KEM", "implKyberInverseNtt", "([S[S)I") => writes(Leaf::MlKemTransformBack, Short),
+            ("ML_KEM", "implKyberNttMult", "([S[S[S[S)I") => writes(Leaf::MlKemMultiply, Short),
             ("CounterMode", "implCrypt", "([BII[BI)I") => writes(Leaf::CryptByCounter, Byte),
+            ("ChaCha20Cipher", "implChaCha20Block", "([I[B)I") => writes(Leaf::ChaChaBlocks, Byte),
+            ("Poly1305", "processMultipleBlocks", "([BII[J[J)V") => writes(Leaf::Poly1305Blocks, Long),
             ("GHASH", "processBlock", "([BI[J[J)V") => writes(Leaf::HashBlock, Long),
             ("GHASH", "processBlocks", "([BII[J[J)V") => writes(Leaf::HashBlocks, Long),
             _ => return None,
@@ -93,6 +104,15 @@ fn routine_for(method: MethodRef) -> Option<Routine> {
         "java/util" | "java/util/zip" | "jdk/internal/util" | "sun/nio/cs" => match method {
             ("Base64$Encoder", "encodeBlock", "([BII[BIZ)V") => writes(Leaf::EncodeBase64, Byte),
             ("Base64$Decoder", "decodeBlock", "([BII[BIZZ)I") => writes(Leaf::DecodeBase64, Byte),
+            ("DualPivotQuicksort", "sort", descriptor) => {
+                match descriptor.strip_prefix("(Ljava/util/DualPivotQuicksort$Sorter;")? {
+                    "[IIII)V" => writes(Leaf::SortInts, Int),
+                    "[JIII)V" => writes(Leaf::SortLongs, Long),
+                    "[FIII)V" => writes(Leaf::SortFloats, Float),
+                    "[DIII)V" => writes(Leaf::SortDoubles, Double),
+                    _ => return None,
+                }
+            }
             ("CRC32C", "updateBytes", "(I[BII)I") => reads(Leaf::Crc32cOfArray),
             ("CRC32C", "updateDirectByteBuffer", "(IJII)I") => reads(Leaf::Crc32cOfMemory),
             ("ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I") => reads(Leaf::HashElements),

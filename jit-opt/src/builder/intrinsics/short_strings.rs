@@ -5,9 +5,9 @@ use derny_vm::model::object::layout::array_base;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
 use crate::builder::Builder;
-use crate::cpu::cpu;
 use crate::ir::{Access, Binary, NodeId, Place, Question, Ty, Unary};
 use crate::simplify::Condition;
+use derny_vm::base::cpu::cpu;
 
 const WORD: usize = 8;
 /// The share of comparisons that are assumed to need more than the first word.

@@ -2,6 +2,7 @@
 //! be a field or an array's element becomes one, so that it gets in the way of nothing else.
 
 use derny_classfile::Kind;
+use derny_vm::code::leaves::Leaf;
 use derny_vm::model::classes::{ClassRef, FieldRef, Trait};
 use derny_vm::probes::{Mode, UnsafeAccess, Verb, fence_of};
 use smallvec::SmallVec;
@@ -27,20 +28,25 @@ impl Builder<'_> {
 
     /// The access to `kind` at a base and an offset, and its address inputs.
     fn locate(&mut self, kind: Kind, base: NodeId, offset: NodeId) -> (Access, SmallVec<[NodeId; 2]>) {
-        let anywhere = Access { is_unchecked: true, ..Access::new(Place::Anywhere, kind, 0) };
         if let Some(field) = self.field_at(base, offset).filter(|field| field.kind == kind) {
             return (
                 Access { is_unchecked: true, is_ordered: false, ..field_access(field) },
                 [base].into_iter().collect(),
             );
         }
+        self.locate_in_block(kind, base, offset)
+    }
+
+    /// The same for what is no field.
+    pub(super) fn locate_in_block(&self, kind: Kind, base: NodeId, offset: NodeId) -> (Access, SmallVec<[NodeId; 2]>) {
+        let anywhere = Access { is_unchecked: true, ..Access::new(Place::Anywhere, kind, 0) };
         let info = self.s.info(base);
         let elements = info
             .class
             .filter(|class| info.is_non_null && class.is_array())
             .map(|class| Place::elements(class.element_kind()));
         match self.s.graph.bits(base) {
-            Some(_) => (anywhere, [offset].into_iter().collect()),
+            Some(_) => (Access { is_outside_heap: true, ..anywhere }, [offset].into_iter().collect()),
             None => (Access { place: elements.unwrap_or(Place::Anywhere), ..anywhere }, [base, offset].into()),
         }
     }
@@ -50,6 +56,19 @@ impl Builder<'_> {
             let is_plain = |class: &ClassRef| class.is_initialized() && class.has(Trait::PlainAllocation);
             let class = self.s.graph.mirrored(mirror).filter(is_plain)?;
             return (!self.would_hide_from_probes(call.method)).then(|| Some(self.allocate_instance(class)));
+        }
+        let block_operation = match (call.method.name(), call.arguments) {
+            ("copyMemory0", &[_, source, from, target, to, size]) => {
+                Some((Leaf::CopyMemory, size, vec![target, to, source, from, size]))
+            }
+            ("setMemory0", &[_, target, to, size, byte]) => Some((Leaf::SetMemory, size, vec![target, to, size, byte])),
+            _ => None,
+        };
+        if let Some((leaf, size, inputs)) = block_operation.filter(|_| !self.is_probing()) {
+            self.require_one_piece(call, size);
+            self.checkpoint();
+            self.s.add(Node::new(Op::Leaf(leaf, None), Ty::Long, &inputs));
+            return Some(None);
         }
         let has_instruction = |access: &UnsafeAccess| match access.verb {
             Verb::Get | Verb::Put => true,

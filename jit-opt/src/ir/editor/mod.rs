@@ -270,6 +270,10 @@ impl Editor {
         self.graph.convention = convention;
     }
 
+    pub fn use_vector_api(&mut self) {
+        self.graph.uses_vector_api = true;
+    }
+
     pub fn hold_sample_mask(&mut self) {
         self.graph.holds_sample_mask = true;
     }

@@ -7,6 +7,7 @@ use super::indices::Element;
 use super::recipe::{Recipe, Reduction, Step, Work};
 use crate::ir::{
     Access, Arrival, Binary, BlockId, Editor, Lanes, Node, NodeId, Op, Question, Shape, Substitution, Ty, Unary,
+    integer_like,
 };
 
 /// What a vector loop does between two tests.
@@ -38,19 +39,9 @@ struct Writer<'a> {
     invariants: Vec<NodeId>,
 }
 
-/// The integer lanes that are as wide as these.
-fn integer_like(kind: Kind) -> Kind {
-    if kind.size() == 8 { Kind::Long } else { Kind::Int }
-}
-
 impl Writer<'_> {
     fn add_in(&mut self, block: BlockId, lanes: Lanes, kind: Kind, inputs: &[NodeId]) -> NodeId {
-        let ty = match lanes {
-            Lanes::Store(_) | Lanes::Finish => Ty::Void,
-            Lanes::Reduce(_) => Ty::of(kind),
-            _ => Ty::Vector,
-        };
-        self.graph.append(block, Node::new(Op::Vector(lanes, Shape::new(kind, self.lanes)), ty, inputs))
+        self.graph.append(block, Node::new(Op::Vector(lanes, Shape::new(kind, self.lanes)), lanes.ty(kind), inputs))
     }
 
     fn add(&mut self, lanes: Lanes, kind: Kind, inputs: &[NodeId]) -> NodeId {

@@ -4,7 +4,7 @@
 //! many trips at once. This file puts such loops before the scalar one, which makes the trips that are left:
 //!
 //! 1. In a long loop, scalar trips up to where one array's vectors are aligned.
-//! 2. The widest vectors. They go in strips with a poll between, so no vector is live where the thread can stop.
+//! 2. The widest vectors. They go in strips with a poll between.
 //! 3. Single wide vectors, if that loop makes several in a round, and narrow ones, if the wide ones can leave many trips.
 
 mod indices;
@@ -17,8 +17,8 @@ use recipe::{Recipe, Work};
 
 use super::loop_copies::{SimpleLoop, start_loop_before};
 use super::loops::{self, Counted, LoopView};
-use crate::cpu::cpu;
 use crate::ir::{Arrival, Binary, BlockId, Editor, Lanes, Node, NodeId, Op, Question, Shape, Ty, Unary};
+use derny_vm::base::cpu::cpu;
 use lanes::Round;
 
 /// The most trips between two polls.

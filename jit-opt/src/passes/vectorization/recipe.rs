@@ -68,7 +68,7 @@ fn is_supported(operation: Binary, kind: Kind) -> bool {
         Binary::Ushr | Binary::RotateLeft => matches!(kind, Kind::Int | Kind::Long),
         Binary::Shr => kind == Kind::Int,
         Binary::Min | Binary::Max => kind == Kind::Int || kind.is_floating(),
-        Binary::Rem | Binary::MulHigh => false,
+        Binary::Rem | Binary::MulHigh | Binary::UnsignedMulHigh | Binary::Compress | Binary::Expand => false,
     }
 }
 
@@ -76,6 +76,8 @@ impl Recipe {
     pub fn of(graph: &Graph, view: &LoopView, found: &SimpleLoop, counted: &Counted) -> Result<Self, Objection> {
         let is_small = found.blocks.len() <= MOST_BLOCKS && found.instructions(graph).count() <= MOST_INSTRUCTIONS;
         require(is_small, "its body is too large")?;
+        let is_vector = |node: NodeId| graph[node].ty == Ty::Vector;
+        require(!view.cfg.nodes_of(graph, view.found).any(is_vector), "it works on vectors already")?;
         // A call is named first, because it is often why the checks before it have stayed.
         let is_call = |node: NodeId| matches!(graph[node].op, Op::Call { .. } | Op::Leaf(..));
         require(!found.instructions(graph).any(is_call), "it makes a call")?;
@@ -110,7 +112,7 @@ impl Recipe {
         let input = |index: usize| &self.steps[step.inputs[index]];
         match step.work {
             _ if is_narrow && step.ty != Ty::Int => false,
-            Work::Invariant => step.ty != Ty::Ref,
+            Work::Invariant => !matches!(step.ty, Ty::Ref | Ty::Vector),
             Work::Load(Element { access, .. }) | Work::Store(Element { access, .. }) => {
                 !is_narrow || access.kind.size() == kind.size()
             }

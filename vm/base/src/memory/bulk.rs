@@ -4,13 +4,15 @@
 //! `memset` may move single bytes, and do. These functions keep each *unit* whole: the largest of 8, 4, 2 and 1 bytes
 //! that divides the addresses and the size. So they need not be told what the elements are.
 
-use std::arch::{asm, is_x86_feature_detected as has, naked_asm};
+use std::arch::{is_x86_feature_detected as has, naked_asm};
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// From this size on, a copy would push its own source out of the cache, so it writes past the cache.
 const STREAMING_SIZE: usize = 12 << 20;
+/// Each routine in assembly is padded to this size.
+const ROUTINE_SIZE: usize = 1280;
 /// Swapping goes through a buffer of this size.
 const PIECE: usize = 2048;
 
@@ -31,7 +33,7 @@ macro_rules! mover {
         #[unsafe(naked)]
         unsafe extern "C" fn $name(to: *mut u8, from: *const u8, size: usize) {
             naked_asm!(
-                ".cfi_startproc",
+                ".cfi_startproc; 30:",
                 "cmp rdx, 32; ja 5f",
                 "cmp edx, 16; jae 4f",
                 "cmp edx, 8; jae 3f",
@@ -100,7 +102,8 @@ macro_rules! mover {
                 mover!(@four concat!($move, " [rdi + (\\j - 4) * {width}], ", $register, "\\j")),
                 concat!($move, " [rdi + rdx - {width}], ", $register, "8"),
                 mover!(@return),
-                ".cfi_endproc",
+                ".cfi_endproc; .org 30b + {size}",
+                size = const ROUTINE_SIZE,
                 width = const $width,
                 streaming = const STREAMING_SIZE,
             )
@@ -168,21 +171,44 @@ fn pieces(size: usize) -> impl DoubleEndedIterator<Item = (usize, usize)> {
 
 /// # Safety
 /// `size` bytes can be written at `to`.
-pub unsafe fn fill(to: *mut u8, size: usize, byte: u8) {
-    const SHORT: usize = 256;
-    let pattern = [byte; SHORT];
-    // SAFETY: both ends and the words between them lie in the caller's range. `rep stosq` writes aligned words whole.
-    unsafe {
-        copy(to, pattern.as_ptr(), size.min(SHORT));
-        if size > SHORT {
-            copy(to.add(size - SHORT), pattern.as_ptr(), SHORT);
-        }
-        if size > 2 * SHORT {
-            let start = to.map_addr(|address| (address + SHORT) & !63);
-            let (words, word) = ((to.addr() + size - start.addr()) / 8, u64::from_ne_bytes([byte; 8]));
-            asm!("rep stosq", inout("rdi") start => _, inout("rcx") words => _, in("rax") word, options(nostack));
-        }
-    }
+#[unsafe(naked)]
+pub unsafe extern "C" fn fill(to: *mut u8, size: usize, byte: u8) {
+    naked_asm!(
+        ".cfi_startproc; 30:",
+        "movzx eax, dl; mov rcx, 0x0101010101010101; imul rax, rcx",
+        "cmp rsi, 16; jae 4f",
+        "cmp esi, 8; jae 3f",
+        "cmp esi, 4; jae 2f",
+        "test esi, esi; jz 21f",
+        "cmp esi, 2; jb 20f",
+        "mov [rdi], ax; je 21f",
+        "20: mov [rdi + rsi - 1], al",
+        "21: ret",
+        "2: mov [rdi], eax; mov [rdi + rsi - 4], eax; ret",
+        "3: mov [rdi], rax; mov [rdi + rsi - 8], rax; ret",
+        "4: movq xmm0, rax; punpcklqdq xmm0, xmm0; lea rdx, [rdi + rsi - 16]",
+        "movups [rdi], xmm0; movups [rdx], xmm0",
+        "cmp rsi, 32; jbe 21b",
+        "movups [rdi + 16], xmm0; movups [rdx - 16], xmm0",
+        "cmp rsi, 64; jbe 21b",
+        "cmp rsi, 1024; ja 6f",
+        "add rdi, 32; and rdi, -16; sub rdx, 16",
+        "5: movaps [rdi], xmm0; movaps [rdi + 16], xmm0; add rdi, 32; cmp rdi, rdx; jb 5b",
+        "ret",
+        // `rep stosq` writes aligned words whole.
+        "6: movups [rdi + 32], xmm0; movups [rdi + 48], xmm0",
+        "add rdi, 64; and rdi, -64; lea rcx, [rdx + 8]; sub rcx, rdi; shr rcx, 3; rep stosq; ret",
+        ".cfi_endproc; .org 30b + {size}",
+        size = const ROUTINE_SIZE,
+    )
+}
+
+/// Whether the instruction at `pc` is part of [`copy`] or [`fill`]. These save nothing, so after a fault they can be left
+/// by a plain return.
+pub fn is_inside(pc: usize) -> bool {
+    [MOVER.load(Relaxed).addr(), (fill as *const ()).addr()]
+        .iter()
+        .any(|&start| (start..start + ROUTINE_SIZE).contains(&pc))
 }
 
 /// Like [`copy`], and reverses each group of `WIDTH` bytes. The target never holds one that is not reversed yet.
@@ -257,6 +283,9 @@ mod tests {
             unsafe { fill(to, size, 7) }
         }
         let original = numbered(4 * PIECE);
+        for (size, to) in (0..1200).flat_map(|size| [0, 1, 8, 15, 33, 63].map(|to| (size, to))) {
+            check(fill_with_seven, &original[..1300], to, 0, size, |bytes| bytes.fill(7));
+        }
         for size in [0, 4, 256, 260, 512, 516, PIECE - 4, PIECE, PIECE + 4, 3 * PIECE + 8] {
             for (to, from) in [(0, 0), (1, 7), (7, 1), (100, 900), (900, 100)] {
                 check(swap, &original, to, from, size, |bytes| bytes.chunks_mut(4).for_each(<[u8]>::reverse));

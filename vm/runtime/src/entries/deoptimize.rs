@@ -15,6 +15,7 @@ use derny_model::Kept;
 use derny_model::classes::ClassRef;
 use derny_model::handles::Handle;
 use derny_model::object::Obj;
+use derny_model::object::layout::array_base;
 use derny_model::object::value::Value;
 use derny_threads::{Thread, monitor};
 
@@ -88,6 +89,15 @@ pub(super) fn on_return(t: &mut Thread) -> Result<()> {
 
 fn kind_at(class: ClassRef, offset: usize) -> Kind {
     class.stored_fields().find(|field| field.offset() == offset).map_or(class.element_kind(), |field| field.kind)
+}
+
+fn fill_from_vector(array: Obj, vector: Word, lane_size: usize) {
+    let kind = array.class().element_kind();
+    for index in 0..array.length() * kind.size() {
+        let (offset, mask) = if kind == Kind::Boolean { (index * lane_size, 1) } else { (index, u8::MAX) };
+        // SAFETY: the byte is part of an element, and that is a number.
+        unsafe { array.write(array_base() + index, vector.offset(offset as i32).get_half() as u8 & mask) };
+    }
 }
 
 /// Allocates the objects that the code did without. The frame's references are still updated meanwhile.
@@ -251,6 +261,10 @@ pub(super) fn rebuild(t: &mut Thread, frame: Frame, continuation: Continuation) 
                 let kind = kind_at(object.class(), offset);
                 // SAFETY: the compiler has named a place in the object, and a source of the same kind.
                 unsafe { object.write_value(t, offset, kind, Value::from_bits(t, kind, bits as u64)) };
+            }
+            Destination::Elements { object, lane_size } => {
+                let vector = frame.word(value.source).expect("a vector lies in the frame");
+                fill_from_vector(objects[usize::from(object)].get(t), vector, lane_size.into());
             }
             Destination::Lock { .. } | Destination::Marker { .. } => {}
         }

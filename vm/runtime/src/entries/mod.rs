@@ -190,6 +190,8 @@ fn first_call(t: &mut Thread) -> Result<()> {
     let method = registers(t).entered_method();
     if let Some(linker) = method.linker {
         method.entry.store(linkers::linker_entry(t, method, linker)?, std::sync::atomic::Ordering::Release);
+    } else if let Some(entry) = crate::leaves::math::entry_for(method) {
+        method.entry.store(entry, std::sync::atomic::Ordering::Release);
     } else if method.is(access::NATIVE) {
         natives::bind_at_first_call(t, method)?;
     } else if method.is(access::ABSTRACT) {

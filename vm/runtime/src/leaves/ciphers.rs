@@ -1,9 +1,10 @@
-//! The adapters of AES and its modes, and of GCM's hash. The compiler uses these only where the processor has AES-NI.
+//! The adapters of AES and its modes, of GCM's hash, of ChaCha20-Poly1305 and of ML-KEM.
+//! The compiler uses these only where the processor has AES-NI.
 
 use std::cell::Cell;
 
 use derny_leaves::aes::{self, BLOCK, Block, Keys, Stream};
-use derny_leaves::digests::ghash;
+use derny_leaves::{chacha, ghash, ml_kem, poly1305};
 use derny_model::classes::known::KnownField;
 use derny_model::known_members;
 
@@ -79,11 +80,54 @@ impl<'heap> Job<'heap> {
 fn hash(heap: &mut Heap, bytes: Array<u8>, from: i32, blocks: i32, state: Array<u64>, key: Array<u64>) -> Option<i32> {
     let (state, heap) = heap.write(state, 0, 2)?;
     let blocks = heap.read(bytes, from, blocks.checked_mul(BLOCK as i32)?)?.as_chunks().0;
-    ghash(state.first_chunk_mut()?, *heap.read(key, 0, 2)?.first_chunk()?, blocks);
+    ghash::absorb(state.first_chunk_mut()?, *heap.read(key, 0, 2)?.first_chunk()?, blocks);
     Some(0)
 }
 
+#[inline(always)]
+fn coefficients<'heap>(heap: &'heap Heap, array: Array<i16>) -> Option<&'heap ml_kem::Polynomial> {
+    heap.read(array, 0, array.length()?)?.first_chunk()
+}
+
+/// Gives what the library's methods do.
+#[inline(always)]
+fn set_coefficients(heap: &mut Heap, array: Array<i16>, coefficients: &ml_kem::Polynomial) -> Option<i32> {
+    *heap.write(array, 0, array.length()?)?.0.first_chunk_mut()? = *coefficients;
+    Some(1)
+}
+
+/// # Safety
+/// The receiver is a mode, and the processor has AES-NI.
+#[inline(always)]
+unsafe fn crypt_each<const DECRYPTS: bool>(
+    heap: &mut Heap,
+    mode: Reference,
+    input: (Array<u8>, i32),
+    output: (Array<u8>, i32),
+    count: i32,
+) -> Option<i32> {
+    // SAFETY: the caller's promises.
+    unsafe {
+        let job = Job::new(heap.share_bytes(), mode.field(&MODE_CIPHER)?, input, output, count)?;
+        let (input, output) = job.whole_blocks()?;
+        aes::crypt_each::<DECRYPTS>(job.keys, input, output);
+    }
+    Some(count)
+}
+
 method_leaves! {
+    #[target_feature(enable = "aes,ssse3")]
+    fn encrypt_each(heap, mode: Reference, input: Array<u8>, from: i32, count: i32, output: Array<u8>, to: i32) {
+        // SAFETY: the receiver is the mode whose method this stands for.
+        unsafe { crypt_each::<false>(heap, mode, (input, from), (output, to), count) }
+    }
+
+    #[target_feature(enable = "aes,ssse3")]
+    fn decrypt_each(heap, mode: Reference, input: Array<u8>, from: i32, count: i32, output: Array<u8>, to: i32) {
+        // SAFETY: the receiver is the mode whose method this stands for.
+        unsafe { crypt_each::<true>(heap, mode, (input, from), (output, to), count) }
+    }
+
     #[target_feature(enable = "aes,ssse3")]
     fn encrypt_block(heap, cipher: Reference, input: Array<u8>, from: i32, output: Array<u8>, to: i32) {
         let heap = heap.share_bytes();
@@ -135,6 +179,38 @@ method_leaves! {
 
     fn hash_blocks(heap, bytes: Array<u8>, from: i32, blocks: i32, state: Array<u64>, key: Array<u64>) {
         hash(heap, bytes, from, blocks, state, key)
+    }
+
+    /// Gives how many bytes it has made.
+    fn chacha_blocks(heap, state: Array<u32>, stream: Array<u8>) {
+        let (stream, heap) = heap.write(stream, 0, size_of::<chacha::Stream>() as i32)?;
+        chacha::key_stream(heap.read(state, 0, 16)?.first_chunk()?, stream.first_chunk_mut()?)?;
+        Some(stream.len() as i32)
+    }
+
+    fn poly1305_blocks(heap, _mac: Reference, bytes: Array<u8>, from: i32, count: i32, sum: Array<i64>, key: Array<i64>) {
+        let (sum, heap) = heap.write(sum, 0, 5)?;
+        let (key, blocks) = (*heap.read(key, 0, 5)?.first_chunk()?, heap.read(bytes, from, count)?.as_chunks().0);
+        poly1305::absorb(sum.first_chunk_mut()?, key, blocks);
+        Some(0)
+    }
+
+    #[target_feature(enable = "avx2")]
+    fn ml_kem_transform(heap, polynomial: Array<i16>) {
+        let transformed = ml_kem::transform(coefficients(heap, polynomial)?);
+        set_coefficients(heap, polynomial, &transformed)
+    }
+
+    #[target_feature(enable = "avx2")]
+    fn ml_kem_transform_back(heap, polynomial: Array<i16>) {
+        let original = ml_kem::transform_back(coefficients(heap, polynomial)?);
+        set_coefficients(heap, polynomial, &original)
+    }
+
+    #[target_feature(enable = "avx2")]
+    fn ml_kem_multiply(heap, result: Array<i16>, left: Array<i16>, right: Array<i16>) {
+        let product = ml_kem::multiply(coefficients(heap, left)?, coefficients(heap, right)?);
+        set_coefficients(heap, result, &product)
     }
 
     fn hash_block(heap, bytes: Array<u8>, from: i32, state: Array<u64>, key: Array<u64>) {

@@ -6,9 +6,11 @@ use std::slice;
 use derny_base::memory::bulk;
 use derny_leaves::comparison::first_difference;
 use derny_leaves::encodings::{count_ascii, narrow, widen};
-use derny_model::object::layout;
+use derny_model::classes::Trait;
+use derny_model::object::{Obj, layout};
 
 use crate::bus_errors::guard_leaf;
+use crate::objects::array_copy::copy_while_fitting;
 
 /// An array, or null, and a byte offset from it. It takes two argument registers.
 #[repr(C)]
@@ -36,6 +38,27 @@ pub unsafe extern "C" fn copy_references(to: Pointer, from: Pointer, size: usize
             (first.addr()..=last.addr()).for_each(|card| (card as *mut u8).write_volatile(layout::DIRTY_CARD));
         }
     }
+}
+
+pub unsafe extern "C" fn copy_checked_references(to: Pointer, from: Pointer, size: usize) -> isize {
+    // SAFETY: generated code passes two arrays, and nothing collects during a leaf.
+    let [Some(target), Some(source)] = [to, from].map(|start| unsafe { Obj::from_address(start.0) }) else { return -1 };
+    if source.class().has(Trait::Flat) || target.class().has(Trait::Flat) {
+        return -1;
+    }
+    if source.class().is_subtype_of(target.class()) {
+        // SAFETY: generated code has checked both ranges.
+        unsafe { copy_references(to, from, size) };
+        return 0;
+    }
+    // The arrays are not the same, so it does no harm to copy the first elements again.
+    let ([to, from], count) = ([to, from].map(|start| (start.1 - layout::array_base()) / 4), size / 4);
+    if copy_while_fitting(source, from, target, to, count) == count { 0 } else { -1 }
+}
+
+pub unsafe extern "C" fn set_memory(to: Pointer, size: usize, byte: i32) {
+    // SAFETY: the caller of `Unsafe` vouches for the range.
+    unsafe { bulk::fill(to.get(), size, byte as u8) };
 }
 
 pub unsafe extern "C" fn mismatch(first: Pointer, second: Pointer, size: usize) -> isize {

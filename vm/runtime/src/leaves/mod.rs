@@ -6,13 +6,14 @@ mod ciphers;
 mod copying;
 mod digests;
 mod encodings;
+pub mod math;
+mod sorting;
 mod strings;
 
 use std::time::{Duration, SystemTime};
 
 pub use ciphers::COUNTER_PAD_USED;
 use derny_code::leaves::Leaf;
-use derny_leaves::remainders::remainder;
 use derny_model::classes::known::KnownField;
 use derny_model::values::identity;
 use derny_threads::Thread;
@@ -33,12 +34,18 @@ functions! {
     RunEntry => crate::entries::run,
     Poll => poll,
     AreSame => identity::compare,
-    FloatRemainder => float_remainder,
-    DoubleRemainder => double_remainder,
+    FloatRemainder => math::float_remainder,
+    DoubleRemainder => math::double_remainder,
+    Exp => math::exp,
+    Log => math::log,
+    Pow => math::pow,
     NanoTime => nano_time,
     CurrentTimeMillis => current_time_millis,
     CopyBytes => copying::copy_bytes,
     CopyReferences => copying::copy_references,
+    CopyCheckedReferences => copying::copy_checked_references,
+    CopyMemory => copying::copy_bytes,
+    SetMemory => copying::set_memory,
     Mismatch => copying::mismatch,
     FindByte => copying::find_byte,
     HasNegatives => copying::has_negatives,
@@ -47,6 +54,7 @@ functions! {
 
     CompareLatin1 => strings::compare_latin1,
     CompareUtf16 => strings::compare_utf16,
+    CompareLatin1WithUtf16 => strings::compare_latin1_with_utf16,
     FindLatin1 => strings::find_latin1,
     FindUtf16 => strings::find_utf16,
     FindLatin1InUtf16 => strings::find_latin1_in_utf16,
@@ -69,11 +77,22 @@ functions! {
     Sha512Block => digests::sha512_block,
     EncryptBlock => ciphers::encrypt_block,
     DecryptBlock => ciphers::decrypt_block,
+    EncryptEach => ciphers::encrypt_each,
+    DecryptEach => ciphers::decrypt_each,
     EncryptChained => ciphers::encrypt_chained,
     DecryptChained => ciphers::decrypt_chained,
     CryptByCounter => ciphers::crypt_by_counter,
     HashBlock => ciphers::hash_block,
     HashBlocks => ciphers::hash_blocks,
+    ChaChaBlocks => ciphers::chacha_blocks,
+    Poly1305Blocks => ciphers::poly1305_blocks,
+    MlKemTransform => ciphers::ml_kem_transform,
+    MlKemTransformBack => ciphers::ml_kem_transform_back,
+    MlKemMultiply => ciphers::ml_kem_multiply,
+    SortInts => sorting::sort_ints,
+    SortLongs => sorting::sort_longs,
+    SortFloats => sorting::sort_floats,
+    SortDoubles => sorting::sort_doubles,
     Multiply => big_numbers::multiply,
     Square => big_numbers::square,
     MultiplyAdd => big_numbers::multiply_add,
@@ -88,14 +107,6 @@ pub(crate) fn fill_table() {
 
 extern "C" fn poll(t: &mut Thread) {
     t.poll();
-}
-
-extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
-    remainder(dividend.into(), divisor.into()) as f32
-}
-
-extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
-    remainder(dividend, divisor)
 }
 
 extern "C" fn nano_time() -> i64 {
@@ -120,6 +131,7 @@ pub fn has_its_fields(leaf: Leaf) -> bool {
         Leaf::Sha256Block => are_there(&[&SHA256_STATE]),
         Leaf::Sha512Block => are_there(&[&SHA512_STATE]),
         Leaf::EncryptBlock | Leaf::DecryptBlock => are_there(&[&AES_KEYS]),
+        Leaf::EncryptEach | Leaf::DecryptEach => are_there(&[&AES_KEYS, &MODE_CIPHER]),
         Leaf::EncryptChained | Leaf::DecryptChained => are_there(&[&AES_KEYS, &MODE_CIPHER, &CHAINING_PREVIOUS]),
         Leaf::CryptByCounter => are_there(&[&AES_KEYS, &MODE_CIPHER, &COUNTER, &COUNTER_PAD, &COUNTER_PAD_USED]),
         _ => true,

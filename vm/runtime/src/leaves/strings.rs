@@ -2,7 +2,7 @@
 
 use derny_base::memory::bulk;
 use derny_classfile::Kind;
-use derny_leaves::comparison::compare;
+use derny_leaves::comparison::{compare, compare_mixed};
 use derny_leaves::hash_codes::hash;
 use derny_leaves::{Unit, search};
 
@@ -23,6 +23,10 @@ method_leaves! {
 
     fn compare_utf16(heap, ours: Array<u8>, theirs: Array<u8>, our_length: i32, their_length: i32) {
         Some(compare(heap.read_chars(ours, 0, our_length)?, heap.read_chars(theirs, 0, their_length)?))
+    }
+
+    fn compare_latin1_with_utf16(heap, ours: Array<u8>, theirs: Array<u8>, our_length: i32, their_length: i32) {
+        Some(compare_mixed(heap.read(ours, 0, our_length)?, heap.read_chars(theirs, 0, their_length)?))
     }
 
     fn find_latin1(heap, text: Array<u8>, end: i32, pattern: Array<u8>, length: i32, from: i32) {

@@ -1,11 +1,14 @@
 //! `System.arraycopy`.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use derny_base::memory::bulk;
 use derny_classfile::Kind;
 use derny_model::classes::{ClassRef, Shape, Trait};
 use derny_model::handles::Handle;
 use derny_model::object::Obj;
-use derny_model::object::layout::array_base;
+use derny_model::object::layout::{array_base, reference_shift};
 use derny_model::values::flat;
 use derny_threads::Thread;
 
@@ -70,18 +73,46 @@ fn component_of(array: Obj) -> ClassRef {
     array.class().component.expect("an array has a component")
 }
 
-/// `System.arraycopy`, with all its checks but those for null. It may collect if the source is flat.
+/// `System.arraycopy`, with all its checks but those for null. It may collect.
 pub fn copy(t: &mut Thread, source: Handle, from: i32, target: Handle, to: i32, count: i32) -> Result<()> {
     check_copy(source.get(t), from, target.get(t), to, count).or_throw(t)?;
     let (source_class, target_class) = (source.class(t), target.class(t));
     let (from, to, count) = (from as usize, to as usize, count as usize);
-    match (source_class.has(Trait::Flat), source_class.is_subtype_of(target_class)) {
-        (true, _) if source_class != target_class => copy_buffering_each(t, source, from, target, to, count),
-        (_, false) => copy_checking_each(t, source.get(t), from, target.get(t), to, count).or_throw(t),
-        (_, true) => {
-            copy_words(source.get(t), from, target.get(t), to, count);
-            Ok(())
+    if source_class.has(Trait::Flat) && source_class != target_class {
+        return copy_buffering_each(t, source, from, target, to, count);
+    }
+    let (all_fit, is_backward) =
+        (source_class.is_subtype_of(target_class), source.get(t) == target.get(t) && from < to);
+    in_pieces(t, count, is_backward, |t, done, count| {
+        let (source, target) = (source.get(t), target.get(t));
+        if all_fit {
+            copy_words(source, from + done, target, to + done, count);
+            return Ok(());
         }
+        copy_checking_each(t, source, from + done, target, to + done, count).or_throw(t)
+    })
+}
+
+/// So many elements are copied between two polls.
+pub const PIECE: usize = 1 << 20;
+
+/// Gives `work` the start and the length of each piece of `count` elements, and lets a safepoint happen between them.
+#[inline(always)]
+pub fn in_pieces(
+    t: &mut Thread,
+    count: usize,
+    is_backward: bool,
+    mut work: impl FnMut(&mut Thread, usize, usize) -> Result<()>,
+) -> Result<()> {
+    let mut left = count;
+    loop {
+        let length = left.min(PIECE);
+        work(t, if is_backward { left - length } else { count - left }, length)?;
+        left -= length;
+        if left == 0 {
+            return Ok(());
+        }
+        t.poll();
     }
 }
 
@@ -105,23 +136,40 @@ fn copy_checking_each(
     to: usize,
     count: usize,
 ) -> Result<(), JavaError> {
-    let copy_each = |start: usize| {
-        (start..count).try_for_each(|index| store_checked(t, source, source.element(from + index), target, to + index))
-    };
-    if target.class().has(Trait::Flat) {
-        return copy_each(0);
-    }
+    let done = if target.class().has(Trait::Flat) { 0 } else { copy_while_fitting(source, from, target, to, count) };
+    (done..count).try_for_each(|index| store_checked(t, source, source.element(from + index), target, to + index))
+}
+
+fn references_of(array: Obj<'_>) -> &[AtomicU32] {
+    assert!(array.class().shape == Shape::ReferenceArray);
+    // SAFETY: such an array has so many elements of four bytes, and stays where it is while the thread runs.
+    unsafe { std::slice::from_raw_parts(array.elements_address() as *const AtomicU32, array.length()) }
+}
+
+/// Copies references up to the first that does not fit the target, and says how many. Neither array is flat.
+#[inline]
+pub(crate) fn copy_while_fitting(source: Obj, from: usize, target: Obj, to: usize, count: usize) -> usize {
+    let (sources, targets) = (&references_of(source)[from..][..count], &references_of(target)[to..][..count]);
+    let (wanted, shift) = (component_of(target), reference_shift());
     // Elements mostly share a class, so it is tested only when it changes.
-    let mut fitting = component_of(target);
-    for index in 0..count {
-        let element = source.element(from + index);
-        match element.map(Obj::class).filter(|&class| class != fitting) {
-            Some(class) if !class.is_subtype_of(component_of(target)) => return copy_each(index),
-            other => fitting = other.unwrap_or(fitting),
+    let (mut fitting, mut done) = (wanted, 0);
+    for (source, target) in sources.iter().zip(targets) {
+        let reference = source.load(Relaxed);
+        // SAFETY: it is an element of an array of references, and the thread has not stopped since.
+        match unsafe { Obj::from_address((reference as usize) << shift) }.map(Obj::class) {
+            Some(class) if class == fitting => {}
+            Some(class) if class.is_subtype_of(wanted) => fitting = class,
+            Some(_) => break,
+            None => {}
         }
-        target.set_element(to + index, element);
+        target.store(reference, Relaxed);
+        done += 1;
     }
-    Ok(())
+    if done > 0 {
+        // SAFETY: these elements exist.
+        unsafe { target.dirty_cards(array_base() + 4 * to, 4 * done) };
+    }
+    done
 }
 
 fn copy_buffering_each(

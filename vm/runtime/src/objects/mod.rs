@@ -107,6 +107,9 @@ pub fn clone_object<'s>(t: &mut Thread<'s>, original: Handle<'s>) -> Result<Hand
     let copy =
         allocate(t, length.map_or_else(|| Blueprint::instance(class), |length| Blueprint::array(class, length)))?;
     watcher::listening_to(t).map_or(Ok(()), |watcher| watcher.cloning(t, original, copy))?;
+    if let Some(length) = length.filter(|&length| length as usize > array_copy::PIECE) {
+        return array_copy::copy(t, original, 0, copy, 0, length as i32).map(|()| copy);
+    }
     copy_content(original.get(t), copy.get(t), size);
     // A snippet may have collected since the copy was made.
     if !heap::is_young(copy.get(t).address()) && class.shape != Shape::PrimitiveArray {

@@ -17,6 +17,7 @@ impl Dependency {
             Dependency::NoSubtypes(class) => !class.has_subtypes(),
             Dependency::NoFinalizers(class) => !class.may_have_finalizer(),
             Dependency::NotOverridden(method) => !method.is_overridden(),
+            Dependency::OpenScopes => true,
             Dependency::NoValues => !values::exist(),
             Dependency::DormantProbes | Dependency::CounterLayout(_) => {
                 watcher().is_some_and(|it| it.still_holds(self))
@@ -33,7 +34,10 @@ impl Dependency {
             Dependency::NoSubtypes(class) => class.rely_on_leaf(),
             Dependency::NoFinalizers(class) => class.rely_on_no_finalizer(),
             Dependency::NotOverridden(method) => method.rely_on_unique(),
-            Dependency::CounterLayout(_) | Dependency::NoValues | Dependency::DormantProbes => self.holds(t),
+            Dependency::CounterLayout(_)
+            | Dependency::NoValues
+            | Dependency::DormantProbes
+            | Dependency::OpenScopes => self.holds(t),
             Dependency::CallSiteTarget { site, .. } => {
                 site.handle().get(t).set(&known::CALL_SITE_VM_FOLDED, 1_u8);
                 std::sync::atomic::fence(SeqCst);

@@ -9,7 +9,7 @@ use derny_code::observers::Compilation;
 use derny_code::optimized::{Compiled, DirectCall, Installed, Reason, Request, Scope, Version};
 use derny_code::{cache, frames, observers, optimized};
 use derny_model::classes;
-use derny_model::classes::{ClassRef, liveness};
+use derny_model::classes::{ClassRef, MethodRef, Trait, liveness};
 use derny_threads::Thread;
 use derny_threads::safepoint::{World, stop_the_world};
 use hashbrown::HashSet;
@@ -220,9 +220,21 @@ pub(super) fn sweep_if_worthwhile(t: &mut Thread) {
 
 /// Throws away all code whose dependencies no longer hold, and has its frames deoptimized.
 pub fn invalidate_broken(t: &mut Thread) {
+    invalidate_broken_among(t, optimized::all);
+}
+
+/// The same, where all that has changed is that `class` was defined, which overrides these methods.
+pub(crate) fn invalidate_for_class(t: &mut Thread, class: ClassRef, overridden: &[MethodRef]) {
+    let finalizable = class.ancestry().filter(|_| class.has(Trait::Finalizer));
+    let classes = class.superclass.iter().chain(&class.interfaces).copied().chain(finalizable);
+    let subjects = classes.map(|class| class.address()).chain(overridden.iter().map(|method| method.address()));
+    invalidate_broken_among(t, || optimized::dependents_of(subjects));
+}
+
+fn invalidate_broken_among(t: &mut Thread, suspects: impl FnOnce() -> Vec<Installed>) {
     stop_the_world(t, |world| {
         let t = world.current();
-        let mut broken = optimized::all();
+        let mut broken = suspects();
         broken.retain(|installed| !installed.code.dependencies.iter().all(|dependency| dependency.holds(t)));
         broken.iter().for_each(|&installed| retire(installed, "an assumption no longer holds"));
         for thread in world.threads().filter(|_| !broken.is_empty()) {
