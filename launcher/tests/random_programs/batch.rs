@@ -10,15 +10,17 @@ use libtest_mimic::Failed;
 use crate::generator;
 
 /// What all programs share.
-const SUPPORT: [(&str, &str); 7] = [
+const SUPPORT: [(&str, &str); 8] = [
     ("Handles.java", include_str!("java/Handles.java")),
     ("Initialization.java", include_str!("java/Initialization.java")),
+    ("Lanes.java", include_str!("java/Lanes.java")),
     ("Library.java", include_str!("java/Library.java")),
     ("Link.java", include_str!("java/Link.java")),
     ("Prelude.java", include_str!("java/Prelude.java")),
     ("Runner.java", include_str!("java/Runner.java")),
     ("Values.java", include_str!("java/Values.java")),
 ];
+const VECTOR_API: &str = "--add-modules=jdk.incubator.vector";
 const EVENT_TOOL: &str = include_str!("java/EventTool.java");
 
 pub struct Batch {
@@ -82,7 +84,7 @@ impl Batch {
 /// Runs these classes of a batch's folder in one process.
 pub fn invocation<'a>(folder: &Path, classes: impl IntoIterator<Item = &'a str>) -> Invocation {
     let class_path = format!("{}:{}", folder.join("classes").display(), api_jar().display());
-    Invocation::new(classes).with_flags(&["-cp", &class_path, "Runner"])
+    Invocation::new(classes).with_flags(&[VECTOR_API, "-cp", &class_path, "Runner"])
 }
 
 /// What one class has printed, out of the output of several.
@@ -108,6 +110,7 @@ fn compile(folder: &Path, files: &[(&str, &str)]) -> Result<(), Failed> {
         fs::write(folder.join(name), text)?;
     }
     let api = api_jar().display().to_string();
-    let options = ["-J-XX:+UseSerialGC", "-J-Xmn256m", "-nowarn", "-proc:none", "-cp", &api, "-d", "classes"];
+    let options =
+        ["-J-XX:+UseSerialGC", "-J-Xmn256m", "-nowarn", "-proc:none", VECTOR_API, "-cp", &api, "-d", "classes"];
     jdk::compile(folder, options.into_iter().chain(files.iter().map(|file| file.0)))
 }

@@ -34,6 +34,7 @@ pub const ARRAYS: Family = Family { cost: 30, forms: &[
     "hash(#R[#k & 3] = #L)", "Arrays.fill(#R, cells[3]);", "Objects.checkIndex(#k, 16)",
     "Objects.checkIndex((long) #k, 16L)", "Array.getLength(#i)", "Array.getLength(Array.newInstance(#K, #k))",
     "((Cell[]) Array.newInstance(Cell.class, #k)).length", "new int[#k & 3][#k][2].length",
+    "Arrays.deepHashCode(new long[2][3][#k & 3])", "Array.getLength(#Z ? (Object) #i : #R)", "Arrays.sort(#i, #k, 40);",
 ] };
 
 #[rustfmt::skip]
@@ -46,7 +47,7 @@ pub const REFLECTION: Family = Family { cost: 10, forms: &[
     "Thread.onSpinWait();", "System.nanoTime() == Long.MIN_VALUE ? 1 : 0", "System.currentTimeMillis() < 0 ? 1 : 0",
     "Reference.reachabilityFence(#L);", "new WeakReference<>(cells).refersTo(cells) ? 1 : 0",
     "new WeakReference<>(cells).get().length", "java.lang.invoke.MethodHandles.lookup().lookupModes()",
-    "new Finalizable(#I).bump(#I)", "#L.getAsInt()",
+    "new Finalizable(#I).bump(#I)", "#L.getAsInt()", "#K.isHidden() ? 1 : 0", "#K.getSuperclass() == #K ? 1 : 0",
 ] };
 
 #[rustfmt::skip]
@@ -130,6 +131,7 @@ pub const ON_VALUES: Family = Family { cost: 25, forms: &[
 
 /// What the forms name, with a word that shows that a program needs it.
 pub const IMPORTS: &[(&str, &str)] = &[
+    ("VectorMask", "jdk.incubator.vector.*"),
     ("Arrays.", "java.util.Arrays"),
     ("Objects.", "java.util.Objects"),
     ("Base64.", "java.util.Base64"),

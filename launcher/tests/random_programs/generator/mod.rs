@@ -27,6 +27,7 @@ mod references;
 mod statements;
 mod types;
 mod values;
+mod vector_api;
 mod vector_loops;
 
 use std::mem;

@@ -58,6 +58,7 @@ pub const OCCASIONAL: &[Writer] = &[
     |this| this.library_call(library::METHOD_HANDLES),
     |this| this.library_call(this.dice.pick(&[library::ENCODINGS, library::BIG_NUMBERS, library::ARITHMETIC])),
     |this| this.library_call(library::CRYPTOGRAPHY),
+    Generator::vector_api_call,
 ];
 
 /// What a test method may start with, while its whole budget is left.
