@@ -147,17 +147,17 @@ fn the_modes_agree_with_one_block_at_a_time() {
     let mut random = fastrand::Rng::with_seed(1);
     let ciphers = [16, 24, 32].map(|size| Cipher::new(&random_bytes(&mut random, size)));
     for cipher in ciphers.iter().cycle().take(300) {
-        let count = random.usize(..40);
+        let count = random.usize(..120);
         let plain = random_bytes(&mut random, count * BLOCK);
         // Some counters carry into their upper half, and some wrap around.
         let near = [random.u128(..), 1 << 64, 0][random.usize(..3)];
-        let start = near.wrapping_sub(random.u128(..20));
+        let start = near.wrapping_sub(random.u128(..100));
         let (mut chained, mut counted) = (start.to_be_bytes().to_vec(), Vec::new());
         for (block, index) in plain.chunks(BLOCK).zip(0..) {
             chained.extend(cipher.encrypt(&xor(block, &chained[chained.len() - BLOCK..])));
             counted.extend(xor(block, &cipher.encrypt(&start.wrapping_add(index).to_be_bytes())));
         }
         assert_eq!(cipher.chain(&start.to_be_bytes(), &plain, random.usize(..=count)), chained[BLOCK..]);
-        assert_eq!(cipher.count(&start.to_be_bytes(), &plain, random.usize(1..400)), counted);
+        assert_eq!(cipher.count(&start.to_be_bytes(), &plain, random.usize(1..2000)), counted);
     }
 }

@@ -1,11 +1,12 @@
-use derny_leaves::digests::{append_to_crc32c, ghash};
+use derny_leaves::digests::append_to_crc32c;
+use derny_leaves::ghash;
 
 use crate::{bytes, random_bytes};
 
 fn hashed(state: u128, key: u128, data: &[u8]) -> u128 {
     let halves = |number: u128| [(number >> 64) as u64, number as u64];
     let mut state = halves(state);
-    ghash(&mut state, halves(key), data.as_chunks().0);
+    ghash::absorb(&mut state, halves(key), data.as_chunks().0);
     u128::from(state[0]) << 64 | u128::from(state[1])
 }
 
