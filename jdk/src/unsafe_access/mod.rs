@@ -9,7 +9,7 @@ mod memory;
 use std::sync::atomic::{Ordering, fence};
 use std::time::Duration;
 
-use derny_vm::code::frames::{FrameKind, frames, java_frames, redirect_frames};
+use derny_vm::code::frames::{frames, java_frames, redirect_frames};
 use derny_vm::code::optimized::{Dependency, Installed};
 use derny_vm::model::classes::Mark;
 use derny_vm::model::handles::Handle;
@@ -74,12 +74,14 @@ fn uncompressed_object<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
     UNSUPPORTED_OPERATION.throw(t, "Derny does not support Unsafe.getUncompressedObject")
 }
 
-/// Optimized code may test a scope once for a whole loop. After a call it tests it anew, so only the top frame matters.
+/// Optimized code may test a scope once for a whole loop. After calling a method it tests it anew, so only the frames
+/// that are in the runtime matter, as at a poll.
 fn forget_open_scopes(thread: &mut Thread) {
-    let top = frames(thread).find(|frame| !matches!(frame.kind, FrameKind::RuntimeCall(_)));
-    let assumes = |top: &Installed| top.code.dependencies.iter().any(|it| matches!(it, Dependency::OpenScopes));
-    if let Some(top) = top.and_then(|frame| frame.optimized_code()).filter(assumes) {
-        redirect_frames(thread, |installed| installed.start == top.start);
+    let assumes = |code: &Installed| code.code.dependencies.iter().any(|it| matches!(it, Dependency::OpenScopes));
+    let in_runtime = frames(thread).filter(|frame| frame.registers.is_some());
+    let doomed = Vec::from_iter(in_runtime.filter_map(|frame| frame.optimized_code()).filter(assumes));
+    if !doomed.is_empty() {
+        redirect_frames(thread, |installed| doomed.iter().any(|other| other.start == installed.start));
     }
 }
 
