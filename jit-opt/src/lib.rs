@@ -11,6 +11,7 @@ mod backend;
 mod builder;
 mod checks;
 mod ir;
+mod lanewise;
 mod oracle;
 mod passes;
 mod simplify;

@@ -49,10 +49,12 @@ fn has_avx2() -> bool {
 #[test]
 fn library_methods_keep_their_results() -> Result<(), Failed> {
     let printed = check(25, &["Library", "40"], &[&["-XX:UseAVX=0"], &["-XX:UseAVX=2"], &["-XX:+PrintInlining"]])?;
-    let always = "unsignedMultiplyHigh sort copyMemory0 setMemory0 getLength isHidden ensureMaterializedForStackWalk clear0 pow exp log";
+    let always = "unsignedMultiplyHigh sort copyMemory0 setMemory0 getLength isHidden ensureMaterializedForStackWalk clear0 pow exp log \
+                  floatToFloat16 float16ToFloat addExact multiplyExact negateExact signum";
     assert_eq!(never_replaced(&printed, always), [""; 0]);
-    let with_avx2 = "compress expand floatToFloat16 float16ToFloat implChaCha20Block processMultipleBlocks implKyberNtt \
-                     implKyberInverseNtt implKyberNttMult implECBEncrypt implECBDecrypt";
+    let with_avx2 = "compress expand implChaCha20Block processMultipleBlocks implKyberNtt \
+                     implKyberInverseNtt implKyberNttMult implECBEncrypt implECBDecrypt \
+                     implDilithiumAlmostNtt implDilithiumAlmostInverseNtt encodeBlock decodeBlock";
     let left = never_replaced(&printed, with_avx2);
     assert_eq!(left.is_empty(), has_avx2(), "{left:?}");
     Ok(())
@@ -78,7 +80,8 @@ fn vectors_keep_their_results_on_each_jdk_and_under_tools_and_stress() -> Result
     check(21, &command, &[&[]])?;
     let printed = check(25, &command, &[&["-XX:UseAVX=0"], PROBES, RACES, STRESS, &["-XX:+PrintInlining"]])?;
     let operations = "load store loadMasked storeMasked unaryOp binaryOp ternaryOp broadcastInt compare blend convert \
-                      reductionCoerced maskReductionCoerced fromBitsCoerced rearrangeOp compressExpandOp insert extract";
+                      reductionCoerced maskReductionCoerced fromBitsCoerced rearrangeOp compressExpandOp insert extract \
+                      loadWithMap selectFromTwoVectorOp";
     let left = never_replaced(&printed, operations);
     assert_eq!(left.is_empty(), has_avx2(), "{left:?}");
     Ok(())

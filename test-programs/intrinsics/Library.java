@@ -1,16 +1,18 @@
 import static java.lang.foreign.ValueLayout.*;
 
 import java.lang.foreign.*;
+import java.lang.invoke.*;
 import java.lang.ref.WeakReference;
 import java.lang.reflect.Array;
 import java.math.BigDecimal;
 import java.math.MathContext;
-import java.nio.ByteBuffer;
+import java.nio.*;
 import java.security.*;
 import java.security.spec.*;
 import java.util.*;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.DoubleUnaryOperator;
+import java.util.zip.*;
 import javax.crypto.Cipher;
 import javax.crypto.KEM;
 import javax.crypto.spec.*;
@@ -44,9 +46,104 @@ public class Library {
             long x = edges[i], y = edges[round % 8];
             add(Long.compress(x, y) + 3 * Long.expand(x, y) + 5 * Math.unsignedMultiplyHigh(x, y));
             add(Integer.compress((int) x, (int) y) + 3L * Integer.expand((int) x, (int) y));
-            add(Float.floatToFloat16(round == 59 ? Float.NaN : reals[i]));
-            add(Float.floatToIntBits(Float.float16ToFloat((short) x)));
+            add(Float.floatToFloat16(round % 2 == 0 ? Float.intBitsToFloat(0x7f800000 | (int) x) : reals[i]));
+            add(Float.floatToRawIntBits(Float.float16ToFloat((short) (round % 2 == 0 ? 0x7c00 | x : x))));
+            add(Float.floatToIntBits(Math.signum(reals[i])) + Double.doubleToLongBits(Math.signum(Double.longBitsToDouble(x))));
+            for (int operation = 0; operation < 12; operation++) {
+                try {
+                    add(exact(operation, x, round < 40 ? y >> 40 : y));
+                } catch (ArithmeticException e) {
+                    add(e.getMessage().hashCode());
+                }
+            }
         }
+    }
+
+    static long exact(int operation, long x, long y) {
+        int a = (int) x, b = (int) y;
+        return switch (operation) {
+            case 0 -> Math.addExact(x, y);
+            case 1 -> Math.addExact(a, b);
+            case 2 -> Math.subtractExact(x, y);
+            case 3 -> Math.subtractExact(7, b);
+            case 4 -> Math.multiplyExact(x, y);
+            case 5 -> Math.multiplyExact(a, b);
+            case 6 -> Math.multiplyExact(x, b) + Math.multiplyExact(a >> 16, b >> 16);
+            case 7 -> Math.incrementExact(x) + Math.decrementExact(a);
+            case 8 -> Math.negateExact(x);
+            case 9 -> Math.negateExact(a);
+            case 10 -> Math.addExact(x, 1L << 40);
+            default -> Math.multiplyExact(a >> 15, b >> 16);
+        };
+    }
+
+    static final VarHandle LONGS = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
+    static final VarHandle INTS = MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.LITTLE_ENDIAN);
+
+    /** Loops that become vectors. Where one writes, it reads the same memory at a distance that depends on the round. */
+    static void loops(int round) {
+        byte[] data = bytes(700), other = round % 3 == 0 ? data : bytes(700);
+        int near = round < 30 ? round : round * 3 - 60;
+        long sum = 0;
+        for (int i = near; i < 600; i += 8) sum ^= (long) LONGS.get(data, i) * 31 + i;
+        for (int i = 0; i < 120; i++) INTS.set(other, 4 * i + near, (int) INTS.get(data, 4 * i + 20) + 1);
+        for (int i = 500; i >= 4; i -= 4) INTS.set(data, i + 30, (int) INTS.get(other, i + near) >> round);
+        for (int i = 0; i < 70; i++) LONGS.set(other, 8 * i, (long) data[i + near]);
+        MemorySegment whole = MemorySegment.ofBuffer(DIRECT.clear()).copyFrom(MemorySegment.ofArray(data));
+        MemorySegment shifted = whole.asSlice(near);
+        for (int i = 0; i < 100; i++) shifted.setAtIndex(JAVA_INT_UNALIGNED, i, whole.getAtIndex(JAVA_INT, i + 5) * 3);
+        IntBuffer view = (round < 45 ? ByteBuffer.wrap(other) : DIRECT).asIntBuffer();
+        for (int i = 0; i < 100; i++) view.put(i + round % 4, view.get(i) + DIRECT.getInt(8) + other[8]);
+        for (int i = 0; i < 100; i++) sum += whole.getAtIndex(JAVA_SHORT, i);
+        add(sum + Arrays.hashCode(data) + 3L * Arrays.hashCode(other) + whole.asSlice(0, 700).asByteBuffer().hashCode());
+    }
+
+    static void numberLoops(int round) {
+        long[] bits = random.longs(90).toArray();
+        double[] reals = new double[90], edges = {0, -0.0, 2.5, -0.5, Double.NaN, Double.POSITIVE_INFINITY, 0x1p31, -0x1p52};
+        Arrays.setAll(reals, i -> i % 3 == 0 ? edges[random.nextInt(8)] : random.nextGaussian() * 99);
+        float[] floats = new float[90];
+        short[] halves = new short[90];
+        int[] ints = new int[90];
+        for (int i = 0; i < 90; i++) halves[i] = (short) bits[i];
+        for (int i = 0; i < 90; i++) floats[i] = Float.float16ToFloat(halves[i]);
+        for (int i = 0; i < 90; i++) halves[i] = Float.floatToFloat16(Float.intBitsToFloat((int) bits[i]));
+        for (int i = 0; i < 90; i++) ints[i] = (int) reals[i] + (int) floats[i] + Long.bitCount(bits[i]);
+        for (int i = 0; i < 90; i++) bits[i] = Long.rotateLeft(bits[i], ints[i]) * (bits[i] >> round) + (bits[i] >> 9);
+        for (int i = 0; i < 90; i++) reals[i] = Math.fma(Math.floor(reals[i]), Math.signum(reals[i]), Math.ceil(reals[i]) - Math.rint(reals[i]));
+        add(Arrays.deepHashCode(new Object[] {bits, reals, floats, halves, ints}));
+    }
+
+    static void encodings(int round) {
+        byte[] data = bytes(round * 7), text = (round % 2 == 0 ? Base64.getEncoder() : Base64.getMimeEncoder()).encode(data);
+        byte[] forUrls = Base64.getUrlEncoder().encode(data);
+        require(Arrays.equals(data, Base64.getMimeDecoder().decode(text)) && Arrays.equals(data, Base64.getUrlDecoder().decode(forUrls)), round);
+        if (round > 0) forUrls[random.nextInt(forUrls.length)] = (byte) random.nextInt();
+        try {
+            add(Arrays.hashCode(text) + Arrays.hashCode(Base64.getUrlDecoder().decode(forUrls)));
+        } catch (IllegalArgumentException e) {
+            add(e.getMessage().hashCode());
+        }
+        for (Checksum sum : new Checksum[] {new CRC32(), new CRC32C()}) {
+            sum.update(round - 30);
+            sum.update(text);
+            add(sum.getValue());
+        }
+    }
+
+    static void signatures(int round) throws Exception {
+        if (round % 20 != 0) return;
+        SecureRandom seeded = SecureRandom.getInstance("SHA1PRNG");
+        seeded.setSeed(random.nextLong());
+        KeyPairGenerator generator = KeyPairGenerator.getInstance("ML-DSA");
+        generator.initialize(new NamedParameterSpec("ML-DSA-" + List.of(44, 65, 87).get(round / 20)), seeded);
+        KeyPair keys = generator.generateKeyPair();
+        Signature signer = Signature.getInstance("ML-DSA");
+        signer.initSign(keys.getPrivate(), seeded);
+        byte[] signature = signer.sign();
+        signer.initVerify(keys.getPublic());
+        require(signer.verify(signature), "another signature");
+        add(Arrays.hashCode(keys.getPrivate().getEncoded()) + 3L * Arrays.hashCode(signature));
     }
 
     static void sorting(int round) {
@@ -151,6 +248,9 @@ public class Library {
             add(e.getClass().getName().hashCode());
         }
         add(Arrays.toString(texts).hashCode());
+        long[] few = random.longs(6).toArray();
+        System.arraycopy(few, round % 3, few, 1, 4);
+        add(Arrays.hashCode(few));
         Runnable lambda = () -> {};
         add((round % 2 == 0 ? lambda : texts).getClass().isHidden() ? 1 : 0);
     }
@@ -177,7 +277,7 @@ public class Library {
             }
         }
         double exact = new BigDecimal(x).pow(round % 9, MathContext.DECIMAL128).doubleValue();
-        require(Math.abs(Math.pow(x, round % 9) - exact) <= Math.ulp(exact) && Math.pow(3, round % 33) % 1 == 0, x);
+        require(Math.abs(Math.pow(x, round % 9) - exact) <= Math.ulp(exact) && Math.pow(3, round % 33) == BigDecimal.valueOf(3).pow(round % 33).longValue(), x);
         for (DoubleUnaryOperator rising : new DoubleUnaryOperator[] {Math::exp, Math::log, base -> Math.pow(base, z * z)}) {
             double at = x, last = rising.applyAsDouble(at);
             for (int step = 0; step < 20; step++) {
@@ -195,7 +295,7 @@ public class Library {
         System.arraycopy(ints, 9, ints, 0, ints.length - 9);
         MemorySegment segment = MemorySegment.ofArray(ints.clone());
         MemorySegment.copy(segment, 0, segment, 12, 5_000_000);
-        MemorySegment.copy(segment, JAVA_INT, 20, segment, JAVA_INT.withOrder(java.nio.ByteOrder.BIG_ENDIAN), 4, 700_000);
+        MemorySegment.copy(segment, JAVA_INT, 20, segment, JAVA_INT.withOrder(ByteOrder.BIG_ENDIAN), 4, 700_000);
         segment.asSlice(7_000_001, 2_500_000).fill((byte) 7);
         System.out.println("long copies: " + Arrays.hashCode(segment.toArray(JAVA_INT)));
     }
@@ -240,6 +340,9 @@ public class Library {
     public static void main(String[] args) throws Exception {
         int passes = Integer.parseInt(args[0]);
         System.out.println("bits: " + check(Library::bits, passes));
+        System.out.println("loops: " + check(Library::loops, passes) + " " + check(Library::numberLoops, passes));
+        System.out.println("encodings: " + check(Library::encodings, passes));
+        System.out.println("signatures: " + check(Library::signatures, passes / 4));
         System.out.println("sorting: " + check(Library::sorting, passes));
         System.out.println("ciphers: " + check(Library::ciphers, passes));
         System.out.println("key exchange: " + check(Library::keyExchange, passes));

@@ -15,7 +15,7 @@ import jdk.incubator.vector.Vector;
  * lines that end by naming a newer one.
  */
 public class VectorApi {
-    static final int INPUTS = 12, GROUPS = 13;
+    static final int INPUTS = 12, GROUPS = 14;
     static final Random RANDOM = new Random(7);
 
     interface Operation { Object run(int group, Object first, Object second, long bits); }
@@ -74,6 +74,22 @@ public class VectorApi {
             return S.loadMask(mask.toArray(), 0).toLong();
         }
 
+        /** Some of the indices are the same. */
+        static Object mapped(Object first, Object second, long bits) {
+            int[] map = new int[S.length() + 2];
+            for (int i = 0; i < map.length; i++) map[i] = (int) ((bits >>> i) % S.length() + S.length()) % S.length();
+            if (first instanceof int[] ints) {
+                int[] out = ints.clone();
+                IntVector.fromArray(S, (int[]) second, 1, map, 2).intoArray(out, 2, map, 0, m(bits));
+                return new Object[] {out, IntVector.fromArray(S, ints, 0, map, 1, m(bits)).toArray()};
+            } else if (first instanceof double[] doubles && S.length() > 1) {
+                double[] out = doubles.clone();
+                DoubleVector.fromArray(S, (double[]) second, 1, map, 2, m(bits)).intoArray(out, 2, map, 0);
+                return new Object[] {out, DoubleVector.fromArray(S, doubles, 0, map, 1).toArray()};
+            }
+            return 0;
+        }
+
         @Override
         public Object run(int group, Object a, Object b, long bits) {
             return switch (group) {
@@ -89,6 +105,7 @@ public class VectorApi {
                 case 9 -> widening(a, b, bits);
                 case 10 -> loop(a, b, bits);
                 case 11 -> newer(a, b, bits); // JDK 25
+                case 12 -> mapped(a, b, bits);
                 default -> masked(a, b, bits);
             };
         }
@@ -148,6 +165,7 @@ public class VectorApi {
             Vector x = v(a), y = v(b); // JDK 25
             if (IS_FLOATING) return all(x.compress(m(bits)), x.expand(m(bits))); // JDK 25
             return all(x.compress(m(bits)), x.expand(m(bits)), x.lanewise(BIT_COUNT), x.lanewise(UMIN, y), // JDK 25
+                    x.lanewise(REVERSE_BYTES), x.selectFrom(y, x), // JDK 25
                     x.lanewise(UMAX, y), x.compare(ULT, y).toVector(), x.compare(UGE, y).toVector()); // JDK 25
         } // JDK 25
 

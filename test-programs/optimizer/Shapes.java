@@ -143,7 +143,7 @@ public class Shapes {
     // lacks: New
     static int cloned(Sheep sheep) throws CloneNotSupportedException { return sheep.twin().wool; }
 
-    // has: MulHigh
+    // has: Overflows
     // lacks: Div
     static long exactProduct(long x) { return Math.multiplyExact(x, x >> 30); }
 

@@ -1,3 +1,5 @@
+import java.lang.invoke.*;
+import java.nio.*;
 import java.util.Arrays;
 import java.util.Random;
 
@@ -127,9 +129,27 @@ public class Vectors {
         for (int i = 0; i < count; i++) if ((values[i] & 1) == 0) values[i] = i;
     }
 
-    // lacks: Vector
+    // has: Vector Convert(Float)
     static void truncated(int[] to, float[] from, int count) {
         for (int i = 0; i < count; i++) to[i] ^= (int) (from[i] * 1e10f);
+    }
+
+    // has: Vector Unary(Floor)
+    // has: Vector Unary(ReverseBytes)
+    static void rounded(int[] values, int count) {
+        for (int i = 0; i < count; i++) values[i] = Integer.reverseBytes((int) Math.floor(values[i] / 7.0));
+    }
+
+    static final VarHandle INTS = MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.BIG_ENDIAN);
+
+    // has: VectorStore
+    static void viewed(byte[] bytes, int count) {
+        for (int at = 0; at < 4 * count; at += 4) INTS.set(bytes, at, (int) INTS.get(bytes, at) + at);
+    }
+
+    // loop lacks: Load java.nio
+    static void buffered(ByteBuffer buffer, int count) {
+        for (int at = 0; at < 4 * count; at += 4) buffer.putInt(at, buffer.getInt(at) + at);
     }
 
     // lacks: Vector
@@ -180,6 +200,11 @@ public class Vectors {
         runningSum(ints, count);
         someStored(ints, count);
         truncated(ints, floats, count);
+        rounded(ints, count);
+        ByteBuffer buffer = ByteBuffer.allocate(4 * count);
+        viewed(buffer.array(), count);
+        buffered(buffer, count);
+        checksum += buffer.hashCode();
         checksum = (checksum * 31 + Arrays.hashCode(results)) * 31 + Arrays.hashCode(ints);
     }
 

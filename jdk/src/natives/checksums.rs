@@ -1,5 +1,6 @@
 //! `CRC32` and `Adler32`. Going to `libzip` costs more than summing a short input, and its loops use no vectors.
 
+use derny_leaves::digests::append_to_crc32 as crc32;
 use derny_vm::model::handles::Handle;
 use derny_vm::runtime::bus_errors;
 use derny_vm::runtime::errors::Result;
@@ -11,12 +12,6 @@ use crate::exports::{NativeTable, native_table};
 const STRIP: usize = 1 << 18;
 
 type Checksum = fn(u32, &[u8]) -> u32;
-
-fn crc32(sum: u32, bytes: &[u8]) -> u32 {
-    let mut hasher = crc32fast::Hasher::new_with_initial(sum);
-    hasher.update(bytes);
-    hasher.finalize()
-}
 
 fn adler32(sum: u32, bytes: &[u8]) -> u32 {
     let mut hasher = simd_adler32::Adler32::from_checksum(sum);

@@ -154,6 +154,11 @@ impl Assembler {
         });
     }
 
+    /// The same, for an instruction that leaves the other lanes as they are.
+    pub fn emit_merging(&mut self, code: Code, operands: &[Operand]) {
+        self.emit_adjusted(code, operands, |instruction| instruction.set_op_mask(Register::K1));
+    }
+
     #[inline(always)]
     fn emit_adjusted(&mut self, code: Code, operands: &[Operand], adjust: impl FnOnce(&mut Instruction)) {
         use Operand::{Data, Immediate, Memory, Register as Reg};

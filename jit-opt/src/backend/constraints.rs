@@ -126,6 +126,7 @@ pub fn constraints(graph: &Graph, id: NodeId) -> Constraints {
         | Op::NewMultiArray(_)
         | Op::Buffer(_)
         | Op::Compare { .. }
+        | Op::Vector(Lanes::Gather(_), _)
         | Op::Watched { .. } => Constraints { is_early: true, ..none },
         Op::TallyClass(_) => Constraints { scratch: bit(R10), ..none },
         Op::Lock => with_temporary(Ty::Long),
@@ -177,6 +178,8 @@ fn test_policy(graph: &Graph, question: Question, inputs: &[NodeId], index: usiz
                 _ => Policy::Flexible,
             }
         }
+        Question::Overflows(_) if index == 0 => Policy::Flexible,
+        Question::Overflows(Binary::Add | Binary::Sub) if is_small(inputs[1]) => Policy::Flexible,
         _ => Policy::Register,
     }
 }

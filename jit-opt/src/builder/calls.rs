@@ -123,7 +123,7 @@ impl Builder<'_> {
         }
         if let Some(leaf) = derny_vm::runtime::leaves::math::leaf_for(method) {
             self.note_inlining(method, Ok("intrinsic"));
-            let result = self.s.add(Node::new(Op::Leaf(leaf, None), Ty::Double, arguments));
+            let result = self.s.add(Node::new(Op::Leaf(leaf, None), Ty::of(method.result_kind()), arguments));
             return self.exit_with(Some(result));
         }
         if method.is_object_constructor() {

@@ -428,6 +428,9 @@ impl Builder<'_> {
 
     /// Lets a back edge to `bci` pass only with the classes that [`Self::start_loop`] has given the header's phis.
     fn check_species(&mut self, edge: Edge, bci: usize, phis: &[(usize, NodeId)]) -> Edge {
+        if phis.iter().all(|&(_, phi)| self.s.graph[phi].info.exact_class().is_none()) {
+            return edge;
+        }
         self.resume(edge);
         for &(slot, phi) in phis {
             let value = self.frame.slot(slot).filter(|&value| self.s.graph[value].ty == Ty::Ref);

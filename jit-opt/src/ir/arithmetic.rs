@@ -151,6 +151,17 @@ pub fn unary(operation: Unary, from: Ty, to: Ty, bits: i64) -> i64 {
     wrap(to, result)
 }
 
+/// A sum, difference or product that does not wrap around.
+pub fn exactly(operation: Binary, left: i64, right: i64) -> Option<i128> {
+    let (left, right) = (i128::from(left), i128::from(right));
+    match operation {
+        Binary::Add => Some(left + right),
+        Binary::Sub => Some(left - right),
+        Binary::Mul => Some(left * right),
+        _ => None,
+    }
+}
+
 /// `None` if one is NaN.
 fn order(ty: Ty, left: i64, right: i64) -> Option<Ordering> {
     if ty.is_floating() { float(ty, left).partial_cmp(&float(ty, right)) } else { Some(left.cmp(&right)) }
@@ -164,6 +175,9 @@ pub fn answer(question: Question, ty: Ty, left: i64, right: i64) -> Option<bool>
         Question::LessOrEqual => order(ty, left, right).is_some_and(Ordering::is_le),
         Question::Below => unsigned(ty, left) < unsigned(ty, right),
         Question::Disjoint => left & right == 0,
+        Question::Overflows(operation) => {
+            exactly(operation, left, right)? != binary(operation, ty, left, right)?.into()
+        }
         _ => return None,
     })
 }

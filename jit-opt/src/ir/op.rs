@@ -118,7 +118,7 @@ pub enum Unary {
     LeadingZeros,
     TrailingZeros,
     ReverseBytes,
-    /// Between a float and the 16 bits of a half-precision one, in an int. Neither is NaN.
+    /// Between a float and the 16 bits of a half-precision one, in an int. A NaN becomes a quiet one.
     ToHalf,
     FromHalf,
     /// From an int to a byte, char or short, and back.
@@ -143,6 +143,8 @@ pub enum Question {
     Below,
     /// The inputs have no set bit in common.
     Disjoint,
+    /// The sum, difference or product of two signed integers does not fit their type.
+    Overflows(Binary),
     /// `(object)`. `on_null` is the answer for null, if the object may be null.
     Instance {
         class: ClassRef,
@@ -341,6 +343,10 @@ pub enum Lanes {
     MaskedLoad(Access),
     /// `(mask, vector, base, index)`.
     MaskedStore(Access),
+    /// `(mask, array, indices)`: the elements at those ints, and zero outside the mask.
+    Gather(Access),
+    /// `(mask, array, indices, vector)`: stores the lanes of the mask, in their order.
+    Scatter(Access),
     /// A shift takes one constant count for all lanes.
     Binary(Binary),
     /// `(vector, counts)`, each of which is less than the width of a lane.
@@ -348,7 +354,8 @@ pub enum Lanes {
     /// The products of the unsigned lower halves of longs.
     MultiplyHalves,
     FusedMultiplyAdd,
-    Sqrt,
+    /// With [`Unary::ToHalf`] and [`Unary::FromHalf`], the shape is that of the floats, and the halves are shorts.
+    Unary(Unary),
     /// `(vector, indices)`, each of which names a lane.
     Permute,
     /// `(vector, mask)`: [`Binary::Compress`] or [`Binary::Expand`], with lanes for bits.
@@ -377,7 +384,7 @@ impl Lanes {
     /// The type of the result, for lanes of this kind.
     pub fn ty(self, kind: Kind) -> Ty {
         match self {
-            Lanes::Store(_) | Lanes::MaskedStore(_) | Lanes::Finish => Ty::Void,
+            Lanes::Store(_) | Lanes::MaskedStore(_) | Lanes::Scatter(_) | Lanes::Finish => Ty::Void,
             Lanes::Reduce(_) | Lanes::Extract(_) => Ty::of(kind),
             Lanes::Phase(_) => Ty::Int,
             Lanes::Signs | Lanes::CompareToBits(_) => Ty::Long,

@@ -54,6 +54,8 @@ impl Display for Op {
             Op::Vector(Lanes::MaskedStore(access), shape) => write!(f, "MaskedStore {} {access}", shape.lanes),
             Op::Packed(species) => write!(f, "Packed {}", species.class),
             Op::Unpacked(species) => write!(f, "Unpacked {}", species.class),
+            Op::Vector(Lanes::Gather(access), shape) => write!(f, "Gather {} {access}", shape.lanes),
+            Op::Vector(Lanes::Scatter(access), shape) => write!(f, "Scatter {} {access}", shape.lanes),
             Op::Vector(lanes, shape) => write!(f, "Vector {lanes:?} {} {}", shape.lanes, shape.kind.java_name()),
             Op::Call { target, .. } if target.dispatch == Dispatch::Direct => {
                 write!(f, "Call {}", target.method)

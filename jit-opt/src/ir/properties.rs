@@ -85,6 +85,7 @@ impl Question {
             Question::Equal | Question::Less | Question::LessOrEqual | Question::Below | Question::Disjoint => {
                 Motion::Free
             }
+            Question::Overflows(_) => Motion::Free,
             Question::Instance { .. } | Question::Array | Question::HasTrait(_) | Question::Initialized(_) => {
                 Motion::Free
             }
@@ -115,9 +116,11 @@ impl Op {
             Op::Vector(lanes, _) => match lanes {
                 Lanes::Store(access) | Lanes::MaskedStore(access)       => (Effect, Fixed, Writes::of(access), Never),
                 Lanes::Load(_) | Lanes::MaskedLoad(_) | Lanes::Phase(_) => (Droppable, Fixed, Nothing, Never),
+                Lanes::Scatter(access)                                  => (Effect, Fixed, Writes::of(access), Never),
+                Lanes::Gather(_)                                        => (Droppable, Fixed, Nothing, Never),
                 Lanes::Finish                                           => (Kept, Fixed, Nothing, Never),
                 Lanes::Broadcast | Lanes::Numbers | Lanes::FromBits     => (Pure, Free, Nothing, Never),
-                Lanes::Binary(_) | Lanes::ShiftEach(_) | Lanes::Sqrt    => (Pure, Free, Nothing, Never),
+                Lanes::Binary(_) | Lanes::ShiftEach(_) | Lanes::Unary(_)=> (Pure, Free, Nothing, Never),
                 Lanes::MultiplyHalves | Lanes::FusedMultiplyAdd         => (Pure, Free, Nothing, Never),
                 Lanes::Convert(_) | Lanes::Permute | Lanes::Extend      => (Pure, Free, Nothing, Never),
                 Lanes::Pack(_)                                          => (Pure, Free, Nothing, Never),

@@ -2,7 +2,7 @@
 
 use derny_classfile::Kind;
 
-use super::arithmetic::{bits_of, shift_count};
+use super::arithmetic::{bits_of, exactly, shift_count};
 use super::{Binary, Graph, NodeId, Op, Place, Ty, Unary};
 
 /// How far [`Graph::range`] looks through inputs.
@@ -25,7 +25,23 @@ pub fn kind_range(kind: Kind) -> (i64, i64) {
     }
 }
 
+/// The range of a sum, difference or product, unless it may wrap around.
+fn exact_range(operation: Binary, ty: Ty, left: (i64, i64), right: (i64, i64)) -> Option<(i64, i64)> {
+    let (full, mut range) = (full_range(ty), (i64::MAX, i64::MIN));
+    for (left, right) in [(left.0, right.0), (left.0, right.1), (left.1, right.0), (left.1, right.1)] {
+        let corner = i64::try_from(exactly(operation, left, right)?).ok()?;
+        range = (range.0.min(corner), range.1.max(corner));
+    }
+    (range.0 >= full.0 && range.1 <= full.1).then_some(range)
+}
+
 impl Graph {
+    /// Few graphs ask this, so it looks further than [`Self::range`].
+    pub fn cannot_overflow(&self, operation: Binary, left: NodeId, right: NodeId) -> bool {
+        let [ours, theirs] = [left, right].map(|input| self.range_within(input, 2 * RANGE_DEPTH));
+        exact_range(operation, self[left].ty, ours, theirs).is_some()
+    }
+
     /// The least and the greatest value of an int or long, from how it is computed.
     pub fn range(&self, node: NodeId) -> (i64, i64) {
         self.range_within(node, RANGE_DEPTH)
@@ -34,9 +50,6 @@ impl Graph {
     fn range_within(&self, id: NodeId, depth: u32) -> (i64, i64) {
         let (node, full) = (&self[id], full_range(self[id].ty));
         let input = |index: usize| self.range_within(node.inputs[index], depth - 1);
-        let exact = |low: Option<i64>, high: Option<i64>| {
-            low.zip(high).filter(|range| range.0 >= full.0 && range.1 <= full.1).unwrap_or(full)
-        };
         match node.op {
             Op::Constant(value) => (value, value),
             // The VM refuses longer arrays.
@@ -50,16 +63,18 @@ impl Graph {
             Op::Compare { .. } => (-1, 1),
             _ if depth == 0 => full,
             Op::Unary(Unary::Convert) if !self[node.inputs[0]].ty.is_floating() => {
-                exact(Some(input(0).0), Some(input(0).1))
+                Some(input(0)).filter(|range| range.0 >= full.0 && range.1 <= full.1).unwrap_or(full)
             }
+            Op::Unary(Unary::Negate) => exact_range(Binary::Sub, node.ty, (0, 0), input(0)).unwrap_or(full),
             Op::Unary(Unary::Reinterpret) if self[node.inputs[0]].ty == Ty::Int => (0, (1 << Ty::Int.bits()) - 1),
             Op::Select(_) => (input(0).0.min(input(1).0), input(0).1.max(input(1).1)),
             Op::Binary(operation) => {
                 let (left, right) = (input(0), input(1));
                 let count = (right.0 == right.1).then_some(shift_count(node.ty, right.0));
                 match (operation, count) {
-                    (Binary::Add, _) => exact(left.0.checked_add(right.0), left.1.checked_add(right.1)),
-                    (Binary::Sub, _) => exact(left.0.checked_sub(right.1), left.1.checked_sub(right.0)),
+                    (Binary::Add | Binary::Sub | Binary::Mul, _) => {
+                        exact_range(operation, node.ty, left, right).unwrap_or(full)
+                    }
                     (Binary::And, _) => {
                         [left, right].iter().filter(|side| side.0 >= 0).map(|side| (0, side.1)).min().unwrap_or(full)
                     }

@@ -50,7 +50,7 @@ type Values = SmallVec<[Value; 4]>;
 pub struct Machine<'a> {
     graph: &'a Graph,
     pub(super) heap: Heap<'a>,
-    pub(super) vectors: Vec<Vec<i64>>,
+    pub(super) vectors: Vec<Vec<u8>>,
     /// By node.
     values: Vec<Option<Value>>,
     events: Vec<Event>,
@@ -214,7 +214,7 @@ impl Machine<'_> {
     }
 
     /// The offset from the base, which is the input at `first`. An int index is not sign-extended.
-    fn offset(&self, id: NodeId, access: Access, inputs: &[Value], first: usize) -> i64 {
+    pub(super) fn offset(&self, id: NodeId, access: Access, inputs: &[Value], first: usize) -> i64 {
         let index = self.graph[id].inputs.get(first + 1);
         let index = index.map_or(0, |&index| arithmetic::unsigned(self.graph[index].ty, inputs[first + 1].bits));
         i64::from(access.offset).wrapping_add((index << access.scale) as i64)
@@ -248,7 +248,8 @@ impl Machine<'_> {
     }
 
     fn store(&mut self, id: NodeId, access: Access, inputs: &[Value]) -> Checked<Value> {
-        let is_count = inputs.len() == 3 && self.graph[self.graph[id].inputs[1]].ty == Ty::Long;
+        let is_count =
+            inputs.len() == 3 && self.graph[self.graph[id].inputs[1]].ty == Ty::Long && !access.is_outside_heap;
         match access.place {
             _ if is_count => {}
             Place::Anywhere => _ = self.call_out(id, mix("store"), &self.operands_of(id, access, inputs, 1)),
@@ -305,7 +306,7 @@ impl Machine<'_> {
             Op::Guard(test, reason) if !self.passes(id, test, inputs)? => return Err(self.deoptimize(id, reason)),
             Op::Assume(test) if !self.passes(id, test, inputs)? => return Err("is untrue".into()),
             Op::Guard(..) | Op::Assume(_) => nothing,
-            Op::Vector(lanes, shape) => self.vector(lanes, shape, inputs)?,
+            Op::Vector(lanes, shape) => self.vector(id, lanes, shape, inputs)?,
 
             Op::Packed(_) | Op::Unpacked(_) => return Err("belongs to the Vector API".into()),
 
@@ -328,7 +329,12 @@ impl Machine<'_> {
 
             Op::New(class) => self.heap.allocate(class, nothing).into(),
             Op::NewArray(_) => self.new_array(id, inputs[0], self.heap.class_at(inputs[1].bits)?)?,
-            Op::Boxed(_) => inputs[1],
+            // The box may be a constant from the cache, which the model cannot look into.
+            Op::Boxed(field) => {
+                self.heap.class_of(inputs[1].bits)?;
+                self.heap.fill(inputs[1].bits, field.offset() as i32, inputs[0]);
+                inputs[1]
+            }
             Op::Buffer(_) if inputs[0].bits % 2 == 0 => inputs[0],
             Op::Value(class) | Op::Buffer(class) => self.value_object(class, inputs[0], &inputs[1..]),
             Op::Part(class, index) => self.part(class, index, inputs[0])?,

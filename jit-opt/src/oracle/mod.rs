@@ -15,7 +15,7 @@ mod vectors;
 use inputs::{Scenario, Vocabulary, mix};
 use machine::{End, Run};
 
-use crate::ir::{Editor, Graph};
+use crate::ir::{Editor, Graph, NodeId, Op, Place};
 
 /// How many scenarios are tried for each change of the graph.
 const TRIES: u64 = if cfg!(test) { 600 } else { 24 };
@@ -44,7 +44,12 @@ impl Oracle {
     /// Compares the graph with the one that was shown last.
     pub fn compare_with_last(&mut self, after: &Editor) -> Result<(), String> {
         let Some(before) = self.last.replace(Graph::clone(after)) else { return Ok(()) };
-        if after.uses_vector_api {
+        // The model has no memory outside the heap, but only the order of the accesses to it, which vectors change.
+        let is_unknown_vector = |node: NodeId| match after[node].op {
+            Op::Vector(mut lanes, _) => lanes.access().is_some_and(|found| found.0.place == Place::Anywhere),
+            _ => false,
+        };
+        if after.uses_vector_api || after.placed_nodes().any(is_unknown_vector) {
             return Ok(());
         }
         let vocabulary = self.vocabulary.get_or_insert_with(|| Vocabulary::of(&before));

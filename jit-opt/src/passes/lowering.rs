@@ -12,26 +12,33 @@ use crate::simplify::dead_code;
 /// How many nodes a null check may move down to find an access.
 const NULL_CHECK_REACH: usize = 12;
 
-/// Moves a constant and a shift from a long index into the address.
+/// Moves sums and a shift from a long index, or from a bare address, into the access.
 fn fold_address(graph: &mut Editor, node: NodeId, mut access: Access, base: usize) -> Access {
-    while let Some(&index) =
-        graph[node].inputs.get(base + 1).filter(|&&index| graph[index].ty == Ty::Long && access.scale == 0)
-    {
+    loop {
+        let (last, has_index) = (graph[node].inputs.len() - 1, graph[node].inputs.len() > base + 1);
+        let value = graph[node].inputs[last];
+        if graph[value].ty != Ty::Long || !has_index && !access.is_outside_heap {
+            return access;
+        }
         let added =
-            graph.with_constant(index, Binary::Add).filter(|added| added.1.unsigned_abs() < FAULTING_RANGE as u64);
-        match (added, graph.with_constant(index, Binary::Shl)) {
+            graph.with_constant(value, Binary::Add).filter(|added| added.1.unsigned_abs() < FAULTING_RANGE as u64);
+        match (added, graph.with_constant(value, Binary::Shl)) {
             (Some((rest, constant)), _) => {
-                graph.set_input(node, base + 1, rest);
-                access.offset += constant as i32;
+                graph.set_input(node, last, rest);
+                access.offset += (constant as i32) << access.scale;
             }
-            (_, Some((rest, count @ 1..=3))) => {
-                graph.set_input(node, base + 1, rest);
+            (_, Some((rest, count @ 1..=3))) if has_index && access.scale == 0 => {
+                graph.set_input(node, last, rest);
                 access.scale = count as u8;
             }
-            _ => break,
+            _ if !has_index && graph[value].op == Op::Binary(Binary::Add) => {
+                let mut terms = [graph[value].inputs[0], graph[value].inputs[1]];
+                terms.sort_by_key(|&term| graph[term].op == Op::Binary(Binary::Shl));
+                graph.rewrite(node, graph[node].op, &[&graph[node].inputs[..base], &terms].concat());
+            }
+            _ => return access,
         }
     }
-    access
 }
 
 fn scaled_add(graph: &Graph, uses: &[u32], left: NodeId, right: NodeId) -> Option<(Op, [NodeId; 2])> {

@@ -8,7 +8,7 @@ use derny_vm::base::options::flags;
 use super::loop_copies::{SimpleLoop, start_loop_before};
 use super::loops::{self, Counted, LoopView};
 use super::vectorization;
-use crate::ir::{Binary, BlockId, Editor, NodeId, Op, Question};
+use crate::ir::{Binary, BlockId, Editor, NodeId, Op, Question, Ty, Unary};
 
 /// The most instructions in an unrolled loop.
 const LARGEST_LOOP: usize = 80;
@@ -68,8 +68,16 @@ fn unroll(graph: &mut Editor, candidate: &Candidate) {
     graph.work_for(counted.test);
     let compared = if counted.step > 0 { [counter, end] } else { [end, counter] };
     let [mut arrival, rest] = graph.branch(at_round, Question::Less.is(true), &compared, 1.0 - once / rounds);
-    for _ in 0..*factor {
+    let wide = graph.append_unary(arrival.block, Unary::Convert, Ty::Long, counter);
+    for trip in 0..*factor as i64 {
+        let own = found.value_at(graph, counted.counter, &arrival);
         arrival = found.copy_passing_trip(graph, counted, arrival, (rounds - once) / often);
+        // The counter does not wrap around within a round, so addresses can share one long.
+        let is_widened = |&user: &NodeId| graph[user].op == graph[wide].op && graph[user].ty == Ty::Long;
+        for widened in Vec::from_iter(graph.users(own).filter(|user| trip > 0 && is_widened(user))) {
+            let distance = graph.long(trip * counted.step);
+            graph.rewrite(widened, Op::Binary(Binary::Add), &[wide, distance]);
+        }
     }
     graph.attach(arrival, header);
     graph.enter_loop(rest, found.header());

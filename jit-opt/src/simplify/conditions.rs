@@ -74,6 +74,11 @@ impl Simplifier<'_> {
                 (Question::Equal | Question::Less | Question::Below, &[left, right]) => {
                     self.compare_integers(question, left, right)
                 }
+                (Question::Overflows(operation), &[left, right])
+                    if self.graph.cannot_overflow(operation, left, right) =>
+                {
+                    Step::Answer(false)
+                }
                 (Question::Instance { class, is_exact, on_null }, &[object]) => {
                     self.test_instance(object, class, is_exact, on_null)
                 }

@@ -29,7 +29,9 @@ pub fn cpu() -> &'static Cpu {
             && has!("avx512dq")
             && has!("avx512vl")
             && has!("avx512vbmi")
-            && has!("avx512vbmi2");
+            && has!("avx512vbmi2")
+            && has!("avx512bitalg")
+            && has!("avx512vpopcntdq");
         Cpu { has_avx2, vector_size: 16 << (u8::from(has_avx2) + u8::from(has_avx512)) }
     });
     &CPU

@@ -198,7 +198,7 @@ flags! {
     digest_intrinsics: bool = true, "UseSHA", "Compute MD5, SHA-1 and SHA-2 with native code.";
     cipher_intrinsics: bool = true, "UseAESIntrinsics", "Run AES, its modes and GCM's hash on the processor's instructions.";
     big_integer_intrinsics: bool = true, "UseMultiplyToLenIntrinsic", "Compute BigInteger's products with native code.";
-    math_intrinsics: bool = true, "UseLibmIntrinsic", "Compute Math's sin, exp, pow and their kin with native code, in every tier.";
+    math_intrinsics: bool = true, "UseLibmIntrinsic", "Compute Math's exp, log and pow, and half-precision floats, with native code in every tier.";
     sort_intrinsics: bool = true, "UseSortIntrinsics", "Sort arrays of numbers with native code.";
     vector_api: bool = true, "EnableVectorSupport", "Compile the Vector API to vector instructions.";
     value_numbering: bool = true, "UseValueNumbering", "Reuse equal values and earlier loads across the whole graph.";

@@ -18,6 +18,9 @@ crate::entries::listed! {
         Exp,
         Log,
         Pow,
+        /// `Float`'s conversions to and from half precision, likewise.
+        ToHalf,
+        FromHalf,
         NanoTime,
         CurrentTimeMillis,
         /// `(to, from, bytes)`.
@@ -59,6 +62,7 @@ crate::entries::listed! {
         Utf16ToLatin1,
         EncodeBase64,
         DecodeBase64,
+        Crc32OfByte,
         Crc32cOfArray,
         Crc32cOfMemory,
         Md5Block,
@@ -79,6 +83,8 @@ crate::entries::listed! {
         MlKemTransform,
         MlKemTransformBack,
         MlKemMultiply,
+        MlDsaTransform,
+        MlDsaTransformBack,
         SortInts,
         SortLongs,
         SortFloats,
@@ -96,7 +102,7 @@ const _: () = assert!(TABLES.start + 8 * Leaf::ALL.len() <= PRIMITIVE_ARRAY_TABL
 impl Leaf {
     /// Whether all that it does is to give a result.
     pub fn is_pure(self) -> bool {
-        matches!(self, Leaf::AreSame | Leaf::Exp | Leaf::Log | Leaf::Pow)
+        matches!(self, Leaf::AreSame | Leaf::Exp | Leaf::Log | Leaf::Pow | Leaf::ToHalf | Leaf::FromHalf)
     }
 
     pub fn table_address(self) -> usize {

@@ -1,20 +1,15 @@
-//! Scanning, widening and narrowing text for the charsets, and Base64.
+//! Scanning, widening and narrowing text for the charsets.
 
 use std::arch::x86_64::{
     __m128i, _mm_and_si128, _mm_cmpeq_epi8, _mm_cvtsi64_si128, _mm_movemask_epi8, _mm_or_si128, _mm_packus_epi16,
     _mm_set1_epi16, _mm_setzero_si128,
 };
-use std::sync::LazyLock;
-
-use base64::Engine;
-use base64::engine::Simd;
-use base64::engine::general_purpose::NO_PAD;
 
 use crate::tails::{VECTOR, peek};
 
 /// How many items at the start fit. Whole groups are tested without a branch, which compiles to vector code.
 #[inline(always)]
-fn leading<T: Copy>(items: &[T], fits: impl Fn(T) -> bool) -> usize {
+pub(crate) fn leading<T: Copy>(items: &[T], fits: impl Fn(T) -> bool) -> usize {
     const GROUP: usize = 16;
     let all_fit = |group: &&[T; GROUP]| group.iter().fold(true, |all, &item| all & fits(item));
     let checked = GROUP * items.as_chunks::<GROUP>().0.iter().take_while(all_fit).count();
@@ -113,35 +108,4 @@ pub fn narrow(bytes: &mut [u8], units: &[u16], limit: u16) -> usize {
         done += 1;
     }
     done
-}
-
-#[inline]
-fn base64(is_for_urls: bool) -> &'static Simd {
-    static ENGINES: LazyLock<[Simd; 2]> = LazyLock::new(|| [Simd::standard(NO_PAD), Simd::url_safe(NO_PAD)]);
-    &ENGINES[usize::from(is_for_urls)]
-}
-
-/// Writes the digits, with no padding, and gives how many there are if `text` has room for them.
-#[inline]
-pub fn encode_base64(text: &mut [u8], bytes: &[u8], is_for_urls: bool) -> Option<usize> {
-    base64(is_for_urls).encode_slice(bytes, text).ok()
-}
-
-/// How many groups of four digits come before any other character.
-#[inline]
-pub fn count_base64_groups(text: &[u8], is_for_urls: bool) -> usize {
-    let signs = if is_for_urls { b"-_" } else { b"+/" };
-    let is_digit = |byte: u8| {
-        ((byte | 0x20).wrapping_sub(b'a') < 26)
-            | (byte.wrapping_sub(b'0') < 10)
-            | (byte == signs[0])
-            | (byte == signs[1])
-    };
-    leading(text, is_digit) / 4
-}
-
-/// Gives how many bytes the text makes, if it is all digits and `bytes` has room.
-#[inline]
-pub fn decode_base64(bytes: &mut [u8], text: &[u8], is_for_urls: bool) -> Option<usize> {
-    base64(is_for_urls).decode_slice(text, bytes).ok()
 }

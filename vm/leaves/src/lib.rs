@@ -7,13 +7,16 @@
 //! do not have the lengths that it asks for may panic.
 
 pub mod aes;
+pub mod base64;
 pub mod big_numbers;
+mod butterflies;
 pub mod chacha;
 pub mod comparison;
 pub mod digests;
 pub mod encodings;
 pub mod ghash;
 pub mod hash_codes;
+pub mod ml_dsa;
 pub mod ml_kem;
 pub mod poly1305;
 pub mod remainders;

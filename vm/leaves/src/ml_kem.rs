@@ -1,10 +1,9 @@
 //! The polynomial arithmetic of ML-KEM (FIPS 203), which no crate offers by itself. Any short may be a coefficient, and
 //! each result lies strictly between `-Q` and `Q`.
-//!
-//! Each layer of a transform pairs the two halves of the array and interleaves its results. That turns the bits of an
-//! index by one place, so all layers are the same loop, and the compiler vectorizes it.
 
 use std::array::from_fn;
+
+use crate::butterflies::{HALF, interleave, separate};
 
 pub type Polynomial = [i16; 256];
 
@@ -12,7 +11,6 @@ const Q: i32 = 3329;
 /// Its product with `Q` is 1 modulo 2^16.
 const Q_INVERSE: i16 = -3327;
 const LAYERS: usize = 7;
-const HALF: usize = 128;
 
 /// `value` times 2^16, which [`times`] cancels.
 const fn factor(value: i32) -> i16 {
@@ -56,26 +54,6 @@ fn times(left: i16, right: i16) -> i16 {
 #[inline(always)]
 fn reduced(value: i16) -> i16 {
     times(value, factor(1))
-}
-
-/// `mix` is given the index of a pair, and the coefficient at that index in each half.
-#[inline(always)]
-fn interleave(from: &Polynomial, mix: impl Fn(usize, i16, i16) -> [i16; 2]) -> Polynomial {
-    let mut to = [0; 256];
-    for pair in 0..HALF {
-        [to[2 * pair], to[2 * pair + 1]] = mix(pair, from[pair], from[HALF + pair]);
-    }
-    to
-}
-
-/// The opposite movement.
-#[inline(always)]
-fn separate(from: &Polynomial, mix: impl Fn(usize, i16, i16) -> [i16; 2]) -> Polynomial {
-    let mut to = [0; 256];
-    for pair in 0..HALF {
-        [to[pair], to[HALF + pair]] = mix(pair, from[2 * pair], from[2 * pair + 1]);
-    }
-    to
 }
 
 #[inline(always)]

@@ -15,7 +15,7 @@ pub fn sort<T: Copy, K: Copy + Ord + radsort::Key>(values: &mut [T], key: impl F
         keys.iter().zip(keys.iter().skip(1)).filter(|pair| is_turn(pair.0, pair.1)).count()
     };
     match keys.len() {
-        length if count(K::gt).min(count(K::lt)) < length / LONG_RUN => keys.sort(),
+        length @ LONG_RUN.. if count(K::gt).min(count(K::lt)) < length / LONG_RUN => keys.sort(),
         SHORTEST_BY_RADIX.. if size_of::<K>() <= 4 => radsort::sort(&mut keys),
         _ => keys.sort_unstable(),
     }

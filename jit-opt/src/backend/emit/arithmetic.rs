@@ -21,6 +21,15 @@ fn by_precision<T>(ty: Ty, single: T, double: T) -> T {
     if ty == Ty::Float { single } else { double }
 }
 
+/// The last operand of an instruction that rounds, and signals nothing.
+pub fn rounding_mode(operation: Unary) -> Operand {
+    Immediate(match operation {
+        Unary::Floor => 9,
+        Unary::Ceil => 10,
+        _ => 8,
+    })
+}
+
 impl Emitter<'_> {
     pub fn binary(&mut self, operation: Binary, instruction: &Instruction) {
         let (ty, target) = (self.graph[instruction.node].ty, instruction.output());
@@ -275,14 +284,12 @@ impl Emitter<'_> {
             Unary::Sqrt => {
                 return self.simd_binary((Sqrtsd_xmm_xmmm64, VEX_Vsqrtsd_xmm_xmm_xmmm64), result, input, input);
             }
-            Unary::Floor => 9,
-            Unary::Ceil => 10,
-            _ => 8,
+            _ => rounding_mode(operation),
         };
         if cpu().has_avx2 {
-            self.asm.emit(VEX_Vroundsd_xmm_xmm_xmmm64_imm8, &[result, input, input, Immediate(mode)]);
+            self.asm.emit(VEX_Vroundsd_xmm_xmm_xmmm64_imm8, &[result, input, input, mode]);
         } else {
-            self.asm.emit(Roundsd_xmm_xmmm64_imm8, &[result, input, Immediate(mode)]);
+            self.asm.emit(Roundsd_xmm_xmmm64_imm8, &[result, input, mode]);
         }
     }
 

@@ -11,7 +11,7 @@ use super::operands::{Alu, SCRATCH, at, byte, dword, qword, sized, xmm};
 use crate::backend::allocation::{Instruction, Location};
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::assembler::{Flag, Label};
-use crate::ir::{Question, Test, Ty};
+use crate::ir::{Binary, Question, Test, Ty};
 
 impl<'a> Emitter<'a> {
     /// The position of the test's first input.
@@ -52,10 +52,23 @@ impl<'a> Emitter<'a> {
             Question::Equal | Question::Less | Question::Below | Question::Disjoint if !ty.is_floating() => {
                 self.compare_integers(question, ty, instruction.inputs[first], instruction.inputs[first + 1])
             }
+            Question::Overflows(operation) => self.try_arithmetic(operation, ty, instruction),
             Question::Instance { class, is_exact, on_null: None } => self.test_class(class, is_exact, instruction),
             Question::LastLocked => fast_paths::test_last_lock(self, instruction.register(first)),
             _ => return None,
         })
+    }
+
+    fn try_arithmetic(&mut self, operation: Binary, ty: Ty, instruction: &Instruction) -> Flag {
+        let (first, is_wide) = (self.first_tested(instruction), ty.is_wide());
+        let (result, right) = (sized(is_wide, SCRATCH), self.operand(ty, instruction.inputs[first + 1]));
+        self.transfer(ty, Location::Register(SCRATCH), instruction.inputs[first]);
+        match operation {
+            Binary::Add => self.alu(Alu::Add, is_wide, result, right),
+            Binary::Sub => self.alu(Alu::Sub, is_wide, result, right),
+            _ => self.by_size(is_wide, [Code::Imul_r32_rm32, Code::Imul_r64_rm64], &[result, right]),
+        }
+        Flag::OVERFLOW
     }
 
     /// The object is not null, or this faults in place of a null check.

@@ -1,4 +1,4 @@
-//! The vector instructions that only the Vector API asks for. They all need AVX2.
+//! The vector instructions that need AVX2. Only the Vector API asks for most of them.
 
 use derny_classfile::Kind;
 use derny_vm::base::cpu::cpu;
@@ -7,22 +7,12 @@ use iced_x86::Code;
 use iced_x86::Code::*;
 
 use super::Emitter;
-use super::operands::{FLOAT_SCRATCH, SCRATCH, at, code_after, dword, qword, vector, xmm};
-use super::vectors::{MASK_SCRATCH, by_lane, conversion, forms};
+use super::operands::{FLOAT_SCRATCH, SCRATCH, at, dword, qword, vector, xmm};
+use super::vectors::{MASK_SCRATCH, by_lane, by_width, conversion, forms, widened};
 use crate::backend::allocation::{Instruction, Location};
-use crate::backend::assembler::Operand::Immediate;
+use crate::backend::assembler::Operand::{self, Immediate, Memory};
 use crate::backend::constraints::Register;
 use crate::ir::{Access, Binary, Lanes, Shape, Species, Ty};
-
-/// The one for vectors of up to 16 bytes, of 32, or of 64.
-fn by_width(size: usize, codes: [Code; 3]) -> Code {
-    codes[size / 32]
-}
-
-/// In iced's list, an instruction of AVX-512 for 16 bytes is followed by its two wider forms.
-fn widened(first: Code, size: usize) -> Code {
-    code_after(first, (size / 32) as u8)
-}
 
 fn shift_of_each(operation: Binary, kind: Kind) -> [Code; 3] {
     match (operation, kind) {
@@ -53,6 +43,7 @@ impl Emitter<'_> {
         match lanes {
             Lanes::MaskedLoad(access) => self.masked_access(access, shape, instruction, None),
             Lanes::MaskedStore(access) => self.masked_access(access, shape, instruction, Some(input(1))),
+            Lanes::Gather(access) | Lanes::Scatter(access) => self.access_each_lane(access, shape, instruction),
             Lanes::ShiftEach(operation) => {
                 self.asm.emit(by_width(size, shift_of_each(operation, shape.kind)), &operands())
             }
@@ -161,6 +152,34 @@ impl Emitter<'_> {
             Some(_) => self.asm.emit(widened(VEX_Vmaskmovps_m128_xmm_xmm, size), &[address, vector(mask, size), data]),
             None => self.asm.emit(widened(VEX_Vmaskmovps_xmm_xmm_m128, size), &[data, vector(mask, size), address]),
         }
+    }
+
+    fn access_each_lane(&mut self, access: Access, shape: Shape, instruction: &Instruction) {
+        let (size, is_long, [mask, array, indices]) =
+            (shape.size(), shape.kind.size() == 8, [0, 1, 2].map(|index| instruction.register(index)));
+        let indices = vector(indices, 4 * usize::from(shape.lanes));
+        let (Memory(mut address), Operand::Register(indices)) = (at(array, access.offset), indices) else {
+            unreachable!("these are an address and a register")
+        };
+        (address.index, address.scale) = (indices, 1 << access.scale);
+        if instruction.inputs.len() == 4 {
+            let code = if is_long { EVEX_Vpscatterdq_vm32x_k1_xmm } else { EVEX_Vpscatterdd_vm32x_k1_xmm };
+            self.gather_mask(shape, mask);
+            return self
+                .asm
+                .emit_merging(widened(code, size), &[Memory(address), vector(instruction.register(3), size)]);
+        }
+        let target = vector(instruction.output(), size);
+        self.on_lanes(Pxor_xmm_xmmm128, 16, [instruction.output(); 3]);
+        if size == 64 {
+            let code = if is_long { EVEX_Vpgatherdq_zmm_k1_vm32y } else { EVEX_Vpgatherdd_zmm_k1_vm32z };
+            self.gather_mask(shape, mask);
+            return self.asm.emit_merging(code, &[target, Memory(address)]);
+        }
+        // The instruction clears its mask.
+        self.load_vector(size.max(16), FLOAT_SCRATCH, vector(mask, size));
+        let code = if is_long { VEX_Vpgatherdq_xmm_vm32x_xmm } else { VEX_Vpgatherdd_xmm_vm32x_xmm };
+        self.asm.emit(widened(code, size), &[target, Memory(address), vector(FLOAT_SCRATCH, size)]);
     }
 
     fn multiply_and_add_lanes(&mut self, shape: Shape, instruction: &Instruction) {

@@ -5,11 +5,12 @@ use iced_x86::Code::*;
 use iced_x86::{Code, Register as Iced};
 
 use super::Emitter;
+use super::arithmetic::rounding_mode;
 use super::operands::{Alu, FLOAT_SCRATCH, Simd, code_after, dword, qword, vector, xmm};
 use crate::backend::allocation::Instruction;
 use crate::backend::assembler::Operand::{self, Immediate};
 use crate::backend::constraints::Register;
-use crate::ir::{Binary, Lanes, Op, Question, Shape, Species, Ty};
+use crate::ir::{Binary, Lanes, Op, Question, Shape, Species, Ty, Unary};
 use derny_vm::base::cpu::cpu;
 
 /// The bytes of the vector that an operation gives or takes.
@@ -36,6 +37,16 @@ pub fn forms(sse: Code, size: usize) -> Simd {
 /// The one for lanes of 1, 2, 4 or 8 bytes.
 pub fn by_lane(shape: Shape, codes: [Code; 4]) -> Code {
     codes[shape.kind.size().ilog2() as usize]
+}
+
+/// The one for vectors of up to 16 bytes, of 32, or of 64.
+pub fn by_width(size: usize, codes: [Code; 3]) -> Code {
+    codes[size / 32]
+}
+
+/// In iced's list, an instruction of AVX-512 for 16 bytes is followed by its two wider forms.
+pub fn widened(first: Code, size: usize) -> Code {
+    code_after(first, (size / 32) as u8)
 }
 
 fn code_for(operation: Binary, kind: Kind) -> Code {
@@ -130,7 +141,7 @@ impl Emitter<'_> {
                 let result = instruction.output();
                 self.lea(true, result, self.address(access, instruction, 0));
                 self.alu(Alu::And, false, dword(result), Immediate(size as i32 - 1));
-                self.asm.emit(Shr_rm64_imm8, &[qword(result), Immediate(access.scale.into())]);
+                self.asm.emit(Shr_rm64_imm8, &[qword(result), Immediate(shape.kind.size().ilog2() as i32)]);
             }
             Lanes::Load(access) => self.load_vector(size, instruction.output(), self.address(access, instruction, 0)),
             Lanes::Store(access) => self.store_vector(size, self.address(access, instruction, 1), input(0)),
@@ -138,14 +149,11 @@ impl Emitter<'_> {
                 self.float_extremes(operation, shape, instruction)
             }
             Lanes::Binary(operation) if operation.is_shift() => {
-                let (count, codes) = (self.operand(Ty::Int, instruction.inputs[1]), code_for(operation, shape.kind));
-                self.simd_binary(forms(codes, size), vector(instruction.output(), size), vector(input(0), size), count);
+                let count = self.operand(Ty::Int, instruction.inputs[1]);
+                self.on_operands(operation, shape, [vector(instruction.output(), size), vector(input(0), size), count]);
             }
             Lanes::Binary(operation) => self.combine(operation, shape, [instruction.output(), input(0), input(1)]),
-            Lanes::Sqrt => {
-                let code = if shape.kind == Kind::Float { Sqrtps_xmm_xmmm128 } else { Sqrtpd_xmm_xmmm128 };
-                self.simd(forms(code, size), &[vector(instruction.output(), size), vector(input(0), size)])
-            }
+            Lanes::Unary(operation) => self.on_each_lane(operation, shape, instruction.output(), input(0)),
             Lanes::Convert(from) => self.convert_lanes(Shape { kind: from, ..shape }, shape, instruction),
             Lanes::Compare(question) => {
                 self.compare_lanes(question, shape, [instruction.output(), input(0), input(1)]);
@@ -182,7 +190,68 @@ impl Emitter<'_> {
     }
 
     fn combine(&mut self, operation: Binary, shape: Shape, registers: [Register; 3]) {
-        self.on_lanes(code_for(operation, shape.kind), shape.size(), registers);
+        self.on_operands(operation, shape, registers.map(|register| vector(register, shape.size())));
+    }
+
+    fn on_operands(&mut self, operation: Binary, shape: Shape, operands @ [target, left, right]: [Operand; 3]) {
+        let of_avx512 = match (operation, shape.kind) {
+            (Binary::Mul, Kind::Long) => EVEX_Vpmullq_xmm_k1z_xmm_xmmm128b64,
+            (Binary::Min, Kind::Long) => EVEX_Vpminsq_xmm_k1z_xmm_xmmm128b64,
+            (Binary::Max, Kind::Long) => EVEX_Vpmaxsq_xmm_k1z_xmm_xmmm128b64,
+            (Binary::Shr, Kind::Long) => EVEX_Vpsraq_xmm_k1z_xmmm128b64_imm8,
+            _ => return self.simd_binary(forms(code_for(operation, shape.kind), shape.size()), target, left, right),
+        };
+        self.asm.emit(widened(of_avx512, shape.size()), &operands);
+    }
+
+    fn on_each_lane(&mut self, operation: Unary, shape: Shape, target: Register, source: Register) {
+        let size = shape.size();
+        let operands @ [result, input] = [target, source].map(|register| vector(register, size));
+        match operation {
+            Unary::Sqrt => {
+                let code = if shape.kind == Kind::Float { Sqrtps_xmm_xmmm128 } else { Sqrtpd_xmm_xmmm128 };
+                self.simd(forms(code, size), &operands)
+            }
+            Unary::BitCount => {
+                let codes = [
+                    EVEX_Vpopcntb_xmm_k1z_xmmm128,
+                    EVEX_Vpopcntw_xmm_k1z_xmmm128,
+                    EVEX_Vpopcntd_xmm_k1z_xmmm128b32,
+                    EVEX_Vpopcntq_xmm_k1z_xmmm128b64,
+                ];
+                self.asm.emit(widened(by_lane(shape, codes), size), &operands)
+            }
+            Unary::ReverseBytes => {
+                let last = shape.kind.size() as u8 - 1;
+                let mut order = self.pooled(u128::from_le_bytes(std::array::from_fn(|byte| byte as u8 ^ last)));
+                if size > 16 {
+                    let code = if size == 32 { VEX_Vbroadcasti128_ymm_m128 } else { EVEX_Vbroadcasti32x4_zmm_k1z_m128 };
+                    self.asm.emit(code, &[vector(FLOAT_SCRATCH, size), order]);
+                    order = vector(FLOAT_SCRATCH, size);
+                }
+                self.simd_binary(forms(Pshufb_xmm_xmmm128, size), result, input, order)
+            }
+            Unary::FromHalf => {
+                let codes = [VEX_Vcvtph2ps_xmm_xmmm64, VEX_Vcvtph2ps_ymm_xmmm128, EVEX_Vcvtph2ps_zmm_k1z_ymmm256_sae];
+                self.asm.emit(by_width(size, codes), &[result, vector(source, size / 2)])
+            }
+            Unary::ToHalf => {
+                let codes = [
+                    VEX_Vcvtps2ph_xmmm64_xmm_imm8,
+                    VEX_Vcvtps2ph_xmmm128_ymm_imm8,
+                    EVEX_Vcvtps2ph_ymmm256_k1z_zmm_imm8_sae,
+                ];
+                self.asm.emit(by_width(size, codes), &[vector(target, size / 2), input, Immediate(0)])
+            }
+            _ => {
+                let codes = [
+                    VEX_Vroundpd_xmm_xmmm128_imm8,
+                    VEX_Vroundpd_ymm_ymmm256_imm8,
+                    EVEX_Vrndscalepd_zmm_k1z_zmmm512b64_imm8_sae,
+                ];
+                self.simd((Roundpd_xmm_xmmm128_imm8, by_width(size, codes)), &[result, input, rounding_mode(operation)])
+            }
+        }
     }
 
     /// Only floats take a `predicate`. The widest vectors leave their answer in [`MASK_SCRATCH`].

@@ -16,6 +16,8 @@ use crate::simplify::{Condition, field_access};
 
 /// An object with more fields than this is cloned by the runtime.
 const MOST_CLONED_FIELDS: usize = 24;
+/// A copy of a constant length up to this takes no call.
+const MOST_COPIED_SINGLY: i64 = 4;
 /// Well short of the length for which `StringUTF16` throws.
 const LONGEST_UTF16_COPY: i64 = 1 << 29;
 
@@ -264,8 +266,24 @@ impl Builder<'_> {
         }
         self.report_range(&reads, source, from, count);
         self.report_range(&writes, target, to, count);
-        self.copy_elements(kind, end, start, count);
+        match self
+            .s
+            .graph
+            .bits(count)
+            .filter(|count| (0..=MOST_COPIED_SINGLY).contains(count) && kind != Kind::Reference)
+        {
+            Some(count) => self.copy_singly(kind, [source, from], [target, to], count),
+            None => self.copy_elements(kind, end, start, count),
+        }
         Some(None)
+    }
+
+    /// Each array comes with an index. The ranges may overlap, so all elements are read first.
+    fn copy_singly(&mut self, kind: Kind, source: [NodeId; 2], target: [NodeId; 2], count: i64) {
+        let first = Access { is_unchecked: true, ..Access::element(kind) };
+        let accesses = (0..count as i32).map(|index| Access { offset: first.offset + (index << first.scale), ..first });
+        let values = Vec::from_iter(accesses.clone().map(|access| self.s.load(access, &source)));
+        accesses.zip(values).for_each(|(access, value)| self.s.store(access, value, &target));
     }
 
     fn clone_object(&mut self, call: &mut Intrinsic, original: NodeId) -> Option<NodeId> {

@@ -4,9 +4,10 @@ use derny_classfile::Kind;
 
 use super::Intrinsic;
 use crate::builder::Builder;
-use crate::ir::{Binary, Node, NodeId, Op, Question, Ty, Unary};
+use crate::ir::{Binary, Node, NodeId, Op, Question, Ty, Unary, integer_like};
 use crate::simplify::Condition;
 use derny_vm::base::cpu::cpu;
+use derny_vm::runtime::leaves::math::leaf_for;
 
 impl Builder<'_> {
     pub(super) fn math_intrinsic(&mut self, call: &mut Intrinsic) -> Option<NodeId> {
@@ -27,23 +28,43 @@ impl Builder<'_> {
             ("max", &[left, right], _) => Some(self.s.binary(Binary::Max, left, right)),
             ("multiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::MulHigh, left, right)),
             ("unsignedMultiplyHigh", &[left, right], _) => Some(self.s.binary(Binary::UnsignedMulHigh, left, right)),
-            // The library divides to find an overflow.
-            ("multiplyExact", &[left, right], _) if call.method.descriptor() == "(JJ)J" => {
-                let fits_int = |factor| matches!(self.s.graph.range(factor), (-0x8000_0000.., ..=0x7fff_ffff));
-                if fits_int(left) && fits_int(right) {
-                    return Some(self.s.binary(Binary::Mul, left, right));
-                }
-                let [low, high] = [Binary::Mul, Binary::MulHigh].map(|half| self.s.binary(half, left, right));
-                let sign = self.s.with_constant(Binary::Shr, low, 63);
-                self.require(call, Condition::that(Question::Equal, &[high, sign]));
-                Some(low)
+            ("addExact", &[left, right], _) => Some(self.exact(call, Binary::Add, left, right)),
+            ("subtractExact", &[left, right], _) => Some(self.exact(call, Binary::Sub, left, right)),
+            ("multiplyExact", &[left, right], _) if self.s.graph[right].ty == ty => {
+                Some(self.exact(call, Binary::Mul, left, right))
             }
+            (name @ ("incrementExact" | "decrementExact"), &[value], _) => {
+                let step = self.s.graph.constant(ty, if name == "incrementExact" { 1 } else { -1 });
+                Some(self.exact(call, Binary::Add, value, step))
+            }
+            ("negateExact", &[value], _) => {
+                let zero = self.s.graph.constant(ty, 0);
+                Some(self.exact(call, Binary::Sub, zero, value))
+            }
+            ("signum", &[value], true) => Some(self.signum(ty, value)),
             ("pow", &[base, exponent], _) if self.s.graph.float_value(exponent) == Some(2.0) => {
                 Some(self.s.binary(Binary::Mul, base, base))
             }
             ("fma", ..) if cpu().has_avx2 => Some(self.s.add(Node::new(Op::FusedMultiplyAdd, ty, call.arguments))),
             _ => None,
         }
+    }
+
+    fn exact(&mut self, call: &mut Intrinsic, operation: Binary, left: NodeId, right: NodeId) -> NodeId {
+        self.require(call, Condition::that(Question::Overflows(operation), &[left, right]).negated());
+        self.s.binary(operation, left, right)
+    }
+
+    /// The library's test for NaN would become a guard, which keeps a loop from being vectorized.
+    fn signum(&mut self, ty: Ty, value: NodeId) -> NodeId {
+        let [zero, one] = [0.0, 1.0].map(|constant| self.s.graph.float_constant(ty, constant));
+        let (integer, magnitude) = (Ty::of(integer_like(ty.kind())), self.s.unary(Unary::Abs, ty, value));
+        let [bits, unsigned, one] =
+            [value, magnitude, one].map(|float| self.s.unary(Unary::Reinterpret, integer, float));
+        let sign = self.s.binary(Binary::Xor, bits, unsigned);
+        let unit = self.s.binary(Binary::Or, sign, one);
+        let result = self.s.select(&Condition::that(Question::Less, &[zero, magnitude]), unit, bits);
+        self.s.unary(Unary::Reinterpret, ty, result)
     }
 
     pub(super) fn bits_intrinsic(&mut self, call: &mut Intrinsic) -> Option<NodeId> {
@@ -58,17 +79,12 @@ impl Builder<'_> {
             }
             ("compress", &[bits, mask]) if cpu().has_avx2 => return Some(self.s.binary(Binary::Compress, bits, mask)),
             ("expand", &[bits, mask]) if cpu().has_avx2 => return Some(self.s.binary(Binary::Expand, bits, mask)),
-            // The processor treats the bits of a NaN otherwise than the library does.
-            ("floatToFloat16", &[value]) if cpu().has_avx2 => {
-                self.require(call, Condition::that(Question::Equal, &[value, value]));
+            // The library's own code treats the bits of a NaN otherwise than the processor and the leaves do.
+            ("floatToFloat16", &[value]) if cpu().has_avx2 && leaf_for(call.method).is_some() => {
                 let half = self.s.unary(Unary::ToHalf, ty, value);
                 return Some(self.s.narrow(Kind::Short, half));
             }
-            ("float16ToFloat", &[half]) if cpu().has_avx2 => {
-                let value = self.s.unary(Unary::FromHalf, ty, half);
-                self.require(call, Condition::that(Question::Equal, &[value, value]));
-                return Some(value);
-            }
+            ("float16ToFloat", _) if cpu().has_avx2 && leaf_for(call.method).is_some() => Unary::FromHalf,
             ("bitCount", _) => Unary::BitCount,
             ("numberOfLeadingZeros", _) if cpu().has_avx2 => Unary::LeadingZeros,
             ("numberOfTrailingZeros", _) if cpu().has_avx2 => Unary::TrailingZeros,

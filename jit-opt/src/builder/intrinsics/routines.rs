@@ -32,13 +32,12 @@ fn is_allowed(leaf: Leaf) -> bool {
     use Leaf::*;
     let (flags, is_unrestricted) = (flags(), cpu().has_avx2);
     match leaf {
-        Crc32cOfArray | Crc32cOfMemory => flags.checksum_intrinsics,
+        Crc32OfByte | Crc32cOfArray | Crc32cOfMemory => flags.checksum_intrinsics,
         Md5Block | Sha1Block | Sha256Block | Sha512Block => flags.digest_intrinsics && is_unrestricted,
         EncryptBlock | DecryptBlock | EncryptEach | DecryptEach | EncryptChained | DecryptChained | CryptByCounter
         | HashBlock | HashBlocks => flags.cipher_intrinsics && is_unrestricted && has!("aes"),
-        ChaChaBlocks | Poly1305Blocks | MlKemTransform | MlKemTransformBack | MlKemMultiply => {
-            flags.cipher_intrinsics && is_unrestricted
-        }
+        ChaChaBlocks | Poly1305Blocks | MlKemTransform | MlKemTransformBack | MlKemMultiply | MlDsaTransform
+        | MlDsaTransformBack => flags.cipher_intrinsics && is_unrestricted,
         SortInts | SortLongs | SortFloats | SortDoubles => flags.sort_intrinsics,
         Multiply | Square | MultiplyAdd | MontgomeryMultiply | MontgomerySquare => flags.big_integer_intrinsics,
         EncodeBase64 | DecodeBase64 => flags.base64_intrinsics && is_unrestricted,
@@ -81,6 +80,8 @@ fn routine_for(method: MethodRef) -> Option<Routine> {
             ("MD5", "implCompress0", "([BI)V") => writes(Leaf::Md5Block, Int),
             ("SHA", "implCompress0", "([BI)V") => writes(Leaf::Sha1Block, Int),
             ("SHA2", "implCompress0", "([BI)V") => writes(Leaf::Sha256Block, Int),
+            ("ML_DSA", "implDilithiumAlmostNtt", "([I[I)I") => writes(Leaf::MlDsaTransform, Int),
+            ("ML_DSA", "implDilithiumAlmostInverseNtt", "([I[I)I") => writes(Leaf::MlDsaTransformBack, Int),
             ("SHA5", "implCompress0", "([BI)V") => writes(Leaf::Sha512Block, Long),
             _ => return None,
         },
@@ -113,6 +114,7 @@ fn routine_for(method: MethodRef) -> Option<Routine> {
                     _ => return None,
                 }
             }
+            ("CRC32", "update", "(II)I") => reads(Leaf::Crc32OfByte),
             ("CRC32C", "updateBytes", "(I[BII)I") => reads(Leaf::Crc32cOfArray),
             ("CRC32C", "updateDirectByteBuffer", "(IJII)I") => reads(Leaf::Crc32cOfMemory),
             ("ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I") => reads(Leaf::HashElements),

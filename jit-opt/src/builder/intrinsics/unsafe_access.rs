@@ -3,6 +3,7 @@
 
 use derny_classfile::Kind;
 use derny_vm::code::leaves::Leaf;
+use derny_vm::code::optimized::Reason;
 use derny_vm::model::classes::{ClassRef, FieldRef, Trait};
 use derny_vm::probes::{Mode, UnsafeAccess, Verb, fence_of};
 use smallvec::SmallVec;
@@ -77,6 +78,7 @@ impl Builder<'_> {
         };
         let (access, fence) = (UnsafeAccess::of(call.method).filter(has_instruction), fence_of(call.method));
         let reports = (access.is_some() || fence.is_some()).then(|| self.report_before(call))??;
+        access.inspect(|&access| self.tell_array_from_address(call, access));
         let result = access.and_then(|access| self.unsafe_access(access, call.arguments));
         if let Some((releases, acquires)) = fence {
             self.s.add(Node::new(Op::Fence { is_full: releases && acquires }, Ty::Void, &[]));
@@ -88,6 +90,26 @@ impl Builder<'_> {
         let result = Some(if access?.verb == Verb::CompareAndSet { self.s.graph.constant(Ty::Int, 0) } else { held });
         self.report_after(&reports, result);
         Some(result)
+    }
+
+    /// A buffer passes its array, or null and an address. An access that may be either could change any field.
+    fn tell_array_from_address(&mut self, call: &mut Intrinsic, access: UnsafeAccess) {
+        let (base, null) = (call.arguments[1], self.s.graph.null());
+        let info = self.s.info(base);
+        let is_open = info.class.is_some_and(|class| class.is_array()) && !info.is_non_null;
+        if !is_open || access.kind == Kind::Reference || self.is_probing() || self.s.is_dead {
+            return;
+        }
+        let has_array = self.s.is_null(base).negated();
+        if !self.has_seen(Reason::Intrinsic) {
+            return self.guard(has_array, Reason::Intrinsic);
+        }
+        if let [Some(inside), Some(outside)] = self.branch(has_array, 0.5) {
+            self.s.enter(outside);
+            let result = self.unsafe_access(access, &[&[call.arguments[0], null], &call.arguments[2..]].concat());
+            call.exits.extend(self.exit_with(result));
+            self.s.enter(inside);
+        }
     }
 
     /// Flat storage holds no reference, and values are compared by their parts.

@@ -9,6 +9,7 @@ use crate::ir::{
     Access, Arrival, Binary, BlockId, Editor, Lanes, Node, NodeId, Op, Question, Shape, Substitution, Ty, Unary,
     integer_like,
 };
+use crate::lanewise::{Destination, Lanewise};
 
 /// What a vector loop does between two tests.
 #[derive(Clone, Copy)]
@@ -32,11 +33,32 @@ struct Writer<'a> {
     body: BlockId,
     /// The lowest value of the counter among the trips at hand.
     position: NodeId,
-    /// How far the trips at hand are from `position`, in a loop that makes several vectors for each round.
+    /// What the counter differs by from lane to lane.
+    stride: i64,
+    /// How many lanes the trips at hand are from `position`, in a loop that makes several vectors for each round.
     displacement: i32,
     /// The vector of each step so far.
     vectors: Vec<NodeId>,
     invariants: Vec<NodeId>,
+}
+
+impl Destination for Writer<'_> {
+    fn graph(&mut self) -> &mut Editor {
+        self.graph
+    }
+
+    /// The vectors of a round share what does not change, as each takes a register.
+    fn add(&mut self, node: Node) -> NodeId {
+        if !node.op.is_pure() || node.inputs.iter().any(|&input| self.graph.home(input) == Some(self.body)) {
+            return self.graph.append(self.body, node);
+        }
+        let is_same = |&&known: &&NodeId| self.graph[known].op == node.op && self.graph[known].inputs == node.inputs;
+        self.invariants.iter().find(is_same).copied().unwrap_or_else(|| {
+            let new = self.graph.append(self.before, node);
+            self.invariants.push(new);
+            new
+        })
+    }
 }
 
 impl Writer<'_> {
@@ -44,92 +66,72 @@ impl Writer<'_> {
         self.graph.append(block, Node::new(Op::Vector(lanes, Shape::new(kind, self.lanes)), lanes.ty(kind), inputs))
     }
 
-    fn add(&mut self, lanes: Lanes, kind: Kind, inputs: &[NodeId]) -> NodeId {
-        self.add_in(self.body, lanes, kind, inputs)
-    }
-
-    /// The vectors of a round share these, as each takes a register.
-    fn invariant(&mut self, lanes: Lanes, kind: Kind, inputs: &[NodeId]) -> NodeId {
-        let op = Op::Vector(lanes, Shape::new(kind, self.lanes));
-        let is_same = |&&node: &&NodeId| self.graph[node].op == op && self.graph[node].inputs[..] == *inputs;
-        self.invariants.iter().find(is_same).copied().unwrap_or_else(|| {
-            let node = self.add_in(self.before, lanes, kind, inputs);
-            self.invariants.push(node);
-            node
-        })
-    }
-
-    fn displaced(&self, access: Access) -> Access {
-        Access { offset: access.offset + (self.displacement << access.scale), ..access }
-    }
-
-    fn binary(&mut self, operation: Binary, kind: Kind, left: NodeId, right: NodeId) -> NodeId {
-        self.add(Lanes::Binary(operation), kind, &[left, right])
-    }
-
-    fn constant(&mut self, kind: Kind, bits: i64) -> NodeId {
-        let kind = if kind.is_floating() { integer_like(kind) } else { kind };
-        let scalar = self.graph.constant(Ty::of(kind), bits);
-        self.invariant(Lanes::Broadcast, kind, &[scalar])
-    }
-
-    fn with_constant(&mut self, operation: Binary, kind: Kind, left: NodeId, bits: i64) -> NodeId {
-        let right = if operation.is_shift() { self.graph.int(bits as i32) } else { self.constant(kind, bits) };
-        self.binary(operation, kind, left, right)
+    fn of(&mut self, kind: Kind) -> Lanewise<'_, Self> {
+        Lanewise { shape: Shape::new(kind, self.lanes), s: self }
     }
 
     fn convert(&mut self, from: Kind, to: Kind, vector: NodeId) -> NodeId {
-        if from == to { vector } else { self.add(Lanes::Convert(from), to, &[vector]) }
+        self.of(to).convert(from, vector).expect("the recipe has only conversions that fit")
     }
 
-    /// The lanes in which an element is loaded and stored, and its address.
-    fn address(&mut self, element: &Element) -> (Kind, [NodeId; 2]) {
-        let offset = element.offset.append_to(self.graph, self.before);
-        let index = self.graph.append_binary(self.body, Binary::Add, self.position, offset);
-        let kind = match element.access.kind {
+    /// The lanes in which an element is loaded and stored, its access and its address.
+    fn locate(&mut self, element: &Element) -> (Kind, Access, Vec<NodeId>) {
+        let Element { access, .. } = *element;
+        let kind = match access.kind {
             _ if self.recipe.int_lanes != Kind::Int => self.recipe.int_lanes,
             Kind::Boolean => Kind::Byte,
             kind => kind,
         };
-        (kind, [element.base, index])
+        let offset = access.offset + self.displacement * kind.size() as i32;
+        (kind, Access { offset, ..access }, element.address(self.graph, [self.before, self.body], self.position))
     }
 
     fn unary(&mut self, operation: Unary, from: Kind, kind: Kind, input: NodeId) -> NodeId {
-        let magnitude = i64::MAX >> (64 - 8 * kind.size());
         match operation {
-            Unary::Sqrt => self.add(Lanes::Sqrt, kind, &[input]),
-            Unary::Abs => self.with_constant(Binary::And, kind, input, magnitude),
-            Unary::Negate if kind.is_floating() => self.with_constant(Binary::Xor, kind, input, !magnitude),
-            Unary::Negate => {
-                let zero = self.constant(kind, 0);
-                self.binary(Binary::Sub, kind, zero, input)
-            }
             Unary::Convert => self.convert(from, kind, input),
             Unary::Reinterpret if from.size() < kind.size() => {
                 let widened = self.convert(from, kind, input);
-                self.with_constant(Binary::And, kind, widened, u32::MAX.into())
+                self.of(kind).with_constant(Binary::And, widened, u32::MAX.into())
             }
             Unary::Narrow(Kind::Char) if kind == Kind::Int => {
-                self.with_constant(Binary::And, kind, input, u16::MAX.into())
+                self.of(kind).with_constant(Binary::And, input, u16::MAX.into())
             }
             Unary::Narrow(narrow) if kind == Kind::Int => {
                 let dropped = 32 - 8 * narrow.size() as i64;
-                let raised = self.with_constant(Binary::Shl, kind, input, dropped);
-                self.with_constant(Binary::Shr, kind, raised, dropped)
+                let raised = self.of(kind).shift(Binary::Shl, input, dropped);
+                self.of(kind).shift(Binary::Shr, raised, dropped)
             }
             Unary::Narrow(_) | Unary::Reinterpret => input,
-            other => unreachable!("no recipe has {other:?}"),
+            Unary::FromHalf => {
+                let halves = self.convert(from, Kind::Short, input);
+                self.of(kind).unary(operation, halves)
+            }
+            _ => {
+                let result = self.of(from).unary(operation, input);
+                self.convert(if operation == Unary::ToHalf { Kind::Char } else { from }, kind, result)
+            }
         }
     }
 
-    /// All ones in the lanes for which the answer is yes.
-    fn mask(&mut self, question: Question, kind: Kind, mut compared: [NodeId; 2]) -> NodeId {
-        if question != Question::Below {
-            return self.add(Lanes::Compare(question), kind, &compared);
+    fn binary(&mut self, operation: Binary, kind: Kind, step: &Step) -> NodeId {
+        let [left, mut right] = [0, 1].map(|input| self.vectors[step.inputs[input]]);
+        if operation.is_shift() {
+            if let Some(count) = self.graph.bits(self.recipe.steps[step.inputs[1]].origin) {
+                return self.of(kind).shift(operation, left, count);
+            }
+            let counts = self.of(Kind::Int).with_constant(Binary::And, right, i64::from(step.ty.bits()) - 1);
+            right = self.convert(Kind::Int, kind, counts);
         }
-        let sign = i64::MIN >> (64 - 8 * kind.size());
-        compared = compared.map(|side| self.with_constant(Binary::Xor, kind, side, sign));
-        self.add(Lanes::Compare(Question::Less), kind, &compared)
+        self.of(kind).binary(operation, left, right).expect("the recipe has only operations that fit")
+    }
+
+    fn counters(&mut self) -> NodeId {
+        let (stride, distance) = (self.stride, i64::from(self.displacement) * self.stride);
+        let lowest = self.graph.append_with_constant(self.body, Binary::Add, self.position, distance);
+        let mut ints = self.of(Kind::Int);
+        let (lowest, numbers) = (ints.add(Lanes::Broadcast, &[lowest]), ints.add(Lanes::Numbers, &[]));
+        let distances = ints.shift(Binary::Shl, numbers, stride.ilog2().into());
+        ints.plain(Binary::Add, lowest, distances)
     }
 
     fn write(&mut self, step: &Step) -> NodeId {
@@ -137,42 +139,26 @@ impl Writer<'_> {
         let inputs = Vec::from_iter(step.inputs.iter().map(|&input| self.vectors[input]));
         let input_kind = |index: usize| recipe.kind_of(recipe.steps[step.inputs[index]].ty);
         match step.work {
-            Work::Invariant => self.invariant(Lanes::Broadcast, kind, &[step.origin]),
-            Work::Counter => {
-                let numbers = self.invariant(Lanes::Numbers, kind, &[]);
-                let lowest =
-                    self.graph.append_with_constant(self.body, Binary::Add, self.position, self.displacement.into());
-                let position = self.add(Lanes::Broadcast, kind, &[lowest]);
-                self.binary(Binary::Add, kind, position, numbers)
-            }
+            Work::Invariant => self.of(kind).add(Lanes::Broadcast, &[step.origin]),
+            Work::Counter => self.counters(),
             Work::Carried => self.graph.add_phi(self.body, Ty::Vector, &[]),
             Work::Load(ref element) => {
-                let (stored, address) = self.address(element);
-                let loaded = self.add(Lanes::Load(self.displaced(element.access)), stored, &address);
+                let (stored, access, address) = self.locate(element);
+                let loaded = self.of(stored).add(Lanes::Load(access), &address);
                 self.convert(stored, kind, loaded)
             }
             Work::Store(ref element) => {
-                let (stored, [base, index]) = self.address(element);
-                let value = self.convert(kind, stored, inputs[0]);
-                self.add(Lanes::Store(self.displaced(element.access)), stored, &[value, base, index])
+                let (stored, access, mut operands) = self.locate(element);
+                operands.insert(0, self.convert(kind, stored, inputs[0]));
+                self.of(stored).add(Lanes::Store(access), &operands)
             }
-            Work::Binary(operation) if operation.is_shift() => {
-                let count = self.graph.bits(recipe.steps[step.inputs[1]].origin).expect("the count is constant");
-                if operation != Binary::RotateLeft {
-                    return self.with_constant(operation, kind, inputs[0], count);
-                }
-                let high = self.with_constant(Binary::Shl, kind, inputs[0], count);
-                let low = self.with_constant(Binary::Ushr, kind, inputs[0], i64::from(step.ty.bits()) - count);
-                self.binary(Binary::Or, kind, high, low)
-            }
-            Work::Binary(operation) => self.binary(operation, kind, inputs[0], inputs[1]),
+            Work::Binary(operation) => self.binary(operation, kind, step),
             Work::Unary(operation) => self.unary(operation, input_kind(0), kind, inputs[0]),
+            Work::FusedMultiplyAdd => self.of(kind).add(Lanes::FusedMultiplyAdd, &inputs),
             Work::Choice(question) => {
-                let mask = self.mask(question, input_kind(2), [inputs[2], inputs[3]]);
+                let mask = self.of(input_kind(2)).compare(question, [inputs[2], inputs[3]]);
                 let mask = self.convert(integer_like(input_kind(2)), integer_like(kind), mask);
-                let difference = self.binary(Binary::Xor, kind, inputs[0], inputs[1]);
-                let change = self.binary(Binary::And, kind, difference, mask);
-                self.binary(Binary::Xor, kind, inputs[1], change)
+                self.of(kind).blend(inputs[1], inputs[0], mask)
             }
         }
     }
@@ -215,7 +201,7 @@ pub fn add_loop(
     let (old, before) = (Substitution::at(graph, found.header(), &start), start.block);
     let once = graph[before].frequency;
     let [body, latch, after] = [once * rounds, once * rounds, once].map(|frequency| graph.add_block(frequency));
-    let lowest = if counted.step > 0 { 0 } else { 1 - lanes as i64 };
+    let lowest = if counted.step > 0 { 0 } else { counted.step * (lanes as i64 - 1) };
     let first = graph.append_with_constant(before, Binary::Add, old.node(counted.counter), lowest);
     let end = candidate.advanced(graph, before, first, count);
     let position = graph.add_phi(body, Ty::Int, &[]);
@@ -226,6 +212,7 @@ pub fn add_loop(
         before,
         body,
         position,
+        stride: counted.step.abs(),
         displacement: 0,
         vectors: Vec::new(),
         invariants: Vec::new(),
@@ -233,7 +220,7 @@ pub fn add_loop(
     writer.write_all(counted.test, &[]);
     let first_vectors = writer.vectors.clone();
     for _ in 1..vectors {
-        writer.displacement += counted.step as i32 * lanes as i32;
+        writer.displacement += counted.step.signum() as i32 * lanes as i32;
         let previous = std::mem::take(&mut writer.vectors);
         writer.write_all(counted.test, &previous);
     }

@@ -1,4 +1,4 @@
-//! Runs counted loops over arrays on vectors: maps and integer reductions, with or without conditions.
+//! Runs counted loops over arrays and native memory on vectors: maps and integer reductions, with or without conditions.
 //!
 //! `recipe` reads a loop's body, `indices` decides whether its trips are independent, and `lanes` writes a loop that makes
 //! many trips at once. This file puts such loops before the scalar one, which makes the trips that are left:
@@ -53,7 +53,6 @@ struct Candidate {
 fn candidate(graph: &Editor, view: &LoopView) -> Result<Candidate, Objection> {
     const EXITS: &str = "it has more than one exit, or a loop inside";
     let counted = view.counted(graph).ok_or(loops::NOT_COUNTED)?;
-    require(counted.step.abs() == 1, "its counter does not move by one")?;
     let found = SimpleLoop::of(graph, view).filter(|found| found.exits.len() == 1).ok_or(EXITS)?;
     require(graph.terminator(found.exits[0]) == counted.test, EXITS)?;
     let only_polls = graph[found.header()].nodes[1..] == [counted.test];
@@ -90,7 +89,9 @@ impl Candidate {
         let [limit, counter] = ends.map(|int| graph.append_unary(block, Unary::Convert, Ty::Long, int));
         let (high, low) = if step > 0 { (limit, counter) } else { (counter, limit) };
         let distance = graph.append_binary(block, Binary::Sub, high, low);
-        let left = graph.append_with_constant(block, Binary::Add, distance, 1 + step * slack);
+        let left = graph.append_with_constant(block, Binary::Add, distance, step.abs() + step.signum() * slack);
+        let halvings = graph.int(step.abs().ilog2() as i32);
+        let left = graph.append_binary(block, Binary::Shr, left, halvings);
         let left = graph.append_binary(block, Binary::Min, left, most);
         let left = graph.append_with_constant(block, Binary::Max, left, 0);
         graph.append_unary(block, Unary::Convert, Ty::Int, left)
@@ -98,7 +99,8 @@ impl Candidate {
 
     /// What the counter is after `count` trips.
     fn advanced(&self, graph: &mut Editor, block: BlockId, counter: NodeId, count: NodeId) -> NodeId {
-        graph.append_binary(block, if self.counted.step > 0 { Binary::Add } else { Binary::Sub }, counter, count)
+        let distance = graph.append_with_constant(block, Binary::Mul, count, self.counted.step.abs());
+        graph.append_binary(block, if self.counted.step > 0 { Binary::Add } else { Binary::Sub }, counter, distance)
     }
 
     /// Branches on whether whole vectors of `lanes` can make any trips. Gives their number, the way on which there are
@@ -127,12 +129,11 @@ impl Candidate {
         let first_store = steps.iter().find(|step| matches!(step.work, Work::Store(_)));
         let element = first_store.into_iter().chain(steps).find_map(|step| step.element()).expect("it uses an array");
         let (block, counter) = (at.block, self.counter_at(graph, &at));
-        let offset = element.offset.append_to(graph, block);
-        let index = graph.append_binary(block, Binary::Add, counter, offset);
+        let address = element.address(graph, [block; 2], counter);
         let phase = Op::Vector(Lanes::Phase(element.access), Shape::new(element.access.kind, self.lanes));
-        let phase = graph.append(block, Node::new(phase, Ty::Int, &[element.base, index]));
+        let phase = graph.append(block, Node::new(phase, Ty::Int, &address));
         let distance = match self.counted.step {
-            1 => graph.append_unary(block, Unary::Negate, Ty::Int, phase),
+            1.. => graph.append_unary(block, Unary::Negate, Ty::Int, phase),
             _ => graph.append_with_constant(block, Binary::Add, phase, 1),
         };
         let distance = graph.append_with_constant(block, Binary::And, distance, self.lanes as i64 - 1);
@@ -161,7 +162,9 @@ impl Candidate {
         let mut at = self.found.detach(graph);
         let once = graph[at.block].frequency;
         let strip = graph.long(STRIP);
-        let most = self.overlaps.iter().fold(strip, |most, overlap| overlap.or_zero(graph, at.block, most, lanes));
+        let first = self.counter_at(graph, &at);
+        let most =
+            self.overlaps.iter().fold(strip, |most, overlap| overlap.or_zero(graph, at.block, first, most, lanes));
         if self.is_worth_aligning() {
             at = self.align(graph, at);
         }

@@ -1,12 +1,13 @@
 //! A loop's body as a list of steps without branches. Where ways merge, a step chooses between the values of both.
 
 use derny_classfile::Kind;
+use derny_vm::base::cpu::cpu;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::indices::{Element, Offset};
+use super::indices::Element;
 use super::{Objection, require};
-use crate::ir::{Access, Binary, BlockId, Graph, NodeId, Op, Question, Test, Ty, Unary};
+use crate::ir::{Access, Binary, BlockId, Editor, Graph, NodeId, Op, Question, Test, Ty, Unary};
 use crate::passes::loop_copies::SimpleLoop;
 use crate::passes::loops::{Counted, LoopView};
 
@@ -26,6 +27,7 @@ pub enum Work {
     Store(Element),
     Binary(Binary),
     Unary(Unary),
+    FusedMultiplyAdd,
     /// `(if so, if not, left, right)`.
     Choice(Question),
 }
@@ -62,18 +64,19 @@ pub struct Recipe {
 fn is_supported(operation: Binary, kind: Kind) -> bool {
     match operation {
         Binary::Add | Binary::Sub | Binary::And | Binary::Or | Binary::Xor => true,
-        Binary::Mul => !matches!(kind, Kind::Byte | Kind::Long),
+        Binary::Mul => kind != Kind::Long || cpu().has_avx2,
         Binary::Div => kind.is_floating(),
-        Binary::Shl => kind != Kind::Byte,
-        Binary::Ushr | Binary::RotateLeft => matches!(kind, Kind::Int | Kind::Long),
-        Binary::Shr => kind == Kind::Int,
-        Binary::Min | Binary::Max => kind == Kind::Int || kind.is_floating(),
+        Binary::Shl => true,
+        Binary::Shr | Binary::Ushr | Binary::RotateLeft => matches!(kind, Kind::Int | Kind::Long),
+        Binary::Min | Binary::Max => {
+            kind == Kind::Int || kind.is_floating() || kind == Kind::Long && cpu().has_avx512()
+        }
         Binary::Rem | Binary::MulHigh | Binary::UnsignedMulHigh | Binary::Compress | Binary::Expand => false,
     }
 }
 
 impl Recipe {
-    pub fn of(graph: &Graph, view: &LoopView, found: &SimpleLoop, counted: &Counted) -> Result<Self, Objection> {
+    pub fn of(graph: &Editor, view: &LoopView, found: &SimpleLoop, counted: &Counted) -> Result<Self, Objection> {
         let is_small = found.blocks.len() <= MOST_BLOCKS && found.instructions(graph).count() <= MOST_INSTRUCTIONS;
         require(is_small, "its body is too large")?;
         let is_vector = |node: NodeId| graph[node].ty == Ty::Vector;
@@ -117,15 +120,19 @@ impl Recipe {
                 !is_narrow || access.kind.size() == kind.size()
             }
             Work::Binary(operation) => {
-                is_supported(operation, kind) && (!operation.is_shift() || graph.bits(input(1).origin).is_some())
+                let can_count = graph.bits(input(1).origin).is_some() || cpu().has_avx2 && !is_narrow;
+                is_supported(operation, kind) && (!operation.is_shift() || can_count)
             }
             Work::Unary(Unary::Narrow(narrow)) => !is_narrow || narrow.size() >= kind.size(),
-            Work::Unary(Unary::Negate | Unary::Abs | Unary::Sqrt) => true,
+            Work::Unary(Unary::Negate) => true,
+            Work::Unary(Unary::LeadingZeros | Unary::TrailingZeros) => false,
             Work::Unary(Unary::Reinterpret) => input(0).ty != Ty::Ref,
-            // The processor converts no longs to floats, and floats to integers in another way than Java.
-            Work::Unary(Unary::Convert) => input(0).ty == Ty::Int || input(0).ty.is_floating() == step.ty.is_floating(),
-            Work::Unary(_) => false,
-            Work::Counter | Work::Carried | Work::Choice(_) => !is_narrow,
+            // The processor does not convert between longs and floats.
+            Work::Unary(Unary::Convert) => {
+                let types = [input(0).ty, step.ty];
+                !types.contains(&Ty::Long) || types.contains(&Ty::Int)
+            }
+            Work::Unary(_) | Work::FusedMultiplyAdd | Work::Counter | Work::Carried | Work::Choice(_) => !is_narrow,
         }
     }
 
@@ -164,7 +171,7 @@ fn reductions(steps: &[Step], carried: &[(usize, usize)]) -> Option<Vec<Reductio
 
 /// Accesses become steps in their order, and all else when it is first needed. So what only computes an index does not.
 struct Reader<'a> {
-    graph: &'a Graph,
+    graph: &'a Editor,
     view: &'a LoopView<'a>,
     counted: &'a Counted,
     steps: Vec<Step>,
@@ -178,15 +185,10 @@ impl Reader<'_> {
     }
 
     fn element(&self, node: NodeId, access: Access, address: &[NodeId]) -> Result<Element, Objection> {
-        const INDEX: Objection = "an index is not the counter plus a fixed offset";
         let (graph, view) = (self.graph, self.view);
-        let is_plain = access == Access::element(access.kind) && access.kind != Kind::Reference;
-        require(is_plain, "it accesses references, or memory that is no array element")?;
-        let &[base, index] = address else { return Err(INDEX) };
-        require(view.is_invariant(graph, base), "an array may differ from trip to trip")?;
+        let element = Element::of(graph, view, self.counted, access, address)?;
         let is_certain = graph.home(node).is_some_and(|block| view.runs_on_every_trip(graph, block));
-        require(is_certain, "an access does not run on every trip")?;
-        Ok(Element { access, base, offset: Offset::of(graph, view, self.counted.counter, index).ok_or(INDEX)? })
+        require(is_certain, "an access does not run on every trip").map(|()| element)
     }
 
     fn read(&mut self, node: NodeId) -> Result<(), Objection> {
@@ -202,6 +204,8 @@ impl Reader<'_> {
             }
             Op::Guard(..) => return Err("a check stays in its body"),
             Op::Branch(_) => {}
+            // The scalar loop follows, and keeps it.
+            Op::KeepAlive if self.view.is_invariant(self.graph, inputs[0]) => {}
             op => require(op.is_pure(), NO_VECTOR_FORM)?,
         }
         Ok(())
@@ -227,15 +231,16 @@ impl Reader<'_> {
                 let values = self.values(&inputs[..2])?;
                 self.choose(node, test, [values[0], values[1]], &inputs[2..])?
             }
-            (Op::Binary(operation), _) => {
+            (op, _) => {
+                let work = match op {
+                    Op::Binary(operation) => Work::Binary(operation),
+                    Op::Unary(operation) => Work::Unary(operation),
+                    Op::FusedMultiplyAdd => Work::FusedMultiplyAdd,
+                    _ => return Err(NO_VECTOR_FORM),
+                };
                 let inputs = self.values(inputs)?;
-                self.add(node, ty, Work::Binary(operation), &inputs)
+                self.add(node, ty, work, &inputs)
             }
-            (Op::Unary(operation), _) => {
-                let inputs = self.values(inputs)?;
-                self.add(node, ty, Work::Unary(operation), &inputs)
-            }
-            _ => return Err(NO_VECTOR_FORM),
         };
         self.known.insert(node, step);
         Ok(step)

@@ -1,7 +1,13 @@
-//! Methods that compute with the Vector API, as far as JDK 17 has it. Their vectors pass through loops and merges, and
-//! are live where the code allocates or deoptimizes.
+//! Methods that compute with the Vector API. Their vectors pass through loops and merges, and are live
+//! where the code allocates or deoptimizes.
+
+use std::sync::LazyLock;
+
+use harness::{jdk, releases};
 
 use super::Generator;
+
+static HAS_NEWER: LazyLock<bool> = LazyLock::new(|| jdk::home().is_ok_and(|home| releases::is_release(&home, 25)));
 
 /// The name of a vector's class, of its lanes' box and of their type.
 const LANES: [[&str; 3]; 6] = [
@@ -20,12 +26,20 @@ const VECTORS: &[&str] = &[
     "#v.add(#v)", "#v.sub(#v, #m)", "#v.mul(#v)", "#v.min(#v)", "#v.max(#v)", "#v.neg()", "#v.abs()", "#v.add(#s)",
     "#v.blend(#v, #m)", "$V.broadcast($S, #s)", "$V.fromArray($S, $A, n & 7)", "$V.fromArray($S, $A, i, #m)",
     "#v.withLane(1, #s)", "#v.rearrange($S.iotaShuffle(n & 3, 1, true))", "(($V) #v.castShape(#o, 0).castShape($S, 0))",
+    "$V.fromArray($S, $A, n & 3, Lanes.Map, 0)", "$V.fromArray($S, $A, 0, Lanes.Map, 1, #m)",
     "(($V) #v.reinterpretAsBytes().reinterpretShape($S, 0))",
 ];
 #[rustfmt::skip]
 const INTEGRAL: &[&str] = &[
     "#v.and(#v)", "#v.or(#v)", "#v.lanewise($O.XOR, #v)", "#v.lanewise($O.LSHL, 3)", "#v.lanewise($O.ASHR, 5)",
     "#v.lanewise($O.LSHR, n)", "#v.lanewise($O.ASHR, #v)", "#v.lanewise($O.ROL, 2)", "#v.lanewise($O.ROR, n)",
+];
+/// What JDK 25 has beside those, for all lanes and for integers.
+const NEWER: &[&str] = &["#v.compress(#m)", "#v.expand(#m)", "#v.blend(#v, $S.indexInRange(i, n & 15))"];
+#[rustfmt::skip]
+const NEWER_INTEGRAL: &[&str] = &[
+    "#v.lanewise($O.BIT_COUNT)", "#v.lanewise($O.REVERSE_BYTES)", "#v.lanewise($O.UMIN, #v)", "#v.selectFrom(#v, #v)",
+    "#v.blend(#v, #v.compare($O.UGE, #v))", "#v.and(#s).selectFrom(#v)",
 ];
 const FLOATING: &[&str] = &["#v.div(#v)", "#v.sqrt()", "#v.fma(#v, #v)"];
 #[rustfmt::skip]
@@ -36,7 +50,8 @@ const MASKS: &[&str] = &[
 #[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
     "a = #v;", "b = #v;", "m = #m;", "if (?) a = #v;", "if (?) { b = #v; m = #m; }", "#v.intoArray(out, i);",
-    "#v.intoArray(out, 3, #m);", "h += (long) #v.reduceLanes($O.ADD);", "h ^= (long) #v.reduceLanes($O.MAX, #m);",
+    "#v.intoArray(out, 3, #m);", "#v.intoArray(out, i, Lanes.Map, 0);", "h += #m.laneIsSet(1) ? 1 : 0;",
+    "h += (long) #v.reduceLanes($O.ADD);", "h ^= (long) #v.reduceLanes($O.MAX, #m);",
     "h += (long) #v.reduceLanes($O.MUL, #m) + (long) #v.reduceLanes($O.MIN, #m);", "h += (long) #v.lane(1);",
     "h += #m.trueCount() + 3 * #m.firstTrue() + 5 * #m.lastTrue();", "h += #m.anyTrue() ? 1 : #m.allTrue() ? 2 : 3;",
     "h ^= #m.toLong();", "if (?) kept = new Object[] {a, m};", "if (?) h += b.toString().length();",
@@ -80,13 +95,16 @@ impl Generator {
     /// One of `forms`, with its holes filled by expressions that are at most `depth` deep.
     fn vector_form(&self, forms: &[&str], lane: &str, depth: usize) -> String {
         let form = self.dice.pick(forms).replace("(?)", &format!("({})", self.now_and_then()));
-        let own = if matches!(lane, "float" | "double") { FLOATING } else { INTEGRAL };
+        let (own, newer) =
+            if matches!(lane, "float" | "double") { (FLOATING, NEWER) } else { (INTEGRAL, NEWER_INTEGRAL) };
+        let choices = [VECTORS, VECTORS, own, VECTORS, own, NEWER, newer];
+        let choices = &choices[..if *HAS_NEWER { 7 } else { 5 }];
         let mut parts = form.split('#');
         let start = parts.next().unwrap_or_default().to_owned();
         parts.fold(start, |text, part| {
             let (hole, rest) = part.split_at(1);
             let filling = match (hole, depth > 0 && self.dice.chance(70)) {
-                ("v", true) => self.vector_form(self.dice.pick(&[VECTORS, VECTORS, own]), lane, depth - 1),
+                ("v", true) => self.vector_form(self.dice.pick(choices), lane, depth - 1),
                 ("v", false) => self.dice.word("a b").into(),
                 ("m", true) => self.vector_form(MASKS, lane, depth - 1),
                 ("m", false) => "m".into(),

@@ -32,6 +32,9 @@ impl Generator {
             .map(|_| self.declare(Type::Primitive(total_type), &self.literal(total_type), Role::Assignable))
             .collect();
 
+        if self.dice.chance(15) {
+            self.view_loop(&invariant);
+        }
         let counter = self.fresh_name("i");
         let (header, role) = self.counted_header(&counter, trips, 1 + i64::from(self.dice.chance(oddness)));
         let Role::Counter { low, high } = role else { unreachable!("a counted loop has a counter") };
@@ -69,6 +72,28 @@ impl Generator {
         // Later stores would hide a wrong element long before the next checkpoint.
         let sample = format!("{}[{} % {}]", lanes.arrays[self.dice.below(2) as usize], self.body.clock, high + 1);
         self.line(format!("h = h * 31 + {};", Type::Primitive(element).checksum(&sample)));
+    }
+
+    /// A loop that takes bytes for wider numbers, in a buffer whose reads and writes may overlap.
+    fn view_loop(&mut self, invariant: &str) {
+        if !self.afford(400) {
+            return;
+        }
+        let (name, size) = self.dice.pick(&[("Short", 2), ("Int", 4), ("Long", 8)]);
+        let (buffer, i, clock) = (self.fresh_name("buffer"), self.fresh_name("i"), self.body.clock);
+        let (source, order) = (self.dice.word("allocate allocate allocateDirect"), self.dice.word("BIG LITTLE"));
+        self.line(format!(
+            "var {buffer} = java.nio.ByteBuffer.{source}(600).order(java.nio.ByteOrder.{order}_ENDIAN);"
+        ));
+        let (header, at) = match self.dice.below(3) {
+            0 => (format!("int {i} = 0; {i} < 40; {i}++"), format!("{i} * {size}")),
+            1 => (format!("int {i} = 1; {i} < 40 * {size}; {i} += {size}"), i.clone()),
+            _ => (format!("int {i} = 40 * {size}; {i} >= 0; {i} -= {size}"), i.clone()),
+        };
+        let distance = self.dice.pick(&["0".into(), "3".into(), "200".into(), format!("{clock} % 90")]);
+        let value = format!("({}) ({buffer}.get{name}({at}) + {i} + (int) {invariant})", name.to_lowercase());
+        self.line(format!("for ({header}) {buffer}.put{name}({at} + {distance}, {value});"));
+        self.line(format!("h += {buffer}.getLong({clock} % 300);"));
     }
 
     /// A statement in which accumulators feed each other, take the same result, or are seen before the loop ends.
@@ -125,7 +150,20 @@ impl Generator {
             };
         }
         let left = self.lane_value(lanes, depth - 1);
-        match self.dice.below(12) {
+        match self.dice.below(15) {
+            12 | 13 if element.is_floating() => match self.dice.below(4) {
+                0 => format!("Math.fma({left}, {}, {})", self.lane_value(lanes, 0), lanes.invariant),
+                1 => format!("(({element}) (int) {left})"),
+                _ => format!("(({element}) Math.{}({left}))", self.dice.word("floor ceil rint signum")),
+            },
+            12 => {
+                let function = self.dice.word("bitCount reverseBytes");
+                format!("{}.{function}({left})", if element == Long { "Long" } else { "Integer" })
+            }
+            13 if element == Long && self.dice.chance(30) => format!("Long.rotateLeft({left}, {})", lanes.shift),
+            13 => {
+                format!("({left} {} {})", self.dice.word("<< >> >>>"), self.dice.pick(&[&lanes.shift, &lanes.counter]))
+            }
             0 => format!("{}({left})", self.dice.word("Math.abs -")),
             4 if matches!(element, Byte | Short | Char | Int) => {
                 format!("(({}) {left})", self.dice.word("byte short char"))

@@ -10,6 +10,7 @@ final class Lanes {
     static final float[] Float = new float[LENGTH];
     static final double[] Double = new double[LENGTH];
     static final boolean[] Boolean = new boolean[LENGTH];
+    static final int[] Map = new Random(2).ints(LENGTH, 0, 70).toArray();
 
     static {
         Random random = new Random(1);

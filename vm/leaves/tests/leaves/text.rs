@@ -102,17 +102,28 @@ fn scanning_widening_and_narrowing() {
     }
 }
 
-fn check_base64(bytes: &[u8], digits: &[u8], is_for_urls: bool) {
-    let (mut encoded, mut decoded) = (vec![0; digits.len()], vec![0; bytes.len()]);
-    assert_eq!(encodings::encode_base64(&mut encoded, bytes, is_for_urls), Some(digits.len()));
-    assert_eq!(encodings::decode_base64(&mut decoded, digits, is_for_urls), Some(bytes.len()));
-    assert_eq!((&encoded[..], &decoded[..]), (digits, bytes));
+/// `after` follows the digits, and starts with no whole group of them.
+fn check_base64(bytes: &[u8], digits: &[u8], after: &[u8], is_for_urls: bool) {
+    let (alphabet, text) = (derny_leaves::base64::Alphabet::of(is_for_urls), [digits, after].concat());
+    let has_avx512 = is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vbmi");
+    for is_wide in [false, has_avx512] {
+        let (mut encoded, mut decoded) = (vec![0; digits.len()], vec![7; bytes.len() + 99]);
+        let counts = match is_wide {
+            // SAFETY: the processor has the features.
+            true => unsafe {
+                [alphabet.encode_widely(&mut encoded, bytes), alphabet.decode_widely(&mut decoded, &text)]
+            },
+            false => [alphabet.encode(&mut encoded, bytes), alphabet.decode(&mut decoded, &text)],
+        };
+        assert_eq!(counts, [Some(digits.len()), Some(bytes.len())]);
+        assert_eq!((&encoded[..], decoded), (digits, [bytes, &[7; 99]].concat()));
+    }
 }
 
 #[test]
 fn base64() {
     // From RFC 4648, section 10.
-    check_base64(b"foobar", b"Zm9vYmFy", false);
+    check_base64(b"foobar", b"Zm9vYmFy", b"", false);
     let mut random = Rng::with_seed(9);
     for (signs, is_for_urls) in [(b"+/", false), (b"-_", true)] {
         let alphabet: Vec<u8> = (b'A'..=b'Z').chain(b'a'..=b'z').chain(b'0'..=b'9').chain(*signs).collect();
@@ -122,9 +133,8 @@ fn base64() {
                 bytes.chunks(3).map(|group| group.iter().fold(0, |bits, &byte| bits << 8 | usize::from(byte)));
             let digits: Vec<u8> =
                 numbers.flat_map(|bits| [18, 12, 6, 0].map(|shift| alphabet[bits >> shift & 63])).collect();
-            check_base64(&bytes, &digits, is_for_urls);
-            let groups = encodings::count_base64_groups(&[&digits[..], b"AAA", &[other]].concat(), is_for_urls);
-            assert_eq!(groups, digits.len() / 4 + usize::from(alphabet.contains(&other)));
+            let rest: &[u8] = if alphabet.contains(&other) { b"" } else { &[b'A'; 80] };
+            check_base64(&bytes, &digits, &[b"AA", &[other][..], rest].concat(), is_for_urls);
         }
     }
 }

@@ -23,16 +23,17 @@ fn extend(bits: &AtomicU8) -> bool {
 }
 
 /// Enters a new class, before any instance of it can exist.
-/// `invalidate` is called if compiled code has relied on something that is no longer so.
-pub fn add(class: ClassRef, overridden: &[MethodRef], invalidate: impl FnOnce()) {
-    let supertypes =
-        class.superclass.iter().chain(&class.interfaces).map(|supertype| supertype.part(|it| &it.hierarchy));
-    let finalizable =
-        class.ancestry().filter(|_| class.has(Trait::Finalizer)).map(|ancestor| ancestor.part(|it| &it.finalizers));
-    let facts = supertypes.chain(finalizable).chain(overridden.iter().map(|method| method.part(|it| &it.hierarchy)));
-    let broken: Vec<_> = facts.filter(|bits| extend(bits)).collect();
+/// `invalidate` is given the addresses of the classes and methods about which compiled code has assumed what is no
+/// longer so, if there are any.
+pub fn add(class: ClassRef, overridden: &[MethodRef], invalidate: impl FnOnce(Vec<u32>)) {
+    let supertypes = class.superclass.iter().chain(&class.interfaces);
+    let finalizable = class.ancestry().filter(|_| class.has(Trait::Finalizer));
+    let facts = (supertypes.map(|supertype| (supertype.address(), supertype.part(|it| &it.hierarchy))))
+        .chain(finalizable.map(|ancestor| (ancestor.address(), ancestor.part(|it| &it.finalizers))))
+        .chain(overridden.iter().map(|method| (method.address(), method.part(|it| &it.hierarchy))));
+    let (subjects, broken): (Vec<_>, Vec<_>) = facts.filter(|fact| extend(&fact.1)).unzip();
     if !broken.is_empty() {
-        invalidate();
+        invalidate(subjects);
         broken.iter().for_each(|bits| bits.store(EXTENDED, SeqCst));
     }
 }

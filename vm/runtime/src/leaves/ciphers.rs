@@ -1,10 +1,10 @@
-//! The adapters of AES and its modes, of GCM's hash, of ChaCha20-Poly1305 and of ML-KEM.
-//! The compiler uses these only where the processor has AES-NI.
+//! The adapters of AES and its modes, of GCM's hash, of ChaCha20-Poly1305, and of ML-KEM and ML-DSA.
+//! The compiler uses these only where the processor has AVX2, and those of AES and GCM only with AES-NI too.
 
 use std::cell::Cell;
 
 use derny_leaves::aes::{self, BLOCK, Block, Keys, Stream};
-use derny_leaves::{chacha, ghash, ml_kem, poly1305};
+use derny_leaves::{chacha, ghash, ml_dsa, ml_kem, poly1305};
 use derny_model::classes::known::KnownField;
 use derny_model::known_members;
 
@@ -211,6 +211,16 @@ method_leaves! {
     fn ml_kem_multiply(heap, result: Array<i16>, left: Array<i16>, right: Array<i16>) {
         let product = ml_kem::multiply(coefficients(heap, left)?, coefficients(heap, right)?);
         set_coefficients(heap, result, &product)
+    }
+
+    #[target_feature(enable = "avx2")]
+    fn ml_dsa_transform(heap, polynomial: Array<i32>) {
+        heap.write(polynomial, 0, 256)?.0.first_chunk_mut().map(ml_dsa::transform).map(|()| 1)
+    }
+
+    #[target_feature(enable = "avx2")]
+    fn ml_dsa_transform_back(heap, polynomial: Array<i32>) {
+        heap.write(polynomial, 0, 256)?.0.first_chunk_mut().map(ml_dsa::transform_back).map(|()| 1)
     }
 
     fn hash_block(heap, bytes: Array<u8>, from: i32, state: Array<u64>, key: Array<u64>) {

@@ -19,6 +19,10 @@ method_leaves! {
     }
 }
 
+pub extern "C" fn crc32_of_byte(sum: u32, byte: u32) -> Outcome {
+    attempt(|| Some(digests::append_to_crc32(sum, &[byte as u8]) as i32))
+}
+
 pub unsafe extern "C" fn crc32c_of_memory(sum: i32, address: *const u8, from: i32, end: i32) -> Outcome {
     attempt(|| {
         let count = usize::try_from(end.checked_sub(from)?).ok().filter(|count| (1..=MOST_ELEMENTS).contains(count))?;

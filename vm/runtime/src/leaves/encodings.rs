@@ -1,5 +1,7 @@
 //! The adapters that scan and narrow text for the charsets, and those of Base64.
 
+use derny_base::cpu::cpu;
+use derny_leaves::base64::Alphabet;
 use derny_leaves::encodings::{self, narrow};
 
 use super::arguments::Array;
@@ -32,14 +34,19 @@ method_leaves! {
     fn encode_base64(heap, bytes: Array<u8>, from: i32, end: i32, text: Array<u8>, to: i32, is_for_urls: i32) {
         let count = end.checked_sub(from).filter(|count| count % 3 == 0)?;
         let (text, heap) = heap.write(text, to, (count / 3).checked_mul(4)?)?;
-        encodings::encode_base64(text, heap.read(bytes, from, count)?, is_for_urls != 0).map(|_| 0)
+        let (alphabet, bytes) = (Alphabet::of(is_for_urls != 0), heap.read(bytes, from, count)?);
+        // SAFETY: the processor has these instructions.
+        if cpu().has_avx512() { unsafe { alphabet.encode_widely(text, bytes) } } else { alphabet.encode(text, bytes) }.map(|_| 0)
     }
 
     /// Decodes the groups of four digits that come before any other character, and gives how many bytes they make.
+    #[target_feature(enable = "avx2")]
     fn decode_base64(heap, text: Array<u8>, from: i32, end: i32, bytes: Array<u8>, to: i32, is_for_urls: i32) {
-        let is_for_urls = is_for_urls != 0;
-        let groups = encodings::count_base64_groups(heap.read(text, from, end.checked_sub(from)?)?, is_for_urls) as i32;
-        let (bytes, heap) = heap.write(bytes, to, 3 * groups)?;
-        encodings::decode_base64(bytes, heap.read(text, from, 4 * groups)?, is_for_urls).map(|count| count as i32)
+        let count = end.checked_sub(from)?;
+        let (bytes, heap) = heap.write(bytes, to, bytes.length()?.checked_sub(to)?.min(count / 4 * 3))?;
+        let (alphabet, text) = (Alphabet::of(is_for_urls != 0), heap.read(text, from, count)?);
+        // SAFETY: the processor has these instructions.
+        let made = if cpu().has_avx512() { unsafe { alphabet.decode_widely(bytes, text) } } else { alphabet.decode(bytes, text) };
+        made.map(|count| count as i32)
     }
 }

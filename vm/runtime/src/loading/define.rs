@@ -52,7 +52,7 @@ pub fn define(t: &mut Thread, bytes: Box<[u8]>, definition: &Definition) -> Resu
         let host = mate.nest_host(t)?;
         class.nest_host.get_or_init(|| host);
     }
-    hierarchy::add(class, &overridden, || crate::tiering::invalidate_for_class(t, class, &overridden));
+    hierarchy::add(class, &overridden, |subjects| crate::tiering::invalidate_dependents(t, subjects));
     if class.has(Trait::Value) {
         value_classes::class_defined(t)?;
     }

@@ -9,7 +9,7 @@ use derny_code::observers::Compilation;
 use derny_code::optimized::{Compiled, DirectCall, Installed, Reason, Request, Scope, Version};
 use derny_code::{cache, frames, observers, optimized};
 use derny_model::classes;
-use derny_model::classes::{ClassRef, MethodRef, Trait, liveness};
+use derny_model::classes::{ClassRef, liveness};
 use derny_threads::Thread;
 use derny_threads::safepoint::{World, stop_the_world};
 use hashbrown::HashSet;
@@ -223,12 +223,9 @@ pub fn invalidate_broken(t: &mut Thread) {
     invalidate_broken_among(t, optimized::all);
 }
 
-/// The same, where all that has changed is that `class` was defined, which overrides these methods.
-pub(crate) fn invalidate_for_class(t: &mut Thread, class: ClassRef, overridden: &[MethodRef]) {
-    let finalizable = class.ancestry().filter(|_| class.has(Trait::Finalizer));
-    let classes = class.superclass.iter().chain(&class.interfaces).copied().chain(finalizable);
-    let subjects = classes.map(|class| class.address()).chain(overridden.iter().map(|method| method.address()));
-    invalidate_broken_among(t, || optimized::dependents_of(subjects));
+/// The same, where something has changed only about the classes and methods at these addresses.
+pub(crate) fn invalidate_dependents(t: &mut Thread, subjects: Vec<u32>) {
+    invalidate_broken_among(t, || optimized::dependents_of(subjects.into_iter()));
 }
 
 fn invalidate_broken_among(t: &mut Thread, suspects: impl FnOnce() -> Vec<Installed>) {

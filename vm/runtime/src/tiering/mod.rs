@@ -30,7 +30,7 @@ use derny_code::{baseline, cache, observers, optimized};
 use derny_model::classes::MethodRef;
 use derny_model::{Kept, classes};
 use derny_threads::{Stopped, Thread};
-pub(crate) use lifecycle::invalidate_for_class;
+pub(crate) use lifecycle::invalidate_dependents;
 pub use lifecycle::{discard_all_code, forget_running_compilations, invalidate_broken, on_trap, retire};
 use profile::Profile;
 pub(crate) use queue::{HeldCompilers, hold_compilers};

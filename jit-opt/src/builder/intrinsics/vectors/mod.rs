@@ -3,18 +3,19 @@
 //! [`Op::Unpacked`] for each operand and an [`Op::Packed`]. Otherwise the Java code runs.
 
 mod lanewise;
+mod memory;
 
 use derny_classfile::{Kind, descriptor};
 use derny_vm::base::cpu::cpu;
 use derny_vm::base::options::flags;
 use derny_vm::model::classes::ClassRef;
-use lanewise::Lanewise;
 use smallvec::SmallVec;
 
 use super::Intrinsic;
 use crate::builder::Builder;
-use crate::ir::{Access, Binary, Lanes, Node, NodeId, Op, Question, Shape, Species, Ty, TypeInfo, Unary, integer_like};
-use crate::simplify::field_access;
+use crate::ir::{Binary, Lanes, Node, NodeId, Op, Question, Shape, Species, Ty, TypeInfo, Unary, integer_like};
+use crate::lanewise::Lanewise;
+use crate::simplify::{Simplifier, field_access};
 
 /// The arguments of a call, in a form that all releases of the library share.
 struct Operation {
@@ -93,7 +94,7 @@ impl<'a> Builder<'a> {
             .map(|field| field.name()[prefix.len()..].into())
     }
 
-    fn lanewise(&mut self, shape: Shape) -> Lanewise<'_, 'a> {
+    fn lanewise(&mut self, shape: Shape) -> Lanewise<'_, Simplifier<'a>> {
         Lanewise { s: &mut self.s, shape }
     }
 
@@ -132,7 +133,7 @@ impl<'a> Builder<'a> {
         operation: &Operation,
         shape: Shape,
         mask_at: usize,
-        compute: impl FnOnce(&mut Lanewise, &str, [NodeId; N]) -> Option<NodeId>,
+        compute: impl FnOnce(&mut Lanewise<Simplifier>, &str, [NodeId; N]) -> Option<NodeId>,
     ) -> Option<NodeId> {
         let name = self.name_of_code(operation.support, "VECTOR_OP_", operation.code?)?;
         let (vectors, mask) = self.vectors_of(operation, mask_at)?;
@@ -145,8 +146,12 @@ impl<'a> Builder<'a> {
         let own = species(*operation.classes.first()?, operation.shape)?;
         let (shape, operands) = (own.shape, &operation.operands[..]);
         let vector = match (method, operands) {
-            ("unaryOp", _) => self.masked(operation, shape, 1, |lanes, name, [vector]| lanes.unary(name, vector))?,
-            ("binaryOp", _) => self.masked(operation, shape, 2, |lanes, name, [a, b]| lanes.binary(name, a, b))?,
+            ("unaryOp", _) => {
+                self.masked(operation, shape, 1, |lanes, name, [vector]| lanes.named_unary(name, vector))?
+            }
+            ("binaryOp", _) => {
+                self.masked(operation, shape, 2, |lanes, name, [a, b]| lanes.named_binary(name, a, b))?
+            }
             ("ternaryOp", _) => self.masked(operation, shape, 3, |lanes, name, vectors: [_; 3]| {
                 (name == "FMA").then(|| lanes.add(Lanes::FusedMultiplyAdd, &vectors))
             })?,
@@ -180,7 +185,7 @@ impl<'a> Builder<'a> {
             ("compare", _) => {
                 let name = self.name_of_code(operation.support, "BT_", operation.code?)?;
                 let ([left, right], mask) = self.vectors_of(operation, 2)?;
-                let answers = self.lanewise(shape).compare(&name, left, right)?;
+                let answers = self.lanewise(shape).named_comparison(&name, left, right)?;
                 let answers = self.within(mask, answers, shape);
                 return Some(Outcome::Object(species(*operation.classes.get(1)?, shape)?, answers));
             }
@@ -195,6 +200,11 @@ impl<'a> Builder<'a> {
                 let moved = self.lanewise(shape).permute(vector, indices)?;
                 self.within(mask, moved, shape)
             }
+            ("selectFromTwoVectorOp", _) if !shape.kind.is_floating() => {
+                let ([indices, low, high], _) = self.vectors_of(operation, 3)?;
+                self.lanewise(shape).permute_two([low, high], indices)?
+            }
+            ("loadWithMap" | "storeWithMap", _) => return self.access_lanes(method == "storeWithMap", operation, own),
             ("compressExpandOp", _) => {
                 let direction = match &*self.name_of_code(operation.support, "VECTOR_OP_", operation.code?)? {
                     "COMPRESS" => Binary::Compress,
@@ -284,33 +294,5 @@ impl<'a> Builder<'a> {
             _ => return None,
         };
         Some(Outcome::Object(to, vector))
-    }
-
-    /// The library has checked the range, or that of the mask's lanes.
-    fn access_vector(&mut self, method: &str, operands: &[NodeId], own: Species) -> Option<Outcome> {
-        let Species { shape, is_mask, .. } = own;
-        let can_mask = cpu().has_avx512() || shape.kind.size() >= 4;
-        let mask_at = |builder: &mut Self, index: usize| {
-            let mask = builder.vector_of(operands[index], shape).filter(|_| can_mask)?;
-            Some(if shape.size() < 16 { builder.lanewise(shape).add(Lanes::Extend, &[mask]) } else { mask })
-        };
-        let (lanes, mut inputs): (fn(Access) -> Lanes, Vec<NodeId>) = match method {
-            "load" if !is_mask || shape.lanes >= 4 => (Lanes::Load, Vec::new()),
-            _ if is_mask => return None,
-            "store" => (Lanes::Store, vec![self.vector_of(operands[2], shape)?]),
-            "loadMasked" => (Lanes::MaskedLoad, vec![mask_at(self, 2)?]),
-            _ => (Lanes::MaskedStore, vec![mask_at(self, 3)?, self.vector_of(operands[2], shape)?]),
-        };
-        let stored = if is_mask { Shape { kind: Kind::Byte, ..shape } } else { shape };
-        let (access, address) = self.locate_in_block(stored.kind, operands[0], operands[1]);
-        inputs.extend(address);
-        self.s.graph.use_vector_api();
-        self.checkpoint();
-        let mut vector = self.lanewise(stored).add(lanes(access), &inputs);
-        if is_mask {
-            let ones = self.lanewise(shape).convert(Kind::Byte, vector)?;
-            vector = self.lanewise(shape).negate(ones);
-        }
-        Some(if method.starts_with("load") { Outcome::Object(own, vector) } else { Outcome::Nothing })
     }
 }
