@@ -8,13 +8,14 @@
 //! | [`sizes`], `json` | how sizes and reports are written |
 //! | [`selection`], [`java_code`] | which methods are watched; the Java API and users' Java code |
 //! | `tool_flags`, [`memory_model`] | [`ToolFlags`]; which events order a program, and which accesses can race |
-//! | [`sampling`], `count`, [`trace`] | `--sample`, `--count` and `--trace` |
+//! | [`sampling`], [`figures`], `count`, [`trace`] | `--sample`, `--figures`, `--count` and `--trace` |
 //! | [`races`] | `--races`, in a live run and on a trace |
-//! | `snippets` | `--probes`: tools in Java, which may report through `races` |
+//! | `snippets` | `--probes`: tools in Java, live or on a trace, which may report through `races` |
 //!
 //! This crate is internal.
 
 mod count;
+pub mod figures;
 pub mod java_code;
 mod json;
 pub mod memory_model;
@@ -26,7 +27,7 @@ mod snippets;
 mod tool_flags;
 pub mod trace;
 
-pub use snippets::find_native;
+pub use snippets::{find_native, replay as tools_on_trace};
 pub use tool_flags::{Compile, ToolFlags};
 
 /// The flags of every tool that ships. Tools finish in this order.
@@ -37,5 +38,12 @@ pub fn all_flags() -> Vec<Box<dyn ToolFlags>> {
         Box::new(count::Flags::default()),
         Box::new(trace::Flags::default()),
         Box::new(races::Flags::default()),
+        Box::new(figures::Flags::default()),
     ]
+}
+
+/// Those that serve a replay.
+pub fn replay_flags() -> Vec<Box<dyn ToolFlags>> {
+    sampling::enable_without_coin();
+    vec![Box::new(snippets::Flags::default()), Box::new(figures::Flags::default())]
 }

@@ -28,6 +28,11 @@ pub fn claim(tool: &str) -> Result<(), String> {
     CLAIMANT.set(tool.into()).map_err(|_| format!("{} and {tool} both sample, and only one tool may", CLAIMANT.wait()))
 }
 
+/// In a replay, a policy chooses the periods.
+pub(crate) fn enable_without_coin() {
+    IS_ON.store(true, Relaxed);
+}
+
 pub fn parse_rate(text: &str) -> Result<f64, String> {
     // Dividing by 100 would round twice, so that 0.7% differed from 0.007.
     let (number, exponent) = text.trim().strip_suffix('%').map_or((text.trim(), ""), |percent| (percent, "e-2"));

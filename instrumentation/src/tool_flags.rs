@@ -24,6 +24,11 @@ pub trait ToolFlags {
         true
     }
 
+    /// Whether [`Self::tools`] is to be dropped where no earlier flags have given any, as the VM is faster without.
+    fn only_serves_other_tools(&self) -> bool {
+        false
+    }
+
     /// Compiles the Java sources whose code decides how the VM is set up. It comes before [`Self::tools`].
     fn compile_sources(&mut self, _compile: Compile) -> Result<(), String> {
         Ok(())

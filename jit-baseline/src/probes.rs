@@ -14,7 +14,7 @@ use derny_vm::model::classes::class::offsets as class;
 use derny_vm::model::classes::member::offsets as method;
 use derny_vm::model::object::layout::LENGTH_OFFSET;
 use derny_vm::probes;
-use derny_vm::probes::{Action, EmitProbes, ProbeRef, Probes, Subject};
+use derny_vm::probes::{Action, EmitProbes, Payload, ProbeRef, Probes, Subject};
 use derny_vm::threads::{offsets as thread, offsets};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
@@ -35,13 +35,16 @@ impl Compiler<'_> {
         self.fire_all(plan.arrival(self.bci));
         let Some(probes) = plan.at(self.bci) else { return self.emit_unlinked(insn) };
         self.fire_before(insn, &probes);
-        // Nothing between here and the probe uses the thread's arguments.
-        if let Some(probe) = probes.after.iter().find(|probe| probe.outlives_subject()) {
+        let outliving = probes.after.iter().find(|probe| probe.outlives_subject());
+        if let Some(probe) = outliving {
             self.load_subject(probe.subject);
-            self.pass_subject(*probe);
+            self.store_subject(probe.subject, thread::REMEMBERED);
         }
         self.emit_instruction(insn);
         self.at_next_instruction(|compiler| compiler.fire_all(&probes.after));
+        if outliving.is_some() {
+            asm!(self.masm; mov QWORD [r15 + thread::REMEMBERED], 0);
+        }
     }
 
     /// Where to jump to reach `target` at `bci`, counting the edge on the way.
@@ -144,12 +147,13 @@ impl Compiler<'_> {
         }
     }
 
-    fn pass_subject(&mut self, probe: ProbeRef) {
-        if probe.subject != Subject::None {
-            asm!(self.masm; mov [r15 + thread::ARGUMENTS], r10);
+    /// From those registers to two words of the thread's.
+    fn store_subject(&mut self, subject: Subject, place: i32) {
+        if subject != Subject::None {
+            asm!(self.masm; mov [r15 + place], r10);
         }
-        if let Subject::Element(_) = probe.subject {
-            asm!(self.masm; mov [r15 + thread::ARGUMENTS + 8], r12);
+        if let Subject::Element(_) = subject {
+            asm!(self.masm; mov [r15 + place + 8], r12);
         }
     }
 
@@ -162,13 +166,15 @@ impl Compiler<'_> {
             self.masm.note(|| Note::Probe(Some(format!("{probe:?}"))));
             match probe.action {
                 Action::Count(_) => {}
-                _ if probe.outlives_subject() => asm!(self.masm; mov r10, [r15 + thread::ARGUMENTS]),
+                _ if probe.outlives_subject() => {
+                    asm!(self.masm; mov r10, [r15 + thread::REMEMBERED]; mov r12, [r15 + thread::REMEMBERED + 8])
+                }
                 _ => self.load_subject(probe.subject),
             }
             self.masm.test_filter(probe.filter, probe.mask(), (probe.subject != Subject::None).then_some(R10), skip);
             match probe.action {
                 Action::Count(counter) => self.masm.add_to_counter(counter),
-                Action::Snippet(snippet) => self.call_snippet(probe, snippet.address(), skip),
+                Action::Snippet(snippet) if !probe.needs_runtime() => self.call_snippet(probe, snippet.address(), skip),
                 _ => self.call_tool(probe),
             }
             self.masm.bind(skip);
@@ -177,15 +183,13 @@ impl Compiler<'_> {
     }
 
     fn call_tool(&mut self, probe: ProbeRef) {
-        if !probe.outlives_subject() {
-            self.pass_subject(probe);
-        }
+        self.store_subject(probe.subject, thread::ARGUMENTS);
         if probe.takes_value() {
             self.move_to(self.top(), R11);
             asm!(self.masm; mov [r15 + thread::ARGUMENTS + 16], r11);
         }
         if probe.needs_runtime() {
-            asm!(self.masm; mov QWORD [r15 + thread::ARGUMENTS + 16], probe.address() as i32);
+            asm!(self.masm; mov QWORD [r15 + thread::ARGUMENTS + 24], probe.address() as i32);
             self.masm.call_to(stubs().runtime(Entry::Probe));
             return self.add_site(self.masm.position(), SiteKind::Runtime);
         }
@@ -214,6 +218,13 @@ impl Compiler<'_> {
             asm!(self.masm; xor Rd(unused), Rd(unused));
             if matches!(value.kind, Kind::Int | Kind::Float) {
                 asm!(self.masm; movsxd Rq(bits), Rd(bits));
+            }
+        }
+        if probe.payload == Payload::Outcome {
+            // A return has no exception, and may have no result.
+            for _ in 0..if probe.takes_value() { 1 } else { 3 } {
+                let unused = next();
+                asm!(self.masm; xor Rd(unused), Rd(unused));
             }
         }
         self.masm.set_in_snippet(true);

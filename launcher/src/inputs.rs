@@ -5,6 +5,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use derny_instrumentation::java_code::WithOptions;
 use derny_jdk::{Installation, Manifest, Target};
 
 use crate::command_line::{self, Action, ToolOptions};
@@ -31,6 +32,11 @@ pub fn of(arguments: Vec<OsString>) -> Result<Inputs, Box<dyn std::error::Error>
     waiting.extend(command.boot_class_path.iter().cloned());
     waiting
         .extend(command.vm_arguments.iter().filter_map(|it| it.strip_prefix("--races-suppress=")).map(PathBuf::from));
+    let of_tools = command
+        .vm_arguments
+        .iter()
+        .filter_map(|it| it.strip_prefix("--probes=").or(it.strip_prefix("--races-policy=")));
+    waiting.extend(of_tools.filter_map(|value| WithOptions::parse(value, &[".java", ".jar"])).map(|tool| tool.path));
     for (key, value) in &command.properties {
         let patches = value.split_once('=').filter(|_| key.starts_with("jdk.module.patch.")).map(|patch| patch.1);
         let paths = patches.or(PATH_PROPERTIES.contains(&key.as_str()).then_some(value));

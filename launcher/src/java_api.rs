@@ -8,7 +8,7 @@ use derny_instrumentation::{find_native, java_code};
 use derny_jdk::{Extension, Settings};
 use tempfile::TempDir;
 
-const API: Extension = Extension { name: "derny-api.jar", read_class: java_code::api_class, find_native };
+pub const API: Extension = Extension { name: "derny-api.jar", read_class: java_code::api_class, find_native };
 
 pub fn add_to_boot_loader(settings: &mut Settings) {
     settings.extension = Some(API);

@@ -7,12 +7,14 @@
 //
 // `command_line` turns the words into plain data, `listings` and `probes` hand the VM its observers and tools, and
 // `java_api` and `tool_compiler` serve tools in Java. Only `tool` and the two functions are public; `inputs`
-// is for `derny-lab`.
+// and `job` are for `derny-lab`.
 
 mod command_line;
 #[doc(hidden)]
 pub mod inputs;
 mod java_api;
+#[doc(hidden)]
+pub mod job;
 mod listings;
 mod probes;
 pub mod tool;

@@ -19,6 +19,9 @@ pub fn install(command: &mut Command) -> Result<(), String> {
     let mut needs_native_reflection = false;
     for flags in &command.tools.flags {
         let asked = flags.tools(&selection)?;
+        if tools.is_empty() && flags.only_serves_other_tools() {
+            continue;
+        }
         needs_native_reflection |= !asked.is_empty() && flags.needs_native_reflection();
         tools.extend(asked);
     }

@@ -7,13 +7,8 @@ use std::path::{Path, PathBuf};
 
 use derny_instrumentation::java_code;
 use derny_jdk::Settings;
-use derny_vm::base::options::Options;
-use derny_vm::model::classes::MethodRef;
-use derny_vm::probes;
-use derny_vm::probes::{Needs, Site, Tool, Wish};
-use derny_vm::threads::Thread;
 
-use crate::{COMPILERS, java_api};
+use crate::{java_api, job};
 
 /// A jar for each source file, or the message for the user.
 type Answer = Result<Vec<Vec<u8>>, String>;
@@ -39,43 +34,17 @@ fn ask_child(sources: Vec<PathBuf>, jdk: Option<&Path>) -> io::Result<Answer> {
 }
 
 fn serve(sources: Vec<PathBuf>, jdk: Option<&Path>, pipe: PipeWriter) -> ! {
-    let pipe = Box::leak(Box::new(pipe));
+    let pipe = &*Box::leak(Box::new(pipe));
+    // If this fails, the parent has gone.
+    let send =
+        move |answer: Answer| _ = { pipe }.write_all(&serde_json::to_vec(&answer).expect("the answer has no map"));
     let mut settings = Settings { jdk: jdk.map(Path::to_path_buf), ..Settings::default() };
     java_api::add_to_boot_loader(&mut settings);
-    let Err(problem) = probes::install(vec![Box::new(Compiler { sources, pipe })])
-        .and_then(|()| derny_jdk::run(settings, Options::default(), COMPILERS));
-    answer_and_exit(pipe, Err(problem))
-}
-
-fn answer_and_exit(mut pipe: &PipeWriter, answer: Answer) -> ! {
-    // If this fails, the parent has gone.
-    _ = pipe.write_all(&serde_json::to_vec(&answer).expect("the answer has no map"));
+    let Err(problem) = job::run(settings, Vec::new(), move |t| {
+        send(sources.iter().map(|path| java_code::compile(t, path)).collect());
+        0
+    });
+    send(Err(problem));
     // SAFETY: it only ends the process. What the parent has buffered or registered is not the child's to finish.
     unsafe { libc::_exit(0) }
-}
-
-/// It is a tool only to get a turn once the VM has booted.
-struct Compiler {
-    sources: Vec<PathBuf>,
-    pipe: &'static PipeWriter,
-}
-
-impl Tool for Compiler {
-    fn name(&self) -> &str {
-        "the compiler of tools"
-    }
-
-    fn needs(&self) -> Needs {
-        Needs::default()
-    }
-
-    fn prepare(&self, t: &mut Thread) -> Result<(), String> {
-        answer_and_exit(self.pipe, self.sources.iter().map(|path| java_code::compile(t, path)).collect())
-    }
-
-    fn covers(&self, _: MethodRef) -> bool {
-        false
-    }
-
-    fn plan(&self, _: &Site, _: &mut Vec<Wish>) {}
 }

@@ -3,8 +3,11 @@
 
 mod api;
 mod loading;
+mod objects;
 
 pub(crate) use api::PACKAGE;
 pub use api::{api_class, api_class_files, api_jar};
 pub use loading::compile;
 pub(crate) use loading::{Detail, explain, is_tool_class, load, program_part};
+pub(crate) use objects::text;
+pub use objects::{Frame, WithOptions};

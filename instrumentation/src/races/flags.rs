@@ -49,12 +49,7 @@ impl Flags {
             "--races" => self.rate = Some(value.map_or(Ok(1.0), parse_rate)?),
             "--races-seed" => self.seed = Some(text.parse().map_err(|_| "expected a whole number, 0 or more")?),
             "--races-period" => self.period = Some(parse_period(text)?),
-            "--races-policy" if text.ends_with(".java") => self.policy = Some(PolicyChoice::File(path()?)),
-            "--races-policy" => {
-                let unknown = || format!("expected {} or the name of a .java file", Policy::names());
-                let policy = Policy::named(text).ok_or_else(unknown)?;
-                self.policy = Some(PolicyChoice::BuiltIn(policy));
-            }
+            "--races-policy" => self.policy = Some(PolicyChoice::parse(text)?),
             "--races-edges" if matches!(text, "program" | "all") => self.keeps_all_edges = Some(text == "all"),
             "--races-edges" => return Err("expected program or all".into()),
             "--races-report" => self.report = Some(path()?),
@@ -93,7 +88,11 @@ impl Flags {
 impl ToolFlags for Flags {
     fn help(&self) -> &'static [(&'static str, &'static str)] {
         static POLICY: LazyLock<String> = LazyLock::new(|| {
-            format!("what chooses the samples: {} or a .java file (default: {})", Policy::names(), Policy::DEFAULT.name)
+            format!(
+                "what chooses the samples: {} or FILE.java[,OPTION...] (default: {})",
+                Policy::names(),
+                Policy::DEFAULT.name
+            )
         });
         static HELP: LazyLock<[(&str, &str); 9]> = LazyLock::new(|| {
             [
@@ -128,9 +127,7 @@ impl ToolFlags for Flags {
         if self.rate.is_none() && !TOOLS_REPORT.load(Relaxed) {
             return Ok(Vec::new());
         }
-        if let Some(PolicyChoice::File(path)) = &self.policy {
-            std::fs::read(path).map_err(|error| format!("cannot read the policy {}: {error}", path.display()))?;
-        }
+        self.policy.iter().try_for_each(PolicyChoice::check)?;
         let settings = self.rate.map(|rate| Settings {
             request: Request {
                 rate,

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::java_code::Frame;
+
 /// Later releases may add fields without changing this.
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -65,15 +67,6 @@ pub struct Access {
     /// What the thread held, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub locks: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Frame {
-    pub class: String,
-    pub method: String,
-    pub file: Option<String>,
-    /// -1 if it is not known.
-    pub line: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::report_file::{Access, FORMAT_VERSION, Frame, Line, Race, Summary};
 use super::suppressions::Suppressions;
 use super::terminal::{self, Cause};
+use crate::figures;
 
 /// What two accesses race on.
 pub struct Variable {
@@ -94,6 +95,11 @@ impl Reporter {
         count
     }
 
+    /// They are numbered from zero, in the order of their reports.
+    pub fn race_number(&self, number: usize) -> Option<Race> {
+        self.found.lock().races.get(number).map(|race| race.0.clone())
+    }
+
     pub fn has_reported(&self) -> bool {
         !self.found.lock().races.is_empty()
     }
@@ -108,6 +114,10 @@ impl Reporter {
             let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
             let (host, pid) = (Some(output::host_name()), Some(std::process::id()));
             let summary = Summary { version: FORMAT_VERSION, races, suppressed, derny, command, host, pid, ..summary };
+            if let Some(effective_rate) = summary.effective_rate {
+                figures::report_to_file("races", races as f64);
+                figures::report_to_file("effective rate", effective_rate);
+            }
             let closing_line = terminal::closing_line(&summary, found.shown).unwrap_or_default();
             status = self.file.as_ref().map_or(status, |file| complete(file, found, summary, status));
             _ = std::io::stderr().write_all(closing_line.as_bytes());

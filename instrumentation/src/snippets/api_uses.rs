@@ -40,7 +40,7 @@ impl ApiUses {
     fn note(&mut self, class: &str, method: &str) {
         match (class.strip_prefix(PACKAGE), method) {
             (Some("Vm"), "id") => self.ids = true,
-            (Some("Vm"), "shadow" | "setShadow") => self.shadows = true,
+            (Some("Vm"), "shadow" | "setShadow" | "setShadowIfNull") => self.shadows = true,
             (Some("Vm"), "stack") => self.stacks = true,
             (Some("Counters"), _) => self.counters = true,
             (Some("Races"), _) => (self.race_reports, self.stacks) = (true, true),

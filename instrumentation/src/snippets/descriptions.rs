@@ -2,21 +2,23 @@
 
 use std::sync::OnceLock;
 
+use derny_classfile::access;
 use derny_vm::code::frames::JavaFrame;
-use derny_vm::model::classes::{FieldRef, Mark, MethodRef};
+use derny_vm::model::classes::{FieldRef, Mark};
 use derny_vm::model::handles::{Global, Handle};
 use derny_vm::model::known_members;
 use derny_vm::model::object::value::Value;
 use derny_vm::prelude::*;
 use derny_vm::probes::{Event, Mode, Site, Stack, SyncKind};
 use derny_vm::runtime::errors::Result;
-use derny_vm::runtime::objects::{new_array, new_instance, strings};
+use derny_vm::runtime::objects::new_instance;
 use derny_vm::threads::Thread;
+
+use crate::java_code::{Frame, text};
 
 known_members! {
     SITE = "derny/probe/Site" {}
     SYNC = "derny/probe/Sync" {}
-    TRACE_ELEMENT = "java/lang/StackTraceElement" {}
 }
 
 /// `Site.NONE`.
@@ -66,75 +68,82 @@ pub fn sync_constant(kind: SyncKind) -> Option<Handle<'static>> {
     SYNC_CONSTANTS.get()?[kind as usize].as_ref().map(Global::handle)
 }
 
-fn text<'s>(t: &mut Thread<'s>, text: Option<&str>) -> Result<Value<'s>> {
-    text.map(|text| strings::intern_text(t, text)).transpose().map(Value::from)
+/// What a `derny.probe.Site` says, whether of this run or of a trace.
+pub struct SiteFacts {
+    pub id: u32,
+    pub event: Event,
+    pub mode: Mode,
+    pub frame: Frame,
+    pub descriptor: String,
+    pub bci: u16,
+    /// Its class, its name and its flags.
+    pub field: Option<(String, String, u16)>,
+    pub size: usize,
 }
 
-fn file_name(method: &MethodRef) -> Option<&str> {
-    method.file()?.source_file()
+impl SiteFacts {
+    pub fn of(site: &Site) -> Self {
+        Self {
+            id: site.id,
+            event: site.event,
+            mode: site.mode,
+            frame: frame(JavaFrame { method: site.method, bci: Some(site.bci.into()) }),
+            descriptor: site.method.descriptor().into(),
+            bci: site.bci,
+            field: site.field.map(|field| (field.class().to_string(), field.name().into(), field.access)),
+            size: site.kind.size(),
+        }
+    }
+
+    /// A new `derny.probe.Site`.
+    pub fn in_java<'s>(&self, t: &mut Thread<'s>) -> Result<Handle<'s>> {
+        const CONSTRUCTOR: &str = "(ILjava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;\
+                                   Ljava/lang/String;Ljava/lang/String;IILjava/lang/String;Ljava/lang/String;ZI)V";
+        let event = match self.event {
+            Event::FieldRead => "FIELD_READ",
+            Event::FieldWrite => "FIELD_WRITE",
+            Event::ArrayRead => "ARRAY_READ",
+            Event::ArrayWrite => "ARRAY_WRITE",
+            Event::Allocation => "ALLOCATION",
+            Event::Acquire(_) => "ACQUIRE",
+            Event::Release(_) => "RELEASE",
+            Event::Enter => "ENTER",
+            Event::Exit => "EXIT",
+            Event::Block => "BLOCK",
+            Event::Throw => "THROW",
+            Event::Edge(_) | Event::Freeze => "OTHER",
+        };
+        let (frame, field) = (&self.frame, self.field.as_ref());
+        let arguments = [
+            Value::Int(self.id as i32),
+            text(t, Some(event))?,
+            text(t, Some(&crate::trace::mode_name(self.mode).to_uppercase()))?,
+            text(t, Some(&frame.class))?,
+            text(t, Some(&frame.method))?,
+            text(t, Some(&self.descriptor))?,
+            text(t, frame.file.as_deref())?,
+            Value::Int(self.bci.into()),
+            Value::Int(frame.line),
+            text(t, field.map(|field| &*field.0))?,
+            text(t, field.map(|field| &*field.1))?,
+            field.is_some_and(|field| field.2 & access::FINAL != 0).into(),
+            Value::Int(self.size as i32),
+        ];
+        let class = SITE.get(t)?;
+        new_instance(t, class, CONSTRUCTOR, &arguments)
+    }
 }
 
-/// A new `derny.probe.Site`.
-pub fn site<'s>(t: &mut Thread<'s>, site: &Site) -> Result<Handle<'s>> {
-    const CONSTRUCTOR: &str = "(ILjava/lang/String;Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;\
-                               Ljava/lang/String;Ljava/lang/String;IILjava/lang/String;Ljava/lang/String;I)V";
-    let event = match site.event {
-        Event::FieldRead => "FIELD_READ",
-        Event::FieldWrite => "FIELD_WRITE",
-        Event::ArrayRead => "ARRAY_READ",
-        Event::ArrayWrite => "ARRAY_WRITE",
-        Event::Allocation => "ALLOCATION",
-        Event::Acquire(_) => "ACQUIRE",
-        Event::Release(_) => "RELEASE",
-        Event::Enter => "ENTER",
-        Event::Exit => "EXIT",
-        Event::Block => "BLOCK",
-        Event::Edge(_) | Event::Freeze => "OTHER",
-    };
-    let mode = match site.mode {
-        Mode::Plain => "PLAIN",
-        Mode::Opaque => "OPAQUE",
-        Mode::Acquire => "ACQUIRE",
-        Mode::Release => "RELEASE",
-        Mode::Volatile => "VOLATILE",
-    };
-    let arguments = [
-        Value::Int(site.id as i32),
-        text(t, Some(event))?,
-        text(t, Some(mode))?,
-        text(t, Some(&site.method.class().to_string()))?,
-        text(t, Some(site.method.name()))?,
-        text(t, Some(site.method.descriptor()))?,
-        text(t, file_name(&site.method))?,
-        Value::Int(site.bci.into()),
-        Value::Int(site.line().map_or(UNKNOWN_LINE, i32::from)),
-        text(t, site.field.map(|field| field.class().to_string()).as_deref())?,
-        text(t, site.field.as_ref().map(|field| field.name()))?,
-        Value::Int(site.kind.size() as i32),
-    ];
-    let class = SITE.get(t)?;
-    new_instance(t, class, CONSTRUCTOR, &arguments)
-}
-
-fn trace_element<'s>(t: &mut Thread<'s>, frame: JavaFrame) -> Result<Handle<'s>> {
-    let method = frame.method;
-    let arguments = [
-        text(t, Some(&method.class().to_string()))?,
-        text(t, Some(method.name()))?,
-        text(t, file_name(&method))?,
-        Value::Int(frame.bci.map_or(NATIVE_LINE, |bci| method.line(bci).map_or(UNKNOWN_LINE, i32::from))),
-    ];
-    let class = TRACE_ELEMENT.get(t)?;
-    new_instance(t, class, "(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;I)V", &arguments)
+fn frame(JavaFrame { method, bci }: JavaFrame) -> Frame {
+    Frame {
+        class: method.class().to_string(),
+        method: method.name().into(),
+        file: method.file().and_then(|file| file.source_file()).map(String::from),
+        line: bci.map_or(NATIVE_LINE, |bci| method.line(bci).map_or(UNKNOWN_LINE, i32::from)),
+    }
 }
 
 /// A new `StackTraceElement[]`, without hidden frames.
 pub fn stack_trace<'s>(t: &mut Thread<'s>, stack: Stack) -> Result<Handle<'s>> {
-    let frames = Vec::from_iter(stack.frames().filter(|frame| !frame.method.has(Mark::Hidden)));
-    let class = TRACE_ELEMENT.get(t)?.array(t)?;
-    let trace = new_array(t, class, frames.len() as i32)?;
-    for (index, frame) in frames.into_iter().enumerate() {
-        t.scope(|t| trace_element(t, frame).map(|element| trace.set_element(t, index, element)))?;
-    }
-    Ok(trace)
+    Frame::all_in_java(t, &Vec::from_iter(stack.frames().filter(|it| !it.method.has(Mark::Hidden)).map(frame)))
 }

@@ -13,6 +13,10 @@ const OF_EDGE: &str = "(Lderny/probe/Sync;Ljava/lang/Object;JI)V";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trigger {
     Planned(Event),
+    /// At the site of such a read.
+    After(Event),
+    Collection,
+    Death,
     Acquire,
     Release,
     Start,
@@ -20,15 +24,20 @@ pub enum Trigger {
 }
 
 /// Each annotation, with the descriptors that its methods may have.
-const ANNOTATIONS: [(&str, Trigger, &[&str]); 12] = [
+const ANNOTATIONS: [(&str, Trigger, &[&str]); 17] = [
     ("BeforeFieldRead", Trigger::Planned(Event::FieldRead), &[OF_OBJECT]),
     ("BeforeFieldWrite", Trigger::Planned(Event::FieldWrite), &[OF_OBJECT, OF_FIELD_VALUE]),
     ("BeforeArrayRead", Trigger::Planned(Event::ArrayRead), &[OF_ELEMENT]),
     ("BeforeArrayWrite", Trigger::Planned(Event::ArrayWrite), &[OF_ELEMENT, OF_ELEMENT_VALUE]),
+    ("AfterFieldRead", Trigger::After(Event::FieldRead), &[OF_FIELD_VALUE]),
+    ("AfterArrayRead", Trigger::After(Event::ArrayRead), &[OF_ELEMENT_VALUE]),
     ("AfterNew", Trigger::Planned(Event::Allocation), &[OF_OBJECT]),
-    ("OnEnter", Trigger::Planned(Event::Enter), &["(I)V"]),
-    ("OnExit", Trigger::Planned(Event::Exit), &["(I)V"]),
+    ("OnEnter", Trigger::Planned(Event::Enter), &["(I)V", "(I[Ljava/lang/Object;)V"]),
+    ("OnExit", Trigger::Planned(Event::Exit), &["(I)V", "(IJLjava/lang/Object;Ljava/lang/Throwable;)V"]),
     ("OnBlock", Trigger::Planned(Event::Block), &["(I)V"]),
+    ("OnThrow", Trigger::Planned(Event::Throw), &["(Ljava/lang/Throwable;I)V"]),
+    ("OnCollection", Trigger::Collection, &["(Z)V"]),
+    ("OnDeath", Trigger::Death, &["(J)V"]),
     ("OnAcquire", Trigger::Acquire, &[OF_EDGE]),
     ("OnRelease", Trigger::Release, &[OF_EDGE]),
     ("AtStart", Trigger::Start, &["([Ljava/lang/String;)V"]),
@@ -40,6 +49,23 @@ pub struct Hook {
     pub trigger: Trigger,
     pub method: MethodRef,
     pub is_sampled: bool,
+}
+
+impl Trigger {
+    /// That of the sites at which it fires, if it is planned.
+    pub fn event(self) -> Option<Event> {
+        if let Trigger::Planned(event) | Trigger::After(event) = self { Some(event) } else { None }
+    }
+
+    pub fn annotation(self) -> &'static str {
+        ANNOTATIONS.iter().find(|row| row.1 == self).map_or("", |row| row.0)
+    }
+}
+
+impl Hook {
+    pub fn takes_value(&self) -> bool {
+        [OF_FIELD_VALUE, OF_ELEMENT_VALUE].contains(&self.method.descriptor())
+    }
 }
 
 /// The hooks in the order of their classes and declarations. The error has a line for each method that is wrong.
@@ -72,7 +98,9 @@ fn of_method(method: MethodRef) -> Result<Vec<Hook>, String> {
         }
         hooks.push(Hook { trigger, method, is_sampled });
     }
-    if is_sampled && hooks.iter().all(|hook| matches!(hook.trigger, Trigger::Start | Trigger::Exit)) {
+    let is_never_sampled =
+        |it: &Hook| matches!(it.trigger, Trigger::Start | Trigger::Exit | Trigger::Collection | Trigger::Death);
+    if is_sampled && hooks.iter().all(is_never_sampled) {
         return Err("is marked @Sampled, which goes beside an event's annotation, such as @BeforeFieldRead".into());
     }
     Ok(hooks)

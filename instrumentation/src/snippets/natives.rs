@@ -1,50 +1,54 @@
-//! The native methods of `derny.probe`. They run with the thread running, and only `Counters.resize`, `Races.report`
-//! and those that make objects can stop it.
+//! The native methods of `derny.probe`. They run with the thread running, and only `Counters.resize`, `Races.report`,
+//! `Vm.address` and those that make objects can stop it.
 
-use derny_vm::model::classes::MethodRef;
-use derny_vm::model::handles::{Global, Handle};
+use std::sync::atomic::Ordering::Relaxed;
+
+use derny_vm::model::handles::Handle;
 use derny_vm::model::object::Obj;
 use derny_vm::prelude::*;
 use derny_vm::probes;
 use derny_vm::probes::counters::CounterError;
-use derny_vm::probes::{Access, Here, ShadowWord, Site, Stack, counters, ids};
+use derny_vm::probes::{Access, Here, ShadowWord, Site, Stack, collections, counters, ids};
 use derny_vm::runtime::errors::{
     ErrorClass, ILLEGAL_ARGUMENT, ILLEGAL_STATE, JavaError, NULL_POINTER, OrThrow, Result,
 };
-use derny_vm::runtime::library::Native;
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
 
-use super::descriptions;
+use super::backlog::USES_ADDRESSES;
+use super::descriptions::{self, SiteFacts};
 use super::tool::{JavaTool, calling_tool};
-use crate::java_code::{PACKAGE, program_part};
+use crate::figures;
+use crate::java_code::program_part;
 use crate::races::{Side, report_from_tool};
 
 const INDEX_OUT_OF_BOUNDS: ErrorClass = ErrorClass("java/lang/IndexOutOfBoundsException");
 
-type Reference<'s> = Option<Handle<'s>>;
+pub(super) type Reference<'s> = Option<Handle<'s>>;
 
-/// Makes [`find_native`] from a table. A row's body gives a `Result`, and gets JNI's arguments but for the class.
+/// Makes a `find_native` from a table. A row's body gives a `Result`, and gets JNI's arguments but for the class.
 macro_rules! natives {
     ($($class:literal {
         $($name:literal $descriptor:literal => |$t:ident $(, $argument:ident: $type:ty)*| -> $result:ty $body:block)*
     })*) => {
         /// The function behind a native method of the API, whose classes the boot loader has defined.
-        pub fn find_native(method: MethodRef) -> Option<Native> {
-            match (method.class().name().strip_prefix(PACKAGE)?, method.name(), method.descriptor()) {
+        pub fn find_native(method: derny_vm::model::classes::MethodRef) -> Option<derny_vm::runtime::library::Native> {
+            match (method.class().name().strip_prefix($crate::java_code::PACKAGE)?, method.name(), method.descriptor()) {
                 $($(($class, $name, $descriptor) => {
                     fn body<'s>($t: &mut Thread<'s> $(, $argument: $type)*) -> Result<$result> $body
 
                     extern "C" fn entry<'s>(t: &mut Thread<'s>, _class: Handle $(, $argument: $type)*) -> $result {
                         body(t $(, $argument)*).unwrap_or_default()
                     }
-                    Some(Native::Internal((entry as *const ()).addr()))
+                    Some(derny_vm::runtime::library::Native::Internal((entry as *const ()).addr()))
                 })*)*
                 _ => None,
             }
         }
     };
 }
+
+pub(super) use natives;
 
 natives! {
     "Counters" {
@@ -62,22 +66,33 @@ natives! {
         }
         "decay" "(ID)V" => |t, handle: i32, rate: f64| -> () { counted(t, counters::decay(handle, rate)) }
     }
+    "Figures" {
+        "report" "(Ljava/lang/String;D)V" => |t, name: Reference<'s>, value: f64| -> () {
+            let name = strings::to_rust(name.or_throw(t)?.get(t));
+            figures::report(&name, value).or_else(|problem| ILLEGAL_ARGUMENT.throw(t, problem))
+        }
+    }
     "Site" {
         "describe" "(I)Lderny/probe/Site;" => |t, site: i32| -> Reference<'s> {
             let site = site_with_id(site).or_throw(t)?;
-            descriptions::site(t, site).map(Some)
+            SiteFacts::of(site).in_java(t).map(Some)
         }
     }
     "Vm" {
         "address" "(Ljava/lang/Object;)J" => |t, object: Reference<'s>| -> usize {
+            before_address(t);
             Ok(object.or_throw(t)?.get(t).address())
         }
         "address" "(Ljava/lang/Object;II)J" => |t, object: Reference<'s>, index: i32, site: i32| -> usize {
+            before_address(t);
             let object = object.or_throw(t)?.get(t);
             let offset = site_with_id(site).and_then(|site| accessed_offset(object, index, site));
             offset.map(|offset| object.address() + offset).or_throw(t)
         }
         "size" "(Ljava/lang/Object;)J" => |t, object: Reference<'s>| -> usize { Ok(object.or_throw(t)?.get(t).size()) }
+        "isValue" "(Ljava/lang/Object;)Z" => |t, object: Reference<'s>| -> bool {
+            Ok(object.or_throw(t)?.class(t).is_value())
+        }
         "id" "(Ljava/lang/Object;)J" => |t, object: Reference<'s>| -> u64 {
             ids::of(object.or_throw(t)?.get(t)).ok_or_else(|| unforeseen("Vm.id")).or_throw(t)
         }
@@ -90,15 +105,21 @@ natives! {
             word.set(object.get(t), shadow.map(|shadow| shadow.get(t)));
             Ok(())
         }
+        "setShadowIfNull" "(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;"
+        => |t, object: Reference<'s>, shadow: Reference<'s>| -> Reference<'s> {
+            let (word, object) = (shadow_word(t).or_throw(t)?, object.or_throw(t)?);
+            Ok(word.set_if_null(object.get(t), shadow.map(|shadow| shadow.get(t))).map(|held| t.handle(held)))
+        }
         "threadState" "()Ljava/lang/Object;" => |t| -> Reference<'s> {
-            let state = tool(t).or_throw(t)?.thread_state.get(t);
-            Ok(state.and_then(|state| state.borrow().as_ref().map(|state| t.handle(state.get(t)))))
+            let index = tool(t).or_throw(t)?.storage.index;
+            Ok(t.java_state(index).map(|state| t.handle(state)))
         }
         "setThreadState" "(Ljava/lang/Object;)V" => |t, state: Reference<'s>| -> () {
-            let place = tool(t).or_throw(t)?.thread_state.get_or_init(t, Default::default);
-            place.replace(state.map(|state| Global::new(state.get(t))));
+            let index = tool(t).or_throw(t)?.storage.index;
+            t.set_java_state(index, state.map(|state| state.get(t)));
             Ok(())
         }
+        "isSampling" "()Z" => |t| -> bool { Ok(t.samples(None)) }
         "watch" "(Ljava/lang/Object;Z)V" => |t, object: Reference<'s>, is_on: u8| -> () {
             if !tool(t).or_throw(t)?.is_sampled() {
                 return ILLEGAL_STATE.throw(t, "only a tool with a @Sampled snippet may call Vm.watch");
@@ -115,9 +136,23 @@ natives! {
     "Races" {
         "report" "(Ljava/lang/Object;IIZLjava/lang/String;I)V"
         => |t, object: Reference<'s>, index: i32, site: i32, was_write: u8, thread: Reference<'s>, stack: i32| -> () {
-            report_race(t, object, index, site, was_write != 0, thread, stack).or_throw(t)
+            let earlier = stack_with_id(stack).map(|stack| (was_write != 0, stack));
+            earlier.and_then(|earlier| report_race(t, object, index, site, thread, earlier)).or_throw(t)
+        }
+        "report" "(Ljava/lang/Object;IILjava/lang/String;I)V"
+        => |t, object: Reference<'s>, index: i32, site: i32, thread: Reference<'s>, earlier: i32| -> () {
+            let earlier = site_with_id(earlier).map(|site| (site.event.is_write(), Stack::of_site(site)));
+            earlier.and_then(|earlier| report_race(t, object, index, site, thread, earlier)).or_throw(t)
         }
     }
+}
+
+#[inline]
+fn before_address(t: &mut Thread) {
+    if !USES_ADDRESSES.load(Relaxed) {
+        USES_ADDRESSES.store(true, Relaxed);
+    }
+    collections::tell_before_address(t);
 }
 
 #[inline]
@@ -140,7 +175,7 @@ fn unforeseen(method: &str) -> JavaError {
 
 #[inline]
 fn shadow_word(t: &Thread) -> Result<ShadowWord, JavaError> {
-    tool(t)?.shadow.ok_or_else(|| unforeseen("Vm.shadow"))
+    tool(t)?.storage.shadow.ok_or_else(|| unforeseen("Vm.shadow"))
 }
 
 #[inline]
@@ -178,15 +213,14 @@ fn report_race(
     object: Reference,
     index: i32,
     site: i32,
-    was_write: bool,
     thread: Reference,
-    stack: i32,
+    (is_write, stack): (bool, Stack),
 ) -> Result<(), JavaError> {
     tool(t)?;
     let (object, thread) = object.zip(thread).ok_or_else(|| NULL_POINTER.plain())?;
     let (object, site) = (object.get(t), site_with_id(site)?);
     accessed_offset(object, index, site)?;
-    let earlier = Side { is_write: was_write, thread: strings::to_rust(thread.get(t)), stack: stack_with_id(stack)? };
+    let earlier = Side { is_write, thread: thread.get(t), stack };
     report_from_tool(t, object, site, site.event.is_on_element().then_some(index as usize), earlier);
     Ok(())
 }

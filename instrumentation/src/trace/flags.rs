@@ -5,14 +5,17 @@ use std::sync::Arc;
 use derny_vm::base::output::Output;
 use derny_vm::probes::Tool;
 
-use super::format::EventKind::{self, Allocations, Collections, Deaths, Reads, Synchronization, Writes};
+use super::format::EventKind::{
+    self, Allocations, Collections, Deaths, Reads, Synchronization, Throws, Values, Writes,
+};
 use super::stream::Stream;
 use super::tracer::Tracer;
 use crate::selection::Selection;
 use crate::sizes::parse_size;
 use crate::tool_flags::ToolFlags;
 
-const ALL_EVENTS: [EventKind; 6] = [Reads, Writes, Allocations, Synchronization, Collections, Deaths];
+const USUAL_EVENTS: [EventKind; 6] = [Reads, Writes, Allocations, Synchronization, Collections, Deaths];
+const ALL_EVENTS: [EventKind; 8] = [Reads, Writes, Allocations, Synchronization, Collections, Deaths, Values, Throws];
 /// The header has to fit.
 const SMALLEST_LIMIT: usize = 1 << 10;
 
@@ -32,10 +35,13 @@ fn events_named(name: &str) -> Result<&'static [EventKind], String> {
         "synchronization" => &[Synchronization],
         "collections" => &[Collections],
         "deaths" => &[Deaths],
+        "values" => &[Values],
+        "throws" => &[Throws],
+        "all" => &ALL_EVENTS,
         _ => {
             return Err(format!(
                 "--trace-events: '{name}' is not a kind of event; choose from accesses, reads, writes, allocations, \
-                 synchronization, collections and deaths"
+                 synchronization, collections, deaths, values, throws and all"
             ));
         }
     })
@@ -45,7 +51,10 @@ impl ToolFlags for Flags {
     fn help(&self) -> &'static [(&'static str, &'static str)] {
         &[
             ("--trace=FILE", "log accesses, allocations and synchronization, for derny-lab trace"),
-            ("--trace-events=KINDS", "only accesses, reads, writes, allocations, synchronization, collections, deaths"),
+            (
+                "--trace-events=KINDS",
+                "all, or some of accesses, reads, writes, allocations, synchronization, collections, deaths, values, throws",
+            ),
             ("--trace-limit=SIZE", "end the trace at this size, such as 500m"),
         ]
     }
@@ -78,7 +87,11 @@ impl ToolFlags for Flags {
         if !self.events.is_empty() && self.events.iter().all(|&kind| kind == Deaths) {
             eprintln!("Derny warning: only objects in other events have their deaths traced; add allocations");
         }
-        let events = ALL_EVENTS.into_iter().filter(|kind| self.events.is_empty() || self.events.contains(kind));
+        if self.events.contains(&Values) && !self.events.iter().any(|kind| [Reads, Writes].contains(kind)) {
+            return Err("--trace-events: values are those of accesses; add reads, writes or accesses".into());
+        }
+        let asked = if self.events.is_empty() { &USUAL_EVENTS[..] } else { &self.events };
+        let events = ALL_EVENTS.into_iter().filter(|kind| asked.contains(kind));
         let stream = Stream::new(Output::create(file, "--trace")?, self.limit.unwrap_or(u64::MAX));
         Ok(vec![Box::new(Tracer::new(stream, events.collect(), Arc::clone(selection))?)])
     }

@@ -3,11 +3,13 @@
 //! After [`MAGIC`] and [`VERSION`] come records of little-endian 32-bit words. The first word of each has a tag in
 //! its low bits and an argument in the rest. A definition is JSON, padded with spaces, and its argument is its length.
 
+use derny_classfile::Kind;
 use derny_vm::probes::{Mode, SyncKind};
 use serde::{Deserialize, Serialize};
 
 pub(super) const MAGIC: &[u8; 12] = b"\x89DERNYTRACE\n";
-/// Version 1 lacks `QUIET`, the kinds of synchronization from `lock` on, and a site's `is_exempt` and `calls_out`.
+/// Version 1 lacks `QUIET`, the kinds of synchronization from `lock` on, values, throws, and a site's `is_exempt` and
+/// `calls_out`.
 pub const VERSION: u32 = 2;
 
 pub(super) type Word = [u8; 4];
@@ -21,7 +23,7 @@ pub(super) const NO_SITE: u32 = u32::MAX >> ARGUMENT_SHIFT;
 pub(super) const ACQUIRES: u32 = 1 << 8;
 pub(super) const QUIET: u32 = 1 << 9;
 /// Objects are aligned, and their addresses are stored without these bits.
-pub(super) const ADDRESS_SHIFT: u32 = 3;
+pub(super) const ADDRESS_SHIFT: u32 = derny_vm::probes::records::ADDRESS_SHIFT;
 /// In words. Names in class files are much shorter.
 pub(super) const LONGEST_DEFINITION: usize = 1 << 19;
 /// The thread that collections and deaths are put down to.
@@ -52,6 +54,11 @@ pub(super) mod tag {
     pub const END: u32 = 11;
     /// The next site's number is not used.
     pub const UNUSED_SITE: u32 = 12;
+    /// Site; object, address, class, index, the letter of the type, and the low and the high half of a number, or the
+    /// id and the class of an object.
+    pub const VALUE: u32 = 13;
+    /// Site; object, address, class.
+    pub const THROW: u32 = 14;
     /// This and all higher tags are definitions.
     pub const HEADER: u32 = 16;
     pub const CLASS: u32 = 17;
@@ -75,10 +82,11 @@ pub(super) fn further_words(first_word: u32) -> Option<usize> {
         tag::COLLECTION | tag::DETACH | tag::END | tag::UNUSED_SITE => 0,
         tag::DEATH | tag::SWITCH => 1,
         tag::FIELD => 2,
-        tag::FREEZE => 3,
+        tag::FREEZE | tag::THROW => 3,
         tag::ELEMENT | tag::ALLOCATION => 4,
         tag::RANGE => 5,
         tag::SYNCHRONIZATION => 6,
+        tag::VALUE => 7,
         tag::HEADER.. => Some((first_word >> ARGUMENT_SHIFT) as usize).filter(|&words| words <= LONGEST_DEFINITION)?,
         _ => return None,
     })
@@ -101,6 +109,15 @@ pub enum EventKind {
     Synchronization,
     Collections,
     Deaths,
+    Values,
+    Throws,
+}
+
+impl EventKind {
+    /// As `--trace-events` has it.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -154,8 +171,8 @@ impl<C> Field<C> {
         self.flags & derny_classfile::access::FINAL != 0
     }
 
-    pub fn kind(&self) -> derny_classfile::Kind {
-        derny_classfile::Kind::of(&self.descriptor)
+    pub fn kind(&self) -> Kind {
+        Kind::of(&self.descriptor)
     }
 }
 
@@ -232,6 +249,19 @@ fn sync_row(kind: SyncKind) -> (u32, &'static str) {
         SyncKind::Task => (15, "task"),
     }
 }
+
+/// The types of values, by their letters in a descriptor.
+pub(super) const TYPES: [(u8, Kind); 9] = [
+    (b'Z', Kind::Boolean),
+    (b'B', Kind::Byte),
+    (b'C', Kind::Char),
+    (b'S', Kind::Short),
+    (b'I', Kind::Int),
+    (b'J', Kind::Long),
+    (b'F', Kind::Float),
+    (b'D', Kind::Double),
+    (b'L', Kind::Reference),
+];
 
 pub(super) const MODES: [Mode; 5] = [Mode::Plain, Mode::Opaque, Mode::Acquire, Mode::Release, Mode::Volatile];
 

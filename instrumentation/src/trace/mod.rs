@@ -13,4 +13,4 @@ mod tracer;
 
 pub(crate) use flags::Flags;
 pub use format::{Class, Ending, EventKind, Field, Header, Method, Thread, VERSION, mode_name, sync_name};
-pub use reader::{Error, Event, Object, Place, Reader, Site, What};
+pub use reader::{Error, Event, Object, Place, Reader, Site, Value, What};

@@ -4,11 +4,13 @@ use std::io::{self, BufReader, ErrorKind, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
+use derny_classfile::Kind;
 use derny_vm::probes::{Mode, SyncKind};
 use hashbrown::HashMap;
 use serde::de::DeserializeOwned;
 
 use super::format::{self, Class, Ending, Field, Header, Method, SiteDefinition, Thread, VERSION, Word, tag};
+use crate::java_code::Frame;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -39,6 +41,22 @@ pub struct Site {
     /// False if it enters a monitor under which no call leaves the traced code.
     pub calls_out: bool,
     writes: bool,
+}
+
+impl Site {
+    pub fn frame(&self) -> Frame {
+        let (class, line) = (&self.method.class, self.line.map_or(-1, i32::from));
+        Frame { class: class.name.clone(), method: self.method.name.clone(), file: class.file.clone(), line }
+    }
+}
+
+/// What was read or is written.
+#[derive(Clone, Debug)]
+pub enum Value<'r> {
+    /// Sign-extended, or the bits of a `float` or a `double`.
+    Number { kind: Kind, bits: i64 },
+    /// The object's id and class, unless it is null.
+    Reference(Option<(u32, &'r Arc<Class>)>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +90,19 @@ pub enum What<'r> {
         size: u64,
         /// The VM has called a library's `<clinit>` or a bootstrap method, which still runs.
         is_in_upcall: bool,
+    },
+    /// That of the thread's last access at the site, or of one element of it.
+    Value {
+        object: Object,
+        class: &'r Arc<Class>,
+        /// `None` for a field.
+        index: Option<u32>,
+        is_write: bool,
+        value: Value<'r>,
+    },
+    Throw {
+        object: Object,
+        class: &'r Arc<Class>,
     },
     Allocation {
         object: Object,
@@ -110,7 +141,7 @@ pub enum What<'r> {
 #[derive(Clone, Debug)]
 pub struct Event<'r> {
     pub thread: &'r Thread,
-    /// Accesses, allocations and freezes always have one. Synchronization has one if the thread is in Java code.
+    /// Accesses, values, allocations, throws and freezes always have one. Synchronization has one if the thread is in Java code.
     pub site: Option<&'r Arc<Site>>,
     pub what: What<'r>,
 }
@@ -319,6 +350,8 @@ impl<R: Read> Reader<R> {
         let what = match record.tag() {
             tag::SYNCHRONIZATION => self.synchronization()?,
             tag::FREEZE => What::Freeze { object: self.object()?, class: self.class(record.word(2))? },
+            tag::THROW => What::Throw { object: self.object()?, class: self.class(record.word(2))? },
+            tag::VALUE => self.value(site)?,
             tag::ALLOCATION => self.allocation()?,
             _ => self.access(site)?,
         };
@@ -348,6 +381,18 @@ impl<R: Read> Reader<R> {
         };
         let (is_write, is_in_upcall) = (site.writes, record.first & format::IN_UPCALL != 0);
         Ok(What::Access { object, place, is_write, address: object.address + offset, size, is_in_upcall })
+    }
+
+    fn value(&self, site: &Site) -> Result<What<'_>, Error> {
+        let (record, object) = (&self.records, self.object()?);
+        let kind = format::TYPES.iter().find(|row| u32::from(row.0) == record.word(4));
+        let value = match (kind.ok_or_else(|| record.damaged("an unknown type"))?.1, record.word(5), record.word(6)) {
+            (Kind::Reference, 0, _) => Value::Reference(None),
+            (Kind::Reference, id, class) => Value::Reference(Some((id, self.class(class)?))),
+            (kind, low, high) => Value::Number { kind, bits: i64::from(high as i32) << 32 | i64::from(low) },
+        };
+        let index = site.field.is_none().then(|| record.word(3));
+        Ok(What::Value { object, class: self.class(record.word(2))?, index, is_write: site.writes, value })
     }
 
     fn array_class(&self) -> Result<&Arc<Class>, Error> {

@@ -13,7 +13,8 @@ use derny_vm::model::classes::{FieldRef, MethodRef};
 use derny_vm::model::known_members;
 use derny_vm::model::object::{Obj, layout};
 use derny_vm::probes::{
-    Access, Collection, Description, Event, Here, Needs, PerThread, Site, Synchronization, Tool, ToolWord, Wish,
+    Access, Collection, Description, Event, Followed, Here, Needs, PerThread, Site, Synchronization, Tool, ToolWord,
+    Wish,
 };
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
@@ -21,7 +22,7 @@ use derny_vm::threads::safepoint::{World, stop_the_world};
 use parking_lot::Mutex;
 
 use super::format::{self, COLLECTOR, Ending, EventKind, Header, first_word, tag};
-use super::log::{Identified, Log, short_address};
+use super::log::{Log, short_address};
 use super::stream::Stream;
 use crate::memory_model::accesses::treatment_of;
 use crate::memory_model::library::{Role, Treatment};
@@ -47,6 +48,7 @@ pub struct Tracer {
     selection: Arc<Selection>,
     events: Vec<EventKind>,
     traces_deaths: bool,
+    traces_values: bool,
     quiet: Quiet,
     /// An object's id, or zero. Once it has one, the stream has defined its class.
     id_word: ToolWord,
@@ -62,8 +64,7 @@ struct Shared {
     last_thread: u32,
     next_id: u32,
     /// The objects with an id that are in no log's list.
-    young: Vec<Identified>,
-    old: Vec<Identified>,
+    identified: Followed<u32>,
 }
 
 struct LogPointer(*mut Log);
@@ -79,7 +80,7 @@ impl Shared {
             // SAFETY: a log is listed until its thread detaches, and no thread stops while it uses its own.
             let log = unsafe { &mut *pointer.0 };
             log.empty_into(&mut self.stream);
-            self.young.append(&mut log.identified);
+            self.identified.append(&mut log.identified);
         }
     }
 }
@@ -125,15 +126,16 @@ fn access_word(at: &Here, tag: u32, site: &Site) -> u32 {
 
 impl Tracer {
     pub fn new(stream: Stream, events: Vec<EventKind>, selection: Arc<Selection>) -> Result<Self, String> {
-        let (logs, young, old) = Default::default();
+        let (logs, identified) = Default::default();
         Ok(Self {
             selection,
             traces_deaths: events.contains(&EventKind::Deaths),
+            traces_values: events.contains(&EventKind::Values),
             events,
             quiet: Quiet::new(false),
             id_word: ToolWord::reserve(),
             logs: PerThread::reserve().ok_or("--trace: too many tools are on")?,
-            shared: Mutex::new(Shared { stream, logs, last_thread: COLLECTOR, next_id: 1, young, old }),
+            shared: Mutex::new(Shared { stream, logs, last_thread: COLLECTOR, next_id: 1, identified }),
         })
     }
 
@@ -156,15 +158,18 @@ impl Tracer {
         let id = shared.last_thread;
         let log = self.logs.get_or_init(t, || Log::new(format::Thread { id, name: text_of(name_of(t)) }).into());
         shared.logs.insert(id, LogPointer(log.get()));
+        // SAFETY: the log stays where it is until the thread has detached, and is borrowed only in `with_log`, or while
+        // the world is stopped.
+        unsafe { t.record_into((&raw mut (*log.get()).records).expose_provenance()) };
         log
     }
 
     #[inline(always)]
     fn record<const WORDS: usize>(&self, log: &mut Log, words: [u32; WORDS]) {
-        if !log.has_room(WORDS) {
+        if !log.records.has_room(WORDS) {
             self.publish(log);
         }
-        log.records.extend_from_slice(&words.map(u32::to_le_bytes));
+        log.records.extend(&words.map(u32::to_le_bytes));
     }
 
     /// Puts what the thread has recorded before all that other threads will publish from now on.
@@ -214,7 +219,7 @@ impl Tracer {
     #[inline]
     fn follow(&self, log: &mut Log, object: Obj, id: u32) -> u32 {
         if self.traces_deaths {
-            log.identified.push(Identified { id, address: short_address(object.address()) });
+            log.identified.add(object, id);
         }
         id
     }
@@ -225,12 +230,27 @@ impl Tracer {
         [self.id(log, object), short_address(object.address()), object.class().address()]
     }
 
+    /// It follows the record of the access.
+    fn record_value(&self, at: &Here, site: &Site, access: Access) {
+        self.with_log(at.thread, |log| {
+            let [id, address, class] = self.describe(log, access.object);
+            let index = if site.field.is_some() { 0 } else { access.index() as u32 };
+            let [low, high] = match access.reference {
+                Some(object) => [self.id(log, object), object.class().address()],
+                None => [access.bits as u32, (access.bits >> 32) as u32],
+            };
+            let letter = format::TYPES.iter().find(|row| row.1 == site.kind).map_or(0, |row| row.0.into());
+            self.record(log, [first_word(tag::VALUE, site.id), id, address, class, index, letter, low, high]);
+        });
+    }
+
     /// `Thread.setName` synchronizes, so that is soon enough to look.
-    fn follow_renaming(t: &Thread, log: &mut Log) {
+    fn follow_renaming(&self, t: &Thread, log: &mut Log) {
         let (name, address) = (name_of(t), Obj::address_or_null(name_of(t)));
         if std::mem::replace(&mut log.name_address, address) != address && log.thread.name != text_of(name) {
             log.thread.name = text_of(name);
-            log.records.extend(format::definition(tag::THREAD, &log.thread));
+            self.publish(log);
+            log.records.extend(&format::definition(tag::THREAD, &log.thread));
         }
     }
 }
@@ -245,6 +265,9 @@ impl Tool for Tracer {
         Needs {
             synchronization,
             stacks: synchronization,
+            values: self.traces_values,
+            records: Some(self.id_word),
+            throws: self.traces(EventKind::Throws),
             ignores_blocks: true,
             publication: synchronization,
             ignores_allocations: !self.traces(EventKind::Allocations),
@@ -296,6 +319,7 @@ impl Tool for Tracer {
             Event::FieldRead | Event::ArrayRead => EventKind::Reads,
             Event::FieldWrite | Event::ArrayWrite => EventKind::Writes,
             Event::Allocation => EventKind::Allocations,
+            Event::Throw => EventKind::Throws,
             Event::Freeze if !site.method.class().is_in_jdk() && site.field.is_some_and(is_first_frozen) => {
                 EventKind::Synchronization
             }
@@ -308,7 +332,15 @@ impl Tool for Tracer {
         };
         if self.traces(kind) && self.selection.includes(site.method) {
             wishes.push(Wish::Call { is_sampled: false });
+            wishes.extend(
+                (kind == EventKind::Reads && self.traces_values).then_some(Wish::CallAfterRead { is_sampled: false }),
+            );
         }
+    }
+
+    fn first_word(&self, site: &Site) -> Option<u32> {
+        let tag = if site.field.is_some() { tag::FIELD } else { tag::ELEMENT };
+        (site.event.is_access() && !sets_final(site)).then(|| first_word(tag, site.id))
     }
 
     fn is_lazy(&self, access: &Description) -> bool {
@@ -340,6 +372,20 @@ impl Tool for Tracer {
                 }
             },
         );
+        if self.traces_values && site.event.is_write() {
+            self.record_value(at, site, access);
+        }
+    }
+
+    fn was_read(&self, at: &Here, site: &'static Site, access: Access) {
+        self.record_value(at, site, access);
+    }
+
+    fn thrown(&self, at: &Here, site: &'static Site, exception: Obj) {
+        self.with_log(at.thread, |log| {
+            let [id, address, class] = self.describe(log, exception);
+            self.record(log, [first_word(tag::THROW, site.id), id, address, class]);
+        });
     }
 
     fn range(&self, at: &Here, site: &'static Site, array: Obj, indices: Range<usize>) {
@@ -379,7 +425,7 @@ impl Tool for Tracer {
         let first = first_word(tag::SYNCHRONIZATION, edge.site(at.thread).map_or(format::NO_SITE, |site| site.id));
         let kind = format::sync_code(edge.kind) | if edge.is_acquire { format::ACQUIRES } else { 0 };
         self.with_log(at.thread, |log| {
-            Self::follow_renaming(at.thread, log);
+            self.follow_renaming(at.thread, log);
             let seen = Edge { kind: edge.kind, is_acquire: edge.is_acquire, object: edge.object, offset: edge.offset };
             let kind = kind | if self.quiet.judge(&mut log.quiet, at, seen) { format::QUIET } else { 0 };
             let [id, address, class] = edge.object.map_or([0; 3], |object| self.describe(log, object));
@@ -392,27 +438,12 @@ impl Tool for Tracer {
         let mut shared = self.shared.lock();
         // SAFETY: the world is stopped during a collection.
         unsafe { shared.empty_all_logs() };
-        let Shared { stream, young, old, .. } = &mut *shared;
-        if scope != Scope::Young {
-            young.append(old);
-        }
-        let mut deaths = Vec::new();
-        young.retain_mut(|object| match object.survivor(survivor) {
-            Some(moved) if moved.is_young() => {
-                *object = moved;
-                true
-            }
-            Some(moved) => {
-                old.push(moved);
-                false
-            }
-            None => {
-                deaths.extend([first_word(tag::DEATH, 0), object.id].map(u32::to_le_bytes));
-                if deaths.len() == DEATH_BATCH {
-                    stream.add(COLLECTOR, &deaths);
-                    deaths.clear();
-                }
-                false
+        let (Shared { stream, identified, .. }, mut deaths) = (&mut *shared, Vec::new());
+        identified.sweep(scope, survivor, |id| {
+            deaths.extend([first_word(tag::DEATH, 0), id].map(u32::to_le_bytes));
+            if deaths.len() == DEATH_BATCH {
+                stream.add(COLLECTOR, &deaths);
+                deaths.clear();
             }
         });
         stream.add(COLLECTOR, &deaths);
@@ -441,9 +472,11 @@ impl Tool for Tracer {
                 self.record(log, [first_word(tag::DETACH, 0)]);
                 let mut shared = self.shared.lock();
                 log.empty_into(&mut shared.stream);
-                shared.young.append(&mut log.identified);
+                shared.identified.append(&mut log.identified);
                 shared.logs.remove(&log.thread.id);
             });
+            // SAFETY: zero names no buffer.
+            unsafe { t.record_into(0) };
         }
     }
 }

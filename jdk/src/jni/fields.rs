@@ -10,7 +10,10 @@ use derny_vm::threads::Thread;
 use super::Primitive;
 
 pub fn get<T: Primitive>(t: &mut Thread, object: Handle, field: FieldRef) -> Result<T> {
-    Accessed::field(object, field, None).around(t, |t| object.get(t).get(field))
+    if t.is_silent() {
+        return Ok(object.get(t).get(field));
+    }
+    Accessed::field(object, field, None).load(t).map(T::from_value)
 }
 
 pub fn set<T: Primitive>(t: &mut Thread, object: Handle, field: FieldRef, value: T) -> Result<()> {

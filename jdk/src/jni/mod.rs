@@ -37,12 +37,18 @@ trait Primitive: Scalar {
     const KIND: Kind;
 
     fn into_value(self) -> Value<'static>;
+    fn from_value(value: Value) -> Self;
 }
 
 macro_rules! primitives {
     ($($type:ty = $kind:ident as $variant:ident),*) => {$(
         impl Primitive for $type {
             const KIND: Kind = Kind::$kind;
+
+            fn from_value(value: Value) -> Self {
+                let Value::$variant(number) = value else { unreachable!("it has the field's type") };
+                number as _
+            }
 
             fn into_value(self) -> Value<'static> {
                 Value::$variant(self.into())

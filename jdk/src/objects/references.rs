@@ -71,7 +71,10 @@ extern "C" fn JVM_ReportFinalizationComplete() {}
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GC() {
     if !options().flags.disable_explicit_gc {
-        enter_current(|t| collection::collect_all(t, heap::Cause::Requested));
+        enter_current(|t| {
+            collection::collect_all(t, heap::Cause::Requested);
+            derny_vm::probes::collections::tell_on_request(t);
+        });
     }
 }
 

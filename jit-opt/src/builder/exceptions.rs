@@ -168,7 +168,9 @@ impl Builder<'_> {
     pub(super) fn throw(&mut self) -> Flow {
         let exception = self.frame.pop(Kind::Reference);
         self.check_null(exception);
-        let catchers = self.catchers();
+        // Only the runtime reports a throw.
+        let is_watched = self.is_probing() && probes::sees_throws_in(self.method());
+        let catchers = if is_watched { Vec::new() } else { self.catchers() };
         let last_compiled = catchers.iter().rposition(|catcher| catcher.part.is_some());
         for &catcher in &catchers[..last_compiled.map_or(0, |last| last + 1)] {
             let Some(class) = self.caught_class(catcher) else { break };

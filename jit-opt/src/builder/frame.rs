@@ -63,7 +63,10 @@ impl Builder<'_> {
     pub fn state_with(&mut self, bci: usize, depth: usize, progress: Progress) -> StateId {
         let (method, caller) = (self.activation().method, self.activation().caller_state);
         let code = method.body().code();
-        let live = derny_vm::probes::liveness(method).live_before(&method.analysis().blocks, bci);
+        let mut live = derny_vm::probes::liveness(method).live_before(&method.analysis().blocks, bci);
+        if bci == 0 && progress.is_leading && self.passes_arguments_to_probe() {
+            (0..self.frame.locals.len()).for_each(|local| live.insert(local));
+        }
         let locals = live.iter().filter_map(|local| Some((local as u16, self.frame.locals[local]?)));
         let operands = self.frame.stack[..depth].iter().enumerate().filter_map(|(index, &value)| {
             Some((layout::operand_value_slot(code, index, self.s.graph[value?].ty.kind()) as u16, value?))
@@ -93,7 +96,7 @@ impl Builder<'_> {
 
     /// Lets escape analysis allocate an object here that escapes at the current instruction.
     pub fn checkpoint(&mut self) {
-        if self.has_allocations {
+        if self.has_allocations && !self.cursor.has_lost_subject {
             let state = self.state();
             self.s.add(Node::new(Op::Checkpoint, Ty::Void, &[]).with_state(state));
         }

@@ -7,15 +7,19 @@ use derny_classfile::{Insn, Kind};
 use derny_vm::code::frames::Progress;
 use derny_vm::code::optimized::Reason;
 use derny_vm::model::Kept;
-use derny_vm::model::classes::{MethodRef, Trait};
+use derny_vm::model::classes::{MethodRef, Trait, known};
 use derny_vm::prelude::*;
 use derny_vm::probes;
 use derny_vm::probes::counters::Counter;
-use derny_vm::probes::{Action, EdgeSnippet, Filter, Mask, MethodPlan, Probe, ProbeRef, Probes, Subject, dormancy};
+use derny_vm::probes::{
+    Action, EdgeSnippet, Filter, Mask, MethodPlan, Payload, Probe, ProbeRef, Probes, Subject, dormancy,
+};
 use smallvec::SmallVec;
 
 use super::{Builder, Cursor, Flow};
-use crate::ir::{Assumption, Binary, BlockId, ENTRY, Inputs, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Unary};
+use crate::ir::{
+    Access, Assumption, Binary, BlockId, ENTRY, Inputs, Node, NodeId, Op, Question, StateId, Ty, TypeInfo, Unary,
+};
 use crate::simplify::{Condition, field_access};
 
 /// The share of sampled probes that is assumed to fire.
@@ -43,6 +47,10 @@ impl Builder<'_> {
 
     pub(super) fn probe_plan(&self) -> Option<Kept<MethodPlan>> {
         probes::plan_of(self.method()).filter(|_| !self.is_in_snippet())
+    }
+
+    pub(super) fn passes_arguments_to_probe(&self) -> bool {
+        self.probe_plan().is_some_and(|plan| plan.entry().iter().any(|probe| probe.payload == Payload::Arguments))
     }
 
     /// Whether the probes that have a filter are left out. The code then depends on that.
@@ -212,6 +220,7 @@ impl Builder<'_> {
 
     fn pass_probe(&mut self) {
         (self.cursor.progress.started, self.cursor.state) = (self.cursor.progress.started + 1, None);
+        self.cursor.has_lost_subject = false;
     }
 
     fn fire(&mut self, probe: ProbeRef, remembered: &[NodeId]) -> Option<()> {
@@ -221,7 +230,8 @@ impl Builder<'_> {
             return Some(());
         }
         let inputs = if probe.outlives_subject() { remembered.into() } else { self.subject(probe.subject) };
-        let value = probe.takes_value().then(|| self.operand(probe.site.kind.slots() - 1));
+        let value = probe.takes_value().then(|| self.operand(probe.value_kind().slots() - 1));
+        self.cursor.has_lost_subject = probe.outlives_subject();
         self.fire_on(probe, inputs, value)
     }
 
@@ -298,10 +308,7 @@ impl Builder<'_> {
             inputs.resize(2, self.s.graph.int(0));
             inputs.push(value);
         }
-        // The interpreter would not have the subject that an acquire outlives.
-        if !probe.outlives_subject() {
-            self.checkpoint();
-        }
+        self.checkpoint();
         self.pass_probe();
         self.call_tool(probe, &inputs);
         Some(())
@@ -349,7 +356,38 @@ impl Builder<'_> {
         self.s.compare_with(Question::Equal, watched, 0).negated()
     }
 
-    /// The number and the reference that a snippet gets for a new value.
+    /// What a snippet gets after the site.
+    fn payload_arguments(&mut self, probe: ProbeRef, value: Option<NodeId>) -> Inputs {
+        let (value, null) = (value.map(|value| self.value_arguments(value)), self.s.graph.null());
+        match probe.payload {
+            Payload::Arguments => [self.boxed_arguments()][..].into(),
+            Payload::Outcome => value.unwrap_or([self.s.graph.long(0), null]).into_iter().chain([null]).collect(),
+            _ => value.into_iter().flatten().collect(),
+        }
+    }
+
+    /// Escape analysis removes the array and the boxes, unless the snippet keeps them.
+    fn boxed_arguments(&mut self) -> NodeId {
+        let class =
+            known::OBJECT.loaded().and_then(|class| class.existing_array()).expect("the tool's snippet names it");
+        let (kinds, mut local) = (Vec::from_iter(self.method().argument_kinds()), 0);
+        let (class, length) = (self.s.graph.class_constant(class), self.s.graph.int(kinds.len() as i32));
+        let array = self.allocate_array(class, Kind::Reference, length);
+        for (index, kind) in (0..).zip(kinds) {
+            let mut argument = self.frame.locals[local].expect("no instruction has run");
+            local += kind.slots();
+            if let Some((_, field)) = known::BOXES.iter().find(|row| row.0 == kind) {
+                let boxed = self.allocate_instance(field.field().class());
+                self.s.store(field_access(field.field()), std::mem::replace(&mut argument, boxed), &[boxed]);
+            }
+            let index = self.s.graph.int(index);
+            self.checkpoint();
+            self.s.store(Access { is_unchecked: true, ..Access::element(Kind::Reference) }, argument, &[array, index]);
+        }
+        array
+    }
+
+    /// The number and the reference that a snippet gets for a value.
     fn value_arguments(&mut self, value: NodeId) -> [NodeId; 2] {
         let bits = match self.s.graph[value].ty {
             Ty::Ref => return [self.s.graph.long(0), value],
@@ -387,7 +425,7 @@ impl Builder<'_> {
         if is_reached {
             let mut arguments: SmallVec<[NodeId; 5]> = subject.into();
             arguments.push(self.s.graph.int(probe.site.id as i32));
-            value.into_iter().for_each(|value| arguments.extend(self.value_arguments(value)));
+            arguments.extend(self.payload_arguments(probe, value));
             self.cursor.calls_snippet = true;
             let exits = self.call_method(snippet, &arguments);
             self.cursor.calls_snippet = false;

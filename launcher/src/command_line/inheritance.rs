@@ -4,12 +4,14 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use derny_instrumentation::java_code::WithOptions;
+
 use super::{Command, UsageError};
 
 pub const FOLDER_OPTION: &str = "--inherited-in";
 pub const FLAG_OPTION: &str = "--inherited";
 
-const WRITING_FLAGS: [&str; 3] = ["--races-report", "--count-report", "--trace"];
+const WRITING_FLAGS: [&str; 4] = ["--races-report", "--count-report", "--trace", "--figures"];
 const READING_FLAGS: [&str; 2] = ["--probes", "--races-suppress"];
 
 #[derive(Debug, Default)]
@@ -66,7 +68,7 @@ fn relocated(flag: &str, folder: &Path) -> String {
     let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
     if WRITING_FLAGS.contains(&name) {
         format!("{name}={}", own_file(folder.join(value)).display())
-    } else if READING_FLAGS.contains(&name) || value.ends_with(".java") {
+    } else if READING_FLAGS.contains(&name) || WithOptions::parse(value, &[".java"]).is_some() {
         format!("{name}={}", folder.join(value).display())
     } else {
         flag.to_owned()

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use derny_instrumentation::selection::Selection;
 use derny_instrumentation::{ToolFlags, sampling};
+use derny_vm::heap::Scope;
 use derny_vm::model::classes::MethodRef;
 use derny_vm::model::object::Obj;
 use derny_vm::probes as vm;
@@ -55,6 +56,9 @@ impl<T: Tool> ToolFlags for Flags<T> {
         if NEEDS.get_or_init(|| tool.needs()).ids {
             vm::ids::reserve();
         }
+        if needs().deaths {
+            vm::ids::follow();
+        }
         let (name, selection) = (tool.name().to_owned(), selection.clone());
         Ok(vec![Box::new(Adapter {
             name,
@@ -93,8 +97,8 @@ impl<T: Tool> vm::Tool for Adapter<T> {
     }
 
     fn needs(&self) -> vm::Needs {
-        let Needs { synchronization, values, stacks, .. } = needs();
-        vm::Needs { synchronization, values, stacks, counts: true, ..vm::Needs::default() }
+        let Needs { synchronization, values, stacks, throws, .. } = needs();
+        vm::Needs { synchronization, values, stacks, throws, counts: true, ..vm::Needs::default() }
     }
 
     fn prepare(&self, _: &mut Thread) -> Result<(), String> {
@@ -130,10 +134,23 @@ impl<T: Tool> vm::Tool for Adapter<T> {
             }
             Some(Wish::Count(counter)) => Some(vm::Wish::Count(counter.0)),
         });
+        let is_read = matches!(site.event(), Event::FieldRead | Event::ArrayRead);
+        if let Some(&vm::Wish::Call { is_sampled }) = wishes.last().filter(|_| is_read && needs().reads) {
+            wishes.push(vm::Wish::CallAfterRead { is_sampled });
+        }
     }
 
     fn access(&self, at: &vm::Here, site: &'static vm::Site, access: vm::Access) {
         self.tool().access(&here(at), Site::wrap(site), &Access { access, site });
+    }
+
+    fn was_read(&self, at: &vm::Here, site: &'static vm::Site, access: vm::Access) {
+        let access = Access { access, site };
+        self.tool().was_read(&here(at), Site::wrap(site), &access, access.value());
+    }
+
+    fn thrown(&self, at: &vm::Here, site: &'static vm::Site, exception: Obj) {
+        self.tool().thrown(&here(at), Site::wrap(site), Object::new(exception));
     }
 
     fn allocated(&self, at: &vm::Here, site: &'static vm::Site, object: Obj) {
@@ -150,9 +167,15 @@ impl<T: Tool> vm::Tool for Adapter<T> {
         }
     }
 
-    fn collected(&self, _: &mut World, _: vm::Collection) {
+    fn died(&self, ids: &[u64]) {
+        if needs().deaths && !self.has_finished.load(Acquire) {
+            ids.iter().for_each(|&id| self.tool().died(id));
+        }
+    }
+
+    fn collected(&self, _: &mut World, collection: vm::Collection) {
         if !self.has_finished.load(Acquire) {
-            self.tool().collected();
+            self.tool().after_collection(collection.scope != Scope::Young);
         }
     }
 }

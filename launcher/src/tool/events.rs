@@ -148,7 +148,7 @@ impl<'t> Object<'t> {
     }
 }
 
-/// What a write stores.
+/// What a write stores, or a read has found.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value<'t> {
@@ -192,13 +192,17 @@ impl<'t> Access<'t> {
 
     /// `None` for a read, and without [`Needs::values`](super::Needs::values).
     pub fn new_value(&self) -> Option<Value<'t>> {
+        (self.site.event.is_write() && adapter::needs().values).then(|| self.value())
+    }
+
+    pub(super) fn value(&self) -> Value<'t> {
         let vm::Access { bits, reference, .. } = self.access;
-        (self.site.event.is_write() && adapter::needs().values).then(|| match self.site.kind {
+        match self.site.kind {
             Kind::Reference => Value::Reference(reference.map(Object::new)),
             Kind::Float => Value::Float(f32::from_bits(bits as u32)),
             Kind::Double => Value::Double(f64::from_bits(bits as u64)),
             _ => Value::Integer(bits),
-        })
+        }
     }
 }
 

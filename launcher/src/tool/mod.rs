@@ -88,6 +88,12 @@ pub trait Tool: Send + Sync + 'static {
     /// A field or an element is about to be read or written.
     fn access(&self, here: &Here, site: &Site, access: &Access) {}
 
+    /// It has been read, at a site where the tool has wished for a call. It takes [`Needs::reads`].
+    fn was_read(&self, here: &Here, site: &Site, access: &Access, value: Value) {}
+
+    /// An exception is thrown. It takes [`Needs::throws`].
+    fn thrown(&self, here: &Here, site: &Site, exception: Object) {}
+
     /// The object is all zeroes, and its constructor has not run.
     fn allocated(&self, here: &Here, site: &Site, object: Object) {}
 
@@ -99,6 +105,15 @@ pub trait Tool: Send + Sync + 'static {
 
     /// A collection has ended, and objects may have moved. The program's threads are still stopped.
     fn collected(&self) {}
+
+    /// Takes the place of [`Self::collected`], for a tool that tells the two kinds apart.
+    fn after_collection(&self, is_full: bool) {
+        self.collected();
+    }
+
+    /// The collection that is about to end has found the object with this [`Object::id`] dead. The program's threads
+    /// are stopped. It takes [`Needs::deaths`].
+    fn died(&self, id: u64) {}
 
     /// No event arrives any more, and the process is about to end. An error is printed, and turns a status of 0 into 1.
     fn finish(&self) -> Result<(), String> {
@@ -128,6 +143,9 @@ pub struct Needs {
     values: bool,
     ids: bool,
     stacks: bool,
+    reads: bool,
+    throws: bool,
+    deaths: bool,
 }
 
 impl Needs {
@@ -151,8 +169,29 @@ impl Needs {
         Self { ids: true, ..self }
     }
 
+    /// Calls of [`Tool::was_read`].
+    pub fn reads(self) -> Self {
+        Self { reads: true, ..self }
+    }
+
+    /// Sites of [`Event::Throw`].
+    pub fn throws(self) -> Self {
+        Self { throws: true, ..self }
+    }
+
+    /// Calls of [`Tool::died`], and the ids for them.
+    pub fn deaths(self) -> Self {
+        Self { deaths: true, ..self.ids() }
+    }
+
     /// [`Here::stack`].
     pub fn stacks(self) -> Self {
         Self { stacks: true, ..self }
     }
+}
+
+/// Prints a named result on standard error, or writes it to the file of `--figures`, from which `derny-lab sweep`
+/// tabulates and plots it. It fails if the value is not finite.
+pub fn report_figure(name: &str, value: f64) -> Result<(), String> {
+    derny_instrumentation::figures::report(name, value)
 }

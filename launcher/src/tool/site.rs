@@ -23,6 +23,8 @@ pub enum Event {
     Block,
     /// Only Derny's own tools use the site.
     Other,
+    /// By `athrow`, by an instruction that fails, or by the native method that it has called.
+    Throw,
 }
 
 /// The access modes of `VarHandle`.
@@ -70,6 +72,7 @@ impl Site {
             vm::Event::Enter => Event::Enter,
             vm::Event::Exit => Event::Exit,
             vm::Event::Block => Event::Block,
+            vm::Event::Throw => Event::Throw,
             vm::Event::Edge(_) | vm::Event::Freeze => Event::Other,
         }
     }

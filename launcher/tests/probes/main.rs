@@ -5,7 +5,9 @@
 mod command_line;
 mod events;
 mod examples;
+mod fates;
 mod fixtures;
+mod replays;
 mod rust_tool;
 mod snippets;
 mod source_files;
@@ -39,6 +41,10 @@ fn main() -> ExitCode {
         events::each_inner_array_is_an_allocation,
         events::none_is_lost_at_a_stack_overflow,
         events::none_is_lost_between_threads,
+        fates::counts_follow_from_the_source,
+        fates::hooks_see_arguments_and_outcomes,
+        fates::compiled_api_agrees_with_the_natives,
+        rust_tool::hears_of_deaths_throws_and_reads,
         rust_tool::counts_follow_from_the_source,
         rust_tool::sees_values_ids_stacks_and_samples,
         snippets::write_hooks_see_both_values,
@@ -67,6 +73,13 @@ fn main() -> ExitCode {
         examples::cache_simulator,
         examples::eraser,
         examples::eraser_knows_concurrent_locks,
+        examples::fast_track_gives_the_detectors_verdicts,
+        examples::fast_track_samples,
+        examples::lifetimes,
+        replays::a_tool_hears_the_same_as_live,
+        replays::fast_track_finds_the_race,
+        replays::a_policy_takes_options_and_hears_of_races,
+        replays::missing_events_are_refused,
         snippets::ids_go_on_past_32_bits,
         source_files::see_the_api_in_further_files,
         unloading::counts_and_traces_have_every_copy,

@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::sync::LazyLock;
 
+use derny_model::handles::Global;
 use derny_threads::Thread;
 use derny_threads::probe_state::PerThread;
 
@@ -14,6 +15,8 @@ pub(crate) struct ThreadCaches {
     pub known_calls: OnceCell<Box<KnownCalls>>,
     /// While it is `Some`, the thread is in one call of the runtime, whose stack is found only once.
     pub fixed_stack: Cell<Option<Option<Stack>>>,
+    /// The exception that has last left Java code for the runtime. Tools have heard of it, should it come back.
+    pub passing: Cell<Option<Global>>,
 }
 
 impl ThreadCaches {

@@ -9,9 +9,9 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use easy_ext::ext;
 
 use crate::counters::{CountedWord, Counter};
-use crate::handlers::WITHOUT_REPEATS;
+use crate::handlers::{Family, WITHOUT_REPEATS};
 use crate::probe::{Filter, ProbeRef};
-use crate::repeats;
+use crate::{records, repeats};
 
 #[ext(EmitProbes)]
 impl Masm {
@@ -70,6 +70,10 @@ pub(crate) fn probe_stub(m: &mut Masm, family: usize, keeps_floats: bool) {
     let floats = 0..if keeps_floats { 16 } else { 0 };
     if let Some(&(_, rest, is_release)) = WITHOUT_REPEATS.iter().find(|row| row.0 as usize == family) {
         repeats::return_if_repeated(m, rest, is_release);
+    }
+    let is_recorded = [Family::RecordedField, Family::RecordedElement].map(|it| it as usize).contains(&family);
+    if let Some(name) = crate::setup::tools().iter().find_map(|tool| tool.needs().records).filter(|_| is_recorded) {
+        records::return_if_recorded(m, name, family == Family::RecordedElement as usize);
     }
     asm!(m; push rbp; mov rbp, rsp);
     SAVED.iter().for_each(|&register| asm!(m; push Rq(register)));

@@ -1,20 +1,23 @@
 //! Carries out one probe in Rust: for the interpreter, for the runtime, and where compiled code calls a tool.
 
 use derny_classfile::Kind;
-use derny_code::frames::Word;
-use derny_model::classes::MethodRef;
+use derny_code::frames::layout::slot_offset;
+use derny_code::frames::{Word, calling_frame};
+use derny_model::classes::{MethodRef, known};
 use derny_model::handles::Handle;
 use derny_model::known_members;
 use derny_model::object::value::Value;
 use derny_model::object::{Obj, layout};
 use derny_runtime::calls::{call, call_in_registers, call_virtual};
 use derny_runtime::errors::{OUT_OF_MEMORY, Result, STACK_OVERFLOW};
+use derny_runtime::objects;
 use derny_runtime::prelude::*;
 use derny_runtime::watcher::SyncKind;
 use derny_threads::Thread;
 use smallvec::SmallVec;
 
-use crate::probe::{Action, Probe, Subject};
+use crate::plan::plan_of;
+use crate::probe::{Action, Payload, Probe, Subject};
 use crate::setup::{listeners, needs_of, tools};
 use crate::site::{Event, Site};
 use crate::tool::{Access, Here, Synchronization};
@@ -32,10 +35,11 @@ known_members! {
 /// What a probe is about. It holds raw addresses, which last until the thread next stops.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Target {
+    /// At a method's exit, the exception that leaves it.
     pub object: usize,
     /// An element's index, or an offset for synchronization that names neither a field nor an element.
     pub number: usize,
-    /// What a write stores, as a register holds it.
+    /// What is written, read or returned, as a register holds it.
     pub value: u64,
 }
 
@@ -46,11 +50,12 @@ impl Target {
         unsafe { Obj::from_address(self.object) }
     }
 
-    /// A write's value as the number and the reference that tools get.
-    fn written<'t>(self, _running: &'t Thread, kind: Kind) -> (i64, Option<Obj<'t>>) {
+    /// The value as the number and the reference that tools get.
+    fn value<'t>(self, _running: &'t Thread, kind: Kind) -> (i64, Option<Obj<'t>>) {
         match kind {
             // SAFETY: as in `object`.
             Kind::Reference => (0, unsafe { Obj::from_address(self.value as usize) }),
+            Kind::Void => (0, None),
             Kind::Long | Kind::Double => (self.value as i64, None),
             _ => ((self.value as i32).into(), None),
         }
@@ -115,14 +120,20 @@ impl Probe {
         match (site.event, target.object(t).filter(|_| self.subject != Subject::None)) {
             (_, None) => tool.reached(at, site),
             (Event::Allocation, Some(object)) => tool.allocated(at, site, object),
+            (Event::Throw, Some(object)) => tool.thrown(at, site, object),
             (Event::Freeze, Some(object)) => tool.frozen(at, site, object),
             (_, Some(object)) => {
-                let (bits, reference) = if self.takes_value() { target.written(t, site.kind) } else { (0, None) };
+                let (bits, reference) = target.value(t, self.value_kind());
                 let offset = match site.event.is_on_element() {
                     true => Access::to_element(object, target.number as u32 as usize).offset,
                     false => self.offset(target),
                 };
-                tool.access(at, site, Access { object, offset, bits, reference })
+                let access = Access { object, offset, bits, reference };
+                if self.payload == Payload::Read {
+                    tool.was_read(at, site, access)
+                } else {
+                    tool.access(at, site, access)
+                }
             }
         }
     }
@@ -133,11 +144,24 @@ impl Probe {
         arguments.extend((self.subject != Subject::None).then(|| reference(target.object(t))));
         arguments.extend(self.site.event.is_on_element().then_some(Value::Int(target.number as i32)));
         arguments.push(Value::Int(self.site.id as i32));
-        if self.takes_value() {
-            let (bits, object) = target.written(t, self.site.kind);
+        if matches!(self.payload, Payload::Written | Payload::Read | Payload::Outcome) {
+            let (bits, object) = target.value(t, self.value_kind());
             arguments.extend([Value::Long(bits), reference(object)]);
         }
+        arguments.extend((self.payload == Payload::Outcome).then(|| reference(target.object(t))));
         arguments
+    }
+
+    /// Carries out [`Action::Together`]. Compiled code cannot take an error there.
+    fn fire_together(&self, t: &mut Thread, fp: Option<Word>, target: Target) {
+        let probes = plan_of(self.site.method).and_then(|plan| plan.at(self.site.bci.into()));
+        let object = target.object(t).map(|object| t.handle(object));
+        let read = target.value(t, self.site.kind).1.map(|read| t.handle(read));
+        for probe in &probes.expect("the probe is part of that plan").together {
+            let value = read.map_or(target.value, |read| read.get(t).address() as u64);
+            let object = Obj::address_or_null(object.map(|object| object.get(t)));
+            _ = probe.fire(t, fp, Target { object, value, ..target }, true);
+        }
     }
 
     /// Carries out the probe if its filter passes. `fp` is the frame of its site, unless the runtime reports it.
@@ -148,12 +172,26 @@ impl Probe {
         }
         t.scope(|t| match self.action {
             Action::Snippet(method) => {
-                let arguments = self.snippet_arguments(t, target);
+                let mut arguments = self.snippet_arguments(t, target);
+                if self.payload == Payload::Arguments {
+                    match t.silently(|t| boxed_arguments(t, self.site.method)) {
+                        Ok(array) => arguments.push(array.into()),
+                        Err(thrown) if is_quiet => {
+                            t.catch(thrown);
+                            return Ok(());
+                        }
+                        Err(thrown) => return Err(thrown),
+                    }
+                }
                 if is_quiet {
                     run_snippet_quietly(t, method, &arguments);
                     return Ok(());
                 }
                 run_snippet(t, method, &arguments)
+            }
+            Action::Together => {
+                self.fire_together(t, fp, target);
+                Ok(())
             }
             Action::InnerArrays(_) | Action::ConstructedValue => {
                 if let Some(object) = target.object(t).map(|object| t.handle(object)) {
@@ -174,6 +212,24 @@ impl Probe {
             }
         })
     }
+}
+
+/// The arguments of `method`, whose unoptimized frame has called the runtime at its entry.
+fn boxed_arguments<'s>(t: &mut Thread<'s>, method: MethodRef) -> Result<Handle<'s>> {
+    let (fp, mut slot) = (calling_frame(t).fp, 0);
+    let read = |kind: Kind| {
+        let bits = fp.offset(slot_offset(slot)).get() as u64;
+        slot += kind.slots();
+        // SAFETY: no instruction has run, so the local holds the argument.
+        (kind, unsafe { Value::from_bits(t, kind, bits) })
+    };
+    let values = Vec::from_iter(method.argument_kinds().map(read));
+    let class = known::OBJECT.get(t)?.array(t)?;
+    let array = objects::new_array(t, class, values.len() as i32)?;
+    for (index, (kind, value)) in values.into_iter().enumerate() {
+        objects::box_value(t, kind, value)?.inspect(|&boxed| array.set_element(t, index, boxed));
+    }
+    Ok(array)
 }
 
 impl<Object> Synchronization<Object> {
@@ -202,11 +258,10 @@ pub(crate) fn tell_listeners(t: &mut Thread, edge: Synchronization<Handle>, only
     }
 }
 
-/// What compiled code calls for a probe that may collect. Its address takes the value's place in the arguments.
+/// What compiled code calls for a probe that may collect. Its address is the last of the arguments.
 pub(crate) fn from_runtime_call(t: &mut Thread) -> Result<()> {
-    let target = Target::in_arguments(t);
     // SAFETY: code passes the address of a probe, which lasts as long as the code.
-    unsafe { &*(target.value as *const Probe) }.fire(t, None, target, true)
+    unsafe { &*(t.arguments()[3] as *const Probe) }.fire(t, None, Target::in_arguments(t), true)
 }
 
 /// Calls a tool's Java method with the thread silent. Only a stack overflow or a lack of memory comes back as an

@@ -13,7 +13,7 @@ use derny_threads::probe_state::repeats::RELEASES;
 
 use crate::emit::probe_stub;
 use crate::fire::Target;
-use crate::probe::{Action, Probe, ProbeRef, Subject};
+use crate::probe::{Action, Filter, Probe, ProbeRef, Subject};
 use crate::repeats::Rest;
 use crate::setup::{listeners, needs, tools};
 use crate::site::Event;
@@ -30,6 +30,9 @@ pub(crate) enum Family {
     /// The same two, without [repeats](crate::repeats).
     NewFields,
     NewElement,
+    /// The first two, for a tool that keeps [records](crate::records).
+    RecordedField,
+    RecordedElement,
     Range,
     Synchronization,
     /// Releases without repeats, at a fixed offset and at a given one.
@@ -58,8 +61,8 @@ pub struct Handler {
     tool: usize,
     /// The offset in the object, or of an array's first element, or [`VARYING`].
     pub(crate) offset: u32,
-    /// From [`Tool::note`].
-    note: u32,
+    /// From [`Tool::note`] or [`Tool::first_word`].
+    pub(crate) note: u32,
     event: Event,
     pub(crate) is_write: bool,
     pub(crate) element_shift: u8,
@@ -91,6 +94,8 @@ impl<T: Tool> Handlers for T {
             on_element::<T, false>,
             on_fields::<T, true>,
             on_element::<T, true>,
+            on_fields::<T, false>,
+            on_element::<T, false>,
             on_range::<T>,
             on_synchronization::<T, false>,
             on_synchronization::<T, true>,
@@ -120,9 +125,15 @@ impl Handler {
 
     pub(crate) fn of(probe: &Probe, is_range: bool) -> Self {
         let site = probe.site;
+        let first_word = match probe.action {
+            Action::Call(tool) if probe.filter == Filter::Always => tools()[usize::from(tool)].first_word(site),
+            _ => None,
+        };
         // A tool that samples some calls and not others hears nothing of most accesses.
         let of_access = || match (site.event.is_on_element(), probe.is_repeatable() && !needs().samples_locally) {
             _ if is_range => Family::Range,
+            (false, _) if first_word.is_some() => Family::RecordedField,
+            (true, _) if first_word.is_some() => Family::RecordedElement,
             (false, false) => Family::Fields,
             (true, false) => Family::Element,
             (false, true) => Family::NewFields,
@@ -157,7 +168,7 @@ impl Handler {
             function: functions[family as usize],
             tool: address,
             offset: offset.map_or(VARYING, |offset| offset as u32),
-            note: if site.event.is_access() { tool.note(site) } else { 0 },
+            note: first_word.unwrap_or_else(|| if site.event.is_access() { tool.note(site) } else { 0 }),
             event: site.event,
             is_write: site.event.is_write() || matches!(site.event, Event::Release(_)),
             element_shift: site.kind.size().max(1).ilog2() as u8,

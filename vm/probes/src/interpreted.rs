@@ -99,9 +99,9 @@ impl Stopped {
 
     fn fire(self, t: &mut Thread, probes: &[ProbeRef], started: usize) -> Result<()> {
         probes.iter().skip(started).try_for_each(|probe| {
-            let (object, number) = t.context.probes.remembered.get();
+            let [object, number] = t.context.probes.remembered.get();
             let target = if probe.outlives_subject() {
-                Target { object, number, value: 0 }
+                Target { object, number, value: self.operand(0) as u64 }
             } else {
                 self.target(t, probe.subject)
             };
@@ -136,7 +136,7 @@ impl Stopped {
         }
         if let Some(probe) = probes.after.iter().find(|probe| probe.outlives_subject()) {
             let target = self.target(t, probe.subject);
-            t.context.probes.remembered.set((target.object, target.number));
+            t.context.probes.remembered.set([target.object, target.number]);
         }
         Ok(!probes.after.is_empty())
     }

@@ -8,20 +8,24 @@
 //! runtime calls it through the one trait that `watcher` implements.
 
 mod caches;
+pub mod collections;
 pub mod counters;
 pub mod dormancy;
 mod edge_snippets;
 mod emit;
 mod fire;
 mod first_uses;
+mod followed;
 mod handlers;
 pub mod ids;
 mod interned;
 mod interpreted;
+pub mod java_tools;
 mod library_events;
 mod plan;
 mod probe;
 mod range_loops;
+pub mod records;
 mod repeats;
 pub mod report;
 pub mod sampling;
@@ -38,9 +42,12 @@ pub use derny_threads::probe_state::{Mask, PerThread};
 pub use edge_snippets::{EdgeSnippet, wrap_edge_snippet};
 pub use emit::EmitProbes;
 pub use fire::{run_snippet, run_snippet_quietly};
+pub use followed::Followed;
 pub use interpreted::clear_byte_distance;
-pub use plan::{MethodPlan, Operation, Probes, is_covered, liveness, may_cover_library, of_call, plan_of};
-pub use probe::{Action, Filter, Probe, ProbeRef, Subject};
+pub use plan::{
+    MethodPlan, Operation, Probes, is_covered, liveness, may_cover_library, of_call, plan_of, sees_throws_in,
+};
+pub use probe::{Action, Filter, Payload, Probe, ProbeRef, Subject};
 pub use range_loops::range_loop;
 pub use setup::{AllNeeds, has_tools, have_started, hears_every_monitor, install, keeps_stacks, needs};
 pub use site::{Description, Event, Mode, Names, Site};

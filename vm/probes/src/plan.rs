@@ -8,7 +8,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use derny_base::memory::metadata;
 use derny_classfile::flow::Slot;
-use derny_classfile::{Insn, InvokeKind, Kind, access};
+use derny_classfile::{Insn, InvokeKind, Kind, access, descriptor};
 use derny_code::frames::Progress;
 use derny_model::Kept;
 use derny_model::classes::link::Linked;
@@ -21,7 +21,7 @@ use smallvec::SmallVec;
 
 use crate::caches::ThreadCaches;
 use crate::counters::Counter;
-use crate::probe::{Action, Filter, Probe, ProbeRef, Subject};
+use crate::probe::{Action, Filter, Payload, Probe, ProbeRef, Subject};
 use crate::setup::{needs, needs_of, tools};
 use crate::site::{Description, Event, Mode, Site};
 use crate::tool::Wish;
@@ -32,14 +32,21 @@ use crate::{first_uses, library_events};
 pub struct Probes {
     pub before: SmallVec<[ProbeRef; 2]>,
     pub after: SmallVec<[ProbeRef; 2]>,
+    /// What an [`Action::Together`] after it stands for.
+    pub together: Vec<ProbeRef>,
     /// The counters of a branch or switch, by target.
     pub edges: Vec<(u16, Counter)>,
     /// The class that has to be initialized first.
     pub initializes: Option<ClassRef>,
 }
 
-static NO_PROBES: Probes =
-    Probes { before: SmallVec::new_const(), after: SmallVec::new_const(), edges: Vec::new(), initializes: None };
+static NO_PROBES: Probes = Probes {
+    before: SmallVec::new_const(),
+    after: SmallVec::new_const(),
+    together: Vec::new(),
+    edges: Vec::new(),
+    initializes: None,
+};
 
 impl Probes {
     fn keep(self) -> Kept<Probes> {
@@ -52,6 +59,21 @@ impl Probes {
 
     pub fn all(&self) -> impl Iterator<Item = ProbeRef> {
         self.before.iter().chain(&self.after).copied()
+    }
+
+    /// Whether some probe wants the value that was read.
+    pub fn takes_value_read(&self) -> bool {
+        self.after.iter().any(|probe| probe.payload == Payload::Read)
+    }
+
+    /// Leaves only one probe after a read that needs the value.
+    fn gather(&mut self) {
+        if let Some(&probe) = self.after.iter().find(|it| it.payload == Payload::Read).filter(|_| self.after.len() > 1)
+        {
+            self.together = self.after.drain(..).collect();
+            let (site, subject) = (probe.site, probe.subject);
+            self.after.push(Probe::with_payload(site, Action::Together, Filter::Always, subject, Payload::Read));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -96,6 +118,11 @@ pub fn is_covered(method: MethodRef) -> bool {
     crate::setup::have_started() && Planner::of(method).tools != 0
 }
 
+/// Whether a tool may want to hear of what `method` throws.
+pub fn sees_throws_in(method: MethodRef) -> bool {
+    crate::setup::have_started() && needs().sees_throws && is_covered(method)
+}
+
 /// Whether a tool may cover what a method of the core library calls, even if it does not cover the method itself.
 pub fn may_cover_library() -> bool {
     crate::setup::have_started() && tools().iter().any(|tool| tool.may_cover_library())
@@ -136,7 +163,8 @@ impl MethodPlan {
             all.extend(arrival);
             if let Some(probes) = probes.into_inner().filter(|&probes| !std::ptr::eq(&*probes, &NO_PROBES)) {
                 // SAFETY: `keep` has leaked this box for the instruction.
-                all.extend(unsafe { Kept::into_box(probes) }.all());
+                let probes = unsafe { Kept::into_box(probes) };
+                all.extend(probes.all().chain(probes.together.iter().copied()));
             }
         }
         // SAFETY: the caller's promise. Each was made for one place in this plan.
@@ -201,6 +229,18 @@ fn names_member(insn: Insn) -> bool {
     )
 }
 
+fn payload_of(wish: Wish, event: Event, tool: u8) -> Payload {
+    let takes = |method: MethodRef, wanted| descriptor::parameters(method.descriptor()).any(|it| it == wanted);
+    match (wish, event) {
+        (Wish::CallAfterRead { .. } | Wish::SnippetAfterRead { .. }, _) => Payload::Read,
+        (Wish::Call { .. }, _) if event.is_write() && needs_of(tool).values => Payload::Written,
+        (Wish::Snippet { method, .. }, _) if event.is_write() && takes(method, "J") => Payload::Written,
+        (Wish::Snippet { method, .. }, Event::Exit) if takes(method, "J") => Payload::Outcome,
+        (Wish::Snippet { method, .. }, Event::Enter) if takes(method, "[Ljava/lang/Object;") => Payload::Arguments,
+        _ => Payload::None,
+    }
+}
+
 /// Asks the tools about one method.
 #[derive(Clone, Copy)]
 struct Planner {
@@ -260,7 +300,7 @@ impl Planner {
     fn wished(self, description: Description, subject: Subject) -> Vec<ProbeRef> {
         let mut wishes = Vec::new();
         let ask = |site: &Site| {
-            for index in self.tool_indices() {
+            for index in self.tool_indices().filter(|&index| site.event != Event::Throw || needs_of(index).throws) {
                 let mut own = Vec::new();
                 tools()[usize::from(index)].plan(site, &mut own);
                 wishes.extend(own.into_iter().map(|wish| (index, wish)));
@@ -275,10 +315,13 @@ impl Planner {
         let probes = wishes.into_iter().map(|(tool, wish)| {
             let (action, is_sampled) = match wish {
                 Wish::Count(counter) => (Action::Count(counter), false),
-                Wish::Call { is_sampled } => (Action::Call(tool), is_sampled),
-                Wish::Snippet { method, is_sampled } => (Action::Snippet(method), is_sampled),
+                Wish::Call { is_sampled } | Wish::CallAfterRead { is_sampled } => (Action::Call(tool), is_sampled),
+                Wish::Snippet { method, is_sampled } | Wish::SnippetAfterRead { method, is_sampled } => {
+                    (Action::Snippet(method), is_sampled)
+                }
             };
-            Probe::new(site, action, if is_sampled { sampled } else { Filter::Always }, subject)
+            let filter = if is_sampled { sampled } else { Filter::Always };
+            Probe::with_payload(site, action, filter, subject, payload_of(wish, site.event, tool))
         });
         let mut probes: Vec<ProbeRef> = probes.collect();
         probes.sort_by_key(|probe| {
@@ -322,7 +365,8 @@ impl Planner {
 
     /// Adds the probes of a read or a write. One that `is_atomic` is half of a read-modify-write.
     fn access(self, probes: &mut Probes, description: Description, subject: Subject, is_atomic: bool) {
-        probes.before.extend(self.wished(description, subject));
+        let wished = self.wished(description, subject);
+        probes.before.extend(wished.iter().copied().filter(|probe| probe.payload != Payload::Read));
         let is_lazy = |&tool: &u8| needs_of(tool).publication && tools()[usize::from(tool)].is_lazy(&description);
         let edges: Vec<(SyncKind, Option<u8>)> = match description.mode.sync_kind(is_atomic) {
             Some(kind) => vec![(kind, None)],
@@ -336,6 +380,7 @@ impl Planner {
             };
             list.extend(self.synchronization(description.with_event(event), subject, only));
         }
+        probes.after.extend(wished.into_iter().filter(|probe| probe.payload == Payload::Read));
     }
 
     fn freezes(self, bci: usize) -> impl Iterator<Item = ProbeRef> {
@@ -408,6 +453,7 @@ impl Planner {
             (Insn::IfZero(..) | Insn::IfCompare(..) | Insn::Switch(_), _) => probes.edges = self.edges(bci, insn),
             _ => {}
         }
+        probes.gather();
         probes
     }
 
@@ -463,7 +509,7 @@ fn freezes_receiver(method: MethodRef) -> bool {
 /// An operation that the VM or the library does on behalf of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
-    /// The description's own event: an access or an allocation.
+    /// The description's own event: an access, an allocation or a throw.
     Single,
     /// The read that the description names, and a write.
     ReadModifyWrite,
@@ -508,7 +554,7 @@ pub fn of_call(description: Description, operation: Operation) -> Kept<Probes> {
                 let class = description.field.filter(|field| field.is_static()).map(|field| field.class());
                 probes.before.extend(class.and_then(|class| planner.first_use(class, description.bci.into())))
             }
-            (_, Event::Allocation) => probes.after.extend(planner.wished(description, subject)),
+            (_, Event::Allocation | Event::Throw) => probes.after.extend(planner.wished(description, subject)),
             (Operation::Single, _) => planner.access(&mut probes, description, subject, false),
             (Operation::ReadModifyWrite, read) => {
                 planner.access(&mut probes, description, subject, true);

@@ -38,6 +38,23 @@ pub enum Action {
     InnerArrays(u8),
     /// A constructor's method handle returns. If its object is a value, reports that to the handle's caller.
     ConstructedValue,
+    /// Fires [`crate::Probes::together`] in one call of the runtime. A frame that deoptimized between two of them would
+    /// no longer have the object that was read from.
+    Together,
+}
+
+/// What a probe is given besides its subject and its site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Payload {
+    None,
+    /// The top operand. A snippet takes it as a `long` and an `Object`.
+    Written,
+    /// The same, after the instruction.
+    Read,
+    /// The same for what a method returns, and then the `Throwable` by which it is left.
+    Outcome,
+    /// An `Object[]` with the receiver and the parameters.
+    Arguments,
 }
 
 /// The test that code makes before it leaves its way for a probe.
@@ -81,6 +98,7 @@ pub struct Probe {
     pub action: Action,
     pub filter: Filter,
     pub subject: Subject,
+    pub payload: Payload,
 }
 
 impl Filter {
@@ -139,8 +157,18 @@ pub(crate) unsafe fn free_dead_copies(liveness: Liveness) {
 
 impl Probe {
     pub(crate) fn new(site: &'static Site, action: Action, filter: Filter, subject: Subject) -> ProbeRef {
-        let position = Position::intern(site.method, Some(site.bci), None);
-        let probe = Probe { handler: Handler::GENERAL, site, action, filter, subject, position, follower: None };
+        Self::with_payload(site, action, filter, subject, Payload::None)
+    }
+
+    pub(crate) fn with_payload(
+        site: &'static Site,
+        action: Action,
+        filter: Filter,
+        subject: Subject,
+        payload: Payload,
+    ) -> ProbeRef {
+        let (handler, position) = (Handler::GENERAL, Position::intern(site.method, Some(site.bci), None));
+        let probe = Probe { handler, site, action, filter, subject, payload, position, follower: None };
         // SAFETY: it stays until its method's plan is freed.
         unsafe { Kept::new(metadata::leak(Probe { handler: Handler::of(&probe, false), ..probe })) }
     }
@@ -149,7 +177,7 @@ impl Probe {
     fn copy_with(&self, position: &'static Position, follower: Option<ProbeRef>) -> ProbeRef {
         let key = |it: &Probe| {
             let addresses = [it.site.id, it.position.address(), it.follower.map_or(0, |follower| follower.address())];
-            (addresses, it.action, it.handler.is_on_range())
+            (addresses, it.action, it.payload, it.handler.is_on_range())
         };
         COPIES.intern(Probe { position, follower, ..*self }, key)
     }
@@ -203,9 +231,8 @@ impl Probe {
     /// The needs of the tools that it calls in Rust.
     pub fn needs(&self) -> Needs {
         match self.action {
-            Action::Count(_) | Action::Snippet(_) | Action::InnerArrays(_) | Action::ConstructedValue => {
-                Needs::default()
-            }
+            Action::Count(_) | Action::Snippet(_) => Needs::default(),
+            Action::InnerArrays(_) | Action::ConstructedValue | Action::Together => Needs::default(),
             Action::Call(tool) | Action::Synchronize(Some(tool)) => needs_of(tool),
             Action::Synchronize(None) | Action::FirstUse(_) => needs().of_listeners,
         }
@@ -217,7 +244,8 @@ impl Probe {
 
     /// Whether it is called through [`derny_code::entries::Entry::Probe`], as it may collect. It never throws.
     pub fn needs_runtime(&self) -> bool {
-        matches!(self.action, Action::InnerArrays(_) | Action::ConstructedValue)
+        matches!(self.action, Action::InnerArrays(_) | Action::ConstructedValue | Action::Together)
+            || self.payload == Payload::Arguments
             || self.is_synchronization() && self.needs().java_on_synchronization
     }
 
@@ -226,18 +254,23 @@ impl Probe {
         self.site.field.map(|field| field.offset()).or((self.site.kind == Kind::Void).then_some(0))
     }
 
-    /// Whether it is given the value that a write stores, which is the top operand.
+    /// That of the top operand, if the probe is given it, and else `Void`.
+    pub fn value_kind(&self) -> Kind {
+        match self.payload {
+            Payload::Written | Payload::Read => self.site.kind,
+            Payload::Outcome => self.site.method.result_kind(),
+            Payload::None | Payload::Arguments => Kind::Void,
+        }
+    }
+
     pub fn takes_value(&self) -> bool {
-        self.site.event.is_write()
-            && match self.action {
-                Action::Snippet(method) => method.descriptor().contains('J'),
-                _ => self.needs().values,
-            }
+        self.value_kind() != Kind::Void
     }
 
     /// Whether it runs after an instruction that has consumed its subject.
     pub fn outlives_subject(&self) -> bool {
-        matches!(self.site.event, Event::Acquire(SyncKind::Volatile | SyncKind::Lazy))
+        (self.payload == Payload::Read
+            || matches!(self.site.event, Event::Acquire(SyncKind::Volatile | SyncKind::Lazy)))
             && matches!(self.subject, Subject::Operand(_) | Subject::Element(_))
     }
 
@@ -270,11 +303,12 @@ impl fmt::Debug for Probe {
         for Probe { site, .. } in self.group().skip(1) {
             site.field.iter().try_for_each(|field| write!(f, "; {:?} {field:?}, site {}", site.event, site.id))?;
         }
+        f.write_str(if self.payload == Payload::Read { ", after it" } else { "" })?;
         match self.action {
             Action::Count(_) => f.write_str(": count"),
             Action::Call(tool) => write!(f, ": {}", tools()[usize::from(tool)].name()),
             Action::Snippet(method) => write!(f, ": {method}"),
-            Action::Synchronize(_) => Ok(()),
+            Action::Synchronize(_) | Action::Together => Ok(()),
             Action::InnerArrays(_) => f.write_str(": inner arrays"),
             Action::ConstructedValue => f.write_str(": if it is a value"),
             Action::FirstUse(class) => write!(f, ": first use of {class}"),

@@ -33,6 +33,7 @@ pub struct AllNeeds {
     pub samples_all_accesses: bool,
     pub samples_locally: bool,
     pub sees_allocations: bool,
+    pub sees_throws: bool,
     pub has_lazy_accesses: bool,
     /// No tool counts on hearing of each access.
     pub skips_redundant: bool,
@@ -130,6 +131,7 @@ impl AllNeeds {
             samples_all_accesses: of_each.iter().all(|needs| needs.samples_all_accesses),
             samples_locally: of_each.iter().any(|needs| needs.samples_locally),
             sees_allocations: !of_each.iter().all(|needs| needs.ignores_allocations),
+            sees_throws: of_each.iter().any(|needs| needs.throws),
             skips_redundant: of_each.iter().all(|needs| needs.skips_redundant),
             has_lazy_accesses: of_each.iter().any(|needs| needs.publication),
             of_each,

@@ -27,6 +27,8 @@ pub enum Event {
     /// By a return or by an exception.
     Exit,
     Block,
+    /// By `athrow`, or by an instruction that fails, or by the native method that it has called.
+    Throw,
     /// A branch or switch goes to this bytecode index. It can only be counted.
     Edge(u16),
     /// A constructor returns. There is one for each final reference field of its class.
@@ -104,6 +106,10 @@ impl Description {
 pub struct Site {
     /// Sites are numbered from zero, without gaps.
     pub id: u32,
+    /// For compiled code that does not know the site: the class that has the instance field, and its offset.
+    holder: u32,
+    /// For an element it is [`Site::ELEMENT`], and else zero if there is no such field.
+    offset: u32,
     description: Description,
 }
 
@@ -130,6 +136,15 @@ impl Site {
     /// Every site's number is below this.
     pub const MOST: usize = MOST_SITES;
 
+    pub const HOLDER: usize = std::mem::offset_of!(Site, holder);
+    pub const OFFSET: usize = std::mem::offset_of!(Site, offset);
+    pub const ELEMENT: u32 = u32::MAX;
+
+    /// Where the address of each site is, by its number, or else zero.
+    pub fn table() -> usize {
+        TABLE.range().start
+    }
+
     pub fn count() -> u32 {
         COUNT.load(Acquire)
     }
@@ -143,7 +158,11 @@ impl Site {
     pub(crate) fn offer(description: Description, is_wanted: impl FnOnce(&Site) -> bool) -> Option<&'static Site> {
         static NUMBERING: Mutex<()> = Mutex::new(());
         let _numbering = NUMBERING.lock();
-        let site = Site { id: Self::count(), description };
+        let (holder, offset) = match description.field.filter(|field| !field.is_static()) {
+            Some(field) => (field.class().address(), field.offset() as u32),
+            None => (0, if description.event.is_on_element() { Self::ELEMENT } else { 0 }),
+        };
+        let site = Site { id: Self::count(), holder, offset, description };
         if site.id as usize == MOST_SITES {
             fatal("the program has too many sites to watch");
         }

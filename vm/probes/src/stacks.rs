@@ -119,6 +119,11 @@ impl Stack {
     pub const EMPTY: Stack = Stack { callers: ROOT, top: 0 };
     pub const PACKED_BITS: u32 = POSITION_BITS + NUMBERS.ilog2() + 1;
 
+    /// Its one frame, with the others unknown.
+    pub fn of_site(site: &crate::Site) -> Self {
+        Self { callers: TRUNCATED, top: Position::intern(site.method, Some(site.bci), None).address() }
+    }
+
     /// It is never zero.
     pub fn to_bits(self) -> u64 {
         u64::from(self.callers) << 32 | u64::from(self.top)

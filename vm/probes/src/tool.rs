@@ -11,17 +11,19 @@ use derny_runtime::watcher::SyncKind;
 use derny_threads::Thread;
 use derny_threads::safepoint::World;
 
+use crate::collections::Occasion;
 use crate::counters::Counter;
 use crate::edge_snippets::EdgeSnippet;
 use crate::handlers::Handlers;
 use crate::site::{Description, Site};
 use crate::stacks;
 use crate::stacks::{Position, Stack};
+use crate::words::ToolWord;
 
 /// What a tool needs of the VM, and what it can do without. The default suits a tool that only plans probes.
 ///
-/// `stacks`, `counts`, `period`, `publication` and `skips_redundant` are read before the VM is created, and the rest after
-/// [`Tool::prepare`].
+/// `stacks`, `counts`, `records`, `period`, `publication` and `skips_redundant` are read before the VM is created, and the
+/// rest after [`Tool::prepare`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
     // Services, which cost time or room and so are off until a tool asks.
@@ -31,8 +33,12 @@ pub struct Needs {
     pub counts: bool,
     /// Its Rust probes on writes look at the new value.
     pub values: bool,
+    /// It answers [`Tool::first_word`], and this word of an object is what its [records](crate::records) name it by.
+    pub records: Option<ToolWord>,
 
     // Events besides those that every tool may plan.
+    /// It is asked about the sites of [`crate::site::Event::Throw`].
+    pub throws: bool,
     /// It hears of every acquire and release, in any class.
     pub synchronization: bool,
     /// It hears of them through [`Tool::synchronized_in_java`] as well.
@@ -76,9 +82,17 @@ pub enum Wish {
     Call {
         is_sampled: bool,
     },
-    /// A call of a static method of an initialized class. It takes the object, the index, the site's number, and the
-    /// new value as a `long` and an `Object`: those that the event has, and the last two only if it wants them.
+    /// A call of a static method of an initialized class. It takes the object, the index and the site's number, as far
+    /// as the event has them. If it wants, a [`crate::Payload`] follows.
     Snippet {
+        method: MethodRef,
+        is_sampled: bool,
+    },
+    /// The same two once a read has happened, with the value.
+    CallAfterRead {
+        is_sampled: bool,
+    },
+    SnippetAfterRead {
         method: MethodRef,
         is_sampled: bool,
     },
@@ -108,13 +122,13 @@ impl<'t> Here<'t> {
     }
 }
 
-/// A read or write that is about to happen.
+/// A read or write that is about to happen, or a read that has just happened.
 #[derive(Clone, Copy)]
 pub struct Access<'t> {
     /// For a static, its class's mirror.
     pub object: Obj<'t>,
     pub offset: usize,
-    /// The new value's bits, sign-extended, if it is a number and [`Needs::values`] is set.
+    /// The bits of the number that was read, or with [`Needs::values`] is to be written, sign-extended.
     pub bits: i64,
     /// The same for a reference.
     pub reference: Option<Obj<'t>>,
@@ -212,6 +226,15 @@ pub trait Tool: Handlers + Send + Sync {
         self.access(at, site, access);
     }
 
+    /// What the record of an access at this site starts with, if compiled code may write it in place of a call.
+    fn first_word(&self, site: &Site) -> Option<u32> {
+        None
+    }
+
+    fn was_read(&self, at: &Here, site: &'static Site, access: Access) {}
+
+    fn thrown(&self, at: &Here, site: &'static Site, exception: Obj) {}
+
     /// A bulk operation is about to read or write these elements. No values come with them.
     fn range(&self, at: &Here, site: &'static Site, array: Obj, indices: Range<usize>) {
         indices.for_each(|index| self.access(at, site, Access::to_element(array, index)));
@@ -264,7 +287,20 @@ pub trait Tool: Handlers + Send + Sync {
     /// With [`Scope::Young`] only objects in the nursery change. No object may be looked into.
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {}
 
+    /// The collection that is under way has found the objects with these [ids](crate::ids::follow) dead.
+    fn died(&self, ids: &[u64]) {}
+
     fn collected(&self, world: &mut World, collection: Collection) {}
+
+    /// Whether its Java code has yet to hear of some collection, or is still hearing of one.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
+    /// Lets that code hear, if the occasion suits it. Says whether any has run.
+    fn catch_up(&self, t: &mut Thread, occasion: Occasion) -> bool {
+        false
+    }
 
     /// The thread is about to report [`SyncKind::ThreadAttach`], which follows all that other threads have done.
     fn thread_attaching(&self, t: &mut Thread) {}

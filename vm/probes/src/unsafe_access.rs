@@ -156,45 +156,65 @@ impl UnsafeAccess {
     }
 
     /// Whether `held`, which [`Self::run`] has read, is not the expected value.
-    fn differs(self, t: &Thread, held: u64, [expected, _]: [Value; 2]) -> bool {
-        let Value::Reference(expected) = expected else {
-            return self.new_bits(held, [expected.to_bits(t), 0]).is_none();
-        };
-        // SAFETY: it is the handle that `carry_out_on_reference` has given.
-        let held = unsafe { std::mem::transmute::<u64, Option<Handle>>(held) };
-        !are_same(held.map(|held| held.get(t)), expected.map(|expected| expected.get(t)))
+    fn differs(self, t: &Thread, held: Value, [expected, _]: [Value; 2]) -> bool {
+        match (held, expected) {
+            (Value::Reference(held), Value::Reference(expected)) => {
+                !are_same(held.map(|held| held.get(t)), expected.map(|expected| expected.get(t)))
+            }
+            _ => (held.to_bits(t) ^ expected.to_bits(t)) << (64 - 8 * self.kind.size()) != 0,
+        }
     }
 
-    fn run<'s>(self, t: &mut Thread<'s>, base: Option<Handle>, offset: usize, operands: [Value<'s>; 2]) -> Result<u64> {
+    /// Gives what the place held, and whether it was written.
+    fn run<'s>(
+        self,
+        t: &mut Thread<'s>,
+        base: Option<Handle>,
+        offset: usize,
+        operands: [Value<'s>; 2],
+    ) -> Result<(Value<'s>, bool)> {
         let is_heard = t.context.probes.reports_releases.get() || t.samples(base.map(|base| base.get(t)));
         if let Some(trial) = self.trial_read().filter(|_| is_heard) {
-            let held = trial.run(t, base, offset, operands)?;
+            let held = trial.run(t, base, offset, operands)?.0;
             if self.differs(t, held, operands) {
-                return Ok(if self.verb == Verb::CompareAndSet { 0 } else { held });
+                return Ok((held, false));
             }
         }
         let writes = (self.verb != Verb::Get).then(|| operands[usize::from(self.compares())]);
-        let accessed = Accessed {
-            object: base,
-            offset,
-            kind: self.kind,
-            mode: self.mode,
-            reads: self.verb != Verb::Put,
-            writes,
-            field: None,
+        let (kind, mode, reads) = (self.kind, self.mode, self.verb != Verb::Put);
+        let mut has_written = false;
+        let held = Accessed { object: base, offset, kind, mode, reads, writes, field: None }.around(t, |t| {
+            let held;
+            (held, has_written) = match (kind, base) {
+                (Kind::Reference, Some(holder)) => self.carry_out_on_reference(t, holder, offset, operands)?,
+                (Kind::Reference, None) => INTERNAL.throw(t, "Derny does not support references outside the heap")?,
+                _ => self.carry_out_on_number(t, base, offset, operands)?,
+            };
+            Ok(held)
+        })?;
+        Ok((held, has_written))
+    }
+
+    fn carry_out_on_number<'s>(
+        self,
+        t: &mut Thread<'s>,
+        base: Option<Handle>,
+        offset: usize,
+        operands: [Value<'s>; 2],
+    ) -> Result<(Value<'s>, bool)> {
+        let address = Obj::address_or_null(base.map(|base| base.get(t))).wrapping_add(offset);
+        let operands = operands.map(|operand| operand.to_bits(t));
+        // SAFETY: the caller of `Unsafe` vouches for the place.
+        let access = move || unsafe { self.carry_out(address, operands) };
+        let (old, has_written) = if base.is_some() { access() } else { bus_errors::guard(t, access)? };
+        let held = match self.kind {
+            Kind::Boolean => Value::Int((old != 0).into()),
+            Kind::Byte => Value::Int((old as i8).into()),
+            Kind::Short => Value::Int((old as i16).into()),
+            // SAFETY: it is no reference.
+            kind => unsafe { Value::from_bits(t, kind, old) },
         };
-        if self.kind != Kind::Reference {
-            return accessed.around(t, |t| {
-                let address = Obj::address_or_null(base.map(|base| base.get(t))).wrapping_add(offset);
-                let operands = operands.map(|operand| operand.to_bits(t));
-                // SAFETY: the caller of `Unsafe` vouches for the place.
-                let access = move || unsafe { self.carry_out(address, operands) };
-                let (old, has_written) = if base.is_some() { access() } else { bus_errors::guard(t, access)? };
-                Ok(if self.verb == Verb::CompareAndSet { has_written.into() } else { old })
-            })?;
-        }
-        let Some(holder) = base else { return INTERNAL.throw(t, "Derny does not support references outside the heap") };
-        accessed.around(t, |t| self.carry_out_on_reference(t, holder, offset, operands))?
+        Ok((held, has_written))
     }
 
     fn carry_out_on_reference<'s>(
@@ -203,26 +223,22 @@ impl UnsafeAccess {
         holder: Handle,
         offset: usize,
         operands: [Value<'s>; 2],
-    ) -> Result<u64> {
+    ) -> Result<(Value<'s>, bool)> {
         let [first, second] =
             operands.map(|operand| if let Value::Reference(object) = operand { object } else { None });
         // SAFETY: the caller of `Unsafe` vouches for the place.
-        let old = unsafe {
+        let (old, has_written) = unsafe {
             match self.verb {
-                Verb::Get => references::load(t, holder, offset)?,
-                Verb::Put => references::store(t, holder, offset, first).map(|()| None)?,
-                Verb::CompareAndSet => {
-                    return Ok(references::compare_and_exchange(t, holder, offset, first, second)?.1.into());
-                }
-                Verb::CompareAndExchange => references::compare_and_exchange(t, holder, offset, first, second)?.0,
-                _ => references::exchange(t, holder, offset, first)?,
+                Verb::Get => (references::load(t, holder, offset)?, false),
+                Verb::Put => references::store(t, holder, offset, first).map(|()| (None, true))?,
+                _ if self.compares() => references::compare_and_exchange(t, holder, offset, first, second)?,
+                _ => (references::exchange(t, holder, offset, first)?, true),
             }
         };
         if (self.verb, self.mode) == (Verb::Put, Mode::Volatile) {
             fence(SeqCst);
         }
-        // SAFETY: a native method gives a reference back as a `jobject`, whose layout this has.
-        Ok(unsafe { std::mem::transmute::<Option<Handle>, u64>(old) })
+        Ok((old.into(), has_written))
     }
 }
 
@@ -260,8 +276,13 @@ extern "C" fn any_access(
         Kind::Double => Value::Double(float),
         _ => Value::Int(word as i32),
     };
-    let bits =
-        access.run(t, base, offset, [operand(0, first, first_float), operand(1, second, second_float)]).unwrap_or(0);
+    let bits = match access.run(t, base, offset, [operand(0, first, first_float), operand(1, second, second_float)]) {
+        Ok((_, has_written)) if access.verb == Verb::CompareAndSet => has_written.into(),
+        // SAFETY: a native method gives a reference back as a `jobject`, whose layout this has.
+        Ok((Value::Reference(held), _)) => unsafe { std::mem::transmute::<Option<Handle>, u64>(held) },
+        Ok((held, _)) => held.to_bits(t),
+        Err(_) => 0,
+    };
     AnyResult(bits, f64::from_bits(bits))
 }
 

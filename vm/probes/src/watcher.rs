@@ -27,7 +27,8 @@ use crate::plan::{MethodPlan, plan_of};
 use crate::setup::{has_tools, have_started, keeps_stacks, tools};
 use crate::unsafe_access::is_replaced;
 use crate::{
-    Collection, counters, dormancy, fire, first_uses, handlers, interpreted, probe, report, sampling, setup, stacks,
+    Collection, collections, counters, dormancy, fire, first_uses, handlers, ids, interpreted, probe, report, sampling,
+    setup, stacks,
 };
 
 struct Probes;
@@ -123,8 +124,16 @@ impl Watcher for Probes {
         dormancy::end(t);
     }
 
-    fn unwound(&self, t: &mut Thread, method: MethodRef) {
-        report::unwound(t, method);
+    fn throwing(&self, t: &mut Thread, exception: Handle, is_by_athrow: bool) {
+        report::throwing(t, exception, is_by_athrow);
+    }
+
+    fn passing_on(&self, t: &Thread, exception: Handle) {
+        report::passing_on(t, exception);
+    }
+
+    fn unwound(&self, t: &mut Thread, method: MethodRef, exception: Handle) {
+        report::unwound(t, method, exception);
     }
 
     fn snippet_threw(&self, t: &mut Thread, exception: Handle) {
@@ -163,13 +172,20 @@ impl Watcher for Probes {
 
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {
         tools().iter().for_each(|tool| tool.sweep(scope, survivor));
+        let dead = ids::sweep(scope, survivor);
+        tools().iter().filter(|_| have_started()).for_each(|tool| tool.died(&dead));
     }
 
     fn collected(&self, world: &mut World, scope: Scope) {
         // Objects have moved.
         world.threads().for_each(|thread| thread.forget_repeats());
+        collections::note(world);
         let collection = Collection { scope, has_pending_references: references::has_pending() };
         tools().iter().filter(|_| have_started()).for_each(|tool| tool.collected(world, collection));
+    }
+
+    fn allocating(&self, t: &mut Thread) {
+        collections::tell_before_allocation(t);
     }
 
     unsafe fn classes_died(&self, liveness: Liveness) {

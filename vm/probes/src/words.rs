@@ -33,6 +33,16 @@ impl ShadowWord {
         Self(layout::add_tool_word(true) as u8)
     }
 
+    pub fn offset(self) -> usize {
+        self.0.into()
+    }
+
+    /// Gives the shadow that the object has afterwards.
+    pub fn set_if_null<'t>(self, object: Obj<'t>, shadow: Option<Obj<'t>>) -> Option<Obj<'t>> {
+        // SAFETY: every object has the word.
+        (!object.class().is_value()).then(|| unsafe { object.exchange_ref(self.offset(), None, shadow) })?.or(shadow)
+    }
+
     pub fn get<'t>(self, object: Obj<'t>) -> Option<Obj<'t>> {
         // SAFETY: every object has the word.
         unsafe { object.read_ref(self.0.into()) }

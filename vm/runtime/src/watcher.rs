@@ -92,8 +92,12 @@ pub trait Watcher: Sync {
     fn cloning(&self, t: &mut Thread, original: Handle, copy: Handle) -> Result<()>;
     /// The finalizer's thread may come to run the program's code.
     fn program_has_finalizer(&self, t: &mut Thread);
-    /// An exception leaves an activation of `method`.
-    fn unwound(&self, t: &mut Thread, method: MethodRef);
+    /// The search for a handler begins. Unless it `is_by_athrow`, the exception may only be on its way from further in.
+    fn throwing(&self, t: &mut Thread, exception: Handle, is_by_athrow: bool);
+    /// The search is interrupted, and begins again further out.
+    fn passing_on(&self, t: &Thread, exception: Handle);
+    /// The exception leaves an activation of `method`.
+    fn unwound(&self, t: &mut Thread, method: MethodRef, exception: Handle);
     /// `exception` is leaving a snippet. Returns only if the program may see it.
     fn snippet_threw(&self, t: &mut Thread, exception: Handle);
     /// An optimized frame is being replaced, and has fired the probes at `scope` as far as that says.
@@ -112,6 +116,8 @@ pub trait Watcher: Sync {
     /// Updates the addresses that tools hold. `survivor` gives an object's new one, or `None` if it has died.
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>);
     fn collected(&self, world: &mut World, scope: Scope);
+    /// An instruction is about to allocate with the runtime's help, so a tool's Java code can run here.
+    fn allocating(&self, t: &mut Thread);
     /// # Safety
     /// The world is stopped, and the code of the dead classes has been freed.
     unsafe fn classes_died(&self, liveness: Liveness);

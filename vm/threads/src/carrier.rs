@@ -24,7 +24,7 @@ pub struct Carrier {
     /// The frame through which this thread last left Java code, or zero.
     pub(crate) exit_frame: usize,
     /// What generated code hands to a runtime entry.
-    pub(crate) arguments: [usize; 3],
+    pub(crate) arguments: [usize; 4],
     /// Polls left until `-XX:+DeoptimizeALot` or `-XX:+RefineALot` acts.
     pub poll_countdown: i32,
     /// How many JNI critical regions the thread is in.
@@ -76,7 +76,7 @@ impl Carrier {
         let stack = stack_of_current_thread();
         Ok(Self {
             exit_frame: 0,
-            arguments: [0; 3],
+            arguments: [0; 4],
             poll_countdown: flags().stress_interval.min(i32::MAX as usize) as i32,
             critical_depth: 0,
             owes_exception_check: false,
@@ -100,7 +100,7 @@ impl<'s> Thread<'s> {
 
     /// What generated code has handed to the runtime entry or probe that is running.
     #[inline(always)]
-    pub fn arguments(&self) -> &[usize; 3] {
+    pub fn arguments(&self) -> &[usize; 4] {
         &self.carrier.arguments
     }
 

@@ -49,6 +49,12 @@ offsets! {
     REPORTS_RELEASES = context.probes.reports_releases;
     LEAST_CLEAR = context.probes.least_clear;
     ACQUIRED_CLASSES = context.probes.acquired_classes;
+    /// The object, and then the index.
+    REMEMBERED = context.probes.remembered;
+    UPCALL_DEPTH = context.probes.upcall_depth;
+    KNOWS_COLLECTIONS = context.probes.knows_collections;
+    JAVA_STATES = context.probes.java_states;
+    RECORDS = context.probes.records;
     REPEATS_TABLE = context.probes.repeats.table;
     REPEATS_SINCE = context.probes.repeats.since;
 }

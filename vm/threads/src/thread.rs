@@ -103,9 +103,10 @@ impl<'s> Thread<'s> {
     /// `visit` leaves an object in each place.
     pub unsafe fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
         let (shared, context) = (&mut self.shared, &mut self.context);
-        let (pending, remembered) = (context.pending_exception.get_mut(), &mut context.probes.remembered.get_mut().0);
+        let (pending, remembered) = (context.pending_exception.get_mut(), &mut context.probes.remembered.get_mut()[0]);
         let roots = [shared.object.get_mut(), pending, shared.queued_on.get_mut(), remembered];
-        roots.into_iter().filter(|root| **root != 0).for_each(&mut *visit);
+        let states = context.probes.java_states.iter_mut().map(|state| state.get_mut());
+        roots.into_iter().chain(states).filter(|root| **root != 0).for_each(&mut *visit);
         // SAFETY: the caller's promise.
         unsafe { self.mutator.visit_handles(visit) };
         self.context.locks.visit_roots(visit);

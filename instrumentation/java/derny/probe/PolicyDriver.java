@@ -13,15 +13,19 @@ final class PolicyDriver {
     private PolicyDriver() {}
 
     /** Gives null, or else what is wrong with the policy. */
-    private static String start(Class<?> type, double rate, long seed) {
+    private static String start(Class<?> type, String[] options, double rate, long seed) {
         try {
             isLocal = overrides(type, "samplesCall", int.class);
             if (isLocal == overrides(type, "samplesPeriod", long.class)) {
                 return type.getName() + " has to override either samplesPeriod or samplesCall";
             }
+            if (options.length > 0 && !overrides(type, "options", String[].class)) {
+                return "the options have no effect; override options(String[]) in " + type.getName();
+            }
             Constructor<?> constructor = type.getDeclaredConstructor();
             constructor.setAccessible(true);
             policy = (SamplingPolicy) constructor.newInstance();
+            policy.options(options);
             policy.start(rate, seed);
             return null;
         } catch (NoSuchMethodException missing) {
@@ -48,6 +52,10 @@ final class PolicyDriver {
 
     private static void enter(int site) {
         callDecided(policy.samplesCall(site));
+    }
+
+    private static void raceFound(String location, StackTraceElement earlier, StackTraceElement later) {
+        policy.raceFound(location, earlier, later);
     }
 
     private static native void periodDecided(boolean samples);

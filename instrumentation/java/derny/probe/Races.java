@@ -14,4 +14,7 @@ public final class Races {
      */
     public static native void report(
             Object object, int index, int site, boolean earlierWasWrite, String earlierThread, int earlierStack);
+
+    /** The same for a tool that keeps only the site of each access, which is cheaper. That side's stack is one frame. */
+    public static native void report(Object object, int index, int site, String earlierThread, int earlierSite);
 }

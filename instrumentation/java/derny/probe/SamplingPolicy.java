@@ -9,6 +9,12 @@ package derny.probe;
  * the program may hold, such as that of {@code System.out}. An exception ends the run.
  */
 public interface SamplingPolicy {
+    /**
+     * Runs first, with the words that follow the file's name in {@code --races-policy=MyPolicy.java,one,two}. A policy
+     * that does not override it takes none.
+     */
+    default void options(String[] options) {}
+
     /** Runs before the program, with the values of {@code --races} and {@code --races-seed}. */
     default void start(double rate, long seed) {}
 
@@ -26,4 +32,12 @@ public interface SamplingPolicy {
     default boolean samplesCall(int site) {
         return false;
     }
+
+    /**
+     * Runs once for each race that has been reported, before the next period begins or the run ends. Calls do not overlap.
+     *
+     * @param location a field, as in {@code com.acme.Cache.size}, or the type of an array
+     * @param earlier the innermost frame of the earlier access
+     */
+    default void raceFound(String location, StackTraceElement earlier, StackTraceElement later) {}
 }

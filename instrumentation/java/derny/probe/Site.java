@@ -11,13 +11,14 @@ public final class Site {
     public enum Event {
         FIELD_READ, FIELD_WRITE, ARRAY_READ, ARRAY_WRITE, ALLOCATION, ACQUIRE, RELEASE, ENTER, EXIT, BLOCK,
         /** {@link Site#NONE}, and the sites that only Derny's own tools use. */
-        OTHER
+        OTHER,
+        THROW
     }
 
     /** The access modes of {@code VarHandle}. */
     public enum Mode { PLAIN, OPAQUE, ACQUIRE, RELEASE, VOLATILE }
 
-    private static final Site NOWHERE = new Site(NONE, "OTHER", "PLAIN", "", "", "", null, 0, -1, null, null, 0);
+    private static final Site NOWHERE = new Site(NONE, "OTHER", "PLAIN", "", "", "", null, 0, -1, null, null, false, 0);
 
     /** Threads race on it. All fields are final, so the worst that can happen is that a site is described twice. */
     private static Site[] known = new Site[256];
@@ -33,10 +34,11 @@ public final class Site {
     private final int line;
     private final String fieldClassName;
     private final String fieldName;
+    private final boolean isFinal;
     private final int size;
 
     private Site(int id, String event, String mode, String className, String methodName, String descriptor,
-            String fileName, int bci, int line, String fieldClassName, String fieldName, int size) {
+            String fileName, int bci, int line, String fieldClassName, String fieldName, boolean isFinal, int size) {
         this.id = id;
         this.event = Event.valueOf(event);
         this.mode = Mode.valueOf(mode);
@@ -48,6 +50,7 @@ public final class Site {
         this.line = line;
         this.fieldClassName = fieldClassName;
         this.fieldName = fieldName;
+        this.isFinal = isFinal;
         this.size = size;
     }
 
@@ -96,6 +99,9 @@ public final class Site {
 
     /** The accessed field, or null. */
     public String fieldName() { return fieldName; }
+
+    /** Whether it accesses a final field. */
+    public boolean isFinal() { return isFinal; }
 
     /** How many bytes are read or written, or 0. A reference takes 4. */
     public int size() { return size; }

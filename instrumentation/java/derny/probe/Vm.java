@@ -16,6 +16,14 @@ public final class Vm {
     /** The object's size in bytes, with its header, its padding and the words of tools. */
     public static native long size(Object object);
 
+    /** Whether the object is of a value class. A value has no identity: its id is zero, and it takes no shadow. */
+    public static native boolean isValue(Object object);
+
+    /** As {@link Class#getTypeName} gives it for the object's class, and for a {@link Recorded} object too. */
+    public static String typeName(Object object) {
+        return object instanceof Recorded recorded ? recorded.typeName : object.getClass().getTypeName();
+    }
+
     /** A number above zero that no other object has, and that stays the same as the object moves. */
     public static native long id(Object object);
 
@@ -24,6 +32,9 @@ public final class Vm {
 
     /** The object keeps its shadow alive. */
     public static native void setShadow(Object object, Object shadow);
+
+    /** The same, unless another thread has been quicker. Returns the shadow that the object has afterwards. */
+    public static native Object setShadowIfNull(Object object, Object shadow);
 
     /** The calling tool's own reference on the current thread. It starts as null. */
     public static native Object threadState();
@@ -35,6 +46,9 @@ public final class Vm {
      * after the next safepoint. Only the sampled tool may call it.
      */
     public static native void watch(Object object, boolean on);
+
+    /** Whether this is a sampling period. Outside of one, a {@link Sampled} snippet runs only for watched objects. */
+    public static native boolean isSampling();
 
     /** A number for the current thread's stack, in amortized constant time. One stack may have several numbers. */
     public static native int stack();

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use derny_vm::model::handles::Handle;
 use derny_vm::probes::PerThread;
 use derny_vm::threads::Thread;
 
@@ -74,7 +75,7 @@ impl Calls {
 }
 
 /// A call starts, for which a policy in Java has decided.
-pub fn enter(t: &Thread, is_sampled: bool) {
+pub extern "C" fn call_decided(t: &mut Thread, _class: Handle, is_sampled: bool) {
     with_calls(t, |calls| calls.enter(t, is_sampled));
 }
 

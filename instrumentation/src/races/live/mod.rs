@@ -7,7 +7,6 @@
 mod circumstances;
 mod contenders;
 mod heap_object;
-mod java_policy;
 mod local;
 mod local_sampling;
 mod ownership;

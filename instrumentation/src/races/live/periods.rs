@@ -51,6 +51,7 @@ impl RaceDetector {
         if number == 0 {
             stop_the_world(t, |world| self.greet_threads(world));
         }
+        self.java_policy.get().inspect(|policy| policy.tell_of_races(t, &self.reports.reporter));
         match (policy, self.java_policy.get()) {
             (Some(policy), _) => *current = policy.next_period(work),
             (None, Some(policy)) => current.is_sampled = policy.samples_period(t, number),

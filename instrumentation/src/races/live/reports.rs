@@ -53,9 +53,10 @@ pub struct LiveReports {
 }
 
 /// The earlier access of a race that a tool has found.
-pub struct Side {
+pub struct Side<'t> {
     pub is_write: bool,
-    pub thread: String,
+    /// Its name.
+    pub thread: Obj<'t>,
     pub stack: Stack,
 }
 
@@ -107,8 +108,12 @@ pub fn report_from_tool(t: &Thread, object: Obj, site: &'static Site, index: Opt
         circumstances: Circumstances::default(),
     };
     if !reports.count_again(detection) {
-        let parties =
-            || [party(earlier.is_write, earlier.thread), party(site.event.is_write(), thread_name(t.object()))];
+        let parties = || {
+            [
+                party(earlier.is_write, strings::to_rust(earlier.thread)),
+                party(site.event.is_write(), thread_name(t.object())),
+            ]
+        };
         reports.count(t, detection, object, site, index, || Details { parties: parties(), allocated_at: None });
     }
 }

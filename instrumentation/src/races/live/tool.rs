@@ -22,7 +22,6 @@ use parking_lot::Mutex;
 use super::circumstances::{self, Lock};
 use super::contenders::{Contenders, Duty};
 use super::heap_object::{HeapObject, generation_at, show_referents};
-use super::java_policy::JavaPolicy;
 use super::local::{Checking, Local};
 use super::local_sampling;
 use super::periods::Periods;
@@ -35,6 +34,7 @@ use crate::memory_model::order::Edge;
 use crate::memory_model::quiet::Quiet;
 use crate::races::algorithm::{Actor, Kind, Note, Object, Operation};
 use crate::races::edges::Edges;
+use crate::races::java_policy::JavaPolicy;
 use crate::races::policy::{Decides, Policy};
 use crate::races::settings::{PolicyChoice, Settings};
 use crate::selection::Selection;
@@ -306,8 +306,8 @@ impl Tool for RaceDetector {
 
     fn prepare(&self, t: &mut Thread) -> Result<(), String> {
         let request = self.settings.request;
-        if let PolicyChoice::File(path) = &self.settings.policy {
-            let policy = JavaPolicy::load(t, path, request.rate, request.seed)?;
+        if let PolicyChoice::File(file) = &self.settings.policy {
+            let policy = JavaPolicy::load(t, file, request, local_sampling::call_decided)?;
             if let JavaPolicy::Local(_) = self.java_policy.get_or_init(|| policy) {
                 local_sampling::enable(request, None)?;
             }
@@ -325,6 +325,7 @@ impl Tool for RaceDetector {
 
     fn finish(&self, t: &mut Thread, status: i32) -> i32 {
         local_sampling::leave(t);
+        self.java_policy.get().inspect(|policy| policy.tell_of_races(t, &self.reports.reporter));
         self.reports.finish(status)
     }
 

@@ -1,4 +1,4 @@
-//! Runs an [analysis] on a trace. The same trace and settings always give the same report.
+//! Runs an [analysis] on a trace, or a [`Listener`] in its place. The same trace and settings always give the same report.
 //!
 //! A trace has sites and no stacks, so only the application's own accesses are checked, and a stack is one frame.
 
@@ -16,25 +16,65 @@ use analysis::{Analysis, Label, Synchronization, Variables};
 use derny_classfile::Kind;
 use derny_vm::base::output::Output;
 use derny_vm::probes::{Mode, SyncKind};
+use derny_vm::threads::Thread;
 use hashbrown::HashMap;
 use sampler::Sampler;
 
 use super::algorithm::Kind as AccessKind;
-use super::policy::{Policy, Request};
+use super::policy::Request;
 use super::report_file::{self, Frame};
 use super::reporter::{Reporter, Sighting, Variable};
+use super::settings::PolicyChoice;
 use super::suppressions::Suppressions;
 use crate::memory_model::library::{FieldTraits, OPTIMISTIC_READ, Role, STAMPED_LOCK, Treatment};
 use crate::memory_model::order::{Edge, acquires_first};
 use crate::trace::{self, Event, Place, Reader, Site, What};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub analysis: analysis::Named,
-    pub policy: Policy,
+    pub policy: PolicyChoice,
     pub request: Request,
     /// Whether the library's synchronization for its own sake orders the program too.
     pub keeps_all_edges: bool,
+}
+
+/// The Java code of a replay.
+pub trait Listener {
+    /// It comes before the policy is asked about the event.
+    fn meet(&mut self, event: &Event);
+    /// Whether it takes the place of the analysis.
+    fn has_tools(&self) -> bool;
+    fn hear(&mut self, t: &mut Thread, event: &Event, is_sampling: bool) -> Vec<Finding>;
+}
+
+/// A race that a [`Listener`] has found.
+pub struct Finding {
+    pub location: String,
+    pub index: Option<usize>,
+    /// The earlier one first.
+    pub sides: [Side; 2],
+}
+
+pub struct Side {
+    pub thread: String,
+    pub is_write: bool,
+    pub frame: Option<Frame>,
+}
+
+impl Side {
+    fn sighting(self, started_at: Option<Frame>) -> Sighting {
+        let access = report_file::Access {
+            kind: if self.is_write { report_file::AccessKind::Write } else { report_file::AccessKind::Read },
+            thread: self.thread,
+            stack: Vec::from_iter(self.frame.clone()),
+            truncated: true,
+            started_at: Vec::from_iter(started_at),
+            submitted_at: Vec::new(),
+            locks: Vec::new(),
+        };
+        Sighting { access, application_frame: self.frame, called_class: None }
+    }
 }
 
 pub struct Replay {
@@ -59,19 +99,20 @@ struct ThreadState {
 }
 
 impl Replay {
-    /// `race_status` is what [`Self::finish`] gives if a race is reported.
+    /// `race_status` is what [`Self::finish`] gives if a race is reported. A policy in Java needs a `vm`.
     pub fn new(
         settings: Settings,
         suppressions: Suppressions,
         file: Option<Output>,
         race_status: u8,
+        vm: Option<&mut Thread>,
     ) -> Result<Self, String> {
         let (threads, starting, sites, counts) = Default::default();
         Ok(Self {
             analysis: (settings.analysis.new)()?,
             keeps_all_edges: settings.keeps_all_edges,
             reporter: Reporter::new(suppressions, file, race_status.into()),
-            sampler: Sampler::new(settings.policy, settings.request),
+            sampler: Sampler::new(settings.policy, settings.request, vm)?,
             threads,
             starting,
             sites,
@@ -82,17 +123,44 @@ impl Replay {
     /// Reports each race as it is found.
     pub fn run(&mut self, reader: &mut Reader<impl Read>) -> Result<(), trace::Error> {
         while let Some(event) = reader.next_event()? {
-            self.take(&event);
+            self.take(None, &event);
+        }
+        Ok(())
+    }
+
+    /// The same with Java code.
+    pub(crate) fn run_in_vm(
+        &mut self,
+        t: &mut Thread,
+        reader: &mut Reader<impl Read>,
+        listener: &mut impl Listener,
+    ) -> Result<(), trace::Error> {
+        while let Some(event) = reader.next_event()? {
+            listener.meet(&event);
+            if listener.has_tools() {
+                if let (What::Access { .. }, Some(site)) = (&event.what, event.site) {
+                    self.sampler.samples(Some(t), event.thread.id, site.id);
+                }
+                for Finding { location, index, sides } in
+                    t.scope(|t| listener.hear(t, &event, self.sampler.is_sampling))
+                {
+                    let variable = Variable { location, index, allocated_at: Vec::new() };
+                    self.reporter.report(variable, sides.map(|side| side.sighting(None)));
+                }
+            } else {
+                self.take(Some(t), &event);
+            }
+            self.sampler.java_policy.inspect(|policy| policy.tell_of_races(t, &self.reporter));
         }
         Ok(())
     }
 
     /// Completes the report, and gives the exit status.
-    pub fn finish(self) -> i32 {
-        self.reporter.finish(self.sampler.summary(), 0)
+    pub fn finish(self, status: i32) -> i32 {
+        crate::figures::finish(self.reporter.finish(self.sampler.summary(), status))
     }
 
-    fn take(&mut self, event: &Event) {
+    fn take(&mut self, vm: Option<&mut Thread>, event: &Event) {
         let (thread, treatment) = (event.thread.id, event.site.map(|site| self.treatment(site)));
         match event.what {
             What::Access { object, is_write, address, .. } => {
@@ -104,9 +172,9 @@ impl Replay {
                     Some(Treatment::FinalReference) => self.analysis.read_final(thread, object),
                     Some(Treatment::Checked) if event.site.is_some_and(|site| acquires_first(site.mode, is_write)) => {
                         self.synchronize(event, edge(SyncKind::Volatile, true), false);
-                        self.access(event, true);
+                        self.access(vm, event, true);
                     }
-                    _ => self.access(event, treatment == Some(Treatment::Checked)),
+                    _ => self.access(vm, event, treatment == Some(Treatment::Checked)),
                 }
             }
             What::Synchronization { kind, is_acquire, object, offset, is_quiet } => {
@@ -121,7 +189,7 @@ impl Replay {
                 self.analysis.detached(thread);
                 self.sampler.forget(thread);
             }
-            What::Allocation { .. } | What::Named => {}
+            What::Allocation { .. } | What::Value { .. } | What::Throw { .. } | What::Named => {}
         }
     }
 
@@ -168,7 +236,7 @@ impl Replay {
         self.analysis.synchronize(Synchronization { thread, edge, is_quiet, calls_out });
     }
 
-    fn access(&mut self, event: &Event, is_checked: bool) {
+    fn access(&mut self, vm: Option<&mut Thread>, event: &Event, is_checked: bool) {
         let (Some(site), &What::Access { object, ref place, is_write, is_in_upcall, .. }) = (event.site, &event.what)
         else {
             return;
@@ -186,7 +254,7 @@ impl Replay {
                 Place::Elements { indices, .. } => Variables::Elements(indices.clone()),
             },
             kind: AccessKind::new(is_write, site.mode != Mode::Plain),
-            is_sampled: is_checked && self.sampler.samples(thread, site.id) && !is_in_upcall,
+            is_sampled: is_checked && self.sampler.samples(vm, thread, site.id) && !is_in_upcall,
             is_checked: is_checked && (is_write || !state.is_optimistic),
             holds_library_object: site.field.as_ref().is_some_and(|field| field.descriptor.starts_with("Ljava/util/")),
         };
@@ -210,21 +278,10 @@ impl Replay {
     }
 
     fn sighting(&self, Label { thread, site, is_write }: Label) -> Sighting {
-        let frame = |id: u32| {
-            let Site { method, line, .. } = &*self.sites.get(&id)?.0;
-            let (class, file) = (method.class.name.clone(), method.class.file.clone());
-            Some(Frame { class, method: method.name.clone(), file, line: line.map_or(-1, i32::from) })
-        };
-        let thread = self.threads.get(&thread);
-        let access = report_file::Access {
-            kind: if is_write { report_file::AccessKind::Write } else { report_file::AccessKind::Read },
-            thread: thread.map(|thread| thread.name.clone()).unwrap_or_default(),
-            stack: Vec::from_iter(frame(site)),
-            truncated: true,
-            started_at: Vec::from_iter(thread.and_then(|thread| frame(thread.started_at?))),
-            submitted_at: Vec::new(),
-            locks: Vec::new(),
-        };
-        Sighting { access, application_frame: frame(site), called_class: None }
+        let frame = |id: u32| self.sites.get(&id).map(|site| site.0.frame());
+        let state = self.threads.get(&thread);
+        let side =
+            Side { thread: state.map(|state| state.name.clone()).unwrap_or_default(), is_write, frame: frame(site) };
+        side.sighting(state.and_then(|state| frame(state.started_at?)))
     }
 }

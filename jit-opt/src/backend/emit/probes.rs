@@ -105,8 +105,8 @@ impl<'a> Emitter<'a> {
     pub fn runtime_probe(&mut self, probe: ProbeRef, instruction: &'a Instruction) {
         let back = self.asm.label();
         let slow = self.defer(move |emitter| {
-            emitter.pass_to_probe(instruction, 2);
-            emitter.mov(true, in_thread(thread::ARGUMENTS + 16), Immediate(probe.address() as i32));
+            emitter.pass_to_probe(instruction, 3);
+            emitter.mov(true, in_thread(thread::ARGUMENTS + 24), Immediate(probe.address() as i32));
             emitter.call_runtime(Entry::Probe, &[], instruction);
             emitter.asm.jump(back);
         });

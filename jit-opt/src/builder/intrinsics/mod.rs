@@ -11,6 +11,7 @@ mod probed;
 mod reflection;
 mod routines;
 mod short_strings;
+mod tool_api;
 mod unsafe_access;
 mod vectors;
 
@@ -42,6 +43,7 @@ impl Builder<'_> {
         self.build_intrinsic(CallTarget::direct(method), arguments, |builder, call| match method.class().name() {
             "jdk/internal/misc/Unsafe" => builder.unsafe_intrinsic(call),
             "derny/probe/Counters" => builder.counted_event(call),
+            "derny/probe/Vm" => builder.tool_api(call),
             _ if builder.would_hide_from_probes(method) => None,
             "jdk/internal/vm/vector/VectorSupport" => builder.vector_intrinsic(call),
             "java/lang/Math" | "java/lang/StrictMath" => builder.math_intrinsic(call).map(Some),

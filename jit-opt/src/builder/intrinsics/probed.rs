@@ -135,11 +135,9 @@ impl Builder<'_> {
 
     fn probes_of_range(&self, kind: Kind) -> Option<[Kept<[ProbeRef]>; 2]> {
         let (method, bci) = self.requesting_call()?;
-        Some([Event::ArrayRead, Event::ArrayWrite].map(|event| {
-            let probes =
-                probes::of_call(Description { kind, ..Description::new(event, method, bci) }, Operation::Single);
-            probes.part(|probes| &*probes.before)
-        }))
+        let describe = |event| Description { kind, ..Description::new(event, method, bci) };
+        let both = [Event::ArrayRead, Event::ArrayWrite].map(|it| probes::of_call(describe(it), Operation::Single));
+        (!both[0].takes_value_read()).then(|| both.map(|probes| probes.part(|probes| &*probes.before)))
     }
 
     /// Makes the reports that come before an access or a fence of `Unsafe`. Gives `None`, and has added nothing, if
@@ -226,6 +224,7 @@ impl Builder<'_> {
                 description,
                 if reads && writes { Operation::ReadModifyWrite } else { Operation::Single },
             );
+            (!probes.takes_value_read()).then_some(())?;
             let (releases, hooks): (Vec<ProbeRef>, Vec<ProbeRef>) =
                 probes.before.iter().copied().partition(|probe| probe.is_synchronization());
             let first_use = probes::of_call(description, Operation::FirstUse).before.first().copied();

@@ -36,9 +36,9 @@ enum Tool {
     Decode(decode::Arguments),
     /// Print a file of derny --trace as text
     Trace(trace::Arguments),
-    /// Run a program under the race detector at several rates, and plot detection and overhead
+    /// Run a program at several sampling rates, or values of any flag, and plot what it finds and costs
     Sweep(sweep::Arguments),
-    /// Run the race detector on a file of derny --trace, at any rate
+    /// Run the race detector or a tool in Java on a file of derny --trace, at any rate
     Replay(replay::Arguments),
     /// Join race reports, and tell the new races from those of a baseline
     Merge(merge::Arguments),
@@ -70,10 +70,13 @@ fn main() -> ExitCode {
         Tool::Home(arguments) => home::run(arguments),
         Tool::Completions(arguments) => completions::run(arguments),
     };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("derny-lab: {}", output::printable_lines(&error.to_string()));
-        ExitCode::FAILURE
-    })
+    outcome.unwrap_or_else(|error| complain(&error.to_string()).into())
+}
+
+/// Gives the status to end with.
+fn complain(problem: &str) -> u8 {
+    eprintln!("derny-lab: {}", output::printable_lines(problem));
+    1
 }
 
 /// The `derny` beside this executable.

@@ -20,7 +20,7 @@ pub fn cannot_read(file: &Path, error: impl std::fmt::Display) -> String {
     format!("cannot read {}: {error}", name_of(file))
 }
 
-pub fn open(file: &Path) -> Result<Box<dyn Read>, String> {
+pub fn open(file: &Path) -> Result<Box<dyn Read + Send>, String> {
     if file == Path::new("-") {
         return Ok(Box::new(io::stdin()));
     }

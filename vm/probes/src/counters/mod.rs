@@ -20,6 +20,8 @@ pub use whole::{CountedWord, Counter};
 
 /// In all spaces together.
 pub const MOST_COUNTERS: usize = 1 << 24;
+/// After so many, new code counts into a space in a way that is quick to read.
+const MANY_READS: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum CounterError {
@@ -51,7 +53,10 @@ struct Space {
     capacity: usize,
     /// New code adds to the last. The space has outgrown the others.
     rows: Vec<Words>,
-    wholes: HashMap<u32, Counter>,
+    /// By the index, and by whether the space was read often when code asked for it.
+    wholes: HashMap<(u32, bool), Counter>,
+    /// It stops at [`MANY_READS`].
+    reads: AtomicU32,
 }
 
 #[derive(Default)]
@@ -91,8 +96,10 @@ impl Space {
 
     /// All the whole numbers that compiled code has ever added at `index`.
     fn whole_numbers(&self, index: usize) -> i64 {
+        _ = self.reads.fetch_update(Relaxed, Relaxed, |reads| (reads < MANY_READS).then_some(reads + 1));
+        let wholes = [false, true].into_iter().filter_map(|often| self.wholes.get(&(index as u32, often)));
         let in_rows = self.rows.iter().filter_map(|row| row.one(index)).map(Words::total);
-        in_rows.chain(self.wholes.get(&(index as u32)).map(|whole| whole.get())).fold(0, i64::wrapping_add)
+        in_rows.chain(wholes.map(|whole| whole.get())).fold(0, i64::wrapping_add)
     }
 
     /// What compiled code adds meanwhile counts on top of the new value.
@@ -116,7 +123,7 @@ pub fn register(length: i32) -> Result<i32> {
     let capacity = all.account(0, length)?;
     let values = std::iter::repeat_with(Value::default).take(capacity).collect();
     let length = metadata::leak(AtomicU32::new(capacity as u32));
-    all.spaces.push(Space { length, values, capacity, rows: Vec::new(), wholes: HashMap::new() });
+    all.spaces.push(Space { length, values, capacity, rows: Vec::new(), wholes: HashMap::new(), reads: 0.into() });
     Ok(all.spaces.len() as i32 - 1)
 }
 
@@ -141,7 +148,7 @@ fn change_length(handle: i32, length: i32) -> Result<bool> {
     let space = all.get_mut(handle)?;
     space.values.resize_with(length, Value::default);
     if length < old {
-        space.wholes.retain(|&index, _| (index as usize) < length);
+        space.wholes.retain(|&(index, _), _| (index as usize) < length);
     }
     // A row may still hold what was counted before the space shrank.
     (old..length.min(space.capacity)).for_each(|index| space.update(index, |_| 0.0));
@@ -215,5 +222,6 @@ pub fn whole_part(handle: i32, index: i32) -> Option<Counter> {
     let mut all = SPACES.write();
     let space = all.get_mut(handle).ok()?;
     space.check(index).ok()?;
-    Some(*space.wholes.entry(index as u32).or_insert_with(Counter::striped))
+    let is_read_often = *space.reads.get_mut() == MANY_READS;
+    Some(*space.wholes.entry((index as u32, is_read_often)).or_insert_with(|| Counter::of_space(is_read_often)))
 }

@@ -62,7 +62,7 @@ pub(crate) unsafe fn dispose(thread: NonNull<Thread<'static>>) {
 }
 
 /// Neighbouring words, which every sheet has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Words {
     first: u32,
     count: u32,

@@ -18,10 +18,10 @@ use super::sheets::Words;
 const STRIPES: u32 = 8;
 
 /// It never moves, and is never freed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Counter(Storage);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Storage {
     InThreads(Words),
     /// The address of one word for all threads, where their sheets have no room.
@@ -42,6 +42,31 @@ struct Pairs {
     of_parts: HashMap<[Counter; 2], Counter>,
     /// A pair of one counter with itself is listed twice.
     with_part: HashMap<Counter, SmallVec<[Counter; 2]>>,
+    /// The counters that many sites share, and their pairs: all but the last part of each, and that. The parts are kept
+    /// in order, so that all the orders in which code meets them give one pair.
+    sorted: HashMap<Counter, (Option<Counter>, Counter)>,
+}
+
+impl Pairs {
+    fn pair(&mut self, total: Counter, next: Counter) -> Counter {
+        if let Some(&known) = self.of_parts.get(&[total, next]) {
+            return known;
+        }
+        let pair = match self.sorted.get(&total).copied().filter(|_| self.sorted.contains_key(&next)) {
+            Some((front, last)) if last > next => {
+                let front = front.map_or(next, |front| self.pair(front, next));
+                self.pair(front, last)
+            }
+            parts => {
+                let pair = Counter::default();
+                [total, next].into_iter().for_each(|part| self.with_part.entry(part).or_default().push(pair));
+                self.sorted.extend(parts.map(|_| (pair, (Some(total), next))));
+                pair
+            }
+        };
+        self.of_parts.insert([total, next], pair);
+        pair
+    }
 }
 
 static PAIRS: LazyLock<RwLock<Pairs>> = LazyLock::new(RwLock::default);
@@ -58,9 +83,11 @@ fn shared_word(address: u32) -> &'static AtomicI64 {
 }
 
 impl Counter {
-    /// For a counter of a space, which many sites may share and a tool may read often.
-    pub(super) fn striped() -> Self {
-        Self::with_words(STRIPES)
+    /// For a counter of a space, which many sites may share.
+    pub(super) fn of_space(is_read_often: bool) -> Self {
+        let counter = Self::with_words(if is_read_often { STRIPES } else { 1 });
+        PAIRS.write().sorted.insert(counter, (None, counter));
+        counter
     }
 
     fn with_words(count: u32) -> Self {
@@ -78,19 +105,14 @@ impl Counter {
         }
     }
 
-    /// Those of a space cannot, as pairs are slow to read.
+    /// One that is read often cannot, as pairs are slow to read.
     pub fn can_be_paired(self) -> bool {
         matches!(self.0, Storage::InThreads(words) if words.indices().len() == 1)
     }
 
     /// The counter whose every unit counts for both.
     pub fn paired_with(self, other: Counter) -> Counter {
-        let (Pairs { of_parts, with_part }, parts) = (&mut *PAIRS.write(), [self, other]);
-        *of_parts.entry(parts).or_insert_with(|| {
-            let pair = Counter::default();
-            parts.into_iter().for_each(|part| with_part.entry(part).or_default().push(pair));
-            pair
-        })
+        PAIRS.write().pair(self, other)
     }
 
     fn sum(self, pairs: &Pairs, total: &impl Fn(Words) -> i64) -> i64 {

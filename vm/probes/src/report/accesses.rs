@@ -15,7 +15,7 @@ use derny_threads::probe_state::Mask;
 
 use super::{Requester, acquire, class_used, fire_all, release};
 use crate::plan::{Operation, Probes};
-use crate::probe::Filter;
+use crate::probe::{Filter, ProbeRef};
 use crate::setup::needs;
 use crate::site::{Description, Event, Mode};
 use crate::{first_uses, plan};
@@ -28,11 +28,11 @@ pub fn field_at(object: Obj, offset: usize) -> Option<FieldRef> {
     own.chain(statics).find(|field| field.offset() == offset)
 }
 
-/// Whether the native method stands in for an `aaload` or `aastore` of optimized code, which has fired the probes.
-fn stands_in_for_instruction(t: &Thread) -> bool {
-    let caller = java_frames(t).find_map(|frame| Some((frame.method, frame.bci?)));
-    caller
-        .is_some_and(|(method, bci)| matches!(method.body().code().at(bci).0, Insn::ArrayLoad(_) | Insn::ArrayStore(_)))
+/// The probes of the `aaload` or `aastore` of optimized code that the native method stands in for. That code fires them.
+fn probes_of_instruction(t: &Thread) -> Option<Kept<Probes>> {
+    let (method, bci) = java_frames(t).find_map(|frame| Some((frame.method, frame.bci?)))?;
+    matches!(method.body().code().at(bci).0, Insn::ArrayLoad(_) | Insn::ArrayStore(_)).then_some(())?;
+    plan::plan_of(method)?.at(bci)
 }
 
 /// One access by `Unsafe`, reflection or JNI.
@@ -104,7 +104,15 @@ impl<'h> Accessed<'h> {
         let field = self.field.or_else(|| (!is_array).then(|| field_at(object, self.offset))?);
         let elements = || layout::array_base()..=layout::array_base() + object.length() * object.class().index_scale();
         (field.is_some() || is_array && elements().contains(&self.offset) && elements().contains(&end)).then_some(())?;
-        (!is_array || !object.class().has(Trait::Flat) || !stands_in_for_instruction(t)).then_some(())?;
+        if let Some(probes) = (is_array && object.class().has(Trait::Flat)).then(|| probes_of_instruction(t)).flatten()
+        {
+            // If the code deoptimizes meanwhile, the interpreter fires those that come after.
+            if probes.takes_value_read() {
+                let index = (self.offset - layout::array_base()) / object.class().index_scale();
+                t.context.probes.remembered.set([object.address(), index]);
+            }
+            return None;
+        }
         let description = requester.describe(t, Event::access(is_array, !self.reads))?;
         let operation =
             if self.reads && self.writes.is_some() { Operation::ReadModifyWrite } else { Operation::Single };
@@ -159,13 +167,13 @@ impl<'h> Accessed<'h> {
     /// Reads the field or element.
     #[inline(always)]
     pub fn load<'s>(self, t: &mut Thread<'s>) -> Result<Value<'s>> {
-        if self.is_unheard(t) { self.read(t) } else { self.around(t, move |t| self.read(t))? }
+        self.around(t, move |t| self.read(t))
     }
 
     /// Writes the field or element.
     #[inline(always)]
     pub fn store(self, t: &mut Thread) -> Result<()> {
-        if self.is_unheard(t) { self.write(t) } else { self.around(t, move |t| self.write(t))? }
+        self.around(t, move |t| self.write(t).map(|()| Value::Void)).map(drop)
     }
 
     /// A value is no place in memory.
@@ -174,26 +182,27 @@ impl<'h> Accessed<'h> {
         t.is_silent() || self.object.is_some_and(|object| object.class(t).is_value())
     }
 
-    /// Reports the access that `carry_out` makes.
+    /// Reports the access that `carry_out` makes, which gives what it has read.
     #[inline(always)]
-    pub fn around<'s, R>(self, t: &mut Thread<'s>, carry_out: impl FnOnce(&mut Thread<'s>) -> R) -> Result<R> {
-        if self.is_unheard(t) {
-            return Ok(carry_out(t));
-        }
-        self.around_for(t, &Requester::taking_over(t), carry_out)
+    pub(crate) fn around<'s>(
+        self,
+        t: &mut Thread<'s>,
+        carry_out: impl FnOnce(&mut Thread<'s>) -> Result<Value<'s>>,
+    ) -> Result<Value<'s>> {
+        if self.is_unheard(t) { carry_out(t) } else { self.around_for(t, &Requester::taking_over(t), carry_out) }
     }
 
     #[inline(never)]
-    pub(super) fn around_for<'s, R>(
+    pub(super) fn around_for<'s>(
         self,
         t: &mut Thread<'s>,
         requester: &Requester,
-        carry_out: impl FnOnce(&mut Thread<'s>) -> R,
-    ) -> Result<R> {
+        carry_out: impl FnOnce(&mut Thread<'s>) -> Result<Value<'s>>,
+    ) -> Result<Value<'s>> {
         let probes = self.before(t, requester)?;
-        let result = carry_out(t);
-        self.after(t, probes);
-        Ok(result)
+        let read = carry_out(t)?;
+        self.after(t, probes, read);
+        Ok(read)
     }
 
     /// An access to a static field is a use of its class.
@@ -215,22 +224,30 @@ impl<'h> Accessed<'h> {
                 .inspect(|&kind| release(t, kind, self.object, self.offset));
             return Ok(None);
         };
-        // An access that is wider than the array's elements touches several.
-        let step = if object.class(t).is_array() { object.class(t).index_scale() } else { self.kind.size() };
         for probe in requester.unreported(&probes.before) {
-            let size = if probe.is_synchronization() { 1 } else { self.kind.size() };
-            for offset in (self.offset..self.offset + size).step_by(step) {
+            for offset in self.offsets(t, object, *probe) {
                 fire_all(t, &[*probe], object, offset, self.writes.unwrap_or(Value::Void))?;
             }
         }
         Ok(Some(probes))
     }
 
-    fn after(&self, t: &mut Thread, probes: Option<Kept<Probes>>) {
-        match (probes, self.object, self.sync_kind()) {
-            (Some(probes), Some(object), _) => _ = fire_all(t, &probes.after, object, self.offset, Value::Void),
-            (_, _, Some(kind)) if self.reads => acquire(t, kind, self.object, self.offset),
-            _ => {}
+    /// An access that is wider than the array's elements touches several.
+    fn offsets(&self, t: &Thread, object: Handle, probe: ProbeRef) -> impl Iterator<Item = usize> + use<> {
+        let step = if object.class(t).is_array() { object.class(t).index_scale() } else { self.kind.size() };
+        (self.offset..self.offset + if probe.is_synchronization() { 1 } else { self.kind.size() }).step_by(step)
+    }
+
+    /// The access has happened, so the program cannot take an error any more.
+    fn after(&self, t: &mut Thread, probes: Option<Kept<Probes>>, read: Value) {
+        let Some((probes, object)) = probes.zip(self.object) else {
+            self.sync_kind().filter(|_| self.reads).inspect(|&kind| acquire(t, kind, self.object, self.offset));
+            return;
+        };
+        for probe in &probes.after {
+            for offset in self.offsets(t, object, *probe) {
+                _ = fire_all(t, &[*probe], object, offset, read).map_err(|thrown| t.catch(thrown));
+            }
         }
     }
 }

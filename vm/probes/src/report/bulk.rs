@@ -13,7 +13,7 @@ use derny_threads::Thread;
 use super::{Accessed, Requester, allocation, fire_all};
 use crate::caches::with_fixed_stack;
 use crate::fire::run_snippet;
-use crate::probe::{Action, Filter};
+use crate::probe::{Action, Filter, Payload};
 use crate::range_loops;
 use crate::setup::{needs, tools};
 use crate::tool::Here;
@@ -60,6 +60,15 @@ fn elements_for(
             })?,
         }
     }
+    for probe in probes.iter().flat_map(|probes| &probes.after).filter(|probe| probe.payload == Payload::Read) {
+        indices.clone().try_for_each(|index| {
+            t.scope(|t| {
+                let element = Accessed::element(t, array, index, None);
+                let value = element.read(t)?;
+                fire_all(t, &[*probe], array, element.offset, value)
+            })
+        })?;
+    }
     Ok(())
 }
 
@@ -100,8 +109,8 @@ pub(crate) fn cloning(t: &mut Thread, original: Handle, copy: Handle) -> Result<
     with_fixed_stack(t, |t| {
         fields.try_for_each(|field| {
             let source = Accessed::field(original, field, None);
-            let value = source.around_for(t, requester, |t| source.read(t))??;
-            Accessed::field(copy, field, Some(value)).around_for(t, requester, |_| ())
+            let value = source.around_for(t, requester, |t| source.read(t))?;
+            Accessed::field(copy, field, Some(value)).around_for(t, requester, |_| Ok(Value::Void)).map(drop)
         })
     })
 }

@@ -6,6 +6,7 @@ mod accesses;
 mod allocations;
 mod bulk;
 mod synchronization;
+mod throws;
 
 use std::cell::{Cell, OnceCell};
 
@@ -23,9 +24,9 @@ use derny_runtime::errors::Result;
 use derny_threads::Thread;
 pub use synchronization::{acquire, release};
 pub(crate) use synchronization::{class_initialized, class_used, synchronize};
+pub(crate) use throws::{passing_on, throwing, unwound};
 
 use crate::fire::Target;
-use crate::plan::plan_of;
 use crate::probe::ProbeRef;
 use crate::site::{Description, Event};
 
@@ -82,13 +83,6 @@ impl Requester {
 
 fn describe(t: &Thread, event: Event) -> Option<Description> {
     Requester::default().describe(t, event)
-}
-
-/// An exception leaves an activation of `method`.
-pub(crate) fn unwound(t: &mut Thread, method: MethodRef) {
-    for probe in (!t.is_silent()).then(|| plan_of(method)).flatten().iter().flat_map(|plan| plan.unwinding()) {
-        _ = probe.fire(t, None, Target::default(), true);
-    }
 }
 
 fn fire_all(t: &mut Thread, probes: &[ProbeRef], object: Handle, number: usize, value: Value) -> Result<()> {

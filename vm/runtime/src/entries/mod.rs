@@ -27,7 +27,7 @@ use derny_threads::{Thread, monitor};
 
 use crate::errors::{JavaError, Result, Throw};
 use crate::prelude::*;
-use crate::watcher::watcher;
+use crate::watcher::{listening_to, watcher};
 use crate::{bus_errors, errors, monitors, natives, objects, tiering};
 
 /// Gives each entry its function.
@@ -49,9 +49,9 @@ functions! {
     Poll => |t| poll(t, None),
     HotLoop => |t| tiering::on_loops(t, calling_frame(t)),
     Link => link,
-    NewInstance => |t| objects::allocate_instance(t, class_argument(t, 0)),
+    NewInstance => new_instance,
     RegisterFinalizer => |t| object_argument(t, 0).or_throw(t).and_then(|object| objects::register_finalizer(t, object)),
-    NewArray => |t| objects::new_array(t, class_argument(t, 0), t.arguments()[1] as i32),
+    NewArray => new_array,
     NewMultiArray => new_multi_array,
     MonitorEnter => monitor_enter,
     MonitorExit => |t| object_argument(t, 0).or_throw(t).and_then(|object| monitor::exit(t, object).or_throw(t)),
@@ -88,7 +88,7 @@ pub(super) extern "C" fn run(t: &mut Thread, entry: u32) -> usize {
         function(Entry::ALL[entry as usize])(t).unwrap_or_else(|thrown| {
             // SAFETY: the tag names an entry, and this one tells the collector that the operands are dead.
             unsafe { registers(t).0.offset(exit_frame::TAG).set(Entry::ThrowPending as usize) };
-            unwind::throw(t, thrown);
+            unwind::throw(t, thrown, Entry::ALL[entry as usize] == Entry::Throw);
             0
         })
     })
@@ -241,8 +241,21 @@ fn link(t: &mut Thread) -> Result<()> {
     quickening::link_instruction(t, method, bci)
 }
 
+/// Tools come first, as compiled code counts on there being no collection between an allocation and its first stores.
+fn new_instance<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
+    let class = class_argument(t, 0);
+    listening_to(t).inspect(|watcher| watcher.allocating(t));
+    objects::allocate_instance(t, class)
+}
+
+fn new_array<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
+    let (class, length) = (class_argument(t, 0), t.arguments()[1] as i32);
+    listening_to(t).inspect(|watcher| watcher.allocating(t));
+    objects::new_array(t, class, length)
+}
+
 fn new_multi_array<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
-    let [_, first, dimensions] = *t.arguments();
+    let [_, first, dimensions, _] = *t.arguments();
     // SAFETY: the entry's description says where the lengths lie.
     let lengths: Vec<i32> = (0..dimensions).map(|index| unsafe { Word::at(first - 8 * index) }.get() as i32).collect();
     objects::new_multi_array(t, class_argument(t, 0), &lengths)

@@ -86,10 +86,16 @@ fn needs_loading(frame: Frame, exception: Obj) -> bool {
     false
 }
 
+/// Makes the exception pending again, for frames further out.
+fn pass_on(t: &mut Thread, exception: Handle) {
+    watcher::listening_to(t).inspect(|watcher| watcher.passing_on(t, exception));
+    t.throw(exception);
+}
+
 /// Drops the frames above `frame`, and throws again as if that one had called the runtime. Their stack and the objects
 /// that they held are then free for a class loader, and it does not see them.
 fn throw_again_from(t: &mut Thread, frame: Frame, exception: Handle) {
-    t.throw(exception);
+    pass_on(t, exception);
     t.context.redirected.forget_up_to(frame.callee_fp.address());
     // SAFETY: the stack is then as if the frame had called this entry.
     unsafe {
@@ -180,7 +186,7 @@ fn try_optimized<'s>(
                 Err(out_of_memory) => *exception = t.catch(out_of_memory),
             }
         }
-        watcher::listening_to(t).inspect(|watcher| watcher.unwound(t, scope.method));
+        watcher::listening_to(t).inspect(|watcher| watcher.unwound(t, scope.method, *exception));
         for _ in 0..scope.monitors {
             monitors -= 1;
             let elided = Destination::Lock { index: monitors as u16 };
@@ -193,11 +199,9 @@ fn try_optimized<'s>(
 }
 
 /// Sets up the transfer to the handler of the pending exception, or back to the Rust code that called Java.
-pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
+pub(super) fn throw(t: &mut Thread, thrown: Thrown, is_by_athrow: bool) {
     let mut exception = t.catch(thrown);
-    if !t.is_silent() {
-        t.context.probes.reported.take();
-    }
+    watcher::listening_to(t).inspect(|watcher| watcher.throwing(t, exception, is_by_athrow));
     // A loop can be made of a handler alone, and that has no poll.
     t.poll();
     let mut frame = calling_frame(t);
@@ -210,7 +214,7 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
                 if let Some(target) = find_handler(t, method, bci, &mut exception) {
                     break enter_unoptimized_handler(t, frame, method, target, baseline, exception);
                 }
-                watcher::listening_to(t).inspect(|watcher| watcher.unwound(t, method));
+                watcher::listening_to(t).inspect(|watcher| watcher.unwound(t, method, exception));
                 if method.body().uses_locks {
                     crate::monitors::exit_down_to(t, frame.lock_height());
                 }
@@ -222,7 +226,7 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
             }
             FrameKind::Adapter(_) => {}
             FrameKind::Entry => {
-                t.throw(exception);
+                pass_on(t, exception);
                 // SAFETY: this returns to the stub that has made the frame.
                 break unsafe {
                     t.transfer_to(
@@ -245,7 +249,7 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown) {
     t.context.redirected.forget_up_to(frame.fp.address());
 }
 
-/// Whether this unoptimized frame is waiting for a snippet that it has called itframe.
+/// Whether this unoptimized frame is waiting for a snippet that it has called itself.
 fn is_in_snippet(frame: Frame) -> bool {
     let pc = frame.return_address().get();
     match frame.kind {

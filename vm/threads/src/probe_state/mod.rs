@@ -12,12 +12,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 use derny_base::memory::Mapping;
+use derny_model::object::Obj;
 pub use masks::Mask;
 use repeats::Repeats;
 
 use crate::thread::Thread;
 
 const MOST_VALUES: usize = 17;
+/// Each may take a word in every object, and has a reference in every thread.
+pub const MOST_JAVA_TOOLS: usize = 6;
 
 #[repr(C)]
 #[derive(Default)]
@@ -38,14 +41,20 @@ pub struct ThreadProbes {
     pub least_clear: AtomicU8,
     /// The address of a byte for each class that probes have numbered, set once the thread has acquired it.
     pub acquired_classes: usize,
-    /// The object and index that an acquire is about, while its instruction runs.
-    pub remembered: Cell<(usize, usize)>,
+    /// The object and index that the probes after a read are about, while its instruction runs.
+    pub remembered: Cell<[usize; 2]>,
     pub upcall_depth: u32,
     pub(super) uses_spare_stack: bool,
     is_housekeeper: bool,
     pub interests: Cell<masks::Interests>,
     /// How many of the reports that the next native call is to make a deoptimized frame has made already.
     pub reported: Cell<usize>,
+    /// Not zero if tools have heard of all collections since the thread last looked.
+    pub knows_collections: Cell<u32>,
+    /// What `Vm.threadState` gives each tool in Java.
+    pub(crate) java_states: [Cell<usize>; MOST_JAVA_TOOLS],
+    /// The address of the buffer that the stubs of probes append records to, or zero.
+    pub(crate) records: Cell<usize>,
     pub acquired_table: Option<Mapping>,
     values: [OnceCell<Box<dyn Any + Send>>; MOST_VALUES],
 }
@@ -85,6 +94,22 @@ impl<'s> Thread<'s> {
 
     pub fn is_housekeeper(&self) -> bool {
         self.context.probes.is_housekeeper
+    }
+
+    pub fn java_state(&self, tool: usize) -> Option<Obj<'_>> {
+        // SAFETY: the word is a root.
+        unsafe { Obj::from_address(self.context.probes.java_states[tool].get()) }
+    }
+
+    pub fn set_java_state(&self, tool: usize, state: Option<Obj>) {
+        self.context.probes.java_states[tool].set(Obj::address_or_null(state));
+    }
+
+    /// # Safety
+    /// `buffer` is zero, or the address of a `Records` of `derny-probes`. That lasts until the next call, and nothing
+    /// borrows it while the thread runs Java code.
+    pub unsafe fn record_into(&self, buffer: usize) {
+        self.context.probes.records.set(buffer);
     }
 
     /// See `Needs::synchronization_on_request`. Another thread may call it while the world is stopped.

@@ -111,8 +111,20 @@ impl<'a> Examiner<'a> {
 
     pub fn fingerprint(&mut self) -> Fingerprint {
         let mut parts = BTreeMap::from([("Derny".into(), self.digest_of_place(self.derny, Part::All))]);
+        let mut commands =
+            Vec::from_iter(self.experiment.settings().iter().map(|it| self.experiment.arguments_for(it, 0)));
+        // The runs without the detector lack some of the others' arguments.
+        commands.drain(..usize::from(self.experiment.variables.is_empty()));
+        commands.dedup();
         // With a command line that Derny refuses, every trial fails and says why.
-        let Ok(inputs) = derny::inputs::of(self.experiment.java_arguments.iter().map(Into::into).collect()) else {
+        let all = commands
+            .into_iter()
+            .filter_map(|words| derny::inputs::of(words.into_iter().map(Into::into).collect()).ok());
+        let Some(inputs) = all.reduce(|mut all, next| {
+            all.command += &next.command;
+            all.places.extend(next.places);
+            all
+        }) else {
             return Fingerprint(parts);
         };
         let of_jdk = ["release", "lib/modules"].map(|name| inputs.jdk.join(name));

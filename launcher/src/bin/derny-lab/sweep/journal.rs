@@ -143,8 +143,10 @@ impl Journal {
 }
 
 impl Experiment {
-    fn arguments(&self) -> [String; 4] {
+    fn arguments(&self) -> [String; 5] {
+        let variables = self.variables.iter().map(|it| format!("{}={}", it.name, it.values.join(",")));
         [
+            format!("--vary {:?}", Vec::from_iter(variables)),
             format!("--rates {}", Vec::from_iter(self.rates.iter().copied().map(percent)).join(",")),
             format!("--policies {}", self.policies.join(",")),
             format!("--seed {}", self.seed),

@@ -1,14 +1,18 @@
-//! `derny-lab sweep`: runs a program under the race detector at several rates, and plots what each finds and costs.
+//! `derny-lab sweep`: runs a program many times, under the race detector at several rates or with any `variables`, and
+//! plots what each setting finds and costs.
 //!
 //! `trial` makes one run, and `journal` keeps it, so that a sweep can be resumed while its `fingerprint` holds.
-//! `statistics` sums the trials up, and `results` and `plot` write them out.
+//! `statistics` sums the trials up. `results` writes them out, with a `chart` that `plot` or `figures` has laid out.
 
+mod chart;
+mod figures;
 mod fingerprint;
 mod journal;
 mod plot;
 mod results;
 mod statistics;
 mod trial;
+mod variables;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,16 +20,19 @@ use std::time::Duration;
 
 use derny_instrumentation::races::policy::Policy;
 use derny_instrumentation::sampling::parse_rate;
+use derny_vm::base::output::printable;
 use fingerprint::Examiner;
 use indicatif::{ProgressBar, ProgressStyle};
 use journal::Journal;
 use serde::{Deserialize, Serialize};
+use variables::{Assignment, Variable};
 
 use crate::Outcome;
 
 #[derive(clap::Args)]
 #[command(after_help = "Run the same command again to resume a sweep.\n\n\
-    Example: derny-lab sweep --rates 0,1%,10%,100% --trials 20 -- -cp classes Main")]
+    Examples:\n  derny-lab sweep --rates 0,1%,10%,100% --trials 20 -- -cp classes Main\n  \
+    derny-lab sweep --vary KB=8,32,128 -- --probes=CacheSimulator.java,{KB} -cp classes Main")]
 pub struct Arguments {
     /// Sampling rates, such as 0.03 or 3%
     #[arg(long, value_delimiter = ',', value_parser = parse_rate, default_value = "0,1%,3%,10%,100%")]
@@ -33,13 +40,16 @@ pub struct Arguments {
     /// Values of --races-policy
     #[arg(long, value_delimiter = ',', value_parser = parse_policy, default_value = "pacer")]
     policies: Vec<String>,
-    /// How many runs to make for each policy and rate
+    /// In place of rates and policies: what {NAME} stands for in the Java arguments; repeatable
+    #[arg(long, value_name = "NAME=VALUE,...", value_parser = Variable::parse, conflicts_with_all = ["rates", "policies"])]
+    vary: Vec<Variable>,
+    /// How many runs to make for each setting
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000), default_value_t = 10)]
     trials: u32,
     /// After how long a run is killed, and counts as failed
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, default_value = "600")]
     timeout: Duration,
-    /// The first run's --races-seed; the others follow it
+    /// The first run's --races-seed, or {seed}; the others follow it
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u32,
     /// The folder for the results
@@ -78,6 +88,9 @@ struct Experiment {
     policies: Vec<String>,
     seed: u32,
     java_arguments: Vec<String>,
+    /// If there are any, they take the place of the rates and policies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    variables: Vec<Variable>,
 }
 
 /// How a trial runs the program.
@@ -90,6 +103,7 @@ enum Setting {
         policy: String,
         rate: f64,
     },
+    Varied(Assignment),
 }
 
 impl Setting {
@@ -104,12 +118,27 @@ impl std::fmt::Display for Setting {
         match self {
             Setting::Plain => f.write_str("no detector"),
             Setting::Sampled { policy, rate } => write!(f, "{policy} at {}", percent(*rate)),
+            Setting::Varied(assignment) => f.write_str(&printable(&variables::describe(assignment))),
         }
     }
 }
 
 impl Experiment {
+    fn arguments_for(&self, setting: &Setting, seed: u64) -> Vec<String> {
+        match setting {
+            // Derny refuses the flags of a detector that is off.
+            Setting::Plain => {
+                self.java_arguments.iter().filter(|word| !word.starts_with("--races-")).cloned().collect()
+            }
+            Setting::Sampled { .. } => self.java_arguments.clone(),
+            Setting::Varied(assignment) => variables::fill_in(&self.java_arguments, assignment, seed),
+        }
+    }
+
     fn settings(&self) -> Vec<Setting> {
+        if !self.variables.is_empty() {
+            return variables::assignments(&self.variables).into_iter().map(Setting::Varied).collect();
+        }
         let asked = self
             .policies
             .iter()
@@ -125,10 +154,12 @@ impl Experiment {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { mut rates, policies, trials, timeout, seed, output, retry_failed, java_arguments } = arguments;
+    let Arguments { mut rates, policies, vary, trials, timeout, seed, output, retry_failed, java_arguments } =
+        arguments;
     rates.sort_by(f64::total_cmp);
     rates.dedup();
-    let experiment = Experiment { rates, policies, seed, java_arguments };
+    variables::check(&vary, &java_arguments)?;
+    let experiment = Experiment { rates, policies, seed, java_arguments, variables: vary };
     let mut journal = Journal::open(&output, &experiment)?;
     let derny = crate::derny()?;
     let mut examiner = Examiner::new(&experiment, &derny, &output);
@@ -166,10 +197,11 @@ pub fn run(arguments: Arguments) -> Outcome {
     }
     bar.finish_and_clear();
 
-    let rows = statistics::summarize(&settings, journal.trials());
-    results::write_all(&output, &experiment, &rows, journal.trials())?;
-    match rows.iter().find(|row| row.succeeded == 0) {
-        Some(row) => Err(format!("no trial with {} succeeded; --retry-failed runs them again", row.setting).into()),
+    let trials = journal.trials();
+    let summarize = if experiment.variables.is_empty() { results::of_rates } else { figures::results };
+    results::write_all(&output, &experiment, summarize(&experiment, trials), trials)?;
+    match settings.iter().find(|&setting| !trials.iter().any(|it| it.setting == *setting && it.failure.is_none())) {
+        Some(setting) => Err(format!("no trial with {setting} succeeded; --retry-failed runs them again").into()),
         None => Ok(ExitCode::SUCCESS),
     }
 }

@@ -1,11 +1,13 @@
 //! What a sweep leaves: two CSV files, the plot, a page with both, and a table on standard output.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
 
+use derny_vm::base::output::printable;
 use html_escape::encode_text;
 
-use super::statistics::{Estimate, Row};
+use super::statistics::{self, Estimate, Row};
 use super::trial::Trial;
 use super::{Experiment, Setting, percent, plot};
 use crate::streams::{cannot_write, cell, print};
@@ -17,11 +19,38 @@ const HEADINGS: [&str; 7] =
     ["Setting", "Trials", "Failed", "Effective rate", "Occurrences detected", "Distinct races found", "Slowdown"];
 const NO_RACES: &str = "No race was found in at least half the runs at 100%, so there are no detection rates.";
 
-pub fn write_all(folder: &Path, experiment: &Experiment, rows: &[Row], trials: &[Trial]) -> Result<(), String> {
-    let (plot, table) = (plot::svg(rows), Vec::from_iter(rows.iter().map(cells)));
-    let remark = rows.iter().all(|row| row.detection.is_none()).then_some(NO_RACES);
-    let page = page(experiment, &plot, remark, &table, trials);
-    let contents = [results_csv(rows), trials_csv(trials), Ok(plot.into()), Ok(page.into())];
+pub struct Results {
+    pub title: String,
+    /// It follows the command on the page.
+    pub scope: String,
+    pub explanation: &'static str,
+    pub remark: Option<&'static str>,
+    pub plot: String,
+    /// For people, with the headings first.
+    pub table: Vec<Vec<String>>,
+    pub results_csv: std::io::Result<Vec<u8>>,
+    pub trials_csv: std::io::Result<Vec<u8>>,
+}
+
+pub fn of_rates(experiment: &Experiment, trials: &[Trial]) -> Results {
+    let rows = statistics::summarize(&experiment.settings(), trials);
+    Results {
+        title: "Race detection by sampling rate".into(),
+        scope: format!(" at {}", Vec::from_iter(experiment.rates.iter().copied().map(percent)).join(", ")),
+        explanation: "Detection is relative to the races that at least half the runs at 100% found, and time to a run \
+                      without the detector.",
+        remark: rows.iter().all(|row| row.detection.is_none()).then_some(NO_RACES),
+        plot: plot::svg(&rows),
+        table: [HEADINGS.map(String::from)].into_iter().chain(rows.iter().map(cells)).map(Vec::from).collect(),
+        results_csv: results_csv(&rows),
+        trials_csv: trials_csv(trials),
+    }
+}
+
+pub fn write_all(folder: &Path, experiment: &Experiment, results: Results, trials: &[Trial]) -> Result<(), String> {
+    let page = page(experiment, &results, trials);
+    let Results { remark, plot, table, results_csv, trials_csv, .. } = results;
+    let contents = [results_csv, trials_csv, Ok(plot.into()), Ok(page.into())];
     for (path, contents) in FILES.map(|name| folder.join(name)).iter().zip(contents) {
         contents.and_then(|contents| std::fs::write(path, contents)).map_err(|error| cannot_write(path, error))?;
     }
@@ -36,14 +65,17 @@ fn number(value: Option<f64>) -> String {
 /// The policy and the rate.
 fn setting_columns(setting: &Setting) -> [String; 2] {
     match setting {
-        Setting::Plain => ["plain".into(), String::new()],
+        Setting::Plain | Setting::Varied(_) => ["plain".into(), String::new()],
         Setting::Sampled { policy, rate } => [cell(policy).into(), rate.to_string()],
     }
 }
 
-fn csv(header: &str, records: impl Iterator<Item = Vec<String>>) -> std::io::Result<Vec<u8>> {
+pub fn csv(
+    header: impl IntoIterator<Item = impl Into<String>>,
+    records: impl Iterator<Item = Vec<String>>,
+) -> std::io::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(header.split(',').chain(["format_version"]))?;
+    writer.write_record(header.into_iter().map(Into::into).chain(["format_version".into()]))?;
     for record in records {
         writer.write_record(record.iter().map(String::as_str).chain([VERSION]))?;
     }
@@ -63,7 +95,7 @@ fn results_csv(rows: &[Row]) -> std::io::Result<Vec<u8>> {
     };
     let header = "policy,rate,trials,failed,effective_rate,seconds,detection,detection_low,detection_high,\
         distinct,distinct_low,distinct_high,slowdown,slowdown_low,slowdown_high";
-    csv(header, rows.iter().map(record))
+    csv(header.split(','), rows.iter().map(record))
 }
 
 fn trials_csv(trials: &[Trial]) -> std::io::Result<Vec<u8>> {
@@ -77,7 +109,7 @@ fn trials_csv(trials: &[Trial]) -> std::io::Result<Vec<u8>> {
         record.push(cell(trial.failure.as_deref().unwrap_or_default()).into());
         record
     };
-    csv("policy,rate,trial,seed,seconds,effective_rate,races,detections,failure", trials.iter().map(record))
+    csv("policy,rate,trial,seed,seconds,effective_rate,races,detections,failure".split(','), trials.iter().map(record))
 }
 
 /// A row for people.
@@ -98,35 +130,32 @@ fn cells(row: &Row) -> [String; 7] {
     ]
 }
 
-fn aligned(table: &[[String; 7]]) -> String {
-    let headings = HEADINGS.map(String::from);
-    let lines = || [&headings].into_iter().chain(table);
-    let width = |column: usize| lines().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    let padded = |(column, cell): (usize, &String)| format!("{cell:<0$}  ", width(column));
-    lines().map(|line| String::from_iter(line.iter().enumerate().map(padded)).trim_end().to_owned() + "\n").collect()
+fn aligned(table: &[Vec<String>]) -> String {
+    let table = Vec::from_iter(table.iter().map(|line| Vec::from_iter(line.iter().map(|cell| printable(cell)))));
+    let width = |column: usize| table.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..table[0].len()).map(width));
+    let padded = |(cell, &width): (&Cow<str>, &usize)| format!("{cell}{}  ", " ".repeat(width - cell.chars().count()));
+    table
+        .iter()
+        .map(|line| String::from_iter(line.iter().zip(&widths).map(padded)).trim_end().to_owned() + "\n")
+        .collect()
 }
 
-fn page(experiment: &Experiment, plot: &str, remark: Option<&str>, table: &[[String; 7]], trials: &[Trial]) -> String {
-    let (program, rates) = (experiment.java_arguments.join(" "), experiment.rates.iter().copied().map(percent));
+fn page(experiment: &Experiment, results: &Results, trials: &[Trial]) -> String {
+    let Results { title, scope, explanation, remark, plot, table, .. } = results;
     let mut page = format!(
         "<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n\
          <meta name='viewport' content='width=device-width'>\n\
-         <title>Sweep: {program}</title>\n<style>\n{}</style>\n<h1>Race detection by sampling rate</h1>\n\
-         <p><code>{program}</code> at {}</p>\n{plot}",
+         <title>Sweep: {program}</title>\n<style>\n{}</style>\n<h1>{}</h1>\n<p><code>{program}</code>{scope}</p>\n{plot}",
         include_str!("page.css"),
-        Vec::from_iter(rates).join(", "),
-        program = encode_text(&program),
+        encode_text(title),
+        program = encode_text(&experiment.java_arguments.join(" ")),
     );
     page.extend(remark.map(|remark| format!("<p class='remark'>{remark}</p>\n")));
-    page.push_str(
-        "<p>Detection is relative to the races that at least half the runs at 100% found, and time to a run without \
-         the detector. Bars and brackets are 95% confidence intervals over the trials.</p>\n<table>\n<thead><tr>",
-    );
-    page.extend(HEADINGS.map(|heading| format!("<th>{heading}")));
-    page.push_str("\n<tbody>\n");
-    for row in table {
-        _ = writeln!(page, "<tr>{}", row.each_ref().map(|cell| format!("<td>{}", encode_text(cell))).concat());
-    }
+    let cells = |row: &[String], tag| String::from_iter(row.iter().map(|cell| format!("<{tag}>{}", encode_text(cell))));
+    _ = writeln!(page, "<p>{explanation} Bars and brackets are 95% confidence intervals over the trials.</p>");
+    _ = writeln!(page, "<table>\n<thead><tr>{}\n<tbody>", cells(&table[0], "th"));
+    table[1..].iter().for_each(|row| _ = writeln!(page, "<tr>{}", cells(row, "td")));
     page.push_str("</table>\n");
     let failures = trials.iter().filter_map(|trial| {
         let text = format!("{}, trial {}: {}", trial.setting, trial.number, trial.failure.as_ref()?);

@@ -88,15 +88,15 @@ fn distinct_share(trial: &Trial, expected: &[Expected]) -> f64 {
     found as f64 / expected.iter().map(|race| race.share_of_runs).sum::<f64>()
 }
 
-/// With Student's interval. The values are never negative.
-fn mean(values: impl Iterator<Item = f64>) -> Option<Estimate> {
+/// With Student's interval, which is not negative unless some value is.
+pub fn mean(values: impl Iterator<Item = f64>) -> Option<Estimate> {
     let values = Vec::from_iter(values);
     let (freedom, count) = (values.len().checked_sub(1)?, values.len() as f64);
     let mean = values.iter().sum::<f64>() / count;
     let interval = (freedom > 0).then(|| {
         let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / freedom as f64;
         let margin = student(freedom) * (variance / count).sqrt();
-        ((mean - margin).max(0.0), mean + margin)
+        (if values.iter().any(|&value| value < 0.0) { mean - margin } else { (mean - margin).max(0.0) }, mean + margin)
     });
     Some(Estimate { mean, interval })
 }

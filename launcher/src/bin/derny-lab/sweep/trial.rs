@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use derny_instrumentation::figures;
+use derny_instrumentation::races::RACE_STATUS;
 use serde::{Deserialize, Serialize};
 use wait_timeout::ChildExt;
 
 use super::{Experiment, Setting};
 use crate::reports;
-use crate::streams::cannot_write;
+use crate::streams::{cannot_read, cannot_write};
 
 #[derive(Serialize, Deserialize)]
 pub struct Trial {
@@ -26,6 +28,9 @@ pub struct Trial {
     pub effective_rate: Option<f64>,
     /// How often each distinct race was detected.
     pub races: BTreeMap<String, u64>,
+    /// What its tools have reported, in a sweep with variables.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub figures: BTreeMap<String, f64>,
 }
 
 pub struct Runner<'a> {
@@ -49,22 +54,37 @@ impl Runner<'_> {
             ]);
             command.args(["--races-exitcode=0".into(), format!("--races-report={}", report.display())]);
         }
+        if let Setting::Varied(_) = setting {
+            command.arg(format!("--figures={}", report.display()));
+        }
         let [stdout, stderr] = File::create(&log)
             .and_then(|file| Ok([file.try_clone()?, file]))
             .map_err(|error| cannot_write(&log, error))?;
-        // Derny refuses the flags of a detector that is off.
-        let applies = |word: &&String| *setting != Setting::Plain || !word.starts_with("--races-");
-        command.args(self.experiment.java_arguments.iter().filter(applies));
+        command.args(self.experiment.arguments_for(setting, seed));
         command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
 
         let start = Instant::now();
         let status = self.wait_for(command).map_err(|error| crate::cannot_run(&self.derny, error))?;
         let (seconds, races) = (start.elapsed().as_secs_f64(), BTreeMap::new());
-        let mut trial =
-            Trial { setting: setting.clone(), number, seed, seconds, failure: None, effective_rate: None, races };
+        let figures = BTreeMap::new();
+        let mut trial = Trial {
+            setting: setting.clone(),
+            number,
+            seed,
+            seconds,
+            failure: None,
+            effective_rate: None,
+            races,
+            figures,
+        };
+        // Finding a race is no failure.
+        let is_race =
+            |status: ExitStatus| matches!(setting, Setting::Varied(_)) && status.code() == Some(RACE_STATUS.into());
         let outcome = match status {
             None => Err(format!("it timed out after {:?}", self.timeout)),
-            Some(status) if !status.success() => Err(format!("it ended with {status}{}", first_line(&log))),
+            Some(status) if !status.success() && !is_race(status) => {
+                Err(format!("it ended with {status}{}", first_line(&log)))
+            }
             Some(_) => trial.take_report(&report),
         };
         match outcome {
@@ -107,6 +127,11 @@ fn first_line(log: &Path) -> String {
 
 impl Trial {
     fn take_report(&mut self, file: &Path) -> Result<(), String> {
+        // A run without a tool may leave no file.
+        if matches!(self.setting, Setting::Varied(_)) && file.exists() {
+            let text = fs::read_to_string(file).map_err(|error| cannot_read(file, error))?;
+            self.figures = figures::parse(&text).map_err(|problem| cannot_read(file, problem))?;
+        }
         let Setting::Sampled { rate, .. } = self.setting else { return Ok(()) };
         let report = reports::read(file)?;
         let summary = report.summary.ok_or("its report has no summary")?;

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use derny_instrumentation::trace::{Event, Object, Place, What, mode_name, sync_name};
+use derny_classfile::Kind;
+use derny_instrumentation::trace::{Event, Object, Place, Value, What, mode_name, sync_name};
 
 use super::Printer;
 use crate::streams::cell;
 
-const COLUMNS: &str =
-    "thread thread_name kind detail address size object type offset index length site class method file line field";
+const COLUMNS: &str = "thread thread_name kind detail address size object type offset index length site class method file line field value";
 
 /// The columns that depend on the kind of event.
 #[derive(Default, serde::Serialize)]
@@ -69,6 +69,12 @@ fn cells<'a>(event: &'a Event) -> Option<Cells<'a>> {
             let address = (address != 0).then_some(address);
             Cells { detail: Some(sync_name(kind)), address, offset: object.map(|_| offset), ..subject }
         }
+        What::Value { object, class, index, is_write, .. } => Cells {
+            detail: Some(if is_write { "written" } else { "read" }),
+            index,
+            ..about("value", object, &class.name)
+        },
+        What::Throw { object, class } => about("throw", object, &class.name),
         What::Freeze { object, class } => about("freeze", object, &class.name),
         What::Collection { is_full, .. } => {
             Cells { detail: Some(if is_full { "full" } else { "young" }), ..of_kind("collection") }
@@ -76,6 +82,16 @@ fn cells<'a>(event: &'a Event) -> Option<Cells<'a>> {
         What::Death { object } => Cells { object: Some(object), ..of_kind("death") },
         What::Named | What::Detached => return None,
     })
+}
+
+/// A number, `null`, or `#` and an object's id.
+fn text_of(value: &Value) -> String {
+    match *value {
+        Value::Number { kind: Kind::Float, bits } => format!("{:?}", f32::from_bits(bits as u32)),
+        Value::Number { kind: Kind::Double, bits } => format!("{:?}", f64::from_bits(bits as u64)),
+        Value::Number { bits, .. } => bits.to_string(),
+        Value::Reference(object) => object.map_or("null".into(), |(id, _)| format!("#{id}")),
+    }
 }
 
 impl<W: Write> Printer for Table<W> {
@@ -90,6 +106,7 @@ impl<W: Write> Printer for Table<W> {
             method.and_then(|method| method.class.file.as_deref()).map(cell),
             site.and_then(|site| site.line),
             field.map(|field| cell(&field.name)),
+            if let What::Value { value, .. } = &event.what { Some(text_of(value)) } else { None },
         );
         self.0.serialize((event.thread.id, cell(&event.thread.name), cells, place)).map_err(|error| {
             match error.into_kind() {
