@@ -78,7 +78,7 @@ struct Cursor {
     progress: Progress,
     /// The call that is being made is not the instruction's own, but that of its next probe.
     calls_snippet: bool,
-    /// The next probe is about an object that the frame no longer holds, so the interpreter could not go on from here.
+    /// The interpreter could not go on from here, as it would not have the object that the next probe is about.
     has_lost_subject: bool,
     state: Option<StateId>,
 }

@@ -262,7 +262,7 @@ impl Builder<'_> {
         self.go_on_after(outcome);
     }
 
-    /// Fires a snippet after the work of an intrinsic. If the code deoptimizes, the call has returned `result`.
+    /// Fires a probe after the work of an intrinsic. If the code deoptimizes, the call has returned `result`.
     pub(super) fn fire_after_callee(&mut self, probe: ProbeRef, inputs: &[NodeId], result: Option<NodeId>) {
         if self.s.is_dead {
             return;
@@ -272,9 +272,22 @@ impl Builder<'_> {
         result.inspect(|&result| self.frame.push(self.s.graph[result].ty.kind(), result));
         // The next instruction has no leading probe left to run.
         let progress = Progress { started: i16::MAX as u16, ..Progress::LEADING };
-        self.cursor = Cursor { bci: cursor.next_bci, depth: self.frame.depth, state: None, progress, ..cursor };
+        self.cursor = Cursor {
+            bci: cursor.next_bci,
+            depth: self.frame.depth,
+            state: None,
+            progress,
+            has_lost_subject: true,
+            ..cursor
+        };
         self.s.graph.origins_mut().enter_probe(Some(probe));
-        let outcome = self.fire_on(probe, inputs.into(), None);
+        let outcome = match probe.action {
+            Action::Count(counter) => {
+                self.count(counter, None);
+                Some(())
+            }
+            _ => self.fire_on(probe, inputs.into(), None),
+        };
         self.s.graph.origins_mut().enter_probe(None);
         (self.cursor, self.frame) = (cursor, frame);
         self.go_on_after(outcome);

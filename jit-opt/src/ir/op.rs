@@ -520,8 +520,8 @@ pub enum Op {
         may_be_null: bool,
         mask: Mask,
     },
-    /// `(object)`: where it is at this very point, as a long.
-    Address,
+    /// `(object, index)`: where the access would go at this very point, as a long.
+    Address(Access),
     /// What the thread holds at this offset, at this very point.
     InThread(i32),
     /// Not zero if the thread is silent.

@@ -166,7 +166,7 @@ impl Op {
             Op::Leaf(leaf, None)                                        => (effect_if(!leaf.is_pure()), Fixed, Nothing, Never),
 
             Op::Probe { probe, .. }                                     => (effect_if(!probe.needs().skips_redundant), Fixed, Nothing, Never),
-            Op::Watched { .. } | Op::Address | Op::InThread(_)          => (Droppable, Fixed, Nothing, Never),
+            Op::Watched { .. } | Op::Address(_) | Op::InThread(_)       => (Droppable, Fixed, Nothing, Never),
             Op::SetInSnippet(_) | Op::LastLock                          => (Kept, Fixed, Nothing, Never),
             Op::Count(_) | Op::CountAt(_) | Op::Increment(_)            => (Effect, Fixed, Nothing, Never),
             Op::Tally(_) | Op::TallyClass(_)                            => (Kept, Fixed, Nothing, Never),

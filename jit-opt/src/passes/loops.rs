@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use derny_vm::code::optimized::Reason;
 
+use derny_vm::probes::counters::Counter;
+
 use crate::ir::cfg::{Cfg, Loop};
 use crate::ir::{Binary, Block, BlockId, Editor, Graph, NodeId, Op, Question, StateId, Ty};
 
@@ -42,6 +44,13 @@ impl LoopView<'_> {
 
     pub fn is_invariant(&self, graph: &Graph, node: NodeId) -> bool {
         graph.home(node).is_none_or(|home| !self.cfg.contains(self.found, home))
+    }
+
+    /// The counter and the amount, if the node adds the same on every trip. Such counts can be made for many trips at once.
+    pub fn steady_count(&self, graph: &Graph, node: NodeId) -> Option<(Counter, NodeId)> {
+        let (Op::Count(counter), &[amount]) = (graph[node].op, &graph[node].inputs[..]) else { return None };
+        (self.is_invariant(graph, amount) && self.runs_on_every_trip(graph, graph.home(node)?))
+            .then_some((counter, amount))
     }
 
     pub fn runs_on_every_trip(&self, graph: &Graph, block: BlockId) -> bool {

@@ -58,3 +58,23 @@ pub fn eraser_knows_concurrent_locks() -> Result<(), Failed> {
     let careless = run(ANY_MODE, "--probes=Eraser.jar Ledger careless")?.mentions(&["Ledger.entries"])?;
     careless.omits("Ledger.balance").map(drop)
 }
+
+pub fn fast_track_samples() -> Result<(), Failed> {
+    let source = std::fs::read_to_string(fixtures::test_programs().join("example-tools/FastTrack.java"))?;
+    assert!(source.lines().count() < 300);
+    let always = run(ANY_MODE, "--probes=FastTrack.jar --sample=100% Bank")?.ends_with(66, "1000\n")?;
+    always.mentions(&["Bank.deposits", "teller-1", "teller-2"])?.omits("Bank.balance")?;
+    run(ANY_MODE, "--probes=FastTrack.jar --sample=0 Bank")?.ends_with(0, "1000\n")?.reports(&["detections: 0"])
+}
+
+pub const LIFETIMES: [&str; 5] = [
+    "   objects       dead  survived  type and site",
+    "     10000      10000       0.0  byte[] at Sessions.serve(Sessions.java:16)",
+    "        10          8       2.0  long[] at Sessions.main(Sessions.java:8)",
+    "collections: 10",
+    "objects alive at exit: 3",
+];
+
+pub fn lifetimes() -> Result<(), Failed> {
+    run(ANY_MODE, "--probes=Lifetimes.jar,2 Sessions")?.ends_with(0, "")?.reports(&LIFETIMES)
+}

@@ -39,7 +39,9 @@ pub fn counts_follow_from_the_source(mode: Mode) -> Result<(), Failed> {
 pub fn hooks_see_arguments_and_outcomes(mode: Mode) -> Result<(), Failed> {
     let (output, sum) = (java_output("Fates")?, N * (N - 1) / 2 + 9 * N);
     let report = format!("{sum} {sum} {} {} {}", 2 * N + N / 100, 2 * N, 2 * N);
-    STRESS.iter().try_for_each(|flags| run(mode, &format!("{flags} --probes=Calls.jar Fates"))?.ends_with(0, &output)?.reports(&[&report]))
+    STRESS.iter().try_for_each(|flags| {
+        run(mode, &format!("{flags} --probes=Calls.jar Fates"))?.ends_with(0, &output)?.reports(&[&report])
+    })
 }
 
 pub fn compiled_api_agrees_with_the_natives(mode: Mode) -> Result<(), Failed> {

@@ -84,7 +84,11 @@ impl Run {
 
     /// The lines of standard error, without those of the stress modes.
     pub fn report(&self) -> Vec<&str> {
-        self.outcome.stderr.lines().filter(|line| !line.starts_with("DeoptimizeALot:")).collect()
+        self.outcome
+            .stderr
+            .lines()
+            .filter(|line| !line.starts_with("DeoptimizeALot:") && !line.starts_with("ScavengeALot:"))
+            .collect()
     }
 
     pub fn reports(self, expected: &[&str]) -> Result<(), Failed> {

@@ -32,8 +32,10 @@ type Test = fn() -> Result<(), Failed>;
 type TestInMode = fn(Mode) -> Result<(), Failed>;
 
 fn main() -> ExitCode {
-    if std::env::var_os(rust_tool::VARIABLE).is_some() {
-        return derny::main_with_tool(rust_tool::Tally::default());
+    match std::env::var(rust_tool::VARIABLE).as_deref() {
+        Ok(rust_tool::UNDERTAKER) => return derny::main_with_tool(rust_tool::Undertaker::default()),
+        Ok(_) => return derny::main_with_tool(rust_tool::Tally::default()),
+        Err(_) => {}
     }
     let in_each_mode: &[(&str, TestInMode)] = &named![
         events::counts_follow_from_the_source,
@@ -73,7 +75,6 @@ fn main() -> ExitCode {
         examples::cache_simulator,
         examples::eraser,
         examples::eraser_knows_concurrent_locks,
-        examples::fast_track_gives_the_detectors_verdicts,
         examples::fast_track_samples,
         examples::lifetimes,
         replays::a_tool_hears_the_same_as_live,

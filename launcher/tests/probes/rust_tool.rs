@@ -8,10 +8,12 @@ use harness::{Invocation, Mode};
 use libtest_mimic::Failed;
 
 use crate::events::check_tally;
+use crate::fates::{DEATHS, N};
 use crate::fixtures::{self, Run};
 use crate::snippets::LOOP_OUTPUT;
 
 pub const VARIABLE: &str = "DERNY_TEST_RUST_TOOL";
+pub const UNDERTAKER: &str = "undertaker";
 
 /// Reports like `Tally.java`. With `--watch-first` it follows the writes to the first object instead.
 #[derive(Default)]
@@ -129,6 +131,75 @@ impl Tool for Tally {
         }
         Ok(())
     }
+}
+
+/// Counts a part of what `Undertaker.java` does.
+#[derive(Default)]
+pub struct Undertaker(Mutex<BTreeMap<&'static str, i64>>);
+
+impl Undertaker {
+    fn add(&self, key: &'static str, amount: i64) {
+        *self.0.lock().unwrap().entry(key).or_default() += amount;
+    }
+}
+
+impl Tool for Undertaker {
+    fn needs(&self) -> Needs {
+        Needs::default().deaths().reads().throws()
+    }
+
+    fn plan(&self, site: &Site) -> Wish {
+        match (site.event(), site.frame().method_name()) {
+            (Event::Throw, _) | (Event::Allocation, "live") | (Event::FieldRead | Event::ArrayRead, "read") => {
+                Wish::Call
+            }
+            _ => Wish::Nothing,
+        }
+    }
+
+    fn allocated(&self, _: &Here, _: &Site, object: Object) {
+        assert!(object.length().is_some() || object.id() > 0);
+    }
+
+    fn was_read(&self, _: &Here, _: &Site, access: &Access, value: Value) {
+        match value {
+            Value::Integer(number) => self.add("numbers", number),
+            value => self.add(
+                "others",
+                (value == Value::Double(0.5) || value == Value::Reference(Some(access.object()))).into(),
+            ),
+        }
+    }
+
+    fn thrown(&self, _: &Here, _: &Site, exception: Object) {
+        self.add("throws", exception.class_name().ends_with("Exception").into());
+    }
+
+    fn died(&self, _: u64) {
+        self.add("deaths", 1);
+    }
+
+    fn after_collection(&self, is_full: bool) {
+        self.0.lock().unwrap().extend(is_full.then_some(("full", 1)));
+    }
+
+    fn finish(&self) -> Result<(), String> {
+        self.0.lock().unwrap().iter().try_for_each(|(key, &sum)| derny::tool::report_figure(key, sum as f64))
+    }
+}
+
+pub fn hears_of_deaths_throws_and_reads(mode: Mode) -> Result<(), Failed> {
+    let invocation =
+        Invocation { variables: vec![(VARIABLE, UNDERTAKER)], ..fixtures::invocation(mode, "-Xmn1m Fates")? };
+    let sums = [
+        ("deaths", DEATHS),
+        ("full", 1),
+        ("numbers", N * ((1 << 32) + 16)),
+        ("others", 2 * N),
+        ("throws", 4 * N + N / 50),
+    ];
+    let run = Run::of(&std::env::current_exe()?, &invocation)?.ends_with(0, &fixtures::java_output("Fates")?)?;
+    run.reports(&sums.map(|(key, sum)| format!("{key}: {sum}")).each_ref().map(String::as_str))
 }
 
 fn run(mode: Mode, line: &str) -> Result<Run, Failed> {

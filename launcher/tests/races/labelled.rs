@@ -19,6 +19,13 @@ const MODES: [Mode; 5] = [
 /// It may miss races.
 const SAMPLED: Mode = Mode { name: "sampled", flags: &["--races=25%", "--races-period=500"] };
 
+/// The example of a detector in Java has to agree on these. The others need the rules for the class library.
+const FOR_THE_EXAMPLE: &str = "ArrayCopyOverlap ArrayElement BrokenDoubleCheck CompiledAccess CorrectDoubleCheck \
+    DifferentLocks ForgottenReader Interrupts Monitors NeighbourFields SleepIsNoEdge StartJoinAlive StaticCounter \
+    UnlockedGetter VolatileArrayReference VolatileRelay WaitNotify WriteAfterRelease";
+const EXAMPLE: &str =
+    concat!("--probes=", env!("CARGO_MANIFEST_DIR"), "/../test-programs/example-tools/FastTrack.java");
+
 struct Program {
     folder: &'static str,
     name: String,
@@ -53,6 +60,10 @@ pub fn trials() -> Vec<Trial> {
         if folder != "virtual" {
             trials
                 .push(Trial::test(format!("{name}::replay"), move || replays::agrees_with_the_live_run(folder, &name)));
+        }
+        if FOR_THE_EXAMPLE.split(' ').any(|name| name == program.name) {
+            let (own, mode) = (Arc::clone(&program), Mode { name: "example", flags: &[EXAMPLE, "--sample=100%"] });
+            trials.push(Trial::test(format!("{}::{}", program.name, mode.name), move || own.check(mode)));
         }
         for &mode in &modes {
             let (name, own) = (format!("{}::{}", program.name, mode.name), Arc::clone(&program));

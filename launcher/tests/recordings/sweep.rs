@@ -145,3 +145,31 @@ fn the_released_journal_gives_the_textbook_intervals_and_a_page_that_shows_them(
     assert_in_order(&browser::probe(&folder, "index.html", script).unwrap(), &expected);
     roxmltree::Document::parse(&folder.read("pages/plot.svg")).unwrap();
 }
+
+#[test]
+fn a_sweep_varies_anything_and_tabulates_what_tools_report() {
+    let folder = Folder::new();
+    let tool = r#"import derny.probe.*;
+        public class Echo {
+            @AtStart static void start(String[] options) {
+                Figures.report("<b>twice</b>", -2 * Double.parseDouble(options[0]));
+                Figures.report("seed", Double.parseDouble(options[1]));
+            }
+        }"#;
+    folder.write("Echo.java", tool);
+    let (options, program) =
+        ("--vary X=1,2.5 --vary MODE=,-Xint --trials 1", ["{MODE}", "--probes=Echo.java,{X},{seed}", "Sampler"]);
+    assert_in_order(&sweep(&folder, 0, options, &program).stdout, &["X", "MODE", "<b>twice</b>", "2.5  -Xint", "-5"]);
+    let results = rows(&folder.read("sweep/results.csv"), b',');
+    let means =
+        |figure| Vec::from_iter(results.iter().filter(|row| row["figure"] == figure).map(|row| row["mean"].as_str()));
+    assert_eq!([means("<b>twice</b>"), means("seed")], [["-2", "-5", "-2", "-5"], ["1", "2", "3", "4"]]);
+    let page = folder.read("sweep/index.html");
+    assert!(page.contains("&lt;b&gt;twice") && !page.contains("<b>") && !page.contains("NaN"), "{page}");
+    assert_eq!(page.matches("class='panel'").count(), 3);
+
+    assert_in_order(&sweep(&folder, 0, options, &program).stderr, &["4 of 4 trials are done"]);
+    folder.write("Echo.java", tool.replace("-2", "2"));
+    assert_in_order(&sweep(&folder, 1, options, &program).stderr, &["has changed", "Echo.java"]);
+    assert_in_order(&sweep(&folder, 1, "--vary Y=1 -o other", &program).stderr, &["write {Y}"]);
+}

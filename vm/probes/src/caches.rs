@@ -9,10 +9,12 @@ use derny_threads::probe_state::PerThread;
 
 use crate::Stack;
 use crate::plan::KnownCalls;
+use crate::report::KnownCallers;
 
 #[derive(Default)]
 pub(crate) struct ThreadCaches {
     pub known_calls: OnceCell<Box<KnownCalls>>,
+    pub known_callers: OnceCell<Box<KnownCallers>>,
     /// While it is `Some`, the thread is in one call of the runtime, whose stack is found only once.
     pub fixed_stack: Cell<Option<Option<Stack>>>,
     /// The exception that has last left Java code for the runtime. Tools have heard of it, should it come back.

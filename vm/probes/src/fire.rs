@@ -138,17 +138,24 @@ impl Probe {
         }
     }
 
+    #[inline(always)]
     fn snippet_arguments<'s>(&self, t: &Thread<'s>, target: Target) -> SmallVec<[Value<'s>; 5]> {
         let reference = |object: Option<Obj>| Value::Reference(object.map(|object| t.handle(object)));
         let mut arguments = SmallVec::new();
-        arguments.extend((self.subject != Subject::None).then(|| reference(target.object(t))));
-        arguments.extend(self.site.event.is_on_element().then_some(Value::Int(target.number as i32)));
+        if self.subject != Subject::None {
+            arguments.push(reference(target.object(t)));
+        }
+        if self.site.event.is_on_element() {
+            arguments.push(Value::Int(target.number as i32));
+        }
         arguments.push(Value::Int(self.site.id as i32));
         if matches!(self.payload, Payload::Written | Payload::Read | Payload::Outcome) {
             let (bits, object) = target.value(t, self.value_kind());
             arguments.extend([Value::Long(bits), reference(object)]);
         }
-        arguments.extend((self.payload == Payload::Outcome).then(|| reference(target.object(t))));
+        if self.payload == Payload::Outcome {
+            arguments.push(reference(target.object(t)));
+        }
         arguments
     }
 

@@ -520,14 +520,15 @@ pub enum Operation {
 }
 
 /// A thread's own copy of some answers of [`of_call`].
-pub(crate) type KnownCalls = [Cell<Option<(Description, Operation, Kept<Probes>)>>; 256];
+pub(crate) type KnownCalls = [Cell<Option<(Description, Operation, Kept<Probes>)>>; 1024];
 
 /// [`of_call`], mostly without its lock.
 pub(crate) fn of_call_by(t: &Thread, description: Description, operation: Operation) -> Kept<Probes> {
     let known = ThreadCaches::of(t).known_calls.get_or_init(|| Box::new([const { Cell::new(None) }; _]));
-    let Description { method, bci, field, event, .. } = description;
-    let place = field.map_or(0, |field| field.offset() as u32) ^ u32::from(bci) << 8 ^ u32::from(event.is_write());
-    let line = &known[((method.address() ^ place).wrapping_mul(0x9e37_79b9) >> 24) as usize];
+    let Description { method, bci, field, event, kind, .. } = description;
+    let what = u32::from(event.is_write()) | u32::from(event.is_access()) << 1 | (kind as u32) << 26;
+    let place = field.map_or(0, |field| field.offset() as u32) << 2 ^ u32::from(bci) << 12 ^ what;
+    let line = &known[((method.address() ^ place).wrapping_mul(0x9e37_79b9) >> 22) as usize];
     let probes = line.get().filter(|line| (line.0, line.1) == (description, operation)).map(|line| line.2);
     probes.unwrap_or_else(|| {
         let probes = of_call(description, operation);

@@ -1,6 +1,8 @@
 //! A loop in Java around a snippet on elements, for bulk operations. The compilers inline the snippet into it, which
 //! makes an element some fifty times cheaper than a call from the runtime does.
 
+use std::sync::OnceLock;
+
 use derny_classfile::{ClassWriter, access};
 use derny_model::classes::build::Definition;
 use derny_model::classes::{ClassRef, MethodRef};
@@ -8,7 +10,6 @@ use derny_runtime::errors::Result;
 use derny_runtime::loading::define;
 use derny_runtime::prelude::*;
 use derny_threads::Thread;
-use parking_lot::RwLock;
 
 use crate::probe::{Action, Filter, ProbeRef};
 
@@ -16,8 +17,8 @@ use crate::probe::{Action, Filter, ProbeRef};
 const DESCRIPTOR: &str = "(Ljava/lang/Object;III)V";
 const NAME: &str = "forEach";
 
-/// Snippets and their loops.
-static LOOPS: RwLock<Vec<(MethodRef, MethodRef)>> = RwLock::new(Vec::new());
+/// Snippets and their loops, from the front. Each bulk operation reads it, so it has no lock.
+static LOOPS: [OnceLock<(MethodRef, MethodRef)>; 256] = [const { OnceLock::new() }; _];
 
 /// The probe's snippet, if it runs for every element and takes no value.
 fn plain_snippet(probe: ProbeRef) -> Option<MethodRef> {
@@ -28,17 +29,19 @@ fn plain_snippet(probe: ProbeRef) -> Option<MethodRef> {
 /// The loop around the probe's snippet, if the runtime has made one.
 pub fn range_loop(probe: ProbeRef) -> Option<MethodRef> {
     let snippet = plain_snippet(probe)?;
-    LOOPS.read().iter().find(|known| known.0 == snippet).map(|known| known.1)
+    LOOPS.iter().map_while(OnceLock::get).find(|known| known.0 == snippet).map(|known| known.1)
 }
 
 /// Makes that loop if need be. `None` if the probe has no such snippet, or a class of version 49 cannot call it.
 pub(crate) fn around(t: &mut Thread, probe: ProbeRef) -> Result<Option<MethodRef>> {
     let known = range_loop(probe);
-    let Some(snippet) = plain_snippet(probe).filter(|_| known.is_none()) else { return Ok(known) };
+    let Some(snippet) = plain_snippet(probe).filter(|_| known.is_none() && LOOPS[LOOPS.len() - 1].get().is_none())
+    else {
+        return Ok(known);
+    };
     let Some(class) = define_beside(t, snippet, "Range", loop_class(snippet))? else { return Ok(None) };
     let method = class.declared_method(NAME, DESCRIPTOR).expect("the class has been written with it");
-    LOOPS.write().push((snippet, method));
-    Ok(Some(method))
+    Ok(LOOPS.iter().map(|place| place.get_or_init(|| (snippet, method))).find(|it| it.0 == snippet).map(|it| it.1))
 }
 
 /// Defines a class that may call the snippet. `None` if one of version 49 cannot.

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use derny_base::options::Probing;
 use derny_code::entries::Entry;
@@ -168,6 +169,7 @@ impl Watcher for Probes {
 
     fn code_freed(&self, code: &Range<usize>) {
         stacks::forget_code(code);
+        report::CODE_FREED.fetch_add(1, Relaxed);
     }
 
     fn sweep(&self, scope: Scope, survivor: &mut dyn FnMut(usize) -> Option<usize>) {

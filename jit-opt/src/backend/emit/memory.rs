@@ -70,6 +70,11 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    pub fn take_address(&mut self, access: Access, instruction: &Instruction) {
+        let index = (instruction.inputs.len() > 1).then(|| (instruction.register(1), access.scale));
+        self.lea(true, instruction.output(), indexed(Some(instruction.register(0)), index, access.offset));
+    }
+
     pub fn load_kind(&mut self, kind: Kind, target: Register, address: Operand) {
         match kind {
             Kind::Boolean | Kind::Byte => self.asm.emit(Movsx_r32_rm8, &[dword(target), address]),

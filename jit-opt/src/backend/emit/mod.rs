@@ -408,7 +408,7 @@ impl<'a> Emitter<'a> {
             Op::Watched { may_be_null, mask } => {
                 self.watched(instruction.output(), &instruction.inputs, may_be_null, mask)
             }
-            Op::Address => self.mov(true, qword(instruction.output()), qword(instruction.register(0))),
+            Op::Address(access) => self.take_address(access, instruction),
             Op::InThread(offset) => self.load_word(node.ty, instruction.output(), in_thread(offset)),
             Op::Silence => self.silence(instruction.output()),
             Op::SetInSnippet(is_in_snippet) => self.set_in_snippet(is_in_snippet),

@@ -37,7 +37,8 @@ impl Builder<'_> {
             }
             ("java/lang/Object", "clone", &[original]) => self.clone_object(call, original)?,
             ("java/lang/reflect/Array", "newArray", &[component, length]) => {
-                self.reflective_array(call, component, length)
+                let array = self.reflective_array(call, component, length);
+                self.report_allocation(array)
             }
             ("java/lang/reflect/Array", "getLength", &[array]) => self.length_of_any(call, array),
             ("jdk/internal/util/Preconditions", "checkIndex", &[index, length, _]) => {

@@ -54,6 +54,7 @@ impl Builder<'_> {
         }
         let needs = probes::needs();
         match method.name() {
+            "newArray" | "allocateInstance" if self.probes_of_allocation().is_some() => false,
             "clone" | "newArray" | "allocateInstance" if needs.sees_allocations => self.is_requested_by_covered_code(),
             "clone" => !needs.samples_all_accesses && self.is_requested_by_covered_code(),
             _ if method.is(access::NATIVE) => false,
@@ -62,6 +63,26 @@ impl Builder<'_> {
             _ if needs.samples_all_accesses && needs.skips_redundant && method.descriptor().contains('[') => false,
             _ => self.may_be_probed(method),
         }
+    }
+
+    /// Those on what the current call allocates. `None` if the method has to fire them: after a deoptimization in one,
+    /// nothing would fire the next.
+    fn probes_of_allocation(&self) -> Option<Kept<[ProbeRef]>> {
+        if !self.is_probing() || !probes::needs().sees_allocations {
+            return Some(Kept::default());
+        }
+        let (method, bci) = self.requesting_call()?;
+        let probes = probes::of_call(Description::new(Event::Allocation, method, bci), Operation::Single);
+        let snippets = probes.after.iter().rev().skip(1).any(|probe| matches!(probe.action, Action::Snippet(_)));
+        (!snippets).then(|| probes.part(|probes| &*probes.after))
+    }
+
+    /// Fires them on the result of an intrinsic, and gives it back.
+    pub(super) fn report_allocation(&mut self, object: NodeId) -> NodeId {
+        for &probe in self.probes_of_allocation().iter().flat_map(|probes| probes.iter()) {
+            self.fire_after_callee(probe, &[object], Some(object));
+        }
+        object
     }
 
     /// What the method calls may be covered although it is not.

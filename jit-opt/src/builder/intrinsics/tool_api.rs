@@ -2,7 +2,7 @@
 
 use derny_classfile::Kind;
 use derny_vm::model::classes::class::offsets as class;
-use derny_vm::model::classes::{Trait, known};
+use derny_vm::model::classes::{ClassRef, Trait, known};
 use derny_vm::model::object::layout;
 use derny_vm::probes::java_tools::{self, Storage};
 use derny_vm::probes::{self, Site, collections, ids};
@@ -31,7 +31,7 @@ impl Builder<'_> {
         Some(match (call.method.name(), call.arguments) {
             ("address", &[object]) => {
                 self.require_plain_object(call, object);
-                Some(self.address_of(call, object))
+                Some(self.address_of(call, word_in_object(Kind::Byte, 0), &[object]))
             }
             ("address", &[object, index, site]) => Some(self.accessed_address(call, object, index, site)?),
             ("size", &[object]) => Some(self.size_of(call, object)),
@@ -94,8 +94,8 @@ impl Builder<'_> {
         Some(self.s.convert(Ty::Long, id))
     }
 
-    fn address_of(&mut self, call: &mut Intrinsic, object: NodeId) -> NodeId {
-        let address = self.s.add(Node::new(Op::Address, Ty::Long, &[object]));
+    fn address_of(&mut self, call: &mut Intrinsic, access: Access, place: &[NodeId]) -> NodeId {
+        let address = self.s.add(Node::new(Op::Address(access), Ty::Long, place));
         // The test comes second, as allocating the object may collect.
         if collections::are_addresses_guarded() {
             let knows = self.s.add(Node::new(Op::InThread(thread::KNOWS_COLLECTIONS), Ty::Int, &[]));
@@ -124,9 +124,15 @@ impl Builder<'_> {
                     false => Condition::instance(object, field.class(), false, false),
                 };
                 self.require(call, holds_it);
-                self.s.graph.long(field.offset() as i64)
+                return Some(self.address_of(call, word_in_object(Kind::Byte, field.offset()), &[object]));
             }
-            Some(None) => self.offset_of_element(call, object, index),
+            Some(None) => {
+                self.require_element(call, object, index);
+                if let Some(class) = self.plain_array_class(object) {
+                    return Some(self.address_of(call, Access::element(class.element_kind()), &[object, index]));
+                }
+                self.bytes_before(object, index)
+            }
             None => self.offset_at_any_site(call, object, index, site),
         };
         Some(self.address_with_offset(call, object, offset))
@@ -134,7 +140,7 @@ impl Builder<'_> {
 
     fn address_with_offset(&mut self, call: &mut Intrinsic, object: NodeId, offset: NodeId) -> NodeId {
         self.checkpoint();
-        let address = self.address_of(call, object);
+        let address = self.address_of(call, word_in_object(Kind::Byte, 0), &[object]);
         self.s.binary(Binary::Add, address, offset)
     }
 
@@ -156,7 +162,8 @@ impl Builder<'_> {
             let offset = builder.s.convert(Ty::Long, offset);
             builder.address_with_offset(call, object, offset)
         });
-        self.offset_of_element(call, object, index)
+        self.require_element(call, object, index);
+        self.bytes_before(object, index)
     }
 
     /// Ends the call with what `build` gives where the condition passes, and goes on where it fails.
@@ -176,17 +183,20 @@ impl Builder<'_> {
         }
     }
 
-    fn offset_of_element(&mut self, call: &mut Intrinsic, array: NodeId, index: NodeId) -> NodeId {
+    fn require_element(&mut self, call: &mut Intrinsic, array: NodeId, index: NodeId) {
         self.require(call, Condition::that(Question::Array, &[array]));
         let length = self.s.load_length(array);
         self.require(call, Condition::that(Question::Below, &[index, length]));
-        self.bytes_before(array, index)
+    }
+
+    /// Its class, if that tells the size of its elements.
+    fn plain_array_class(&mut self, array: NodeId) -> Option<ClassRef> {
+        let info = self.s.info(array);
+        info.class.filter(|class| class.is_array()).filter(|_| !info.may_have(Trait::Flat) || !self.may_meet_values())
     }
 
     fn bytes_before(&mut self, array: NodeId, index: NodeId) -> NodeId {
-        let known =
-            self.s.info(array).class.filter(|class| class.is_array() && !self.s.info(array).may_have(Trait::Flat));
-        let shift = match known {
+        let shift = match self.plain_array_class(array) {
             Some(class) => self.s.graph.int(class.element_shift as i32),
             None => {
                 let class = self.s.load_class(array);

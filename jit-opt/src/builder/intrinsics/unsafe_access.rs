@@ -56,7 +56,9 @@ impl Builder<'_> {
         if let ("allocateInstance", &[_, mirror]) = (call.method.name(), call.arguments) {
             let is_plain = |class: &ClassRef| class.is_initialized() && class.has(Trait::PlainAllocation);
             let class = self.s.graph.mirrored(mirror).filter(is_plain)?;
-            return (!self.would_hide_from_probes(call.method)).then(|| Some(self.allocate_instance(class)));
+            let object = (!self.would_hide_from_probes(call.method)).then(|| self.allocate_instance(class))?;
+            // A value is reported once it has been constructed.
+            return Some(Some(if class.is_value() { object } else { self.report_allocation(object) }));
         }
         let block_operation = match (call.method.name(), call.arguments) {
             ("copyMemory0", &[_, source, from, target, to, size]) => {

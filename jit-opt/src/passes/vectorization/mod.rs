@@ -109,7 +109,14 @@ impl Candidate {
         graph.work_for(self.counted.test);
         let left = self.trips_left(graph, &at, most);
         let count = graph.append_with_constant(at.block, Binary::And, left, -(lanes as i64));
-        (count, unless_zero(graph, at, count))
+        let [some, none] = unless_zero(graph, at, count);
+        // Nothing can stop the thread before the vectors have made these trips.
+        for &(counter, amount) in &self.recipe.counts {
+            let trips = graph.append_unary(some.block, Unary::Convert, Ty::Long, count);
+            let total = graph.append_binary(some.block, Binary::Mul, trips, amount);
+            graph.append(some.block, Node::new(Op::Count(counter), Ty::Void, &[total]));
+        }
+        (count, [some, none])
     }
 
     /// A misaligned vector takes two accesses. Each scalar trip that this costs has to be made up for by several vectors.

@@ -2,6 +2,7 @@
 
 use derny_classfile::Kind;
 use derny_vm::base::cpu::cpu;
+use derny_vm::probes::counters::Counter;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -56,6 +57,8 @@ pub struct Reduction {
 pub struct Recipe {
     pub steps: Vec<Step>,
     pub reductions: Vec<Reduction>,
+    /// What each trip adds to the counters of tools.
+    pub counts: Vec<(Counter, NodeId)>,
     /// The lanes that hold ints. They are narrower than that if only the low bits matter.
     pub int_lanes: Kind,
 }
@@ -85,8 +88,12 @@ impl Recipe {
         let is_call = |node: NodeId| matches!(graph[node].op, Op::Call { .. } | Op::Leaf(..));
         require(!found.instructions(graph).any(is_call), "it makes a call")?;
         let mut reader = Reader { graph, view, counted, steps: Vec::new(), known: HashMap::new() };
+        let mut counts = Vec::new();
         for node in found.instructions(graph).skip(2) {
-            reader.read(node)?;
+            match view.steady_count(graph, node) {
+                Some(count) => counts.push(count),
+                None => reader.read(node)?,
+            }
         }
         require(reader.steps.iter().any(|step| step.element().is_some()), "it uses no array")?;
         let mut carried = Vec::new();
@@ -96,7 +103,7 @@ impl Recipe {
         }
         let reductions = reductions(&reader.steps, &carried)
             .ok_or("a value is carried from trip to trip, and is no integer sum, minimum, maximum or bitwise total")?;
-        let mut recipe = Self { steps: reader.steps, reductions, int_lanes: Kind::Int };
+        let mut recipe = Self { steps: reader.steps, reductions, counts, int_lanes: Kind::Int };
         for int_lanes in [Kind::Byte, Kind::Short, Kind::Int] {
             recipe.int_lanes = int_lanes;
             if recipe.steps.iter().all(|step| recipe.fits_its_lanes(graph, step)) {

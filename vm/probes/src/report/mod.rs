@@ -9,13 +9,15 @@ mod synchronization;
 mod throws;
 
 use std::cell::{Cell, OnceCell};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use accesses::{Accessed, field_at};
 pub(super) use allocations::allocations_within;
 pub use allocations::{allocation, multi_allocation};
 pub(crate) use bulk::cloning;
 pub use bulk::{NewValues, array_copy, elements};
-use derny_code::frames::{JavaFrame, java_frames};
+use derny_code::frames::{Frame, FrameKind, JavaFrame, java_frames};
 use derny_model::classes::{Mark, MethodRef};
 use derny_model::handles::Handle;
 use derny_model::object::layout;
@@ -26,6 +28,7 @@ pub use synchronization::{acquire, release};
 pub(crate) use synchronization::{class_initialized, class_used, synchronize};
 pub(crate) use throws::{passing_on, throwing, unwound};
 
+use crate::caches::ThreadCaches;
 use crate::fire::Target;
 use crate::probe::ProbeRef;
 use crate::site::{Description, Event};
@@ -49,10 +52,34 @@ pub fn is_plumbing(method: MethodRef) -> bool {
     }
 }
 
+/// A thread's latest answers of [`caller`], each with the return address that it is for and the [`CODE_FREED`] of its time.
+pub(crate) type KnownCallers = [Cell<Option<([usize; 2], JavaFrame)>>; 256];
+
+/// How often addresses of code have lost their meaning.
+pub(crate) static CODE_FREED: AtomicUsize = AtomicUsize::new(0);
+
 /// The call on whose behalf the thread's native method works. Foreign code speaks for itself.
 fn caller(t: &Thread) -> Option<JavaFrame> {
+    let top = Frame::top(t)?;
+    if let FrameKind::Native(method) = top.kind
+        && !method.class().loader.is_boot()
+    {
+        return Some(JavaFrame { method, bci: None });
+    }
+    let key = [top.fp.offset(8).get(), CODE_FREED.load(Relaxed)];
+    let known = ThreadCaches::of(t).known_callers.get_or_init(|| Box::new([const { Cell::new(None) }; _]));
+    let line = &known[((key[0] as u32).wrapping_mul(0x9e37_79b9) >> 24) as usize];
+    if let Some((_, frame)) = line.get().filter(|line| line.0 == key) {
+        return Some(frame);
+    }
     let is_own = |frame: &JavaFrame| frame.bci.is_none() && frame.method.class().loader.is_boot();
-    java_frames(t).find(|frame| !is_own(frame) && !is_plumbing(frame.method))
+    let is_wanted = |frame: &JavaFrame| !is_own(frame) && !is_plumbing(frame.method);
+    let is_compiled = |frame: &Frame| {
+        matches!(frame.kind, FrameKind::Optimized { .. } | FrameKind::Unoptimized { baseline: Some(_), .. })
+    };
+    let next = top.caller(t).filter(|next| is_compiled(next) && key[0] != derny_code::stubs().deoptimize_on_return);
+    let found = next.and_then(|next| next.java_frames().find(is_wanted));
+    found.inspect(|&frame| line.set(Some((key, frame)))).or_else(|| java_frames(t).find(is_wanted))
 }
 
 /// Finds the [`caller`] once, for all the events of one operation.
