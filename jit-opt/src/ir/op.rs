@@ -8,7 +8,7 @@ use derny_vm::code::optimized::Reason;
 use derny_vm::code::values::Signature;
 use derny_vm::model::classes::{CallTarget, Class, ClassRef, FieldRef, MethodRef, Trait};
 use derny_vm::model::object::layout;
-use derny_vm::probes::counters::{CountedWord, Counter};
+use derny_vm::probes::counters::{CountedWord, Counter, Sum};
 use derny_vm::probes::{Mask, ProbeRef};
 
 use super::arithmetic::bits_of;
@@ -533,6 +533,8 @@ pub enum Op {
     Count(Counter),
     /// `(amount, index)`: the same for a row of words, which starts at this offset in the thread.
     CountAt(i32),
+    /// `(amount)`, any long.
+    AddToSum(Sum),
     /// `(amount)`: what a count is lowered to, one instruction that loads, adds and stores.
     Increment(CountedWord),
     /// Adds one to the word of a profile at this address.

@@ -65,6 +65,7 @@ impl Display for Op {
                 write!(f, "{}Probe {probe:?}", if *is_pretested { "Pretested" } else { "" })
             }
             Op::Count(_) => f.write_str("Count"),
+            Op::AddToSum(_) => f.write_str("AddToSum"),
             Op::CountAt(_) => f.write_str("CountAt"),
             Op::Increment(_) => f.write_str("Increment"),
             Op::Tally(_) => f.write_str("Tally"),

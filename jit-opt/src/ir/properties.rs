@@ -169,6 +169,7 @@ impl Op {
             Op::Watched { .. } | Op::Address(_) | Op::InThread(_)       => (Droppable, Fixed, Nothing, Never),
             Op::SetInSnippet(_) | Op::LastLock                          => (Kept, Fixed, Nothing, Never),
             Op::Count(_) | Op::CountAt(_) | Op::Increment(_)            => (Effect, Fixed, Nothing, Never),
+            Op::AddToSum(_)                                             => (Effect, Fixed, Nothing, Never),
             Op::Tally(_) | Op::TallyClass(_)                            => (Kept, Fixed, Nothing, Never),
 
             Op::Goto | Op::Branch(_) | Op::Switch(_)                    => (Terminator, Fixed, Nothing, Never),

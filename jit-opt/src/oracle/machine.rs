@@ -344,7 +344,8 @@ impl Machine<'_> {
             Op::Unlock | Op::Checkpoint | Op::KeepAlive | Op::Blackhole | Op::SpinHint => nothing,
             Op::Probe { .. } | Op::RuntimeProbe(_) | Op::Watched { .. } | Op::Silence | Op::SetInSnippet(_) => nothing,
             Op::Address(_) | Op::InThread(_) => return Err("belongs to the API of tools".into()),
-            Op::Count(_) | Op::CountAt(_) | Op::Increment(_) | Op::Tally(_) | Op::TallyClass(_) => nothing,
+            Op::Count(_) | Op::CountAt(_) | Op::AddToSum(_) | Op::Increment(_) => nothing,
+            Op::Tally(_) | Op::TallyClass(_) => nothing,
 
             Op::Constant(_) | Op::Object(_) | Op::Odd(_) | Op::Class(_) | Op::Method(_) | Op::Phi | Op::Virtual => {
                 return Err("is no instruction".into());

@@ -1,4 +1,4 @@
-//! Deaths, throws, values and the compiled API, on `Fates.java`, whose comments give the counts.
+//! Deaths, throws, values and the compiled API, on programs whose comments give the counts.
 
 use harness::Mode;
 use libtest_mimic::Failed;
@@ -47,4 +47,9 @@ pub fn hooks_see_arguments_and_outcomes(mode: Mode) -> Result<(), Failed> {
 pub fn compiled_api_agrees_with_the_natives(mode: Mode) -> Result<(), Failed> {
     let run = run(mode, "-Xmn1m --probes=Surveyor.jar Fates")?;
     run.ends_with(0, &java_output("Fates")?)?.reports(&["0 mistakes, enough seen"])
+}
+
+pub fn counters_are_exact_in_vectors_and_past_a_word(mode: Mode) -> Result<(), Failed> {
+    let elements = 100 * 5 * (0..300).sum::<i64>();
+    run(mode, "--probes=Sums.jar Strides")?.ends_with(0, "")?.reports(&[&format!("30002 -30002 30002 {elements}")])
 }

@@ -45,6 +45,7 @@ fn main() -> ExitCode {
         events::none_is_lost_between_threads,
         fates::counts_follow_from_the_source,
         fates::hooks_see_arguments_and_outcomes,
+        fates::counters_are_exact_in_vectors_and_past_a_word,
         fates::compiled_api_agrees_with_the_natives,
         rust_tool::hears_of_deaths_throws_and_reads,
         rust_tool::counts_follow_from_the_source,

@@ -1,14 +1,16 @@
 import derny.probe.*;
 
-/** Adds up the address of every access, to measure what `Vm.address` costs. The sum is exact only with one thread. */
+/** Adds up the address of every access, to measure what the API costs. */
 public final class SumAddresses {
-    private static long sum;
+    private static final int SUM = Counters.register(1);
 
-    @BeforeFieldRead @BeforeFieldWrite static void field(Object object, int site) { sum += Vm.address(object, 0, site); }
-
-    @BeforeArrayRead @BeforeArrayWrite static void element(Object array, int index, int site) {
-        sum += Vm.address(array, index, site);
+    @BeforeFieldRead @BeforeFieldWrite static void field(Object object, int site) {
+        Counters.add(SUM, 0, Vm.address(object, 0, site));
     }
 
-    @AtExit static void report() { System.err.println(sum); }
+    @BeforeArrayRead @BeforeArrayWrite static void element(Object array, int index, int site) {
+        Counters.add(SUM, 0, Vm.address(array, index, site));
+    }
+
+    @AtExit static void report() { System.err.println(Counters.get(SUM, 0)); }
 }

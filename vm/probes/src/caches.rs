@@ -22,6 +22,7 @@ pub(crate) struct ThreadCaches {
 }
 
 impl ThreadCaches {
+    #[inline]
     pub fn of<'t>(t: &'t Thread) -> &'t Self {
         static SLOT: LazyLock<PerThread<ThreadCaches>> =
             LazyLock::new(|| PerThread::reserve().expect("there are more slots than tools"));

@@ -523,6 +523,7 @@ pub enum Operation {
 pub(crate) type KnownCalls = [Cell<Option<(Description, Operation, Kept<Probes>)>>; 1024];
 
 /// [`of_call`], mostly without its lock.
+#[inline(always)]
 pub(crate) fn of_call_by(t: &Thread, description: Description, operation: Operation) -> Kept<Probes> {
     let known = ThreadCaches::of(t).known_calls.get_or_init(|| Box::new([const { Cell::new(None) }; _]));
     let Description { method, bci, field, event, kind, .. } = description;

@@ -414,6 +414,7 @@ impl<'a> Emitter<'a> {
             Op::SetInSnippet(is_in_snippet) => self.set_in_snippet(is_in_snippet),
             Op::LastLock => fast_paths::load_last_lock(self, instruction.output()),
             Op::Increment(word) => self.increment(word, instruction),
+            Op::AddToSum(sum) => self.add_to_sum(sum, instruction),
             Op::CountAt(row) => self.count_at(row, instruction),
             Op::Tally(cell) => self.asm.emit(Code::Inc_rm32, &[absolute(cell as usize)]),
             Op::TallyClass(cell) => self.tally_class(cell, instruction),

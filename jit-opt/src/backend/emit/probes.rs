@@ -2,7 +2,7 @@
 
 use derny_vm::code::convention::R15;
 use derny_vm::code::entries::Entry;
-use derny_vm::probes::counters::CountedWord;
+use derny_vm::probes::counters::{CountedWord, Sum};
 use derny_vm::probes::{Filter, Mask, ProbeRef};
 use derny_vm::threads::{offsets, offsets as thread};
 use iced_x86::Code::*;
@@ -159,6 +159,21 @@ impl<'a> Emitter<'a> {
     pub fn increment(&mut self, word: CountedWord, instruction: &Instruction) {
         let amount = self.operand(Ty::Long, instruction.inputs[0]);
         self.add_to_word(word, amount);
+    }
+
+    pub fn add_to_sum(&mut self, sum: Sum, instruction: &Instruction) {
+        let (word, back) = (in_thread(sum.word(instruction.node.index().wrapping_mul(0x9e37) >> 13)), self.asm.label());
+        let overflowed = self.defer(move |emitter| {
+            // A word that has passed its largest value is negative now, and the other way round.
+            emitter.mov(true, qword(SCRATCH), word);
+            emitter.asm.emit(Sar_rm64_imm8, &[qword(SCRATCH), Immediate(63)]);
+            emitter.alu(Alu::Or, true, qword(SCRATCH), Immediate(1));
+            emitter.alu(Alu::Sub, true, in_thread(sum.overflows()), qword(SCRATCH));
+            emitter.asm.jump(back);
+        });
+        self.alu(Alu::Add, true, word, qword(instruction.register(0)));
+        self.asm.jump_if(Flag::OVERFLOW, overflowed);
+        self.asm.bind(back);
     }
 
     pub fn count_at(&mut self, row: i32, instruction: &Instruction) {

@@ -1,9 +1,11 @@
 //! The counter manager: spaces of doubles that any number of threads add to, and that lose nothing.
 //!
-//! Compiled code adds whole numbers to words of its thread's own (`sheets`): to a `Counter` if it knows the index, and
-//! else to a row with a word for each index. All other adds go to the double itself, atomically. Reading sums them up.
+//! Compiled code adds whole numbers to words of its thread's own (`sheets`): to a `Counter` or a `Sum` if it knows the
+//! index, and else to a row with a word for each index. All other adds go to the double itself, atomically. Reading sums
+//! them up.
 
 pub(crate) mod sheets;
+mod sums;
 mod whole;
 
 use std::sync::LazyLock;
@@ -16,6 +18,7 @@ use derny_threads::Thread;
 use hashbrown::HashMap;
 use parking_lot::RwLock;
 use sheets::Words;
+pub use sums::Sum;
 pub use whole::{CountedWord, Counter};
 
 /// In all spaces together.
@@ -42,7 +45,7 @@ struct Value {
     /// The bits of a double.
     bits: AtomicU64,
     /// How much of its whole numbers does not count. Only their own threads can change those, so they are never cleared.
-    discounted: i64,
+    discounted: i128,
 }
 
 struct Space {
@@ -55,6 +58,7 @@ struct Space {
     rows: Vec<Words>,
     /// By the index, and by whether the space was read often when code asked for it.
     wholes: HashMap<(u32, bool), Counter>,
+    sums: HashMap<u32, Sum>,
     /// It stops at [`MANY_READS`].
     reads: AtomicU32,
 }
@@ -95,11 +99,12 @@ impl Space {
     }
 
     /// All the whole numbers that compiled code has ever added at `index`.
-    fn whole_numbers(&self, index: usize) -> i64 {
+    fn whole_numbers(&self, index: usize) -> i128 {
         _ = self.reads.fetch_update(Relaxed, Relaxed, |reads| (reads < MANY_READS).then_some(reads + 1));
         let wholes = [false, true].into_iter().filter_map(|often| self.wholes.get(&(index as u32, often)));
         let in_rows = self.rows.iter().filter_map(|row| row.one(index)).map(Words::total);
-        in_rows.chain(wholes.map(|whole| whole.get())).fold(0, i64::wrapping_add)
+        in_rows.chain(wholes.map(|whole| whole.get())).map(i128::from).sum::<i128>()
+            + self.sums.get(&(index as u32)).map_or(0, |sum| sum.get())
     }
 
     /// What compiled code adds meanwhile counts on top of the new value.
@@ -111,7 +116,7 @@ impl Space {
 }
 
 impl Value {
-    fn with(&self, whole_numbers: i64) -> f64 {
+    fn with(&self, whole_numbers: i128) -> f64 {
         let own = f64::from_bits(self.bits.load(Relaxed));
         if whole_numbers == self.discounted { own } else { own + whole_numbers.wrapping_sub(self.discounted) as f64 }
     }
@@ -123,7 +128,15 @@ pub fn register(length: i32) -> Result<i32> {
     let capacity = all.account(0, length)?;
     let values = std::iter::repeat_with(Value::default).take(capacity).collect();
     let length = metadata::leak(AtomicU32::new(capacity as u32));
-    all.spaces.push(Space { length, values, capacity, rows: Vec::new(), wholes: HashMap::new(), reads: 0.into() });
+    all.spaces.push(Space {
+        length,
+        values,
+        capacity,
+        rows: Vec::new(),
+        wholes: HashMap::new(),
+        sums: HashMap::new(),
+        reads: 0.into(),
+    });
     Ok(all.spaces.len() as i32 - 1)
 }
 
@@ -149,6 +162,7 @@ fn change_length(handle: i32, length: i32) -> Result<bool> {
     space.values.resize_with(length, Value::default);
     if length < old {
         space.wholes.retain(|&(index, _), _| (index as usize) < length);
+        space.sums.retain(|&index, _| (index as usize) < length);
     }
     // A row may still hold what was counted before the space shrank.
     (old..length.min(space.capacity)).for_each(|index| space.update(index, |_| 0.0));
@@ -217,11 +231,20 @@ pub fn placement(handle: i32) -> Option<Placement> {
     Some(Placement { row: space.rows.last()?.offset(), length: metadata::address_of(space.length) })
 }
 
-/// Where compiled code adds whole numbers to one counter of a space. It holds as long as a [`Placement`].
+/// Where compiled code adds small whole numbers to one counter of a space. It holds as long as a [`Placement`].
 pub fn whole_part(handle: i32, index: i32) -> Option<Counter> {
     let mut all = SPACES.write();
     let space = all.get_mut(handle).ok()?;
     space.check(index).ok()?;
     let is_read_often = *space.reads.get_mut() == MANY_READS;
     Some(*space.wholes.entry((index as u32, is_read_often)).or_insert_with(|| Counter::of_space(is_read_often)))
+}
+
+/// The same for numbers that may be large. `None` if the threads have no room.
+pub fn sum_part(handle: i32, index: i32) -> Option<Sum> {
+    let mut all = SPACES.write();
+    let space = all.get_mut(handle).ok()?;
+    space.check(index).ok()?;
+    let sum = space.sums.get(&(index as u32)).copied().or_else(Sum::new)?;
+    Some(*space.sums.entry(index as u32).or_insert(sum))
 }

@@ -109,7 +109,7 @@ impl Words {
     }
 
     /// Shows `visit` these words in each sheet.
-    fn visit(self, mut visit: impl FnMut(&[AtomicI64])) {
+    pub fn visit(self, mut visit: impl FnMut(&[AtomicI64])) {
         // SAFETY: the list holds the starts of sheets.
         ALL.read().iter().for_each(|&sheet| visit(unsafe { self.in_sheet(sheet) }));
     }

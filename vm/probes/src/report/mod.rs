@@ -8,7 +8,7 @@ mod bulk;
 mod synchronization;
 mod throws;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -59,6 +59,7 @@ pub(crate) type KnownCallers = [Cell<Option<([usize; 2], JavaFrame)>>; 256];
 pub(crate) static CODE_FREED: AtomicUsize = AtomicUsize::new(0);
 
 /// The call on whose behalf the thread's native method works. Foreign code speaks for itself.
+#[inline(always)]
 fn caller(t: &Thread) -> Option<JavaFrame> {
     let top = Frame::top(t)?;
     if let FrameKind::Native(method) = top.kind
@@ -69,15 +70,18 @@ fn caller(t: &Thread) -> Option<JavaFrame> {
     let key = [top.fp.offset(8).get(), CODE_FREED.load(Relaxed)];
     let known = ThreadCaches::of(t).known_callers.get_or_init(|| Box::new([const { Cell::new(None) }; _]));
     let line = &known[((key[0] as u32).wrapping_mul(0x9e37_79b9) >> 24) as usize];
-    if let Some((_, frame)) = line.get().filter(|line| line.0 == key) {
-        return Some(frame);
-    }
+    line.get().filter(|line| line.0 == key).map(|line| line.1).or_else(|| find_caller(t, key, line))
+}
+
+#[inline(never)]
+fn find_caller(t: &Thread, key: [usize; 2], line: &Cell<Option<([usize; 2], JavaFrame)>>) -> Option<JavaFrame> {
     let is_own = |frame: &JavaFrame| frame.bci.is_none() && frame.method.class().loader.is_boot();
     let is_wanted = |frame: &JavaFrame| !is_own(frame) && !is_plumbing(frame.method);
     let is_compiled = |frame: &Frame| {
         matches!(frame.kind, FrameKind::Optimized { .. } | FrameKind::Unoptimized { baseline: Some(_), .. })
     };
-    let next = top.caller(t).filter(|next| is_compiled(next) && key[0] != derny_code::stubs().deoptimize_on_return);
+    let next =
+        Frame::top(t)?.caller(t).filter(|next| is_compiled(next) && key[0] != derny_code::stubs().deoptimize_on_return);
     let found = next.and_then(|next| next.java_frames().find(is_wanted));
     found.inspect(|&frame| line.set(Some((key, frame)))).or_else(|| java_frames(t).find(is_wanted))
 }
@@ -85,7 +89,7 @@ fn caller(t: &Thread) -> Option<JavaFrame> {
 /// Finds the [`caller`] once, for all the events of one operation.
 #[derive(Default)]
 struct Requester {
-    call: OnceCell<Option<JavaFrame>>,
+    call: Cell<Option<JavaFrame>>,
     /// How many of the operation's probes optimized code has fired already.
     reported: Cell<usize>,
 }
@@ -103,20 +107,25 @@ impl Requester {
         &probes[skipped..]
     }
 
+    #[inline(always)]
     fn describe(&self, t: &Thread, event: Event) -> Option<Description> {
-        self.call.get_or_init(|| caller(t)).map(|frame| Description::new(event, frame.method, frame.bci.unwrap_or(0)))
+        let frame = self.call.get().or_else(|| caller(t))?;
+        self.call.set(Some(frame));
+        Some(Description::new(event, frame.method, frame.bci.unwrap_or(0)))
     }
 }
 
+#[inline(always)]
 fn describe(t: &Thread, event: Event) -> Option<Description> {
     Requester::default().describe(t, event)
 }
 
+#[inline]
 fn fire_all(t: &mut Thread, probes: &[ProbeRef], object: Handle, number: usize, value: Value) -> Result<()> {
     probes.iter().try_for_each(|probe| {
         // Synchronization names an element by its offset.
         let number = match probe.site.event.is_on_element() {
-            true => (number - layout::array_base()) / object.class(t).index_scale(),
+            true => (number - layout::array_base()) >> object.class(t).index_scale().trailing_zeros(),
             false => number,
         };
         probe.fire(t, None, Target { object: object.get(t).address(), number, value: value.to_bits(t) }, false)
