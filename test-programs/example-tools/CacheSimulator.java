@@ -72,5 +72,6 @@ public final class CacheSimulator {
         }
         System.err.printf("%10s %10s  %s%n", "accesses", "misses", "method");
         byMethod.forEach((method, counts) -> System.err.printf("%10d %10d  %s%n", counts[0], counts[1], method));
+        Figures.report("misses", byMethod.values().stream().mapToLong(counts -> counts[1]).sum());
     }
 }

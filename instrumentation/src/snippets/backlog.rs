@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use derny_classfile::access;
 use derny_vm::model::classes::{MethodRef, known};
 use derny_vm::model::handles::Global;
 use derny_vm::model::object::value::Value;
 use derny_vm::probes::collections::Occasion;
 use derny_vm::probes::run_snippet_quietly;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Thread, monitor};
 use parking_lot::Mutex;
 
 /// The bits of a thread's status that say that it waits for a monitor, or without a time limit.
@@ -116,6 +117,17 @@ impl Backlog {
         self.collections.len().max(self.deaths.len())
     }
 
+    /// A synchronized hook's monitor comes first. Then a snippet that holds it never has to wait for another teller.
+    fn tell_of_collection(&self, t: &mut Thread, patience: Option<Duration>) -> bool {
+        let synchronized = self.on_collection.iter().find(|hook| hook.is(access::SYNCHRONIZED));
+        let lock = synchronized.filter(|_| self.collections.len() > 0).map(|hook| hook.class().mirror_handle(t));
+        lock.inspect(|&lock| monitor::enter(t, lock));
+        let has_run =
+            self.collections.tell_next(t, patience, |t, is_full| run_all(t, &self.on_collection, is_full.into()));
+        lock.inspect(|&lock| _ = monitor::exit(t, lock));
+        has_run
+    }
+
     /// Says whether any hook may have run.
     pub fn tell(&self, t: &mut Thread, occasion: Occasion) -> bool {
         // Library code may be in the middle of something that a hook uses. And a snippet that is about to ask for an
@@ -131,8 +143,7 @@ impl Backlog {
         };
         let mut has_run = false;
         for _ in 0..self.len() {
-            has_run |=
-                self.collections.tell_next(t, patience, |t, is_full| run_all(t, &self.on_collection, is_full.into()));
+            has_run |= self.tell_of_collection(t, patience);
             has_run |= occasion != Occasion::Address
                 && self.deaths.tell_next(t, patience, |t, ids| {
                     ids.into_iter().for_each(|id| run_all(t, &self.on_death, Value::Long(id as i64)))

@@ -7,7 +7,7 @@ use crate::fixtures::{java_output, run};
 
 pub const N: i64 = 20_000;
 pub const DEATHS: i64 = N - N / 100;
-const STRESS: [&str; 2] = ["-Xmn1m", "-XX:+ScavengeALot -XX:+DeoptimizeALot"];
+const STRESS: [&str; 2] = ["-Xmx8m", "-XX:+ScavengeALot -XX:+DeoptimizeALot"];
 
 /// What `Undertaker` prints.
 pub fn obituary() -> Vec<String> {
@@ -45,11 +45,15 @@ pub fn hooks_see_arguments_and_outcomes(mode: Mode) -> Result<(), Failed> {
 }
 
 pub fn compiled_api_agrees_with_the_natives(mode: Mode) -> Result<(), Failed> {
-    let run = run(mode, "-Xmn1m --probes=Surveyor.jar Fates")?;
+    let run = run(mode, "-Xmx8m --probes=Surveyor.jar Fates")?;
     run.ends_with(0, &java_output("Fates")?)?.reports(&["0 mistakes, enough seen"])
 }
 
 pub fn counters_are_exact_in_vectors_and_past_a_word(mode: Mode) -> Result<(), Failed> {
     let elements = 100 * 5 * (0..300).sum::<i64>();
     run(mode, "--probes=Sums.jar Strides")?.ends_with(0, "")?.reports(&[&format!("30002 -30002 30002 {elements}")])
+}
+
+pub fn a_table_by_address_is_never_stale(mode: Mode) -> Result<(), Failed> {
+    run(mode, "-Xmx8m --probes=Atlas.jar Swarm")?.ends_with(0, "")?.reports(&["0 stale, 80000 deaths, 41 full"])
 }

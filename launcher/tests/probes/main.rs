@@ -46,6 +46,7 @@ fn main() -> ExitCode {
         fates::counts_follow_from_the_source,
         fates::hooks_see_arguments_and_outcomes,
         fates::counters_are_exact_in_vectors_and_past_a_word,
+        fates::a_table_by_address_is_never_stale,
         fates::compiled_api_agrees_with_the_natives,
         rust_tool::hears_of_deaths_throws_and_reads,
         rust_tool::counts_follow_from_the_source,

@@ -190,7 +190,7 @@ impl Tool for Undertaker {
 
 pub fn hears_of_deaths_throws_and_reads(mode: Mode) -> Result<(), Failed> {
     let invocation =
-        Invocation { variables: vec![(VARIABLE, UNDERTAKER)], ..fixtures::invocation(mode, "-Xmn1m Fates")? };
+        Invocation { variables: vec![(VARIABLE, UNDERTAKER)], ..fixtures::invocation(mode, "-Xmx8m Fates")? };
     let sums = [
         ("deaths", DEATHS),
         ("full", 1),

@@ -2,7 +2,7 @@
 
 use harness::assert_in_order;
 
-use crate::{Folder, Row, TIERS, ending_with, sample};
+use crate::{Folder, Row, TIERS, ending_with, rows, sample};
 
 const COLUMNS: &str = "thread\tthread_name\tkind\tdetail\taddress\tsize\tobject\ttype\toffset\tindex\tlength\tsite\t\
     class\tmethod\tfile\tline\tfield\n";
@@ -116,4 +116,20 @@ fn other_files_are_refused_with_the_reason() {
         assert_in_order(&ending_with(1, folder.lab(&["trace", name])).stderr, &["cannot read", name, reason]);
     }
     assert!(folder.lab(&["trace", "zeroed"]).stdout.contains("Sampler.java\t25"));
+}
+
+#[test]
+fn values_and_throws_are_traced_on_request() {
+    let folder = Folder::new();
+    let body =
+        "float[] a = {-1.5f}; Object[] b = {a}; if (b[0] == a) try { a[1] = a[0]; } catch (RuntimeException e) {}";
+    folder.write("V.java", format!("public class V {{ public static void main(String[] x) {{ {body} }} }}"));
+    ending_with(0, folder.derny(&["--trace=trace", "--trace-events=accesses,values,throws", "V.java"]));
+    let table = rows(&ending_with(0, folder.lab(&["trace", "trace"])).stdout, b'\t');
+    let own = table.iter().filter(|row| ["value", "throw"].contains(&&*row["kind"]));
+    let seen = Vec::from_iter(own.map(|row| format!("{} {} {}", row["detail"], row["type"], row["value"])));
+    let array = &table[0]["object"];
+    let of_objects = ["written", "read"].map(|verb| format!("{verb} java.lang.Object[] #{array}"));
+    let thrown = " java.lang.ArrayIndexOutOfBoundsException ";
+    assert_eq!(seen, ["written float[] -1.5", &of_objects[0], &of_objects[1], "read float[] -1.5", thrown]);
 }

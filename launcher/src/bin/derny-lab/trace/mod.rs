@@ -38,7 +38,10 @@ pub fn run(Arguments { file, format }: Arguments) -> Outcome {
     let reader = Reader::new(streams::open(&file)?).map_err(|error| cannot_read(&file, error))?;
     let output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match format {
-        Format::Tsv => convert(&file, reader, tsv::Table::new(output)?),
+        Format::Tsv => {
+            let table = tsv::Table::new(output, reader.header().events.contains(&EventKind::Values))?;
+            convert(&file, reader, table)
+        }
         Format::Std if reader.header().events.contains(&EventKind::Synchronization) => {
             convert(&file, reader, rapid::Converter::new(output))
         }

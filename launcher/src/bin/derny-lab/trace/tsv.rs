@@ -9,7 +9,8 @@ use derny_instrumentation::trace::{Event, Object, Place, Value, What, mode_name,
 use super::Printer;
 use crate::streams::cell;
 
-const COLUMNS: &str = "thread thread_name kind detail address size object type offset index length site class method file line field value";
+const COLUMNS: &str =
+    "thread thread_name kind detail address size object type offset index length site class method file line field";
 
 /// The columns that depend on the kind of event.
 #[derive(Default, serde::Serialize)]
@@ -25,13 +26,17 @@ struct Cells<'a> {
     length: Option<u32>,
 }
 
-pub struct Table<W: Write>(csv::Writer<W>);
+pub struct Table<W: Write> {
+    writer: csv::Writer<W>,
+    /// They have a further column.
+    has_values: bool,
+}
 
 impl<W: Write> Table<W> {
-    pub fn new(output: W) -> csv::Result<Self> {
+    pub fn new(output: W, has_values: bool) -> csv::Result<Self> {
         let mut writer = csv::WriterBuilder::new().delimiter(b'\t').has_headers(false).from_writer(output);
-        writer.write_record(COLUMNS.split(' '))?;
-        Ok(Self(writer))
+        writer.write_record(COLUMNS.split(' ').chain(has_values.then_some("value")))?;
+        Ok(Self { writer, has_values })
     }
 }
 
@@ -106,17 +111,18 @@ impl<W: Write> Printer for Table<W> {
             method.and_then(|method| method.class.file.as_deref()).map(cell),
             site.and_then(|site| site.line),
             field.map(|field| cell(&field.name)),
-            if let What::Value { value, .. } = &event.what { Some(text_of(value)) } else { None },
         );
-        self.0.serialize((event.thread.id, cell(&event.thread.name), cells, place)).map_err(|error| {
-            match error.into_kind() {
+        let value = if let What::Value { value, .. } = &event.what { Some(text_of(value)) } else { None };
+        let value = self.has_values.then_some(value);
+        self.writer.serialize((event.thread.id, cell(&event.thread.name), cells, place, value.as_slice())).map_err(
+            |error| match error.into_kind() {
                 csv::ErrorKind::Io(error) => error,
                 other => io::Error::other(format!("{other:?}")),
-            }
-        })
+            },
+        )
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.writer.flush()
     }
 }
