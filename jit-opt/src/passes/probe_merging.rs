@@ -7,7 +7,7 @@ use derny_vm::probes::{Action, Filter, ProbeRef};
 use smallvec::SmallVec;
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{BlockId, Editor, Graph, Inputs, NodeId, Op};
+use crate::ir::{Binary, BlockId, Editor, Graph, Inputs, Node, NodeId, Op, Ty, Unary};
 
 /// The oldest facts are dropped past this, which keeps the pass linear.
 const MOST_FACTS: usize = 48;
@@ -125,11 +125,40 @@ fn merge_counts(graph: &mut Editor, block: BlockId) {
     }
 }
 
+/// The same for amounts that are not known, but too small for a block's worth of them to overflow.
+fn merge_sums(graph: &mut Editor, block: BlockId) {
+    let is_small = |graph: &Editor, amount: NodeId| match graph[amount].op {
+        Op::Unary(Unary::Convert) => graph[graph[amount].inputs[0]].ty == Ty::Int,
+        op => matches!(op, Op::Address(_)),
+    };
+    let mut open = SmallVec::<[(Op, NodeId); 4]>::new();
+    for node in graph[block].nodes.clone() {
+        match graph[node].op {
+            op @ Op::AddToSum(_) if is_small(graph, graph[node].inputs[0]) => {
+                if let Some(index) = open.iter().position(|earlier| earlier.0 == op) {
+                    let earlier = open.swap_remove(index).1;
+                    let amounts = [earlier, node].map(|add| graph[add].inputs[0]);
+                    let both = graph.add_node(Node::new(Op::Binary(Binary::Add), Ty::Long, &amounts));
+                    let position = graph[block].nodes.iter().position(|&other| other == node);
+                    graph.insert(block, position.expect("it is in the block"), both);
+                    graph.set_input(node, 0, both);
+                    graph.remove(earlier);
+                }
+                open.push((op, node));
+            }
+            Op::Checkpoint => {}
+            op if graph[node].state.is_some() || matches!(op, Op::Probe { .. }) => open.clear(),
+            _ => {}
+        }
+    }
+}
+
 pub fn run(graph: &mut Editor) {
     let cfg = graph.cfg();
     drop_repeats(graph, &cfg);
     for &block in &cfg.order {
         share_tests(graph, block);
         merge_counts(graph, block);
+        merge_sums(graph, block);
     }
 }

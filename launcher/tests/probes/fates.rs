@@ -50,8 +50,11 @@ pub fn compiled_api_agrees_with_the_natives(mode: Mode) -> Result<(), Failed> {
 }
 
 pub fn counters_are_exact_in_vectors_and_past_a_word(mode: Mode) -> Result<(), Failed> {
-    let elements = 100 * 5 * (0..300).sum::<i64>();
-    run(mode, "--probes=Sums.jar Strides")?.ends_with(0, "")?.reports(&[&format!("30002 -30002 30002 {elements}")])
+    let (elements, indices) = (0..300).fold((0, 0_i64), |(count, sum), n| (count + 500 * n, sum + 250 * n * (n - 1)));
+    [(false, 0), (true, indices)].into_iter().try_for_each(|(adds_indices, indices)| {
+        let run = run(mode, &format!("-Dindices={adds_indices} --probes=Sums.jar Strides"))?.ends_with(0, "")?;
+        run.reports(&[&format!("30002 -30002 30002 {elements} {indices}")])
+    })
 }
 
 pub fn a_table_by_address_is_never_stale(mode: Mode) -> Result<(), Failed> {

@@ -2,7 +2,8 @@ import derny.probe.*;
 
 /** Adds amounts that fill a word many times over, upward and downward, and counts the elements that loops touch. */
 public final class Sums {
-    private static final int SPACE = Counters.register(4);
+    private static final int SPACE = Counters.register(5);
+    private static final boolean ADDS_INDICES = Boolean.getBoolean("indices");
     private static long step = 1L << 61;
 
     @AfterNew static void allocated(Object fresh, int site) {
@@ -13,10 +14,11 @@ public final class Sums {
 
     @BeforeArrayRead @BeforeArrayWrite static void element(Object array, int index, int site) {
         Counters.add(SPACE, 3, 1);
+        if (ADDS_INDICES) Counters.add(SPACE, 4, index);
     }
 
     @AtExit static void report() {
-        System.err.printf("%.0f %.0f %.0f %.0f%n",
-                Counters.get(SPACE, 0) / step, Counters.get(SPACE, 1) / step, Counters.get(SPACE, 2), Counters.get(SPACE, 3));
+        System.err.printf("%.0f %.0f %.0f %.0f %.0f%n", Counters.get(SPACE, 0) / step, Counters.get(SPACE, 1) / step,
+                Counters.get(SPACE, 2), Counters.get(SPACE, 3), Counters.get(SPACE, 4));
     }
 }
