@@ -21,7 +21,6 @@ const SUPPORT: [(&str, &str); 8] = [
     ("Values.java", include_str!("java/Values.java")),
 ];
 const VECTOR_API: &str = "--add-modules=jdk.incubator.vector";
-const EVENT_TOOL: &str = include_str!("java/EventTool.java");
 
 pub struct Batch {
     seeds: Vec<u64>,
@@ -92,9 +91,9 @@ pub fn lines_of(class: &str, output: &str) -> String {
     output.split_inclusive('\n').filter(|line| line.split(' ').next() == Some(class)).collect()
 }
 
-pub fn event_tool() -> Result<PathBuf, Failed> {
-    let folder = cache::folder("event-tool", EVENT_TOOL, |folder| {
-        compile(folder, &[("EventTool.java", EVENT_TOOL)])?;
+pub fn tool(name: &str, source: &str) -> Result<PathBuf, Failed> {
+    let folder = cache::folder("event-tool", source, |folder| {
+        compile(folder, &[(&*format!("{name}.java"), source)])?;
         let packing = Invocation::new(["--create", "--file", "tool.jar", "-C", "classes", "."]);
         jdk::run("jar", &Invocation { folder: Some(folder.to_owned()), ..packing }, 0).map(drop)
     })?;

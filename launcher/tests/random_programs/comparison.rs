@@ -7,7 +7,7 @@ use harness::{Invocation, Mode, Outcome};
 use libtest_mimic::Failed;
 
 use crate::batch::{self, Prepared, Program};
-use crate::modes::{REPORT, TOOL};
+use crate::modes::{REPORT, TOOLS};
 
 /// A fault that most programs meet would otherwise cost a process for each.
 const MOST_FAILURES: usize = 10;
@@ -91,8 +91,11 @@ impl Comparison<'_> {
         let report = tempfile::NamedTempFile::new()?;
         let mut flags = Vec::new();
         for flag in self.mode.flags {
-            let tool = if flag.contains(TOOL) { batch::event_tool()? } else { Default::default() };
-            flags.push(flag.replace(TOOL, &tool.to_string_lossy()).replace(REPORT, &report.path().to_string_lossy()));
+            let mut flag = flag.to_string();
+            if let Some((name, source)) = TOOLS.iter().find(|tool| flag.contains(tool.0)) {
+                flag = flag.replace(name, &batch::tool(name, source)?.to_string_lossy());
+            }
+            flags.push(flag.replace(REPORT, &report.path().to_string_lossy()));
         }
         let flags: Vec<_> = flags.iter().map(String::as_str).collect();
         let plain = batch::invocation(self.folder, programs.iter().map(|program| &*program.class));

@@ -12,8 +12,9 @@ const WATCHED: &str = "--probes-in=!Prelude$Finalizable::finalize";
 
 /// In a flag, this stands for a file. The tool's report in it has to be the one that the interpreter writes.
 pub const REPORT: &str = "REPORT";
-/// In a flag, this stands for the jar of `java/EventTool.java`.
-pub const TOOL: &str = "TOOL";
+/// In a flag, each name stands for the jar of its source.
+pub const TOOLS: [(&str, &str); 2] =
+    [("EventTool", include_str!("java/EventTool.java")), ("ValueTool", include_str!("java/ValueTool.java"))];
 
 pub const MODES: &[Mode] = &[
     Mode { name: "xint", flags: &["-Xint"] },
@@ -48,10 +49,21 @@ pub const MODES: &[Mode] = &[
         flags: &[
             "-Xbatch",
             SCALED,
-            "--probes=TOOL,REPORT",
+            "--probes=EventTool,REPORT",
             "--sample=10%",
             "--sample-period=5000",
             "--sample-seed=1",
+            WATCHED,
+        ],
+    },
+    Mode {
+        name: "outcomes",
+        flags: &[
+            "-Xbatch",
+            SCALED,
+            "-XX:+DeoptimizeALot",
+            "-XX:StressInterval=20000",
+            "--probes=ValueTool,REPORT",
             WATCHED,
         ],
     },
