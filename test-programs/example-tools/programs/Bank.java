@@ -16,7 +16,9 @@ public class Bank {
 
     public static void main(String[] args) throws InterruptedException {
         Bank bank = new Bank();
+        var opening = new java.util.concurrent.Phaser(2);
         Runnable work = () -> {
+            opening.arriveAndAwaitAdvance(); // Or one teller might be gone before the other has come.
             for (int i = 0; i < 100; i++) {
                 bank.deposit(5);
             }
