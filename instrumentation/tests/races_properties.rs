@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
 
 use derny_instrumentation::races::algorithm::{
-    Accessor, Actor, Detector, Earlier, Epoch, Generation, Kind, Object, Operation, Part, PlainObject,
+    Absent, Accessor, Actor, Detector, Earlier, Epoch, Generation, Kind, Object, Operation, Part, PlainObject,
 };
 use fastrand::Rng;
 
@@ -19,6 +19,10 @@ type Clock = HashMap<usize, usize>;
 fn merge(into: &mut Clock, from: &Clock) {
     from.iter()
         .for_each(|(&thread, &time)| _ = into.entry(thread).and_modify(|own| *own = time.max(*own)).or_insert(time));
+}
+
+fn start(detector: &Detector, starter: &mut Actor) -> Actor {
+    detector.settle(Absent::started_by(Some(starter), None))
 }
 
 #[derive(Clone)]
@@ -140,6 +144,7 @@ impl Execution {
                 6..10 => execution.forget(),
                 10..12 => execution.sweep(operation % 2 == 0),
                 12..15 => execution.threads[thread].is_waiting = execution.running().count() > 1,
+                15..30 if seed.is_multiple_of(3) => execution.remount(thread),
                 15..100 => execution.synchronize(thread),
                 _ => execution.access(thread, operation),
             }
@@ -173,12 +178,23 @@ impl Execution {
 
     fn start(&mut self, starter: usize) {
         if self.threads.len() < 6 {
-            let mut actor = self.detector.start(&mut self.threads[starter].actor, None);
+            let mut actor = start(&self.detector, &mut self.threads[starter].actor);
             self.detector.set_contender(&mut actor, true);
             self.threads[starter].repeats.clear();
             let (id, clock) = (self.started, self.threads[starter].clock.clone());
             self.threads.push(Thread::new(id, actor, clock));
             self.started += 1;
+        }
+    }
+
+    /// As a virtual thread would, which another may have replaced on its carrier meanwhile.
+    fn remount(&mut self, thread: usize) {
+        let other = self.random.usize(..self.threads.len());
+        let moved = Vec::from_iter(BTreeSet::from([thread, other]));
+        let absent = Vec::from_iter(moved.iter().map(|&index| self.detector.leave(&mut self.threads[index].actor, None)));
+        for (index, absent) in moved.into_iter().zip(absent) {
+            let thread = &mut self.threads[index];
+            (thread.actor, thread.repeats, thread.released) = (self.detector.arrive(absent), HashSet::new(), HashSet::new());
         }
     }
 
@@ -192,8 +208,8 @@ impl Execution {
         self.threads.iter_mut().for_each(|thread| thread.repeats.clear());
         let mut actors = Vec::from_iter(self.threads.iter_mut().map(|thread| (&mut thread.actor, !thread.is_waiting)));
         // SAFETY: there is one real thread.
-        let kept = unsafe { self.detector.forget_ordered(&mut actors, |at| &self.objects[PlainObject::number_at(at)]) };
-        if self.detector.can_forget_everything(&actors) {
+        let kept = unsafe { self.detector.forget_ordered(&mut actors, &[], |at| &self.objects[PlainObject::number_at(at)]) };
+        if self.detector.can_forget_everything(&actors, &[]) {
             assert!(kept == 0 && self.objects.iter().all(|object| object.watch_bits() == 0));
         }
     }
@@ -329,7 +345,7 @@ fn short_lived_threads_and_objects_take_no_more_room() {
     let (detector, lock) = (Detector::new().unwrap(), PlainObject::new(0, 0, 0));
     let (mut main, mut footprints) = (detector.new_actor(), BTreeSet::new());
     for round in 1..=10_000 {
-        let (mut child, object) = (detector.start(&mut main, None), PlainObject::new(round, 100, 0));
+        let (mut child, object) = (start(&detector, &mut main), PlainObject::new(round, 100, 0));
         assert_eq!(touch(&detector, &mut child, &object, round % 100, SAMPLED_WRITE), 0);
         detector.release(&mut child, &&lock, Part::MONITOR);
         detector.retire(&mut child);
@@ -346,32 +362,68 @@ fn short_lived_threads_and_objects_take_no_more_room() {
 fn a_slot_does_not_pass_on_what_its_last_actor_had_heard() {
     let (detector, object) = (Detector::new().unwrap(), PlainObject::new(0, 1, 0));
     let mut main = detector.new_actor();
-    let mut writer = detector.start(&mut main, None);
+    let mut writer = start(&detector, &mut main);
     touch(&detector, &mut writer, &object, 0, SAMPLED_WRITE);
     detector.release(&mut writer, &&object, Part::MONITOR);
     detector.retire(&mut writer);
     for _ in 0..3000 {
-        let mut follower = detector.start(&mut main, None);
+        let mut follower = start(&detector, &mut main);
         detector.acquire(&mut follower, &&object, Part::MONITOR);
         detector.retire(&mut follower);
     }
-    assert_eq!(touch(&detector, &mut detector.start(&mut main, None), &object, 0, SAMPLED_WRITE), 1);
+    assert_eq!(touch(&detector, &mut start(&detector, &mut main), &object, 0, SAMPLED_WRITE), 1);
     assert_eq!(detector.slot_count(), 256);
 }
 
 #[test]
-fn threads_that_nobody_joins_share_slots_without_false_races() {
+fn threads_that_nobody_joins_lengthen_no_clock_without_limit() {
     let (detector, object) = (Detector::new().unwrap(), PlainObject::new(0, 1, 0));
     let mut main = detector.new_actor();
     for _ in 0..3000 {
-        let mut child = detector.start(&mut main, None);
+        let mut child = start(&detector, &mut main);
         detector.acquire(&mut child, &&object, Part::MONITOR);
         assert_eq!(touch(&detector, &mut child, &object, 0, SAMPLED_WRITE), 0);
         detector.release(&mut child, &&object, Part::MONITOR);
         detector.retire(&mut child);
     }
-    assert_eq!(detector.slot_count(), 1024);
+    assert_eq!(detector.slot_count(), 1025);
     assert_eq!(touch(&detector, &mut main, &object, 0, SAMPLED_WRITE), 1);
+}
+
+#[test]
+fn two_among_many_absent_threads_race_whatever_the_others_pass_on() {
+    const THREADS: usize = 70_000;
+    let detector = Detector::new().unwrap();
+    let [racy, lock] = [0, 1].map(|number| PlainObject::new(number, 1, 0));
+    let mut main = detector.new_actor();
+    let mut absent = Vec::from_iter((0..THREADS).map(|_| Absent::started_by(Some(&mut main), None)));
+    for round in 0..2 {
+        let run = |(index, absent)| {
+            let mut actor = detector.arrive(absent);
+            if index != 5 {
+                detector.acquire(&mut actor, &&lock, Part::MONITOR);
+                assert_eq!(touch(&detector, &mut actor, &lock, 0, SAMPLED_WRITE), 0);
+                detector.release(&mut actor, &&lock, Part::MONITOR);
+            }
+            if [(0, 5), (1, THREADS - 1)].contains(&(round, index)) {
+                assert_eq!(touch(&detector, &mut actor, &racy, 0, SAMPLED_WRITE), round);
+            }
+            detector.leave(&mut actor, None)
+        };
+        absent = absent.into_iter().enumerate().map(run).collect();
+    }
+    assert_eq!(detector.slot_count(), 2);
+}
+
+#[test]
+fn no_record_is_forgotten_that_an_absent_thread_has_not_heard_of() {
+    let (detector, object) = (Detector::new().unwrap(), PlainObject::new(0, 1, 0));
+    let mut main = detector.new_actor();
+    let absent = Absent::started_by(Some(&mut main), None);
+    touch(&detector, &mut main, &object, 0, SAMPLED_WRITE);
+    // SAFETY: there is one real thread.
+    unsafe { detector.forget_ordered(&mut [(&mut main, true)], &[&absent], |_| &object) };
+    assert_eq!(touch(&detector, &mut detector.arrive(absent), &object, 0, SAMPLED_WRITE), 1);
 }
 
 #[test]
@@ -383,7 +435,7 @@ fn an_object_is_no_longer_watched_once_all_threads_know_of_its_write() {
     detector.release(&mut writer, &&object, Part::MONITOR);
     for has_heard in [false, true] {
         // SAFETY: there is one real thread.
-        unsafe { detector.forget_ordered(&mut [(&mut writer, true), (&mut reader, true)], |_| &object) };
+        unsafe { detector.forget_ordered(&mut [(&mut writer, true), (&mut reader, true)], &[], |_| &object) };
         assert_eq!([(&object).watch_bits() != 0, writer.has_news(), detector.remembers()], [!has_heard; 3]);
         detector.acquire(&mut reader, &&object, Part::MONITOR);
     }

@@ -33,13 +33,13 @@ unsupported! { JVM_DefineArchivedModules JVM_PrintWarningAtDynamicAgentLoad }
 // Behind natives that the VM binds itself, since the arguments of these functions differ between releases.
 unsupported! { JVM_CallStackWalk JVM_MoreStackWalk JVM_InitStackTraceElementArray }
 
-// For virtual threads that run on continuations.
+// Behind the natives of virtual threads, which the VM binds itself.
 unsupported! {
     JVM_SetCurrentThread JVM_SetStackWalkContinuation JVM_TakeVirtualThreadListToUnblock
     JVM_VirtualThreadStart JVM_VirtualThreadEnd JVM_VirtualThreadMount JVM_VirtualThreadUnmount
     JVM_VirtualThreadHideFrames JVM_VirtualThreadDisableSuspend JVM_VirtualThreadPinnedEvent
 }
 
-/// The library refuses to initialize `Continuation` before it would call these methods.
+/// The VM binds those natives itself too.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_RegisterContinuationMethods() {}

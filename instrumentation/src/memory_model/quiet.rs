@@ -12,6 +12,7 @@ use derny_vm::model::classes::lookup::find_field;
 use derny_vm::model::object::Obj;
 use derny_vm::probes::{Here, Stack, SyncKind};
 use derny_vm::threads::Thread;
+use derny_vm::threads::virtual_threads::is_virtual;
 use hashbrown::HashMap;
 
 use super::order::Edge;
@@ -63,6 +64,9 @@ const ROOTS: &[(&str, &str, Hush)] = &[
     ("jdk/internal/vm/ThreadContainer", "remove", Hush::Everything),
     ("jdk/internal/vm/ThreadContainers$RootContainer*", "on*", Hush::Everything),
     ("jdk/internal/vm/SharedThreadContainer", "on*", Hush::Everything),
+    // Virtual threads that wait for a socket.
+    ("sun/nio/ch/Poller", "*register*", Hush::Everything),
+    ("sun/nio/ch/Poller", "wakeup", Hush::Everything),
     // Loading and linking. A loader of the application's runs under `ClassLoader.loadClass`'s lock, so that is not here.
     ("jdk/internal/loader/BuiltinClassLoader", "loadClassOrNull", Hush::Everything),
     ("java/lang/invoke/MethodHandleNatives", "link*", Hush::Everything),
@@ -133,7 +137,7 @@ fn is_blank_worker(thread: Obj) -> bool {
 #[derive(Default)]
 pub struct Context {
     /// While there is none, the stack need not be looked at.
-    roots: u32,
+    pub roots: u32,
     verdicts: HashMap<Stack, Hush>,
 }
 
@@ -179,7 +183,7 @@ impl Quiet {
     #[inline(always)]
     pub fn judge(&self, context: &mut Context, at: &Here, edge: Edge<Obj>) -> bool {
         match (edge.kind, edge.object) {
-            (SyncKind::ThreadEnd, Some(thread)) => THREAD_IS_DAEMON.get::<u8>(thread) != 0,
+            (SyncKind::ThreadEnd, Some(thread)) => is_virtual(thread) || THREAD_IS_DAEMON.get::<u8>(thread) != 0,
             (SyncKind::ClassInitialization, Some(class)) => class.mirrored_class().is_in_jdk(),
             (kind, object) => {
                 let is_inside = context.roots > 0 || at.thread.is_in_upcall();

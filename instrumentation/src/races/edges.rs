@@ -1,6 +1,6 @@
 //! The detector's vector clocks, as the [model](crate::memory_model::order) sees them.
 
-use super::algorithm::{Actor, Detector, Object, SyncClock};
+use super::algorithm::{Absent, Actor, Detector, Object, SyncClock};
 use crate::memory_model::order::{self, Channel, Clocks, Edge};
 
 /// The detector, with the clocks that belong to no object.
@@ -16,7 +16,7 @@ struct OfActor<'a, Q> {
     actor: &'a mut Actor,
     is_quiet: Q,
     stack: Option<u64>,
-    started: &'a mut Option<Box<Actor>>,
+    started: &'a mut Option<Box<Absent>>,
 }
 
 impl Edges {
@@ -25,7 +25,7 @@ impl Edges {
         Ok(Self { detector, ended: SyncClock::default(), references: SyncClock::default() })
     }
 
-    /// If the edge starts a thread, this gives its actor, which reports say to have been started at `stack`.
+    /// If the edge starts a thread, this gives that, which reports say to have been started at `stack`.
     #[inline(always)]
     pub fn synchronize(
         &self,
@@ -33,7 +33,7 @@ impl Edges {
         edge: Edge<impl Object + Copy>,
         stack: Option<u64>,
         is_quiet: impl FnMut() -> bool,
-    ) -> Option<Box<Actor>> {
+    ) -> Option<Box<Absent>> {
         let mut started = None;
         order::synchronize(&mut OfActor { edges: self, actor, is_quiet, stack, started: &mut started }, edge);
         started
@@ -109,9 +109,7 @@ impl<O: Object, Q: FnMut() -> bool> Clocks<O> for OfActor<'_, Q> {
     }
 
     fn start(&mut self, _: O, follows: bool) {
-        let detector = &self.edges.detector;
-        let actor = if follows { detector.start(self.actor, self.stack) } else { detector.start_unrelated(self.stack) };
-        *self.started = Some(actor.into());
+        *self.started = Some(Absent::started_by(follows.then_some(self.actor), self.stack).into());
     }
 
     fn end(&mut self, is_awaited: bool) {

@@ -66,6 +66,10 @@ pub struct Excuses {
 }
 
 impl Excuses {
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
     pub fn note(&mut self, referent: usize, frozen: Snapshot, referents: impl Referents) {
         if self.roots.iter().rev().any(|root| root.seeds.first() == Some(&referent) && root.frozen.covers(&frozen)) {
             return;

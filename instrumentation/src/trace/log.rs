@@ -1,4 +1,5 @@
 //! What one thread has recorded since it last added to the stream, and the objects that it has given an id.
+//! The threads that a carrier mounts use its log in turn.
 
 use std::ops::Range;
 
@@ -6,7 +7,7 @@ use derny_vm::model::classes::ClassRef;
 use derny_vm::probes::Followed;
 use derny_vm::probes::records::Records;
 
-use super::format::{self, Thread, tag};
+use super::format::{self, Thread};
 use super::stream::Stream;
 use crate::memory_model::quiet;
 
@@ -24,21 +25,21 @@ pub struct Log {
     defined_classes: [u32; 256],
 }
 
-impl Log {
-    pub fn new(thread: Thread) -> Self {
-        let mut records = Records::default();
-        records.extend(&format::definition(tag::THREAD, &thread));
+impl Default for Log {
+    fn default() -> Self {
         Self {
-            thread,
+            thread: Thread { id: format::COLLECTOR, name: String::new() },
             quiet: quiet::Context::default(),
             name_address: 0,
-            records,
+            records: Records::default(),
             ids: 0..0,
             identified: Followed::new(),
             defined_classes: [0; 256],
         }
     }
+}
 
+impl Log {
     pub fn empty_into(&mut self, stream: &mut Stream) {
         stream.add(self.thread.id, self.records.take());
     }

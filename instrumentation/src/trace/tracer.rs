@@ -10,15 +10,16 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use derny_classfile::{Kind, access};
 use derny_vm::heap::Scope;
 use derny_vm::model::classes::{FieldRef, MethodRef};
-use derny_vm::model::known_members;
+use derny_vm::model::classes::known::THREAD_NAME;
+use derny_vm::probes::virtual_threads::{self, id_of};
 use derny_vm::model::object::{Obj, layout};
 use derny_vm::probes::{
     Access, Collection, Description, Event, Followed, Here, Needs, PerThread, Site, Synchronization, Tool, ToolWord,
     Wish,
 };
-use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
 use derny_vm::threads::safepoint::{World, stop_the_world};
+use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::format::{self, COLLECTOR, Ending, EventKind, Header, first_word, tag};
@@ -29,12 +30,6 @@ use crate::memory_model::library::{Role, Treatment};
 use crate::memory_model::order::Edge;
 use crate::memory_model::quiet::Quiet;
 use crate::selection::Selection;
-
-known_members! {
-    THREAD = "java/lang/Thread" {
-        field THREAD_NAME = "name" "Ljava/lang/String;";
-    }
-}
 
 const DESERIALIZER: &str = "java/io/ObjectStreamClass$FieldReflector";
 /// How many object ids a thread takes at a time.
@@ -61,6 +56,8 @@ struct Shared {
     stream: Stream,
     /// Those of the attached threads, by the thread's id.
     logs: BTreeMap<u32, LogPointer>,
+    /// The threads that are not mounted, by their ids in Java, each with its count of quiet roots.
+    unmounted: HashMap<i64, (format::Thread, u32)>,
     last_thread: u32,
     next_id: u32,
     /// The objects with an id that are in no log's list.
@@ -111,12 +108,8 @@ fn sets_final(site: &Site) -> bool {
         && !site.method.is_constructor()
 }
 
-fn name_of<'t>(t: &'t Thread) -> Option<Obj<'t>> {
-    t.object()?.get_ref(&THREAD_NAME)
-}
-
-fn text_of(name: Option<Obj>) -> String {
-    name.map(strings::to_rust).unwrap_or_default().chars().take(LONGEST_NAME).collect()
+fn name_of(t: &Thread) -> String {
+    t.object().map(virtual_threads::name_of).unwrap_or_default().chars().take(LONGEST_NAME).collect()
 }
 
 #[inline]
@@ -126,7 +119,7 @@ fn access_word(at: &Here, tag: u32, site: &Site) -> u32 {
 
 impl Tracer {
     pub fn new(stream: Stream, events: Vec<EventKind>, selection: Arc<Selection>) -> Result<Self, String> {
-        let (logs, identified) = Default::default();
+        let (logs, unmounted, identified) = Default::default();
         Ok(Self {
             selection,
             traces_deaths: events.contains(&EventKind::Deaths),
@@ -135,7 +128,7 @@ impl Tracer {
             quiet: Quiet::new(false),
             id_word: ToolWord::reserve(),
             logs: PerThread::reserve().ok_or("--trace: too many tools are on")?,
-            shared: Mutex::new(Shared { stream, logs, last_thread: COLLECTOR, next_id: 1, identified }),
+            shared: Mutex::new(Shared { stream, logs, unmounted, last_thread: COLLECTOR, next_id: 1, identified }),
         })
     }
 
@@ -153,15 +146,45 @@ impl Tracer {
 
     #[cold]
     fn new_log<'t>(&self, t: &'t Thread) -> &'t UnsafeCell<Log> {
-        let mut shared = self.shared.lock();
-        shared.last_thread += 1;
-        let id = shared.last_thread;
-        let log = self.logs.get_or_init(t, || Log::new(format::Thread { id, name: text_of(name_of(t)) }).into());
-        shared.logs.insert(id, LogPointer(log.get()));
-        // SAFETY: the log stays where it is until the thread has detached, and is borrowed only in `with_log`, or while
-        // the world is stopped.
-        unsafe { t.record_into((&raw mut (*log.get()).records).expose_provenance()) };
+        let log = self.logs.get_or_init(t, UnsafeCell::default);
+        // SAFETY: it has just been made.
+        self.open(t, unsafe { &mut *log.get() });
         log
+    }
+
+    /// Makes `log` that of the current thread, which is new or has been mounted again.
+    fn open(&self, t: &Thread, log: &mut Log) {
+        let mut shared = self.shared.lock();
+        let known = t.object().and_then(|thread| shared.unmounted.remove(&id_of(thread)));
+        (log.thread, log.quiet.roots) = known.unwrap_or_else(|| {
+            shared.last_thread += 1;
+            let thread = format::Thread { id: shared.last_thread, name: name_of(t) };
+            log.records.extend(&format::definition(tag::THREAD, &thread));
+            (thread, 0)
+        });
+        log.name_address = 0;
+        shared.logs.insert(log.thread.id, LogPointer(log));
+        // SAFETY: the log stays where it is until it is closed, and is borrowed only in `with_log`, or while the world
+        // is stopped.
+        unsafe { t.record_into((&raw mut log.records).expose_provenance()) };
+    }
+
+    /// `last_act` is shown the thread's log, if that is open.
+    fn close(&self, t: &Thread, last_act: impl FnOnce(&mut Log)) {
+        if self.logs.get(t).is_none() {
+            return;
+        }
+        self.with_log(t, |log| {
+            if self.shared.lock().logs.remove(&log.thread.id).is_some() {
+                last_act(log);
+                let mut shared = self.shared.lock();
+                log.empty_into(&mut shared.stream);
+                shared.identified.append(&mut log.identified);
+                log.thread.id = COLLECTOR;
+            }
+        });
+        // SAFETY: zero names no buffer.
+        unsafe { t.record_into(0) };
     }
 
     #[inline(always)]
@@ -246,9 +269,9 @@ impl Tracer {
 
     /// `Thread.setName` synchronizes, so that is soon enough to look.
     fn follow_renaming(&self, t: &Thread, log: &mut Log) {
-        let (name, address) = (name_of(t), Obj::address_or_null(name_of(t)));
-        if std::mem::replace(&mut log.name_address, address) != address && log.thread.name != text_of(name) {
-            log.thread.name = text_of(name);
+        let address = Obj::address_or_null(t.object().and_then(|thread| thread.get_ref(&THREAD_NAME)));
+        if std::mem::replace(&mut log.name_address, address) != address && log.thread.name != name_of(t) {
+            log.thread.name = name_of(t);
             self.publish(log);
             log.records.extend(&format::definition(tag::THREAD, &log.thread));
         }
@@ -282,6 +305,7 @@ impl Tool for Tracer {
         self.quiet.prepare(t);
         // Finding the field takes a lock, which an event may not wait for.
         THREAD_NAME.offset();
+        t.object().map(id_of);
         let (derny, array_base) = (env!("CARGO_PKG_VERSION").into(), layout::array_base() as u8);
         self.shared.lock().stream.begin(&Header { derny, events: self.events.clone(), array_base });
         Ok(())
@@ -467,16 +491,17 @@ impl Tool for Tracer {
     }
 
     fn thread_detaching(&self, t: &Thread) {
+        self.close(t, |log| self.record(log, [first_word(tag::DETACH, 0)]));
+    }
+
+    fn thread_leaving(&self, t: &Thread) {
+        let Some(id) = t.object().map(id_of) else { return };
+        self.close(t, |log| _ = self.shared.lock().unmounted.insert(id, (log.thread.clone(), log.quiet.roots)));
+    }
+
+    fn thread_arrived(&self, t: &Thread) {
         if self.logs.get(t).is_some() {
-            self.with_log(t, |log| {
-                self.record(log, [first_word(tag::DETACH, 0)]);
-                let mut shared = self.shared.lock();
-                log.empty_into(&mut shared.stream);
-                shared.identified.append(&mut log.identified);
-                shared.logs.remove(&log.thread.id);
-            });
-            // SAFETY: zero names no buffer.
-            unsafe { t.record_into(0) };
+            self.with_log(t, |log| self.open(t, log));
         }
     }
 }

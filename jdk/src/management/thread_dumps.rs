@@ -18,6 +18,7 @@ known_members! {
     SNAPSHOT = "jdk/internal/vm/ThreadSnapshot" {
         field NAME = "name" "Ljava/lang/String;";
         field STATUS = "threadStatus" "I";
+        field CARRIER = "carrierThread" "Ljava/lang/Thread;";
         field TRACE = "stackTrace" "[Ljava/lang/StackTraceElement;";
         field LOCKS = "locks" "[Ljdk/internal/vm/ThreadSnapshot$ThreadLock;";
         field BLOCKER = "blockerObject" "Ljava/lang/Object;";
@@ -58,6 +59,7 @@ jvm_exports! {
         };
         let result = allocate_instance(t, class)?;
         result.set_field(t, &NAME, thread.field(t, &known::THREAD_NAME));
+        result.set_field(t, &CARRIER, snapshot.carrier.as_ref().map(Global::handle));
         result.set_field(t, &TRACE, trace);
         result.set_field(t, &LOCKS, locks);
         result.set_field(t, &BLOCKER, snapshot.awaited.as_ref().map(Global::handle));

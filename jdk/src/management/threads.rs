@@ -139,7 +139,7 @@ pub fn fill_processor_times(t: &mut Thread, ids: Handle, times: Handle, with_sys
 fn allocated_by_each(t: &mut Thread, ids: &[i64]) -> Vec<i64> {
     let figures: HashMap<i64, i64> = stop_the_world(t, |world| {
         let figure = |thread: &mut Thread| {
-            let object = thread.object().filter(|&object| !is_virtual(object) && Parker::of(object).is_some())?;
+            let object = thread.platform_object().filter(|&object| Parker::of(object).is_some())?;
             Some((object.get(&ID), thread.allocated_bytes() as i64))
         };
         world.threads().filter_map(figure).collect()

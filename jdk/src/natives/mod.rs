@@ -15,13 +15,14 @@ use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::{Result, UNSATISFIED_LINK};
 use derny_vm::runtime::library::Native;
 use derny_vm::runtime::objects::strings;
+use derny_vm::runtime::{continuations, natives};
 use derny_vm::threads::Thread;
 pub use libraries::{load_boot_libraries, open_in_jdk};
 
 use crate::exports::NativeTable;
 use crate::objects::{arrays, references};
 use crate::system::counters;
-use crate::threads::scoped_values;
+use crate::threads::{scoped_values, virtual_threads};
 use crate::unsafe_access::fields;
 
 known_members! {
@@ -40,6 +41,7 @@ static TABLES: &[&NativeTable] = &[
     &references::NATIVES,
     &crate::threads::NATIVES,
     &scoped_values::NATIVES,
+    &virtual_threads::NATIVES,
     &crate::stack::NATIVES,
     &crate::system::NATIVES,
     &counters::NATIVES,
@@ -76,6 +78,12 @@ fn ask_loader(t: &mut Thread, method: MethodRef, symbol: &str) -> Result<usize> 
 pub fn find(t: &mut Thread, method: MethodRef) -> Result<Native> {
     if let Some(native) = built_in(method) {
         return Ok(native);
+    }
+    match (method.class().name(), method.name()) {
+        _ if !method.class().loader.is_boot() => {}
+        ("java/lang/Object", "wait" | "wait0") => return Ok(Native::Generated(natives::wait_entry(method))),
+        ("jdk/internal/vm/Continuation", "enterSpecial") => return continuations::entry(t, method).map(Native::Generated),
+        _ => {}
     }
     if crate::foreign::is_linker(method) {
         return crate::foreign::link_to_native(t, method);

@@ -5,15 +5,13 @@
 pub mod arrays;
 pub mod references;
 
-use std::time::Duration;
 
 use derny_classfile::access::ABSTRACT;
 use derny_vm::model::classes::{ClassRef, known};
 use derny_vm::model::handles::Handle;
 use derny_vm::prelude::*;
 use derny_vm::probes::report;
-use derny_vm::runtime::errors::{ErrorClass, ILLEGAL_ARGUMENT, NULL_POINTER, OrThrow, Result};
-use derny_vm::runtime::monitors;
+use derny_vm::runtime::errors::{ErrorClass, NULL_POINTER, OrThrow, Result};
 use derny_vm::runtime::objects::{allocate_instance, clone_object, strings};
 use derny_vm::threads::{Thread, monitor};
 
@@ -52,13 +50,6 @@ fn identity_hash(t: &mut Thread, _class: usize, object: Option<Handle>) -> i32 {
     object.map_or(0, |object| object.get(t).identity_hash(t))
 }
 
-fn wait(t: &mut Thread, this: Handle, milliseconds: i64) -> Result<()> {
-    let Ok(milliseconds) = u64::try_from(milliseconds) else {
-        return ILLEGAL_ARGUMENT.throw(t, "timeout value is negative");
-    };
-    monitors::wait(t, this, (milliseconds != 0).then(|| Duration::from_millis(milliseconds))).or_throw(t)
-}
-
 fn intern<'s>(t: &mut Thread<'s>, this: Handle) -> Handle<'s> {
     t.handle(strings::intern(t, this.get(t)))
 }
@@ -82,8 +73,6 @@ pub static NATIVES: NativeTable = native_table! {
         "getClass" "()Ljava/lang/Class;" => |t: &mut Thread, this: Handle| this.class(t),
         "hashCode" "()I" => |t: &mut Thread, this: Handle| this.get(t).identity_hash(t),
         "clone" "()Ljava/lang/Object;" => clone_object,
-        "wait" "(J)V" => wait,
-        "wait0" "(J)V" => wait,
         "notify" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, 1).or_throw(t),
         "notifyAll" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, usize::MAX).or_throw(t),
     }

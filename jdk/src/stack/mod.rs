@@ -33,6 +33,7 @@ pub static NATIVES: NativeTable = native_table! {
             "(IILjdk/internal/vm/ContinuationScope;Ljdk/internal/vm/Continuation;II[Ljava/lang/Object;)\
              Ljava/lang/Object;"
             => walker::begin_in_continuation,
+        "setContinuation" "(J[Ljava/lang/Object;Ljdk/internal/vm/Continuation;)V" => walker::go_on_in,
         "fetchStackFrames" "(JJII[Ljava/lang/Object;)I" => walker::fetch_giving_end,
         "fetchStackFrames" "(IJIII[Ljava/lang/Object;)I" => walker::fetch_giving_count,
     }

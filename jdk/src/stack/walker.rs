@@ -1,8 +1,9 @@
 //! `StackWalker`. The VM fills a first batch of frames and calls back into the library, which may then ask for more.
 
-use derny_vm::code::frames::{Frame, JavaFrame};
+use derny_vm::code::frames::{ContinuationFrame, Frame, JavaFrame, StackView};
 use derny_vm::model::classes::{ClassRef, Mark};
 use derny_vm::model::handles::Handle;
+use derny_vm::model::classes::known::{CONTINUATION, KnownField};
 use derny_vm::model::known_members;
 use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;
@@ -21,6 +22,8 @@ known_members! {
     }
 }
 
+static SCOPE: KnownField = KnownField::new(&CONTINUATION, "scope", "Ljdk/internal/vm/ContinuationScope;");
+
 /// The bits of a walk's mode. Until 21 the mode is a `long`, whose upper half is unused.
 const FOR_CALLER_CLASS: i32 = 0x4;
 const SHOW_HIDDEN: i32 = 0x20;
@@ -32,25 +35,43 @@ thread_local! {
 }
 
 /// How far a walk has come. Its frames lie below the one that began it, so they stay as they are.
-#[derive(Clone, Copy)]
-struct Walk {
-    frame: Option<Frame>,
-    /// How many of that frame's methods it has passed.
-    passed: usize,
+enum Walk {
+    OnStack {
+        frame: Option<Frame>,
+        /// How many of that frame's methods it has passed.
+        passed: usize,
+        /// No frame above this address belongs to the walk.
+        end: usize,
+    },
+    /// Those that are left of a continuation that does not run, the innermost last. The library holds on to it.
+    Parked(Vec<JavaFrame>),
 }
 
 impl Walk {
+    fn of_parked(t: &Thread, continuation: Handle) -> Self {
+        let mut frames = Vec::from_iter(StackView::of_parked(t, continuation.get(t)).java_frames());
+        frames.reverse();
+        Self::Parked(frames)
+    }
+
     fn peek(&mut self, t: &Thread) -> Option<JavaFrame> {
-        loop {
-            if let Some(found) = self.frame?.java_frames().nth(self.passed) {
-                return Some(found);
-            }
-            *self = Self { frame: self.frame?.caller(t), passed: 0 };
+        match self {
+            Self::Parked(frames) => frames.last().copied(),
+            Self::OnStack { frame, passed, end } => loop {
+                let current = frame.filter(|frame| frame.fp.address() < *end)?;
+                if let Some(found) = current.java_frames().nth(*passed) {
+                    return Some(found);
+                }
+                (*frame, *passed) = (current.caller(t), 0);
+            },
         }
     }
 
     fn next_if(&mut self, t: &Thread, is_wanted: impl FnOnce(&JavaFrame) -> bool) -> Option<JavaFrame> {
-        self.peek(t).filter(is_wanted).inspect(|_| self.passed += 1)
+        self.peek(t).filter(is_wanted).inspect(|_| match self {
+            Self::OnStack { passed, .. } => *passed += 1,
+            Self::Parked(frames) => _ = frames.pop(),
+        })
     }
 
     fn rest(&mut self, t: &Thread) -> impl Iterator<Item = JavaFrame> {
@@ -94,11 +115,30 @@ pub(super) fn begin<'s>(
     start: i32,
     buffer: Handle,
 ) -> Result<Option<Handle<'s>>> {
+    begin_in_continuation(t, traversal, mode, skipped, None, None, size, start, buffer)
+}
+
+/// The form since 21. It walks a `continuation` that does not run, or else this thread as far as one of `scope`.
+#[expect(clippy::too_many_arguments, reason = "they are the Java method's")]
+pub(super) fn begin_in_continuation<'s>(
+    t: &mut Thread<'s>,
+    traversal: Handle,
+    mode: i32,
+    skipped: i32,
+    scope: Option<Handle>,
+    continuation: Option<Handle>,
+    size: i32,
+    start: i32,
+    buffer: Handle,
+) -> Result<Option<Handle<'s>>> {
     if mode & LIVE_FRAMES != 0 {
         return UNSUPPORTED_OPERATION.throw(t, "Derny does not support LiveStackFrame");
     }
     let consume = CONSUME_FRAMES.get(t)?;
-    let mut frames = Walk { frame: Frame::top(t), passed: 0 };
+    let has_scope = |entered: &ContinuationFrame| entered.object(t).get_ref(&SCOPE) == scope.map(|scope| scope.get(t));
+    let end = ContinuationFrame::all(t).find(has_scope).map_or(usize::MAX, |entered| entered.fp().address());
+    let own = Walk::OnStack { frame: Frame::top(t), passed: 0, end };
+    let mut frames = continuation.map_or(own, |continuation| Walk::of_parked(t, continuation));
     while frames.next_if(t, |frame| is_walker(frame.method.class())).is_some() {}
     frames.rest(t).take(skipped as usize).for_each(drop);
     let walk = |index: usize| {
@@ -110,20 +150,10 @@ pub(super) fn begin<'s>(
     Ok(WALKS.with(|walks| walks.with_entry(frames, walk))?.reference())
 }
 
-/// The form since 21. No thread has a continuation, so the walk is always of the whole stack.
-#[expect(clippy::too_many_arguments, reason = "they are the Java method's")]
-pub(super) fn begin_in_continuation<'s>(
-    t: &mut Thread<'s>,
-    traversal: Handle,
-    mode: i32,
-    skipped: i32,
-    _scope: usize,
-    _continuation: usize,
-    size: i32,
-    start: i32,
-    buffer: Handle,
-) -> Result<Option<Handle<'s>>> {
-    begin(t, traversal, mode, skipped, size, start, buffer)
+/// The walk goes on in the continuation that the last one was nested in.
+pub(super) fn go_on_in(t: &mut Thread, _traversal: usize, anchor: i64, _buffer: usize, continuation: Handle) {
+    let replace = |walk: &mut Walk| *walk = Walk::of_parked(t, continuation);
+    WALKS.with(|walks| walks.inspect(|walks| walks.get_mut((anchor as usize).wrapping_sub(1)).map(replace)));
 }
 
 pub(super) fn fetch_giving_end(

@@ -12,7 +12,7 @@ use derny_vm::model::handles::Handle;
 use derny_vm::threads::{Status, Thread};
 
 use super::snapshot::{Snapshot, deadlocks, take_snapshots, take_snapshots_with_synchronizers};
-use super::{PRIORITY, is_daemon, is_virtual, name_of};
+use super::{NORMAL_PRIORITY, PRIORITY, is_daemon, is_virtual, name_of};
 
 const STATES: [(Status, &str); 7] = [
     (Status::Runnable, "RUNNABLE"),
@@ -82,7 +82,7 @@ fn describe_thread(t: &Thread, snapshot: &Snapshot) -> String {
         true => " daemon",
         false => "",
     };
-    let (name, id, priority) = (quoted_name(t, snapshot), snapshot.id, PRIORITY.get::<i32>(object));
+    let (name, id, priority) = (quoted_name(t, snapshot), snapshot.id, if is_virtual(object) { NORMAL_PRIORITY } else { PRIORITY.get(object) });
     format!("\n{name} #{id}{sort} prio={priority}\n   java.lang.Thread.State: {state}\n{}", describe_stack(t, snapshot))
 }
 

@@ -9,7 +9,7 @@ use derny_vm::model::classes::known;
 use derny_vm::model::handles::{Global, Handle};
 use derny_vm::model::object::value::Value;
 use derny_vm::prelude::*;
-use derny_vm::probes::{SyncKind, report};
+use derny_vm::probes::{SyncKind, report, virtual_threads};
 use derny_vm::runtime::calls::{call, call_virtual};
 use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
 use derny_vm::runtime::objects::{allocate_instance, new_instance, strings};
@@ -18,11 +18,9 @@ use derny_vm::threads;
 use derny_vm::threads::{Status, Thread, WaitReason, WaitSet, monitor};
 
 use super::{
-    CONSTRUCT_NAMED, CONSTRUCT_UNNAMED, DAEMON, DISPATCH_UNCAUGHT, EXIT, GROUP_ADD, ID, NEXT_ID, PRIORITY, RUN,
+    CONSTRUCT_NAMED, CONSTRUCT_UNNAMED, DAEMON, DISPATCH_UNCAUGHT, EXIT, GROUP_ADD, ID, NEXT_ID, NORMAL_PRIORITY, PRIORITY, RUN,
     STACK_SIZE, THREAD, THREAD_GROUP, UNCHECKED_GROUP_CONSTRUCTOR, name_of, registry,
 };
-
-const NORMAL_PRIORITY: i32 = 5;
 
 static SYSTEM_GROUP: OnceLock<Global> = OnceLock::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
@@ -92,7 +90,10 @@ pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
         ..=0 => options().stack_size,
         requested => requested as usize,
     };
-    report::release(t, SyncKind::ThreadStart, Some(thread), 0);
+    let is_scheduler = virtual_threads::is_scheduler(t, thread);
+    if !is_scheduler {
+        report::release(t, SyncKind::ThreadStart, Some(thread), 0);
+    }
     let (name, object) = (name_of(thread.get(t)), Global::new(thread.get(t)));
     static STARTERS: WaitSet = WaitSet::new();
     let is_alive = Arc::new(OnceLock::new());
@@ -102,6 +103,9 @@ pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
         let attached = attachment::while_attached(|t| {
             t.set_object(object.get(t));
             drop(object);
+            if is_scheduler {
+                t.become_scheduler();
+            }
             registry::add_current(t);
             _ = announce(true);
             _ = t.scope(|t| run(t).map(drop));

@@ -7,11 +7,12 @@ mod lifecycle;
 pub mod registry;
 pub mod scoped_values;
 pub mod snapshot;
+pub mod virtual_threads;
 
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
-use derny_vm::code::frames::{JavaFrame, java_frames};
+use derny_vm::code::frames::{JavaFrame, StackView};
 use derny_vm::model::classes::known::ThreadField;
 use derny_vm::model::classes::{Mark, known};
 use derny_vm::model::handles::Handle;
@@ -25,6 +26,7 @@ use derny_vm::runtime::monitors;
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::safepoint::{handshake, stop_the_world};
 use derny_vm::threads::{Parker, Thread};
+pub use derny_vm::threads::virtual_threads::is_virtual;
 pub use lifecycle::{adopt_current, create_main_thread, exit_current, system_group, wait_for_non_daemon_threads};
 
 use crate::exports::{NativeTable, jvm_exports, native_table, to_c_string};
@@ -45,13 +47,14 @@ known_members! {
         // In 17, where a group lists its threads.
         method GROUP_ADD = "add" "(Ljava/lang/Thread;)V";
     }
-    VIRTUAL_THREAD = "java/lang/BaseVirtualThread" {}
     STACK_TRACE = "[Ljava/lang/StackTraceElement;" {}
 }
 
 static DAEMON: ThreadField = ThreadField::new("daemon", "Z");
 static PRIORITY: ThreadField = ThreadField::new("priority", "I");
 static STACK_SIZE: ThreadField = ThreadField::new("stackSize", "J");
+
+const NORMAL_PRIORITY: i32 = 5;
 
 /// Since 21 the library draws thread IDs from this counter.
 static NEXT_ID: AtomicI64 = AtomicI64::new(1);
@@ -60,19 +63,21 @@ fn is_daemon(thread: Obj) -> bool {
     DAEMON.get::<u8>(thread) != 0
 }
 
-/// Derny has no continuations, so the library gives each virtual thread an OS thread. Only the lists of all threads
-/// tell the two kinds apart.
-pub fn is_virtual(thread: Obj) -> bool {
-    VIRTUAL_THREAD.includes(thread.class())
-}
-
 pub fn name_of(thread: Obj) -> String {
     thread.get_ref(&known::THREAD_NAME).map(strings::to_rust).unwrap_or_default()
 }
 
-/// The frames of a thread that a stack trace shows.
-pub fn visible_frames(thread: &Thread) -> impl Iterator<Item = JavaFrame> {
-    java_frames(thread).filter(is_visible)
+/// The stack of `wanted`, if it is the platform thread that `thread` is, or is mounted on it.
+fn view_of<'t>(thread: &'t Thread, wanted: Obj) -> Option<StackView<'t>> {
+    if thread.platform_object() == Some(wanted) {
+        return Some(StackView::of_platform_thread(thread));
+    }
+    (thread.object() == Some(wanted)).then(|| StackView::of_mounted_thread(thread))?
+}
+
+/// The frames that a stack trace shows.
+fn visible_frames(view: &StackView) -> Vec<JavaFrame> {
+    view.java_frames().filter(is_visible).collect()
 }
 
 fn is_visible(frame: &JavaFrame) -> bool {
@@ -81,6 +86,10 @@ fn is_visible(frame: &JavaFrame) -> bool {
 
 fn current_thread<'s>(t: &mut Thread<'s>) -> Option<Handle<'s>> {
     t.object().map(|object| t.handle(object))
+}
+
+fn current_carrier<'s>(t: &mut Thread<'s>) -> Option<Handle<'s>> {
+    t.platform_object().map(|object| t.handle(object))
 }
 
 fn holds_lock(t: &mut Thread, _class: usize, object: Option<Handle>) -> Result<bool> {
@@ -100,17 +109,16 @@ fn sleep(t: &mut Thread, amount: i64, unit: fn(u64) -> Duration) -> Result<()> {
 
 /// The frames of the thread, if it is alive, in each element of `threads`.
 fn stacks_of(t: &mut Thread, threads: Handle) -> Vec<Option<Vec<JavaFrame>>> {
+    let stack_in = |thread: &Thread, index| Some(visible_frames(&view_of(thread, threads.get(thread).element(index)?)?));
     if threads.get(t).length() == 1 {
         let only = threads.element(t, 0);
-        return vec![only.and_then(|only| handshake(t, only, |thread| visible_frames(thread).collect()))];
+        return vec![only.and_then(|only| handshake(t, only, |thread| stack_in(thread, 0))?)];
     }
     let mut stacks = vec![None; threads.get(t).length()];
     stop_the_world(t, |world| {
         for thread in world.threads() {
             for (index, stack) in stacks.iter_mut().enumerate() {
-                if thread.object().is_some() && threads.get(thread).element(index) == thread.object() {
-                    *stack = Some(visible_frames(thread).collect());
-                }
+                *stack = stack.take().or_else(|| stack_in(thread, index));
             }
         }
     });
@@ -129,7 +137,7 @@ fn stack_traces<'s>(t: &mut Thread<'s>, threads: Handle) -> Result<Handle<'s>> {
 pub static NATIVES: NativeTable = native_table! {
     "java/lang/Thread" {
         "currentThread" "()Ljava/lang/Thread;" => current_thread,
-        "currentCarrierThread" "()Ljava/lang/Thread;" => current_thread,
+        "currentCarrierThread" "()Ljava/lang/Thread;" => current_carrier,
         // In 21 this is bound to `JVM_Sleep`, whose unit in 17 is the millisecond.
         "sleep0" "(J)V" => |t: &mut Thread, _class: usize, amount: i64| sleep(t, amount, Duration::from_nanos),
         "holdsLock" "(Ljava/lang/Object;)Z" => holds_lock,
@@ -152,12 +160,12 @@ extern "C" fn JVM_GetNextThreadIdOffset() -> *mut i64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsContinuationsSupported() -> bool {
-    false
+    true
 }
 
 jvm_exports! {
     fn JVM_CurrentCarrierThread(t) -> Option<Handle<'s>> {
-        current_thread(t)
+        current_carrier(t)
     }
 
     fn JVM_CurrentThread(t) -> Option<Handle<'s>> {
@@ -198,7 +206,7 @@ jvm_exports! {
         let name = to_c_string(&strings::to_rust(name.get(t)));
         // SAFETY: these calls have no preconditions but a string, which the kernel shortens.
         unsafe {
-            if t.object() == Some(thread.get(t)) && libc::gettid() != libc::getpid() {
+            if t.platform_object() == Some(thread.get(t)) && libc::gettid() != libc::getpid() {
                 libc::prctl(libc::PR_SET_NAME, name.as_ptr());
             }
         }

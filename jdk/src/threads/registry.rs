@@ -6,7 +6,7 @@ use derny_vm::model::handles::{Global, Handle};
 use derny_vm::threads::{Thread, WaitReason, WaitSet};
 use parking_lot::Mutex;
 
-use super::{ID, is_daemon, is_virtual};
+use super::{ID, is_daemon};
 
 struct Entry {
     object: Global,
@@ -32,7 +32,7 @@ fn native_self() -> libc::pthread_t {
 
 /// Lists the calling thread, whose constructor has run.
 pub(super) fn add_current(t: &Thread) {
-    let Some(object) = t.object().filter(|&object| !is_virtual(object)) else { return };
+    let Some(object) = t.object() else { return };
     let is_daemon = is_daemon(object);
     let entry = Entry { object: Global::new(object), id: object.get(&ID), native: native_self(), is_daemon };
     let mut registry = REGISTRY.lock();

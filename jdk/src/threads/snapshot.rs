@@ -1,6 +1,6 @@
 //! What all threads are doing at one moment, what they hold, and whether they are deadlocked.
 
-use derny_vm::code::frames::{HeldMonitor, JavaFrame, held_monitors, java_frames};
+use derny_vm::code::frames::{ContinuationFrame, HeldMonitor, JavaFrame, StackView};
 use derny_vm::model::classes::{MethodRef, known};
 use derny_vm::model::handles::{Global, Handle};
 use derny_vm::model::known_members;
@@ -11,10 +11,11 @@ use derny_vm::runtime::collection::unloading::Postponement;
 use derny_vm::threads;
 use derny_vm::threads::contention::Times;
 use derny_vm::threads::safepoint::{World, handshake, stop_the_world};
-use derny_vm::threads::{Status, Thread};
+use derny_vm::threads::monitor::unmounted;
+use derny_vm::threads::{Status, Thread, virtual_threads};
 use hashbrown::HashSet;
 
-use super::{ID, PARK_BLOCKER, is_visible, visible_frames};
+use super::{ID, PARK_BLOCKER, is_virtual, is_visible, visible_frames};
 
 known_members! {
     SYNCHRONIZER = "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
@@ -27,6 +28,8 @@ pub struct Snapshot {
     pub thread: Global,
     pub id: i64,
     pub status: i32,
+    /// Of a virtual thread that is mounted.
+    pub carrier: Option<Global>,
     pub frames: Vec<JavaFrame>,
     /// The thread may leave these frames while the snapshot is in use.
     _keeps_classes: Postponement,
@@ -47,31 +50,67 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    fn of(thread: &Thread) -> Option<Self> {
-        let object = thread.object()?;
-        let status: i32 = known::THREAD_STATUS.get(object);
+    fn new(object: Obj, status: i32, view: &StackView, queued_on: Option<Obj>) -> Option<Self> {
         let is_parked = [Status::Parked as i32, Status::ParkedTimed as i32].contains(&status);
-        let awaited = if is_parked { object.get_ref(&PARK_BLOCKER) } else { thread.queued_on() };
+        let awaited = if is_parked { object.get_ref(&PARK_BLOCKER) } else { queued_on };
         let synchronizer = awaited.filter(|blocker| is_parked && SYNCHRONIZER.includes(blocker.class()));
         let owner = synchronizer.and_then(|synchronizer| synchronizer.get_ref(&SYNCHRONIZER_OWNER));
-        let native_method = || java_frames(thread).next().filter(|frame| frame.bci.is_none()).map(|frame| frame.method);
-        let runs_elsewhere = status == Status::Runnable as i32 && !std::ptr::eq(thread, threads::current());
         (status != Status::Terminated as i32).then(|| Self {
             thread: Global::new(object),
             id: object.get(&ID),
             status,
-            frames: visible_frames(thread).collect(),
+            carrier: None,
+            frames: visible_frames(view),
             _keeps_classes: unloading::postpone(),
-            monitors: monitors_of(thread),
+            monitors: monitors_of(view),
             awaited: awaited.map(Global::new),
             is_parked,
             awaited_from: owner.map(|owner| owner.get(&ID)),
             times_blocked: object.get(&known::THREAD_VM_TIMES_BLOCKED),
             times_waited: object.get(&known::THREAD_VM_TIMES_WAITED),
-            contention: thread.contention_times(),
-            running_native: runs_elsewhere.then(native_method).flatten(),
+            contention: None,
+            running_native: None,
             synchronizers: Vec::new(),
         })
+    }
+
+    fn of_platform_thread(thread: &Thread) -> Option<Self> {
+        let (object, view) = (thread.platform_object()?, StackView::of_platform_thread(thread));
+        // While a virtual thread waits on its carrier, the status and the monitor are that one's.
+        let (status, queued_on) = match ContinuationFrame::of_virtual_thread(thread) {
+            Some(_) => (Status::Waiting as i32, None),
+            None => (known::THREAD_STATUS.get(object), thread.queued_on()),
+        };
+        let native_method = || view.java_frames().next().filter(|frame| frame.bci.is_none()).map(|frame| frame.method);
+        let runs_elsewhere = status == Status::Runnable as i32 && !std::ptr::eq(thread, threads::current());
+        let running_native = runs_elsewhere.then(native_method).flatten();
+        Some(Self { contention: thread.contention_times(), running_native, ..Self::new(object, status, &view, queued_on)? })
+    }
+
+    fn of_mounted(thread: &Thread, object: Obj) -> Option<Self> {
+        let carrier = thread.platform_object()?;
+        let (status, view) = (known::THREAD_STATUS.get(carrier), StackView::of_mounted_thread(thread)?);
+        Some(Self { carrier: Some(Global::new(carrier)), ..Self::new(object, status, &view, thread.queued_on())? })
+    }
+
+    /// The platform thread, and the virtual one that is mounted on it.
+    fn all_of(thread: &Thread, is_wanted: impl Fn(i64) -> bool) -> impl Iterator<Item = Self> {
+        let wants = |object: Option<Obj>| object.is_some_and(|object| is_wanted(object.get(&ID)));
+        let platform = wants(thread.platform_object()).then(|| Self::of_platform_thread(thread));
+        let mounted = wants(thread.virtual_object()).then(|| Self::of_mounted(thread, thread.virtual_object()?));
+        [platform, mounted].into_iter().flatten().flatten()
+    }
+
+    fn of_virtual_thread(world: &mut World, wanted: Handle) -> Option<Self> {
+        let continuation = |t: &Thread| wanted.get(t).get_ref(&known::VIRTUAL_THREAD_CONTINUATION).map(Obj::address);
+        let runs_it = |t: &Thread| ContinuationFrame::all(t).any(|it| Some(it.object(t).address()) == continuation(t));
+        if let Some(carrier) = world.threads().find(|thread| runs_it(thread)) {
+            return Self::of_mounted(carrier, wanted.get(carrier));
+        }
+        let t = &*world.current();
+        let object = wanted.get(t);
+        let view = StackView::of_parked(t, object.get_ref(&known::VIRTUAL_THREAD_CONTINUATION)?);
+        Self::new(object, virtual_threads::status_of(object)? as i32, &view, unmounted::awaited_by(object))
     }
 
     fn queued_on<'t>(&self, t: &'t Thread) -> Option<Obj<'t>> {
@@ -86,13 +125,13 @@ impl Snapshot {
 }
 
 /// Each monitor with the depth of its frame among the visible ones, or -1.
-fn monitors_of(thread: &Thread) -> Vec<(Global, i32)> {
+fn monitors_of(view: &StackView) -> Vec<(Global, i32)> {
     let mut visible = 0..;
     let depths: Vec<Option<i32>> =
-        java_frames(thread).map(|frame| is_visible(&frame).then(|| visible.next()).flatten()).collect();
+        view.java_frames().map(|frame| is_visible(&frame).then(|| visible.next()).flatten()).collect();
     let describe =
         |held: HeldMonitor| (Global::new(held.object), held.depth.and_then(|depth| depths[depth]).unwrap_or(-1));
-    held_monitors(thread).into_iter().map(describe).collect()
+    view.held_monitors().into_iter().map(describe).collect()
 }
 
 pub fn take_snapshots(t: &mut Thread) -> Vec<Snapshot> {
@@ -129,16 +168,14 @@ fn take_and_complete(
     complete: impl FnOnce(&mut World, &mut [Snapshot]),
 ) -> Vec<Snapshot> {
     let mut snapshots = stop_the_world(t, |world| {
-        let id_of = |thread: &Thread| thread.object().map(|object| object.get::<i64>(&ID));
-        let wanted = world.threads().filter(|thread| id_of(thread).is_some_and(&is_wanted));
-        let mut snapshots: Vec<Snapshot> = wanted.filter_map(|thread| Snapshot::of(thread)).collect();
+        let mut snapshots = Vec::from_iter(world.threads().flat_map(|thread| Snapshot::all_of(thread, &is_wanted)));
         let waiting = Vec::from_iter(snapshots.iter().filter(|snapshot| snapshot.awaited.is_some()));
         let holds_up = |thread: &Thread, id: i64| {
             let holds = |waiter: &&Snapshot| waiter.queued_on(thread).is_some_and(|monitor| thread.holds_lock(monitor));
             !is_wanted(id) && waiting.iter().any(|waiter| waiter.awaited_from == Some(id) || holds(waiter))
         };
-        let holders = world.threads().filter(|thread| id_of(thread).is_some_and(|id| holds_up(thread, id)));
-        snapshots.extend(Vec::from_iter(holders.filter_map(|thread| Snapshot::of(thread))));
+        let holders = world.threads().flat_map(|thread| Vec::from_iter(Snapshot::all_of(thread, |id| holds_up(thread, id))));
+        snapshots.extend(Vec::from_iter(holders));
         complete(world, &mut snapshots);
         snapshots
     });
@@ -154,7 +191,10 @@ fn take_and_complete(
 
 /// One thread, if it is alive. It does not tell who holds a monitor that the thread waits for.
 pub fn take_snapshot(t: &mut Thread, wanted: Handle) -> Option<Snapshot> {
-    handshake(t, wanted, Snapshot::of)?
+    if is_virtual(wanted.get(t)) {
+        return stop_the_world(t, |world| Snapshot::of_virtual_thread(world, wanted));
+    }
+    handshake(t, wanted, Snapshot::of_platform_thread)?
 }
 
 pub fn with_id(snapshots: &[Snapshot], id: i64) -> Option<&Snapshot> {

@@ -9,7 +9,7 @@ mod memory;
 use std::sync::atomic::{Ordering, fence};
 use std::time::Duration;
 
-use derny_vm::code::frames::{frames, java_frames, redirect_frames};
+use derny_vm::code::frames::{Frame, frames_on_stack, redirect_frames};
 use derny_vm::code::optimized::{Dependency, Installed};
 use derny_vm::model::classes::Mark;
 use derny_vm::model::handles::Handle;
@@ -78,7 +78,7 @@ fn uncompressed_object<'s>(t: &mut Thread<'s>) -> Result<Handle<'s>> {
 /// that are in the runtime matter, as at a poll.
 fn forget_open_scopes(thread: &mut Thread) {
     let assumes = |code: &Installed| code.code.dependencies.iter().any(|it| matches!(it, Dependency::OpenScopes));
-    let in_runtime = frames(thread).filter(|frame| frame.registers.is_some());
+    let in_runtime = frames_on_stack(thread).filter(|frame| frame.registers.is_some());
     let doomed = Vec::from_iter(in_runtime.filter_map(|frame| frame.optimized_code()).filter(assumes));
     if !doomed.is_empty() {
         redirect_frames(thread, |installed| doomed.iter().any(|other| other.start == installed.start));
@@ -87,7 +87,7 @@ fn forget_open_scopes(thread: &mut Thread) {
 
 /// Waits until every access that may have seen a memory scope open has ended. The library has marked it as closing.
 fn close_scope(t: &mut Thread) -> bool {
-    let is_accessing = |thread: &mut Thread| java_frames(thread).any(|frame| frame.method.has(Mark::Scoped));
+    let is_accessing = |thread: &mut Thread| frames_on_stack(thread).flat_map(Frame::java_frames).any(|frame| frame.method.has(Mark::Scoped));
     // Threads are told apart by address. One that has been seen outside an access can no longer enter this scope.
     let mut suspects: Option<Vec<usize>> = None;
     while suspects.as_ref().is_none_or(|suspects| !suspects.is_empty()) {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use derny_classfile::flow::monitor_depths;
 use derny_classfile::{Insn, access};
-use derny_vm::base::options::{Directive, flags};
+use derny_vm::base::options::{Directive, flags, probing};
 use derny_vm::code::optimized::{Reason, Version};
 use derny_vm::model::classes::{Mark, MethodRef, State};
 use derny_vm::prelude::*;
@@ -120,6 +120,11 @@ impl Builder<'_> {
             || held_tier(method).is_some()
         {
             return Some("disallowed by the command line");
+        } else if method.has(Mark::ChangesCurrentThread) && !self.changes_current_thread() {
+            return Some("it changes the current thread");
+        } else if probing().has_tools && self.changes_current_thread() && !method.has(Mark::ChangesCurrentThread) {
+            // A frame asks only once whether its thread is silent.
+            return Some("its caller changes the current thread");
         } else if method.has(Mark::DontInline) {
             return Some("don't inline by annotation");
         } else if method.class().state() < State::Linked || method.try_body().is_err() {

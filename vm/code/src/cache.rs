@@ -212,6 +212,7 @@ pub fn install_essential(code: &Assembled, content: Content) -> usize {
 pub(crate) unsafe fn free(blob: Kept<Blob>, forget: fn(&Range<usize>)) {
     observers::notify(|observer| observer.freed(&blob));
     forget(&blob.range);
+    crate::frames::shapes::forget_all();
     owners(&blob.range).iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
     CACHE.lock().used -= blob.range.len();
     for range in resting::exchange(blob.range.clone()) {

@@ -41,6 +41,11 @@ listed! {
         NewMultiArray,
         /// `(object)`.
         MonitorEnter,
+        /// `(object, milliseconds)`: `Object.wait`, for its wrapper. An exception is left pending.
+        Wait,
+        /// The two above go on as these when a virtual thread that has unmounted in them runs again.
+        MonitorEnterAgain,
+        WaitAgain,
         /// `(object)`.
         MonitorExit,
         /// The calling frame returns, but does not hold exactly its method's monitor.

@@ -10,6 +10,10 @@ crate::entries::listed! {
     pub enum Leaf {
         RunEntry,
         Poll,
+        /// `(thread)`: brings back the newest frames of the continuation that is being entered, and gives their link.
+        Resume,
+        /// `(thread, link)`: brings back the frames that follow a link with the return barrier.
+        Thaw,
         /// `==` on two references, which may be values.
         AreSame,
         FloatRemainder,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
@@ -239,6 +239,17 @@ pub struct OptimizedCode {
     pub is_retired: AtomicBool,
     /// How often a frame has been found running it since then.
     pub late_samples: AtomicU32,
+    /// An assumption has failed, so a frame that comes back from the heap must not go on in the code.
+    is_invalid: AtomicBool,
+    /// A weak handle to an array of all that the code [needs](Self::needs). Its frames in the heap refer to that.
+    pub anchor: OnceLock<Global>,
+}
+
+static INVALIDATIONS: AtomicU32 = AtomicU32::new(0);
+
+/// It changes whenever code becomes invalid.
+pub(crate) fn invalidations() -> u32 {
+    INVALIDATIONS.load(Relaxed)
 }
 
 pub fn slice<'a, T>(table: &'a [T], range: &Range<u32>) -> &'a [T] {
@@ -267,6 +278,21 @@ impl OptimizedCode {
         });
         let mirrors = self.classes.iter().map(|class| class.mirror_address() as usize);
         self.objects.iter().map(|object| object.load(Relaxed)).chain(mirrors).chain(call_sites.flatten())
+    }
+
+    /// The world is stopped, and the caller redirects the frames that are on a stack.
+    pub fn invalidate(&self) {
+        self.is_invalid.store(true, Relaxed);
+        INVALIDATIONS.fetch_add(1, Relaxed);
+    }
+
+    pub fn is_invalid(&self) -> bool {
+        self.is_invalid.load(Relaxed)
+    }
+
+    /// False if no frame in the heap is in this code. The collector may not have noticed that the last has gone.
+    pub fn may_have_parked_frames(&self) -> bool {
+        self.anchor.get().is_some_and(|anchor| anchor.address() != 0)
     }
 
     /// Writes the constants' addresses into the instructions, while no thread runs them.
@@ -355,6 +381,8 @@ pub fn install(
         dependencies: dependencies.into_iter().map(|dependency| dependency.owned_by_code(t)).collect(),
         is_retired: false.into(),
         late_samples: 0.into(),
+        is_invalid: false.into(),
+        anchor: OnceLock::new(),
     };
     let installed = Installed::of(cache::install(&code, Content::Optimized(content))?)?;
     installed.code.embed_objects(installed.start);

@@ -14,9 +14,9 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use crate::baseline::{InlineCache, TYPE_ROWS};
 use crate::cache::Content;
-use crate::convention::{CallRegisters, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, R11, R12, R15, RAX, RBP, RSP};
+use crate::convention::{CallRegisters, FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, R11, R12, R15, RAX, RBP, RSP, Register};
 use crate::entries::Entry;
-use crate::frames::layout::{entry_frame, exit_frame};
+use crate::frames::layout::{continuation_frame, entry_frame, exit_frame};
 use crate::leaves::Leaf;
 use crate::masm::Masm;
 use crate::{asm, cache};
@@ -49,6 +49,15 @@ pub struct Stubs {
     /// How Rust calls a method, and the return address of that call.
     pub call_java: usize,
     pub call_java_return: usize,
+    /// `(continuation, whether it has run before, whether it is a virtual thread's)`, with `Continuation.enter` in `ebx`.
+    /// For one that has run, `r10` has the size of its frames.
+    pub enter_continuation: usize,
+    /// Where a continuation goes when it ends or yields.
+    pub leave_continuation: usize,
+    /// What a continuation's frame returns to while its caller is still in the heap.
+    pub return_barrier: usize,
+    /// Runs the entry of an exit frame that has come back from the heap.
+    pub(crate) resume_runtime_call: usize,
     /// Looks like a method, and throws the error of the selector that was last missed.
     pub failed_selection: u32,
 }
@@ -74,12 +83,25 @@ pub fn stub(name: &str, emit: impl FnOnce(&mut Masm)) -> usize {
     cache::install_essential(&masm.finish(), Content::Stub(name.into()))
 }
 
-/// Builds an exit frame with all registers in it, runs the entry in `r11d`, and restores the registers.
-fn enter_runtime(m: &mut Masm) {
-    let saved = || (0..16).filter(|register| ![RSP, RBP, R11, R15].contains(register));
+fn saved_registers() -> impl Iterator<Item = Register> {
+    (0..16).filter(|register| ![RSP, RBP, R11, R15].contains(register))
+}
+
+/// Builds an exit frame with all registers in it, and `r11` as its tag.
+fn save_registers(m: &mut Masm) {
     asm!(m; push rbp; mov rbp, rsp; push r11; sub rsp, exit_frame::SIZE; and rsp, BYTE -16);
-    saved().for_each(|register| asm!(m; mov [rbp + exit_frame::register(register)], Rq(register)));
+    saved_registers().for_each(|register| asm!(m; mov [rbp + exit_frame::register(register)], Rq(register)));
     (0..16).for_each(|register| asm!(m; movsd QWORD [rbp + exit_frame::float_register(register)], Rx(register)));
+}
+
+fn restore_registers(m: &mut Masm) {
+    saved_registers().for_each(|register| asm!(m; mov Rq(register), [rbp + exit_frame::register(register)]));
+    (0..16).for_each(|register| asm!(m; movsd Rx(register), QWORD [rbp + exit_frame::float_register(register)]));
+    asm!(m; leave);
+}
+
+/// Runs the entry in `r11d`, and leaves the exit frame.
+fn run_entry(m: &mut Masm) {
     asm!(m
         ; mov [r15 + thread::EXIT_FRAME], rbp
         ; mov rdi, r15
@@ -89,9 +111,44 @@ fn enter_runtime(m: &mut Masm) {
         ; cmp QWORD [r15 + thread::TRANSFER_PC], BYTE 0
         ; jne >transfer
     );
-    saved().for_each(|register| asm!(m; mov Rq(register), [rbp + exit_frame::register(register)]));
-    (0..16).for_each(|register| asm!(m; movsd Rx(register), QWORD [rbp + exit_frame::float_register(register)]));
-    asm!(m; leave);
+    restore_registers(m);
+}
+
+/// Gives the offset of its return address.
+fn enter_continuation(m: &mut Masm, throw_pending: usize) -> u32 {
+    asm!(m; push rbp; mov rbp, rsp; push rsi; push QWORD [r15 + thread::CONTINUATION_FRAME]);
+    m.load_lock_height();
+    asm!(m
+        ; push r11
+        ; shl rcx, 32
+        ; push rcx
+        ; mov [r15 + thread::CONTINUATION_FRAME], rbp
+        ; test edx, edx
+        ; jnz BYTE >resume
+        ; call QWORD [rbx + method::ENTRY]
+    );
+    let return_address = m.position();
+    asm!(m
+        ; mov rcx, [rbp + continuation_frame::OUTER]
+        ; mov [r15 + thread::CONTINUATION_FRAME], rcx
+        ; leave
+        ; cmp QWORD [r15 + thread::PENDING_EXCEPTION], BYTE 0
+    );
+    m.jump_to_if_not_equal(throw_pending);
+    asm!(m; ret; resume:; lea rsp, [rbp + continuation_frame::BASE]; sub rsp, r10; mov rdi, r15);
+    m.call_leaf(Leaf::Resume);
+    // The zero is what `doYield` gives.
+    asm!(m; mov rsp, rax; xor eax, eax; pop rbp; ret);
+    return_address
+}
+
+/// The frame that has returned here has left its link just below the stack pointer. That is filled anew and followed.
+fn return_barrier(m: &mut Masm) {
+    asm!(m; start:; lea r11, [<start]; push r11; push rbp; push r11);
+    save_registers(m);
+    asm!(m; mov rdi, r15; lea rsi, [rbp + 16]; call QWORD [Leaf::Thaw.table_address() as i32]);
+    restore_registers(m);
+    asm!(m; pop r11; pop rbp; ret);
 }
 
 fn transfer(m: &mut Masm) {
@@ -233,12 +290,14 @@ fn same_value(m: &mut Masm, compare: usize) {
 
 pub fn generate_stubs() {
     let returning = stub("runtime call", |m| {
-        enter_runtime(m);
+        save_registers(m);
+        run_entry(m);
         asm!(m; ret);
         transfer(m);
     });
     let calling_again = stub("runtime call at method entry", |m| {
-        enter_runtime(m);
+        save_registers(m);
+        run_entry(m);
         m.jump_to_method();
         transfer(m);
     });
@@ -261,6 +320,9 @@ pub fn generate_stubs() {
     let inline_cache_miss = stub("inline cache miss", |m| inline_cache_miss(m, selector_miss, failed_selection));
     let mut return_offset = 0;
     let call_java = stub("call Java", |m| return_offset = call_java(m));
+    let mut leave_offset = 0;
+    let throw_pending = runtime[Entry::ThrowPending as usize];
+    let enter_continuation = stub("enter continuation", |m| leave_offset = enter_continuation(m, throw_pending));
     let stubs = Stubs {
         first_call: runtime[Entry::FirstCall as usize],
         checked_entry: stub("checked entry", |m| {
@@ -286,6 +348,15 @@ pub fn generate_stubs() {
         buffer_value_args: stub("buffer value args", |m| m.jump_to(runtime[Entry::BufferValueArguments as usize])),
         call_java,
         call_java_return: call_java + return_offset as usize,
+        enter_continuation,
+        leave_continuation: enter_continuation + leave_offset as usize,
+        return_barrier: stub("return barrier", return_barrier),
+        resume_runtime_call: stub("resume runtime call", |m| {
+            asm!(m; and rsp, BYTE -16; mov r11d, [rbp + exit_frame::TAG]);
+            run_entry(m);
+            asm!(m; ret);
+            transfer(m);
+        }),
         failed_selection,
         runtime,
     };

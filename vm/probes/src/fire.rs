@@ -211,6 +211,9 @@ impl Probe {
                 let mut edges = SmallVec::<[_; 1]>::new();
                 self.edges(t, target, |edge| edges.push(held(edge)));
                 edges.into_iter().for_each(|edge| tell_listeners(t, edge, self.audience()));
+                if self.site.event == Event::Release(SyncKind::ThreadStart) {
+                    report::after_starting_thread(t);
+                }
                 Ok(())
             }
             _ => {

@@ -17,6 +17,8 @@ const LAST_NUMBER: u32 = (1 << 20) - 1;
 /// As a class's number: neither it nor a supertype has an initializer that counts.
 const NONE: u32 = u32::MAX;
 
+static NUMBERED: AtomicU32 = AtomicU32::new(0);
+
 pub(crate) fn new_table() -> std::io::Result<Mapping> {
     Mapping::anywhere(LAST_NUMBER as usize + 1)
 }
@@ -28,6 +30,12 @@ fn byte(t: &Thread, number: u32) -> *mut bool {
 pub(crate) fn has_acquired(t: &Thread, number: u32) -> bool {
     // SAFETY: the table has a byte for each number, and only its own thread uses it.
     unsafe { *byte(t, number) }
+}
+
+/// The table is the carrier's, so a virtual thread acquires a class anew each time that it has been mounted.
+pub(crate) fn forget_all(t: &Thread) {
+    // SAFETY: as in `has_acquired`.
+    unsafe { byte(t, 1).write_bytes(0, NUMBERED.load(Relaxed).min(LAST_NUMBER) as usize) };
 }
 
 /// The class and the supertypes that are initialized with it, if they are the application's and have a `<clinit>`.
@@ -44,7 +52,6 @@ fn has_initializer(class: ClassRef) -> bool {
 
 /// `None` if a use of the class never acquires anything.
 pub(crate) fn number(class: ClassRef) -> Option<u32> {
-    static NUMBERED: AtomicU32 = AtomicU32::new(0);
     if class.first_use_number.load(Relaxed) == 0 {
         let next = || (NUMBERED.fetch_add(1, Relaxed) + 1).min(LAST_NUMBER);
         _ = class.first_use_number.compare_exchange(

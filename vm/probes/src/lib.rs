@@ -34,6 +34,7 @@ mod site;
 mod stacks;
 mod tool;
 mod unsafe_access;
+pub mod virtual_threads;
 mod watcher;
 mod words;
 

@@ -1,16 +1,17 @@
-//! The places in `java.util.concurrent` at which a lock changes hands, or a task passes to an executor's thread.
-//! The names hold for JDK 17, 21 and 25.
+//! The places in `java.util.concurrent` at which a lock changes hands, or a task passes to an executor's thread,
+//! and those at which a virtual thread is started or joined. The names hold for JDK 17, 21 and 25.
 
 use derny_classfile::{Insn, access, descriptor};
-use derny_model::classes::MethodRef;
-use derny_runtime::watcher::SyncKind::{Lock, SharedLock, Task};
+use derny_model::classes::{MethodRef, known};
+use derny_runtime::watcher::SyncKind::{Lock, SharedLock, Task, ThreadStart, Volatile};
 
 use crate::probe::Subject;
-use crate::site::Event;
+use crate::site::{Description, Event};
 use crate::site::Event::{Acquire, Release};
 
 const READ_WRITE_LOCK: &str = "locks/ReentrantReadWriteLock$Sync";
 const THREAD_POOL: &str = "ThreadPoolExecutor";
+const JOIN: &str = "joinNanos";
 
 /// The rest of the class's name.
 fn class_of(method: MethodRef) -> Option<&'static str> {
@@ -24,10 +25,27 @@ fn is_lock(class: &str) -> bool {
 /// Whether [`at_instruction`] can find anything in the method.
 pub(crate) fn may_be_inside(method: MethodRef) -> bool {
     class_of(method).is_some_and(|class| is_lock(class) || (class, method.name()) == (THREAD_POOL, "runWorker"))
+        || is_of_virtual_thread(method, "start")
+        || is_of_virtual_thread(method, JOIN)
 }
 
-/// Whether an event at one of the method's returns is about `this`.
-pub(crate) fn takes_shared_lock(method: MethodRef) -> bool {
+fn is_of_virtual_thread(method: MethodRef, name: &str) -> bool {
+    method.name() == name && known::VIRTUAL_THREAD.is(method.class())
+}
+
+/// Whether the method has an event about `this` where it returns true.
+pub(crate) fn has_event_at_success(method: MethodRef) -> bool {
+    takes_shared_lock(method) || is_of_virtual_thread(method, JOIN)
+}
+
+pub(crate) fn describe(event: Event, method: MethodRef, bci: usize) -> Description {
+    let plain = Description::new(event, method, bci);
+    // The end of a virtual thread is a release of its state.
+    let field = (event == Acquire(Volatile)).then(|| known::VIRTUAL_THREAD_STATE.field());
+    field.map_or(plain, |state| Description { field, kind: state.kind, ..plain })
+}
+
+fn takes_shared_lock(method: MethodRef) -> bool {
     matches!(method.name(), "tryAcquireShared" | "fullTryAcquireShared" | "tryReadLock")
         && class_of(method) == Some(READ_WRITE_LOCK)
 }
@@ -56,11 +74,15 @@ pub(crate) fn at_instruction(method: MethodRef, bci: usize, insn: Insn) -> Optio
             "setExclusiveOwnerThread" if method.name() == "tryRelease" => Some((Release(Lock), Subject::Operand(1))),
             "setExclusiveOwnerThread" => Some((Acquire(Lock), Subject::Operand(1))),
             "beforeExecute" => Some((Acquire(Task), Subject::Operand(0))),
+            "submitRunContinuation" | "externalSubmitRunContinuationOrThrow" => {
+                Some((Release(ThreadStart), Subject::Operand(0)))
+            }
             _ => None,
         },
-        Insn::Return(_) if takes_shared_lock(method) => {
+        Insn::Return(_) if has_event_at_success(method) => {
+            let kind = if takes_shared_lock(method) { SharedLock } else { Volatile };
             let result = method.body().code().instructions_between(0, bci).last()?.1;
-            matches!(result, Insn::Int(1) | Insn::Long(1)).then_some((Acquire(SharedLock), Subject::Local(0)))
+            matches!(result, Insn::Int(1) | Insn::Long(1)).then_some((Acquire(kind), Subject::Local(0)))
         }
         _ => None,
     }

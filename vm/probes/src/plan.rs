@@ -25,7 +25,7 @@ use crate::probe::{Action, Filter, Payload, Probe, ProbeRef, Subject};
 use crate::setup::{needs, needs_of, tools};
 use crate::site::{Description, Event, Mode, Site};
 use crate::tool::Wish;
-use crate::{first_uses, library_events};
+use crate::{virtual_threads, first_uses, library_events};
 
 /// The probes of one operation.
 #[derive(Default)]
@@ -254,7 +254,8 @@ struct Planner {
 impl Planner {
     fn of(method: MethodRef) -> Self {
         let is_exempt = tools().iter().any(|tool| tool.owns(method.class()));
-        let bits = tools().iter().zip(0..).map(|(tool, index)| u32::from(!is_exempt && tool.covers(method)) << index);
+        let is_open = !is_exempt && !virtual_threads::schedules(method);
+        let bits = tools().iter().zip(0..).map(|(tool, index)| u32::from(is_open && tool.covers(method)) << index);
         let synchronizes = !is_exempt && needs().of_listeners.synchronization;
         let has_library_events = synchronizes && library_events::may_be_inside(method);
         Self { method, tools: bits.sum(), synchronizes, has_library_events }
@@ -336,7 +337,8 @@ impl Planner {
 
     /// An acquire or release for the tool `only`, or for all that listen.
     fn synchronization(self, description: Description, subject: Subject, only: Option<u8>) -> Option<ProbeRef> {
-        let site = self.synchronizes.then(|| Site::offer(description, |_| true))??;
+        let is_heard = !virtual_threads::schedules(self.method) || virtual_threads::concerns_program(&description);
+        let site = (self.synchronizes && is_heard).then(|| Site::offer(description, |_| true))??;
         let needs = only.map_or(needs().of_listeners, needs_of);
         let filter = match Filter::of_synchronization(needs, matches!(site.event, Event::Acquire(_))) {
             Filter::Acquiring if subject == Subject::None => Filter::Always,
@@ -352,7 +354,7 @@ impl Planner {
     /// These have no filter, as a tool may keep track of what each thread holds or runs.
     fn library_event(self, found: Option<(Event, Subject)>, bci: usize) -> Option<ProbeRef> {
         let (event, subject) = found.filter(|_| self.synchronizes)?;
-        let site = Site::offer(Description::new(event, self.method, bci), |_| true)?;
+        let site = Site::offer(library_events::describe(event, self.method, bci), |_| true)?;
         Some(Probe::new(site, Action::Synchronize(None), Filter::Always, subject))
     }
 
@@ -497,7 +499,7 @@ pub fn liveness(method: MethodRef) -> Kept<derny_classfile::flow::Liveness> {
 
 /// Whether probes at the method's returns may look at `this`.
 fn returns_read_receiver(method: MethodRef) -> bool {
-    freezes_receiver(method) || crate::setup::has_tools() && library_events::takes_shared_lock(method)
+    freezes_receiver(method) || crate::setup::has_tools() && library_events::has_event_at_success(method)
 }
 
 fn freezes_receiver(method: MethodRef) -> bool {

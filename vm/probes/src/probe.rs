@@ -246,6 +246,7 @@ impl Probe {
     pub fn needs_runtime(&self) -> bool {
         matches!(self.action, Action::InnerArrays(_) | Action::ConstructedValue | Action::Together)
             || self.payload == Payload::Arguments
+            || self.site.event == Event::Release(SyncKind::ThreadStart)
             || self.is_synchronization() && self.needs().java_on_synchronization
     }
 

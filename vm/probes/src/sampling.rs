@@ -70,6 +70,10 @@ pub(crate) fn join(t: &mut Thread) {
         _ = PERIOD_LENGTH.compare_exchange(0, period, Relaxed, Relaxed);
         take_work(t);
     }
+    follow_period(t);
+}
+
+pub(crate) fn follow_period(t: &Thread) {
     t.sample_locally(IS_SAMPLING.load(Relaxed));
 }
 

@@ -156,7 +156,7 @@ pub(crate) fn start(world: &mut World) {
         dormancy::begin();
         unsafe_access::replace_methods();
         interpreter::dispatch_through_probes();
-        world.threads().for_each(|thread| thread.context.probes.is_off = false);
+        world.threads().for_each(|thread| thread.context.probes.is_off = thread.is_scheduler());
     }
 }
 

@@ -244,7 +244,7 @@ impl Step {
 
     #[inline(never)]
     fn find_caller(self, t: &Thread, fp: Word, pc: usize) -> Option<Step> {
-        let (step, kind) = Step::first_from(t, Frame::caller_of(t, self.fp, None))?;
+        let (step, kind) = Step::first_from(t, Some(Frame::caller_of(t, self.fp)))?;
         let is_compiled =
             matches!(kind, FrameKind::Optimized { .. } | FrameKind::Unoptimized { baseline: Some(_), .. });
         if is_compiled && step.fp == fp && pc != derny_code::stubs().deoptimize_on_return {

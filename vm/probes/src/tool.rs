@@ -305,6 +305,13 @@ pub trait Tool: Handlers + Send + Sync {
     /// The thread is about to report [`SyncKind::ThreadAttach`], which follows all that other threads have done.
     fn thread_attaching(&self, t: &mut Thread) {}
 
-    /// The thread is about to leave the VM, and to drop its [`derny_threads::probe_state::PerThread`] values.
+    /// The thread has fired its last probe. A platform thread is about to leave the VM, and to drop its
+    /// [`derny_threads::probe_state::PerThread`] values.
     fn thread_detaching(&self, t: &Thread) {}
+
+    /// The current Java thread is about to leave `t`, and may come back on another. `PerThread` values stay behind.
+    fn thread_leaving(&self, t: &Thread) {}
+
+    /// Another Java thread has become the current one: a virtual thread, new or not, or a carrier that fires probes.
+    fn thread_arrived(&self, t: &Thread) {}
 }

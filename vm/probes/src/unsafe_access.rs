@@ -23,7 +23,7 @@ use derny_runtime::watcher::SyncKind;
 use derny_runtime::{bus_errors, natives};
 use derny_threads::Thread;
 
-use crate::report;
+use crate::{report, virtual_threads};
 use crate::report::Accessed;
 use crate::site::Mode;
 
@@ -298,7 +298,10 @@ pub fn fence_of(method: MethodRef) -> Option<(bool, bool)> {
 }
 
 extern "C" fn any_fence(t: &mut Thread) {
-    let (releases, acquires) = java_frames(t).next().and_then(|frame| fence_of(frame.method)).unwrap_or_default();
+    let mut methods = java_frames(t).map(|frame| frame.method);
+    let fenced = methods.next().and_then(fence_of).filter(|_| !methods.next().is_some_and(virtual_threads::schedules));
+    let (releases, acquires) = fenced.unwrap_or_default();
+    drop(methods);
     if releases {
         report::release(t, SyncKind::Fence, None, 0);
     }

@@ -9,12 +9,14 @@
 //!   program's start.
 //! - [`loading`], [`objects`], [`errors`], [`calls`] and `overflow` are the VM's one real circle: loading a class runs
 //!   Java code, which makes objects and throws exceptions, whose classes have to be loaded.
+//! - [`continuations`] moves frames to the heap.
 //! - [`bus_errors`], [`entries`], [`leaves`] and `faults` are where generated code and signals come in.
 
 pub mod attachment;
 pub mod bus_errors;
 pub mod calls;
 pub mod collection;
+pub mod continuations;
 pub mod entries;
 pub mod errors;
 mod faults;

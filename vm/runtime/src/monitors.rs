@@ -61,22 +61,27 @@ pub fn release_all(t: &mut Thread) {
 /// Clears the interrupt and says whether there was one.
 fn take_interrupt(t: &mut Thread) -> bool {
     let interrupted = t.is_interrupted();
-    if let Some(object) = t.object().filter(|_| interrupted) {
-        object.set(&known::THREAD_INTERRUPTED, 0_u8);
-        let object = t.handle(object);
-        watcher::acquire(t, SyncKind::Volatile, Some(object), known::THREAD_INTERRUPTED.offset());
+    if let Some(flagged) = t.platform_object().filter(|_| interrupted) {
+        // A virtual thread's interrupt is copied to its carrier, and the library clears the original.
+        flagged.set(&known::THREAD_INTERRUPTED, 0_u8);
+        let object = t.object().map(|object| t.handle(object));
+        watcher::acquire(t, SyncKind::Volatile, object, known::THREAD_INTERRUPTED.offset());
     }
     interrupted
 }
 
-/// `Object.wait`.
-pub fn wait(t: &mut Thread, object: Handle, timeout: Option<Duration>) -> Result<(), JavaError> {
+/// `Object.wait`, up to where the monitor is given up.
+pub(crate) fn begin_wait(t: &mut Thread, object: Handle) -> Result<(), JavaError> {
     monitor::check_owner(t, object)?;
     if take_interrupt(t) {
         return Err(INTERRUPTED.plain());
     }
     watcher::release(t, SyncKind::Wait, Some(object), 0);
-    let was_notified = monitor::wait(t, object, timeout);
+    Ok(())
+}
+
+/// `Object.wait`, from where the thread has the monitor again.
+pub(crate) fn end_wait(t: &mut Thread, object: Handle, was_notified: bool) -> Result<(), JavaError> {
     watcher::acquire(t, SyncKind::Wait, Some(object), 0);
     // A notified thread returns normally and keeps its interrupt, or the notification would be lost.
     if !was_notified && take_interrupt(t) { Err(INTERRUPTED.plain()) } else { Ok(()) }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Release;
 use derny_base::{barrier, options};
 use derny_classfile::{Kind, access};
 use derny_code::cache::Content;
-use derny_code::convention::{Location, R10, RAX, RSP, STACK_ARGUMENTS, c_locations, locations};
+use derny_code::convention::{Location, R10, RAX, RDX, RSI, RSP, STACK_ARGUMENTS, c_locations, locations};
 use derny_code::entries::Entry;
 use derny_code::leaves::Leaf;
 use derny_code::masm::{Masm, Operand};
@@ -155,6 +155,19 @@ fn wrapper(method: MethodRef, native: Native) -> Masm {
     asm!(m; =>slow; mov ebx, method.address() as i32; mov rax, rsp);
     m.jump_to(stubs().runtime(Entry::EntryPoll));
     masm
+}
+
+/// The code of `Object.wait`'s native method. Unlike other wrappers' frames, its own may move to the heap.
+pub fn wait_entry(method: MethodRef) -> usize {
+    let mut masm = Masm::default();
+    let m = &mut masm;
+    m.note(|| Note::Section(Section::VerifiedEntry));
+    asm!(m; push rbp; mov rbp, rsp; push method.address() as i32);
+    m.call_runtime(Entry::Wait, &[Operand::Register(RSI), Operand::Register(RDX)]);
+    asm!(m; leave; cmp QWORD [r15 + thread::PENDING_EXCEPTION], BYTE 0);
+    m.jump_to_if_not_equal(stubs().runtime(Entry::ThrowPending));
+    asm!(m; ret);
+    cache::install_essential(&masm.finish(), Content::NativeWrapper(method))
 }
 
 /// Sets the function behind a native method. With `None`, the next call looks for it again.

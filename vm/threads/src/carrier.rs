@@ -7,6 +7,7 @@ use std::{io, ptr};
 
 use derny_base::memory::Mapping;
 use derny_base::options::flags;
+use derny_model::handles::Global;
 
 use crate::monitor::Backoff;
 use crate::thread::Thread;
@@ -36,6 +37,9 @@ pub struct Carrier {
     pub(crate) transfer: Transfer,
     /// Where the entries of methods with values park arguments, for a few instructions.
     pub value_scratch: [usize; SCRATCH_WORDS],
+    /// The frame through which the innermost continuation was entered, or zero.
+    pub(crate) continuation_frame: usize,
+    pub(crate) to_unblock: Option<Global>,
     pub(crate) backoff: Backoff,
     pub(crate) stack_limit: usize,
     stack: Range<usize>,
@@ -83,6 +87,8 @@ impl Carrier {
             uses_reserved_stack: false,
             transfer: Transfer::default(),
             value_scratch: [0; SCRATCH_WORDS],
+            continuation_frame: 0,
+            to_unblock: None,
             backoff: Backoff::default(),
             stack_limit: stack.start + STACK_RESERVE.min(stack.len() / 4 * 3),
             stack,
@@ -96,6 +102,12 @@ impl<'s> Thread<'s> {
     #[inline]
     pub fn exit_frame(&self) -> usize {
         self.carrier.exit_frame
+    }
+
+    /// The frame pointer of the frame through which the innermost continuation was entered, or zero.
+    #[inline]
+    pub fn continuation_frame(&self) -> usize {
+        self.carrier.continuation_frame
     }
 
     /// What generated code has handed to the runtime entry or probe that is running.

@@ -21,7 +21,7 @@ pub fn is_measured() -> bool {
 /// Starts or ends the measuring. Either way all times start again from zero.
 pub fn measure(world: &mut World, is_on: bool) {
     IS_MEASURED.store(is_on, Relaxed);
-    world.threads().for_each(|thread| *thread.shared.clocks = Clocks { since: now().into(), ..Clocks::default() });
+    world.threads().for_each(|thread| thread.shared.parker.clocks.restart(now()));
 }
 
 fn now() -> u64 {
@@ -44,6 +44,12 @@ pub struct Times {
 }
 
 impl Clocks {
+    pub(crate) fn restart(&self, now: u64) {
+        self.since.store(now, Relaxed);
+        self.blocked.store(0, Relaxed);
+        self.waited.store(0, Relaxed);
+    }
+
     /// Books the time since the last change of status under the status that the thread has now.
     pub(crate) fn settle(&self, object: Obj) {
         let Clocks { since, blocked, waited } = self;
@@ -61,8 +67,8 @@ impl<'s> Thread<'s> {
     /// The times up to now, if they are measured.
     pub fn contention_times(&self) -> Option<Times> {
         is_measured().then(|| {
-            let clocks = &self.shared.clocks;
-            self.object().into_iter().for_each(|object| clocks.settle(object));
+            let clocks = &self.shared.parker.clocks;
+            self.platform_object().into_iter().for_each(|object| clocks.settle(object));
             let read = |clock: &AtomicU64| Duration::from_nanos(clock.load(Relaxed));
             Times { blocked: read(&clocks.blocked), waited: read(&clocks.waited) }
         })

@@ -1,6 +1,6 @@
 //! The part of a thread that belongs to the Java code on it, and not to the system's thread beneath.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 
 use derny_model::classes::LoaderRef;
@@ -73,22 +73,25 @@ impl<'s> Thread<'s> {
 /// The optimized frames whose return addresses have been replaced, oldest first: each one's frame pointer, and the
 /// address. A deep recursion may have hundreds of thousands, so none is sought by looking at all.
 #[derive(Default)]
-pub struct RedirectedFrames(Vec<(usize, usize)>);
+pub struct RedirectedFrames(RefCell<Vec<(usize, usize)>>);
 
 impl RedirectedFrames {
-    pub fn extend(&mut self, frames: impl Iterator<Item = (usize, usize)>) {
-        self.0.extend(frames);
-        self.0.sort_by_key(|&(fp, _)| Reverse(fp));
+    pub fn extend(&self, frames: impl Iterator<Item = (usize, usize)>) {
+        let all = &mut *self.0.borrow_mut();
+        all.extend(frames);
+        all.sort_by_key(|&(fp, _)| Reverse(fp));
     }
 
     /// The return address that the frame at `fp` had.
     pub fn original_pc(&self, fp: usize) -> Option<usize> {
-        let up_to_it = &self.0[..self.0.partition_point(|frame| frame.0 >= fp)];
+        let all = self.0.borrow();
+        let up_to_it = &all[..all.partition_point(|frame| frame.0 >= fp)];
         up_to_it.last().filter(|frame| frame.0 == fp).map(|frame| frame.1)
     }
 
     /// The frame at `fp` and all newer ones are gone, or replaced.
-    pub fn forget_up_to(&mut self, fp: usize) {
-        self.0.truncate(self.0.partition_point(|frame| frame.0 > fp));
+    pub fn forget_up_to(&self, fp: usize) {
+        let all = &mut *self.0.borrow_mut();
+        all.truncate(all.partition_point(|frame| frame.0 > fp));
     }
 }

@@ -20,6 +20,7 @@ pub mod probe_state;
 pub mod safepoint;
 mod shared;
 mod thread;
+pub mod virtual_threads;
 mod waiting;
 
 pub use carrier::{Carrier, SCRATCH_WORDS};

@@ -65,6 +65,23 @@ impl LockStack {
         moved[0] = entry;
     }
 
+    /// Drops the entries from `height` on, whose monitors stay locked: they go with an unmounted thread.
+    pub fn truncate(&mut self, height: usize) {
+        self.top = self.top.min(self.base + 8 * height);
+    }
+
+    /// Undoes [`Self::truncate`] for one entry.
+    ///
+    /// # Safety
+    /// `entry` is one that was dropped, with the address that its object has now.
+    pub unsafe fn push(&mut self, entry: usize) {
+        self.insert(self.height(), entry);
+    }
+
+    pub fn has_native_entries(&self) -> bool {
+        !self.native.is_empty()
+    }
+
     pub(crate) fn remove(&mut self, index: usize) -> usize {
         let entry = self.entries()[index];
         self.entries_mut()[index..].rotate_left(1);

@@ -17,6 +17,7 @@ macro_rules! offsets {
 offsets! {
     POLL_LIMIT = shared.poll_limit;
     OBJECT = shared.object;
+    PLATFORM_OBJECT = shared.platform_object;
     STATE = shared.state;
 
     TLAB_TOP = tlab + Tlab::TOP;
@@ -33,6 +34,7 @@ offsets! {
     ARGUMENTS = carrier.arguments;
     POLL_COUNTDOWN = carrier.poll_countdown;
     OWES_EXCEPTION_CHECK = carrier.owes_exception_check;
+    CONTINUATION_FRAME = carrier.continuation_frame;
     VALUE_SCRATCH = carrier.value_scratch;
     TRANSFER_PC = carrier.transfer.pc;
     TRANSFER_FP = carrier.transfer.fp;

@@ -9,6 +9,7 @@ use derny_model::classes::known;
 use derny_model::object::Obj;
 use parking_lot::Mutex;
 
+use crate::contention::Clocks;
 use crate::thread::Thread;
 
 /// A binary semaphore with one consumer.
@@ -48,6 +49,7 @@ pub struct Parker {
     pub(crate) park: Permit,
     /// For every other wait.
     pub(crate) event: Permit,
+    pub(crate) clocks: Clocks,
 }
 
 static SPARE: Mutex<Vec<&'static Parker>> = Mutex::new(Vec::new());
@@ -56,6 +58,7 @@ impl Parker {
     pub(crate) fn take() -> &'static Parker {
         let parker = SPARE.lock().pop().unwrap_or_else(|| Box::leak(Box::default()));
         parker.park.try_take();
+        parker.clocks.restart(0);
         parker
     }
 
@@ -82,6 +85,6 @@ impl Parker {
 
 impl<'s> Thread<'s> {
     pub fn is_interrupted(&self) -> bool {
-        self.object().is_some_and(|object| object.get::<u8>(&known::THREAD_INTERRUPTED) != 0)
+        self.platform_object().is_some_and(|object| object.get::<u8>(&known::THREAD_INTERRUPTED) != 0)
     }
 }

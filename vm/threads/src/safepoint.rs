@@ -213,13 +213,15 @@ pub fn stop_the_world<R>(t: &mut Thread, operation: impl FnOnce(&mut World) -> R
 }
 
 /// Shows `operation` the thread behind a `java.lang.Thread`, which is stopped meanwhile, or is the caller. All others
-/// go on, but nothing is collected and no code is freed. `None` if that thread is not alive.
+/// go on, but nothing is collected and no code is freed. `None` if that thread is not alive, or is virtual and not
+/// mounted. A virtual thread may have left its carrier by the time that it stops.
 pub fn handshake<R>(t: &mut Thread, target: Handle, operation: impl FnOnce(&Thread) -> R) -> Option<R> {
     coordinate(
         t,
         |t, all| {
+            let runs = |thread: &Shared| [thread.object(t), thread.platform_object(t)].contains(&Some(target.get(t)));
             // SAFETY: the threads cannot detach while the coordinator chooses.
-            let found = all.iter().find(|&&thread| unsafe { shared_at(thread) }.object(t) == Some(target.get(t)));
+            let found = all.iter().find(|&&thread| runs(unsafe { shared_at(thread) }));
             found.map_or(&[], std::slice::from_ref)
         },
         |stopped| stopped.threads().next().map(|thread| operation(thread)),

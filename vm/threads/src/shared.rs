@@ -7,7 +7,6 @@ use derny_model::classes::known;
 use derny_model::handles::Mutator;
 use derny_model::object::Obj;
 
-use crate::contention::Clocks;
 use crate::parker::Parker;
 use crate::thread::Thread;
 use crate::{contention, safepoint};
@@ -40,7 +39,7 @@ const POLL_FOR_SAMPLE: usize = safepoint::ARMED - 2;
 pub struct Shared {
     /// Polls compare `rsp` with this. It is the stack's limit, or so high that the next poll fails.
     pub(crate) poll_limit: AtomicUsize,
-    /// The `java.lang.Thread`, or zero.
+    /// The current `java.lang.Thread`, which is a virtual thread while one is mounted, or zero.
     pub(crate) object: AtomicUsize,
     /// Running or stopped.
     pub(crate) state: AtomicU32,
@@ -53,7 +52,8 @@ pub struct Shared {
     /// The object whose monitor it is waiting for, or waiting on, or zero.
     pub(crate) queued_on: AtomicUsize,
     pub(crate) parker: &'static Parker,
-    pub(crate) clocks: Box<Clocks>,
+    /// The platform thread's `java.lang.Thread`, or zero. It has the status and the interrupt of a mounted thread too.
+    pub(crate) platform_object: AtomicUsize,
 }
 
 impl Shared {
@@ -67,7 +67,7 @@ impl Shared {
             has_bus_error: false.into(),
             queued_on: 0.into(),
             parker: Parker::take(),
-            clocks: Box::default(),
+            platform_object: 0.into(),
         }
     }
 
@@ -77,15 +77,20 @@ impl Shared {
         unsafe { Obj::from_address(self.object.load(Relaxed)) }
     }
 
+    pub(crate) fn platform_object<'t>(&self, _running: &'t Mutator) -> Option<Obj<'t>> {
+        // SAFETY: the field is a root.
+        unsafe { Obj::from_address(self.platform_object.load(Relaxed)) }
+    }
+
     /// Has the next poll fail, unless it is going to.
     pub(crate) fn request_sample(&self) {
         _ = self.poll_limit.fetch_update(SeqCst, Relaxed, |limit| (limit < POLL_FOR_SAMPLE).then_some(POLL_FOR_SAMPLE));
     }
 
     pub(crate) fn set_status(&self, running: &Mutator, status: Status) {
-        let Some(object) = self.object(running) else { return };
+        let Some(object) = self.platform_object(running) else { return };
         if contention::is_measured() {
-            self.clocks.settle(object);
+            self.parker.clocks.settle(object);
         }
         let count = match status {
             Status::Runnable | Status::Terminated => None,
@@ -102,14 +107,25 @@ impl Shared {
 }
 
 impl<'s> Thread<'s> {
-    /// The `java.lang.Thread`. The VM's own threads have none.
+    /// What `Thread.currentThread` gives. The VM's own threads have none.
     pub fn object(&self) -> Option<Obj<'_>> {
         self.shared.object(self)
     }
 
+    /// The same as [`Self::object`], unless a virtual thread is mounted: then it is the carrier.
+    pub fn platform_object(&self) -> Option<Obj<'_>> {
+        self.shared.platform_object(self)
+    }
+
+    /// Mounts a virtual thread, or the platform thread again.
+    pub fn set_current_object(&self, object: Obj) {
+        self.shared.object.store(object.address(), Relaxed);
+    }
+
     /// Ties this thread to its `java.lang.Thread`, which is alive from now on.
     pub fn set_object(&self, object: Obj) {
-        self.shared.object.store(object.address(), Relaxed);
+        self.set_current_object(object);
+        self.shared.platform_object.store(object.address(), Relaxed);
         object.set(&known::THREAD_EETOP, std::ptr::from_ref(self.shared.parker).addr() as u64);
         self.set_status(Status::Runnable);
     }

@@ -31,6 +31,8 @@ pub enum WaitReason {
     References,
     /// For a collection that keeps it out of a JNI critical region, or for other threads to leave theirs.
     CriticalRegion,
+    /// For a monitor to be left that an unmounted virtual thread waits for.
+    Unblocking,
 }
 
 impl WaitReason {

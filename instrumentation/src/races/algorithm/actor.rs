@@ -6,14 +6,30 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::clock::{Clock, Epoch, Snapshot, Version};
+use super::clock::{Clock, Epoch, Knowledge, SLOT_BITS, Snapshot, Version};
 use super::slots::Slot;
 use super::sync::SyncClock;
 
 const REMEMBERED_MERGES: usize = 32;
 
+#[derive(Default)]
+pub(super) struct Fences {
+    /// The clock at the last releasing fence.
+    fenced: (Version, Snapshot),
+    /// What opaque reads have found since the last acquiring fence, and the version of the latest find.
+    pending: Option<(Version, Clock)>,
+}
+
+impl Fences {
+    pub fn are_unused(&self) -> bool {
+        self.fenced.0 == Version::default() && self.pending.is_none()
+    }
+}
+
 pub struct Actor {
     pub(super) slot: Arc<Slot>,
+    /// The slot of its epochs. That is `slot`'s own number, or a far one, or none before a far actor's first epoch.
+    pub(super) epoch_slot: usize,
     pub(super) clock: Clock,
     version: Version,
     /// The clock as others are given it. Without a base it is out of date.
@@ -32,10 +48,7 @@ pub struct Actor {
     pub(super) is_contender: bool,
     /// The stack that started it, until the first tick puts that in the slot's history.
     pub(super) started_at: Option<Option<u64>>,
-    /// The clock at the last releasing fence.
-    fenced: (Version, Snapshot),
-    /// What opaque reads have found since the last acquiring fence, and the version of the latest find.
-    pending: Option<(Version, Clock)>,
+    pub(super) fences: Fences,
     /// Its watch bit, or zero.
     pub(super) own_bit: u32,
     /// Spreads its reviews over its accesses.
@@ -53,6 +66,7 @@ impl Actor {
             seen.learn(last_version);
         }
         Self {
+            epoch_slot: slot.number,
             slot,
             clock: Clock::default(),
             version: Version::default(),
@@ -65,8 +79,7 @@ impl Actor {
             has_news: false,
             is_contender: false,
             started_at: Some(started_at),
-            fenced: Default::default(),
-            pending: None,
+            fences: Fences::default(),
             own_bit: 0,
             reviews: 0,
             acquires: 0,
@@ -109,7 +122,7 @@ impl Actor {
     }
 
     fn update_freedom(&mut self) {
-        self.is_free = self.recorded.as_ref().is_some_and(|recorded| self.clock.knows_all(recorded.epochs()));
+        self.is_free = self.recorded.as_ref().is_some_and(|recorded| self.clock.covers(&**recorded));
     }
 
     pub(super) fn knows_all_of(&self, source: &SyncClock) -> bool {
@@ -119,7 +132,7 @@ impl Actor {
     /// What `source` holds, unless all that is before the actor.
     pub(super) fn unheard_of(&self, source: &SyncClock) -> Option<Snapshot> {
         self.may_learn_from(source).then_some(())?;
-        source.locked(|_, theirs| (!self.clock.knows_all(theirs.epochs())).then(|| theirs.clone()))
+        source.locked(|_, theirs| (!self.clock.covers(theirs)).then(|| theirs.clone()))
     }
 
     /// It equals no record's epoch if the next record needs a new one.
@@ -129,7 +142,7 @@ impl Actor {
     }
 
     pub(super) fn tick(&mut self) -> Epoch {
-        let number = self.slot.number;
+        let number = self.epoch_slot;
         let now = self.clock.get(number).next(number);
         self.clock.learn(now);
         self.slot.begin_epoch(now);
@@ -160,8 +173,8 @@ impl Actor {
         }
     }
 
-    pub(super) fn learn(&mut self, epochs: impl Iterator<Item = Epoch>) {
-        if self.clock.learn_all(epochs) {
+    pub(super) fn learn(&mut self, news: &impl Knowledge) {
+        if self.clock.join(news) {
             (self.snapshot.base, self.version, self.has_news) = (None, self.new_version(), true);
             self.update_freedom();
         }
@@ -169,9 +182,9 @@ impl Actor {
 
     /// No record that `forgotten` knows is left, so nobody needs to hear of those.
     pub(super) fn catch_up(&mut self, forgotten: &Clock) {
-        self.learn(forgotten.epochs());
+        self.learn(forgotten);
         self.slot.end_epoch();
-        self.has_news = !forgotten.knows_all(self.clock.epochs());
+        self.has_news = !forgotten.covers(&self.clock);
     }
 
     #[inline]
@@ -195,11 +208,11 @@ impl Actor {
     #[inline(never)]
     fn merge(&mut self, source: &SyncClock) {
         source.locked(|&mut version, theirs| {
-            self.learn(theirs.epochs());
+            self.learn(theirs);
             self.note_seen(version);
             // Two threads must not just swap the versions of equal clocks.
             let would_adopt = self.snapshot.base.is_none() || version > self.version;
-            if would_adopt && theirs.knows_all(self.clock.epochs()) {
+            if would_adopt && theirs.covers_clock(&self.clock) {
                 self.snapshot.assign(theirs);
                 self.version = version;
             }
@@ -227,6 +240,19 @@ impl Actor {
         }
     }
 
+    /// The clock, for another actor to start from. What this one does next is not part of it.
+    pub(super) fn share(&mut self) -> Snapshot {
+        self.slot.end_epoch();
+        self.update_snapshot();
+        self.snapshot.clone()
+    }
+
+    /// Gives a new actor its first knowledge, and goes on sharing that.
+    pub(super) fn start_from(&mut self, known: Snapshot) {
+        self.learn(&known);
+        self.snapshot = known;
+    }
+
     #[inline(never)]
     fn publish(&mut self, target: &SyncClock) {
         self.update_snapshot();
@@ -241,14 +267,13 @@ impl Actor {
     }
 
     fn add_to(&mut self, version: &mut Version, theirs: &mut Snapshot, (our_version, ours): (Version, Snapshot)) {
-        if ours.knows_all(theirs.epochs()) {
+        if ours.covers(theirs) {
             (*version, *theirs) = (our_version, ours);
             return;
         }
-        if !theirs.knows_all(ours.epochs()) {
-            let mut both = Clock::default();
-            both.learn_all(theirs.epochs().chain(ours.epochs()));
-            (*version, *theirs) = (Version::of_merge(self.count_version()), Snapshot::of(both));
+        if !theirs.covers(&ours) {
+            theirs.join(&ours);
+            *version = Version::of_merge(self.count_version());
         }
         self.covered = (our_version, *version);
     }
@@ -257,39 +282,39 @@ impl Actor {
         if self.has_news {
             self.slot.end_epoch();
             self.update_snapshot();
-            self.fenced.0 = self.version;
-            self.fenced.1.assign(&self.snapshot);
+            self.fences.fenced.0 = self.version;
+            self.fences.fenced.1.assign(&self.snapshot);
         }
     }
 
     pub fn acquire_fence(&mut self) {
-        if let Some((_, pending)) = self.pending.take() {
-            self.learn(pending.epochs());
+        if let Some((_, pending)) = self.fences.pending.take() {
+            self.learn(&pending);
         }
     }
 
     /// Whether an opaque write has anything to release.
     pub fn has_fenced_news(&self) -> bool {
-        self.has_news && self.fenced.0 != Version::default()
+        self.has_news && self.fences.fenced.0 != Version::default()
     }
 
     /// Says whether `target` may have changed.
     pub fn write_opaque(&mut self, target: &SyncClock) -> bool {
-        let (ours, theirs) = (self.fenced.0, target.version());
+        let (ours, theirs) = (self.fences.fenced.0, target.version());
         let is_news = self.has_fenced_news() && theirs != ours && (ours, theirs) != self.covered;
         if is_news {
-            target.locked(|version, theirs| self.add_to(version, theirs, self.fenced.clone()));
+            target.locked(|version, theirs| self.add_to(version, theirs, self.fences.fenced.clone()));
         }
         is_news
     }
 
     pub fn read_opaque(&mut self, source: &SyncClock) {
         let version = source.version();
-        if !self.has_seen(version) && self.pending.as_ref().is_none_or(|pending| pending.0 != version) {
-            let pending = self.pending.get_or_insert_default();
+        if !self.has_seen(version) && self.fences.pending.as_ref().is_none_or(|pending| pending.0 != version) {
+            let pending = self.fences.pending.get_or_insert_default();
             source.locked(|version, theirs| {
                 pending.0 = *version;
-                pending.1.learn_all(theirs.epochs());
+                pending.1.join(theirs);
             });
         }
     }
@@ -297,5 +322,5 @@ impl Actor {
 
 #[inline]
 fn merge_index(version: Version) -> usize {
-    (version.0 ^ version.0 >> 16) as usize % REMEMBERED_MERGES
+    (version.0 ^ version.0 >> SLOT_BITS) as usize % REMEMBERED_MERGES
 }

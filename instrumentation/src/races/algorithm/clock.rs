@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-const SLOT_BITS: u32 = 16;
+use super::far::FarClock;
+
+pub(super) const SLOT_BITS: u32 = 24;
 
 /// A count and a thread's slot. Those of one slot compare as their counts do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,11 +16,18 @@ impl Epoch {
     /// It is before every thread.
     pub(super) const NONE: Epoch = Epoch(0);
     /// No thread has this slot.
-    pub(super) const NO_SLOT: usize = (1 << SLOT_BITS) - 1;
+    pub(super) const NO_SLOT: usize = Self::FIRST_FAR_SLOT - 1;
+    /// Slots from here on are [far](super::far).
+    pub(super) const FIRST_FAR_SLOT: usize = 1 << 16;
+
+    #[inline]
+    pub(super) fn is_far(self) -> bool {
+        self.slot() >= Self::FIRST_FAR_SLOT
+    }
 
     #[inline]
     pub(super) fn slot(self) -> usize {
-        self.0 as u16 as usize
+        self.0 as usize % (1 << SLOT_BITS)
     }
 
     /// The one after this, which is `slot`'s or none.
@@ -30,12 +39,21 @@ impl Epoch {
 
 /// The latest known epoch of each slot.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Clock(SmallVec<[Epoch; 8]>);
+pub(super) struct Clock {
+    near: SmallVec<[Epoch; 8]>,
+    far: Option<Arc<FarClock>>,
+}
+
+static EMPTY: Clock = Clock { near: SmallVec::new_const(), far: None };
 
 impl Clock {
     #[inline]
     pub fn get(&self, slot: usize) -> Epoch {
-        self.0.get(slot).copied().unwrap_or_default()
+        match (self.near.get(slot), &self.far) {
+            (Some(&epoch), _) => epoch,
+            (None, Some(far)) if slot >= Epoch::FIRST_FAR_SLOT => far.get(slot),
+            _ => Epoch::NONE,
+        }
     }
 
     /// Whether `epoch` is before whoever has this clock.
@@ -48,33 +66,86 @@ impl Clock {
     #[inline]
     pub fn learn(&mut self, epoch: Epoch) -> bool {
         let is_new = !self.knows(epoch);
-        if is_new {
-            if self.0.len() <= epoch.slot() {
-                self.0.resize(epoch.slot() + 1, Epoch::NONE);
+        if is_new && epoch.is_far() {
+            Arc::make_mut(self.far.get_or_insert_default()).learn(epoch);
+        } else if is_new {
+            if self.near.len() <= epoch.slot() {
+                self.near.resize(epoch.slot() + 1, Epoch::NONE);
             }
-            self.0[epoch.slot()] = epoch;
+            self.near[epoch.slot()] = epoch;
         }
         is_new
     }
 
     /// Says whether anything was new.
-    pub fn learn_all(&mut self, epochs: impl Iterator<Item = Epoch>) -> bool {
-        epochs.fold(false, |has_learnt, epoch| self.learn(epoch) | has_learnt)
+    pub fn join(&mut self, other: &impl Knowledge) -> bool {
+        let (other, latest) = other.parts();
+        if self.near.len() < other.near.len() {
+            self.near.resize(other.near.len(), Epoch::NONE);
+        }
+        let mut has_learnt = false;
+        for (ours, &theirs) in self.near.iter_mut().zip(&other.near) {
+            (has_learnt, *ours) = (has_learnt | (theirs > *ours), theirs.max(*ours));
+        }
+        if let Some(theirs) = other.far.as_ref().filter(|_| !self.covers_far(Epoch::NONE, other)) {
+            has_learnt = true;
+            match &mut self.far {
+                Some(ours) if !theirs.covers(Epoch::NONE, ours) => Arc::make_mut(ours).join(theirs),
+                ours => *ours = Some(Arc::clone(theirs)),
+            }
+        }
+        self.learn(latest) | has_learnt
     }
 
-    pub fn knows_all(&self, mut epochs: impl Iterator<Item = Epoch>) -> bool {
-        epochs.all(|epoch| self.knows(epoch))
+    #[inline]
+    fn covers_far(&self, also: Epoch, other: &Clock) -> bool {
+        match (&self.far, &other.far) {
+            (_, None) => true,
+            (Some(ours), Some(theirs)) => Arc::ptr_eq(ours, theirs) || ours.covers(also, theirs),
+            (None, Some(theirs)) => FarClock::default().covers(also, theirs),
+        }
+    }
+
+    /// Whether it knows all that `other` does.
+    pub fn covers(&self, other: &impl Knowledge) -> bool {
+        covers(self.parts(), other.parts())
     }
 
     /// Keeps only what `other` knows too.
     pub fn intersect(&mut self, other: &Clock) {
-        self.0.truncate(other.0.len());
-        self.0.iter_mut().zip(&other.0).for_each(|(ours, &theirs)| *ours = theirs.min(*ours));
+        self.near.truncate(other.near.len());
+        self.near.iter_mut().zip(&other.near).for_each(|(ours, &theirs)| *ours = theirs.min(*ours));
+        match (&mut self.far, &other.far) {
+            (Some(ours), Some(theirs)) => Arc::make_mut(ours).intersect(theirs),
+            (ours, _) => *ours = None,
+        }
     }
+}
 
-    pub fn epochs(&self) -> impl Iterator<Item = Epoch> {
-        self.0.iter().copied()
+/// A [`Clock`] or a [`Snapshot`].
+pub(super) trait Knowledge {
+    /// A clock, and one further epoch.
+    fn parts(&self) -> (&Clock, Epoch);
+}
+
+impl Knowledge for Clock {
+    #[inline]
+    fn parts(&self) -> (&Clock, Epoch) {
+        (self, Epoch::NONE)
     }
+}
+
+impl Knowledge for Snapshot {
+    #[inline]
+    fn parts(&self) -> (&Clock, Epoch) {
+        (self.base.as_deref().unwrap_or(&EMPTY), self.latest)
+    }
+}
+
+#[inline]
+fn covers((ours, also): (&Clock, Epoch), (theirs, latest): (&Clock, Epoch)) -> bool {
+    let knows = |epoch: Epoch| ours.knows(epoch) || epoch.slot() == also.slot() && epoch <= also;
+    knows(latest) && theirs.near.iter().all(|&epoch| knows(epoch)) && ours.covers_far(also, theirs)
 }
 
 /// A clock that never changes: a shared vector and one later epoch, so that a thread's tick copies nothing.
@@ -91,34 +162,33 @@ impl Snapshot {
     }
 
     pub fn knows(&self, epoch: Epoch) -> bool {
-        self.knows_all([epoch].into_iter())
+        self.covers(&Self::up_to(epoch))
     }
 
     pub fn join(&mut self, other: &Snapshot) {
         if !self.covers(other) {
-            let mut both = Clock::default();
-            both.learn_all(self.epochs().chain(other.epochs()));
+            let mut both = self.to_clock();
+            both.join(other);
             *self = Self::of(both);
         }
     }
 
     pub fn covers(&self, other: &Snapshot) -> bool {
-        self.knows_all(other.epochs())
+        covers(self.parts(), other.parts())
+    }
+
+    pub(super) fn covers_clock(&self, other: &Clock) -> bool {
+        covers(self.parts(), other.parts())
     }
 
     pub(super) fn of(clock: Clock) -> Self {
         Self { base: Some(Arc::new(clock)), latest: Epoch::NONE }
     }
 
-    pub(super) fn epochs(&self) -> impl Iterator<Item = Epoch> {
-        [self.latest].into_iter().chain(self.base.as_ref().map_or(&[][..], |base| &base.0).iter().copied())
-    }
-
-    pub(super) fn knows_all(&self, mut epochs: impl Iterator<Item = Epoch>) -> bool {
-        epochs.all(|epoch| {
-            epoch.slot() == self.latest.slot() && epoch <= self.latest
-                || self.base.as_ref().map_or(epoch == Epoch::NONE, |base| base.knows(epoch))
-        })
+    pub(super) fn to_clock(&self) -> Clock {
+        let mut clock = self.parts().0.clone();
+        clock.learn(self.latest);
+        clock
     }
 
     /// It leaves the counts of references alone if the vector is the same.

@@ -1,5 +1,6 @@
 //! Giving memory back while the world is stopped: that of dead objects, and of accesses that can no longer race.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::HashSet;
@@ -7,7 +8,7 @@ use hashbrown::HashSet;
 use super::arena::{Generation, Holdings};
 use super::clock::Clock;
 use super::shadow::Shadow;
-use super::{Actor, Detector, Object, parts, watch};
+use super::{Absent, Actor, Detector, Object, parts, watch};
 
 impl Detector {
     /// Moves the shadows of these generations to new blocks. `survivor` gives an object's address and generation from now
@@ -64,7 +65,7 @@ impl Detector {
     /// # Safety
     /// The world is stopped: no other thread is in the detector, and nobody holds on to a clock of an object.
     pub unsafe fn sweep(&self, is_full: bool, survivor: impl FnMut(usize) -> Option<(usize, Generation)>) -> usize {
-        let (mut in_use, is_crowded) = (HashSet::new(), self.slots.lock().has_many_labels());
+        let (mut in_use, is_crowded) = (HashSet::new(), self.slots.lock().labels.are_many());
         let moved = |_, shadow: Option<Shadow>| {
             let pages = shadow.filter(|_| is_crowded).into_iter().flat_map(Shadow::pages);
             pages.for_each(|page| page.for_each_epoch(&self.arena, |epoch| _ = in_use.insert(epoch)));
@@ -85,15 +86,15 @@ impl Detector {
     }
 
     /// Whether [`Self::forget_ordered`] would leave nothing.
-    pub fn can_forget_everything(&self, actors: &[(&mut Actor, bool)]) -> bool {
-        horizon_of(actors).is_some_and(|horizon| horizon.knows_all(self.slots.lock().everything().epochs()))
+    pub fn can_forget_everything(&self, actors: &[(&mut Actor, bool)], absent: &[&Absent]) -> bool {
+        horizon_of(actors, absent).is_some_and(|horizon| horizon.covers(&self.slots.lock().everything()))
     }
 
     /// Drops the records that are before every actor that counts, and so before every thread to come, and the clocks that
     /// tell of nothing else.
     ///
     /// `actors` are all that live, each with whether it counts: one that is sure to follow some other before it
-    /// does anything need not. Gives a measure of
+    /// does anything need not. All that are `absent` count. Gives a measure of
     /// the time that went on what had to be kept.
     ///
     /// # Safety
@@ -101,16 +102,17 @@ impl Detector {
     pub unsafe fn forget_ordered<O: Object>(
         &self,
         actors: &mut [(&mut Actor, bool)],
+        absent: &[&Absent],
         object_at: impl Fn(usize) -> O,
     ) -> usize {
-        let Some(horizon) = horizon_of(actors) else { return 0 };
+        let Some(horizon) = horizon_of(actors, absent) else { return 0 };
         let mut slots = self.slots.lock();
-        if !slots.forgotten.learn_all(horizon.epochs()) {
+        if !slots.forgotten.join(&horizon) {
             return 0;
         }
         let horizon = slots.forgotten.clone();
-        slots.trim_histories();
-        self.remembers.store(!horizon.knows_all(slots.everything().epochs()), Relaxed);
+        slots.labels.drop_forgotten(&horizon);
+        self.remembers.store(!horizon.covers(&slots.everything()), Relaxed);
         drop(slots);
         actors.iter_mut().for_each(|(actor, _)| actor.catch_up(&horizon));
         self.addresses.lock().retain(|_, clock| !clock.is_known_to(&horizon));
@@ -139,10 +141,11 @@ impl Detector {
 const BOTH: &[Generation] = &[Generation::Young, Generation::Old];
 
 /// What all the actors that count know.
-fn horizon_of(actors: &[(&mut Actor, bool)]) -> Option<Clock> {
-    let mut clocks = actors.iter().filter(|(_, counts)| *counts).map(|both| &both.0.clock);
-    let mut horizon = clocks.next()?.clone();
-    clocks.for_each(|clock| horizon.intersect(clock));
+fn horizon_of(actors: &[(&mut Actor, bool)], absent: &[&Absent]) -> Option<Clock> {
+    let present = actors.iter().filter(|(_, counts)| *counts).map(|both| Cow::Borrowed(&both.0.clock));
+    let mut clocks = present.chain(absent.iter().map(|absent| Cow::Owned(absent.known.to_clock())));
+    let mut horizon = clocks.next()?.into_owned();
+    clocks.for_each(|clock| horizon.intersect(&clock));
     Some(horizon)
 }
 

@@ -2,12 +2,16 @@
 //!
 //! A thread is an [`Actor`]. The `map` leads from an object to its `shadow`, which has a `page` of `records` for each
 //! 32 variables, and clocks as its `parts`. `watch` says which accesses can be passed over outside sampling.
+//! A virtual thread is [`Absent`] while it is not mounted, and has its epochs in the `far` part of clocks.
 //! Every function of [`Detector`] may run on many threads at once, except those that say that the world is stopped.
 
+mod absence;
 mod actor;
 mod arena;
 mod clock;
 mod collection;
+mod far;
+mod labels;
 mod layers;
 mod map;
 mod page;
@@ -24,6 +28,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub use crate::memory_model::order::Part;
+pub use absence::Absent;
 pub use actor::Actor;
 pub use arena::Generation;
 use arena::{Arena, Holdings};
@@ -35,7 +40,7 @@ pub use parts::Note;
 pub use plain::PlainObject;
 use records::Record;
 use shadow::Shadow;
-pub use slots::ThreadLabel;
+pub use labels::ThreadLabel;
 pub use sync::SyncClock;
 pub use watch::Interests;
 
@@ -208,7 +213,7 @@ impl Detector {
         if page.holds(arena, wanted, kind, now) {
             return None;
         }
-        let layer = page.layer(arena, kind, actor.slot.number);
+        let layer = page.layer(arena, kind, actor.epoch_slot);
         if layer.is_some_and(|layer| layer.get().are_of(arena, wanted, now)) {
             return None;
         }
@@ -219,7 +224,8 @@ impl Detector {
                 *record.insert(Record { epoch, stack: accessor.stack(epoch) })
             }
         };
-        if layer.is_some_and(|layer| page.renew(arena, layer, (wanted, kind), record, &actor.clock)) {
+        // A far actor's layer may pass to another at any time.
+        if layer.is_some_and(|layer| !record.epoch.is_far() && page.renew(arena, layer, (wanted, kind), record, &actor.clock)) {
             return None;
         }
         let (holdings, clock) = actor.holdings_and_clock(generation);

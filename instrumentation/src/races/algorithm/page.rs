@@ -182,7 +182,7 @@ impl Page {
                 });
             }
             (Kind::Read, Some(record)) => self.add_read(room, wanted, record, clock),
-            (_, Some(record)) => self.add_to_layer(room, wanted, kind, record),
+            (_, Some(record)) => self.add_to_layer(room, wanted, kind, record, clock),
             (_, None) => {}
         }
         self.is_locked.store(false, Release);
@@ -198,13 +198,13 @@ impl Page {
         let reads = reads.without(wanted & !unknown);
         self.reads.set(if shared == wanted { reads } else { reads.with(room, wanted & !shared, record) });
         if shared != 0 {
-            self.add_to_layer(room, shared, Kind::Read, record);
+            self.add_to_layer(room, shared, Kind::Read, record, clock);
         }
     }
 
     #[inline(never)]
-    fn add_to_layer(&self, room: &mut Room, wanted: u32, kind: Kind, record: Record) {
-        self.new_or_old_overflow(room)[kind as usize].add(room, wanted, record);
+    fn add_to_layer(&self, room: &mut Room, wanted: u32, kind: Kind, record: Record, clock: &Clock) {
+        self.new_or_old_overflow(room)[kind as usize].add(room, wanted, record, clock);
     }
 
     #[cold]

@@ -6,27 +6,19 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
+use super::absence::FarSlots;
+use super::labels::{Labels, ThreadLabel};
 use super::arena::Holdings;
 use super::clock::{Clock, Epoch, Snapshot, Version};
-use super::{Accessor, Actor, Detector, SyncClock, watch};
+use super::{Absent, Accessor, Actor, Detector, SyncClock, watch};
 
 /// With so many slots, a new actor takes a dead one's without knowing all that it knew, which makes its edges dearer.
 pub(super) const FEW_SLOTS: usize = 256;
-/// With so many, it does so even if it then follows the dead one's own accesses.
+/// With so many, one that follows no dead one's accesses gets a far slot.
 const MOST_SLOTS_WANTED: usize = 1024;
-/// After so many new labels, those that no record needs are looked for.
-const MANY_LABELS: usize = 4096;
 const STALE: u64 = u64::MAX;
-
-/// What a report says of the thread that made an earlier access.
-#[derive(Clone, Debug, Default)]
-pub struct ThreadLabel {
-    pub name: String,
-    /// The stack that started it.
-    pub started_at: Option<u64>,
-}
 
 /// The part of an actor that others look at. It has a cache line to itself.
 #[repr(align(64))]
@@ -64,10 +56,8 @@ struct Dead {
 #[derive(Default)]
 pub(super) struct Slots {
     pub all: Vec<Arc<Slot>>,
-    /// For each slot, the first epoch of each actor that has recorded anything.
-    histories: Vec<VecDeque<(Epoch, ThreadLabel)>>,
-    /// How many labels have been added since they were last sifted, and how many were left then.
-    label_counts: (usize, usize),
+    pub far: FarSlots,
+    pub labels: Labels,
     /// The watch bits of the slots that have had a contender.
     own_bits: HashMap<usize, u32>,
     /// The longest dead come first.
@@ -80,88 +70,80 @@ pub(super) struct Slots {
     last_release: Epoch,
 }
 
+pub(super) fn give_up(threads: usize) -> ! {
+    eprintln!("derny: the race detector cannot follow more than {threads} threads at once");
+    std::process::exit(1)
+}
+
 impl Slots {
+    pub fn new_slot(&mut self) -> Arc<Slot> {
+        let number = self.all.len();
+        if number == Epoch::NO_SLOT {
+            give_up(number);
+        }
+        self.all.push(Arc::new(Slot { number, current: STALE.into(), latest: 0.into(), holdings: UnsafeCell::default() }));
+        Arc::clone(&self.all[number])
+    }
+
     /// Epochs of one slot have to grow, so a dead actor's slot is free for whoever follows its accesses.
-    fn take(&mut self, known: &Clock, few_slots: usize) -> Dead {
+    fn take(&mut self, known: &Clock, few_slots: usize) -> Option<Dead> {
         let is_followed = |dead: &Dead| known.knows(dead.clock.get(dead.number));
-        let index = self.dead.iter().rposition(|dead| is_followed(dead) && known.knows_all(dead.clock.epochs()));
-        let index = index
-            .or_else(|| self.dead.iter().position(is_followed).filter(|_| self.all.len() >= few_slots))
-            .or((self.all.len() >= MOST_SLOTS_WANTED).then_some(0));
-        index.and_then(|index| self.dead.remove(index)).unwrap_or_else(|| {
-            let number = self.all.len();
-            if number == Epoch::NO_SLOT {
-                eprintln!("derny: the race detector cannot follow more than {number} threads at once");
-                std::process::exit(1);
-            }
-            let holdings = UnsafeCell::default();
-            self.all.push(Arc::new(Slot { number, current: STALE.into(), latest: 0.into(), holdings }));
-            self.histories.push(VecDeque::new());
-            Dead { number, clock: Clock::default(), last_version: Epoch::NONE }
+        let index = self.dead.iter().rposition(|dead| is_followed(dead) && known.covers(&dead.clock));
+        let index = index.or_else(|| self.dead.iter().position(is_followed).filter(|_| self.all.len() >= few_slots));
+        index.and_then(|index| self.dead.remove(index)).or_else(|| {
+            let number = (self.all.len() < MOST_SLOTS_WANTED).then(|| self.new_slot().number)?;
+            Some(Dead { number, clock: Clock::default(), last_version: Epoch::NONE })
         })
+    }
+
+    /// For an actor that begins to run.
+    pub fn bring_up_to_date(&self, actor: &mut Actor) {
+        actor.catch_up(&self.forgotten);
+        actor.set_recorded(self.recorded.clone());
+    }
+
+    /// Takes back the actor's slot.
+    pub fn vacate(&mut self, actor: &mut Actor, has_ended: bool) {
+        actor.slot.end_epoch();
+        if actor.epoch_slot != actor.slot.number {
+            return self.far.take_back(actor, has_ended);
+        }
+        let mut clock = std::mem::take(&mut actor.clock);
+        actor.unheard.take().inspect(|unheard| _ = clock.join(unheard));
+        self.dead.push_back(Dead { number: actor.slot.number, last_version: actor.last_version, clock });
     }
 
     /// All that has happened so far. What each actor does next is not part of it.
     pub fn everything(&self) -> Clock {
-        let mut clock = Clock::default();
+        let mut clock = self.far.latest.clone();
         self.all.iter().for_each(|slot| slot.end_epoch());
-        clock.learn_all(self.all.iter().map(|slot| Epoch(slot.latest.load(Relaxed))));
+        self.all.iter().for_each(|slot| _ = clock.learn(Epoch(slot.latest.load(Relaxed))));
         clock
     }
 
-    pub fn has_many_labels(&self) -> bool {
-        self.label_counts.0 > MANY_LABELS.max(self.label_counts.1)
-    }
-
-    /// Keeps the labels of these epochs, and each slot's last.
+    /// Keeps the labels of these epochs, and of the threads that may record more.
     pub fn keep_labels_of(&mut self, epochs: impl IntoIterator<Item = Epoch>) {
-        let first_of = |epoch: Epoch| {
-            let history = &self.histories[epoch.slot()];
-            Some(history.get(history.partition_point(|entry| entry.0 <= epoch).checked_sub(1)?)?.0)
-        };
-        let lasts = self.histories.iter().filter_map(|history| Some(history.back()?.0));
-        let needed: HashSet<Epoch> = epochs.into_iter().filter_map(first_of).chain(lasts).collect();
-        self.histories.iter_mut().for_each(|history| history.retain(|entry| needed.contains(&entry.0)));
-        self.label_counts = (0, needed.len());
-    }
-
-    /// Drops the labels that no record can need.
-    pub fn trim_histories(&mut self) {
-        for history in &mut self.histories {
-            while history.get(1).is_some_and(|next| self.forgotten.knows(next.0)) {
-                history.pop_front();
-            }
-        }
+        self.labels.keep_those_of(epochs, self.far.vacant.iter().map(|last| last.slot()).collect());
     }
 }
 
 impl Detector {
     /// A thread that nobody has been seen to start. It is no contender yet.
     pub fn new_actor(&self) -> Actor {
-        self.actor_knowing(Clock::default(), None)
+        self.settle(Absent::started_by(None, None))
     }
 
-    /// A thread that `starter` is about to start. It is no contender yet.
-    pub fn start(&self, starter: &mut Actor, stack: Option<u64>) -> Actor {
-        starter.slot.end_epoch();
-        self.actor_knowing(starter.clock.clone(), stack)
-    }
-
-    /// The same for a thread that is not to follow its starter.
-    pub fn start_unrelated(&self, stack: Option<u64>) -> Actor {
-        self.actor_knowing(Clock::default(), stack)
-    }
-
-    fn actor_knowing(&self, mut known: Clock, started_at: Option<u64>) -> Actor {
-        let mut slots = self.slots.lock();
-        known.learn_all(slots.forgotten.epochs());
-        let Dead { number, clock, last_version } = slots.take(&known, self.few_slots);
-        known.learn(clock.get(number));
-        let unheard = (!known.knows_all(clock.epochs())).then_some(clock);
-        let mut actor = Actor::new(Arc::clone(&slots.all[number]), last_version, unheard, started_at);
-        actor.learn(known.epochs());
-        actor.catch_up(&slots.forgotten);
-        actor.set_recorded(slots.recorded.clone());
+    /// Lets a new thread run that stays until it ends.
+    pub fn settle(&self, thread: Absent) -> Actor {
+        let (mut slots, mut known) = (self.slots.lock(), thread.known.to_clock());
+        known.join(&slots.forgotten);
+        let Some(Dead { number, clock, last_version }) = slots.take(&known, self.few_slots) else {
+            return slots.far_actor(thread);
+        };
+        let unheard = (!known.covers(&clock)).then_some(clock);
+        let mut actor = Actor::new(Arc::clone(&slots.all[number]), last_version, unheard, thread.started_at);
+        actor.learn(&known);
+        slots.bring_up_to_date(&mut actor);
         actor
     }
 
@@ -191,10 +173,7 @@ impl Detector {
     /// The actor must not be used again.
     pub fn retire(&self, actor: &mut Actor) {
         self.set_contender(actor, false);
-        actor.slot.end_epoch();
-        let mut clock = std::mem::take(&mut actor.clock);
-        actor.unheard.take().inspect(|unheard| _ = clock.learn_all(unheard.epochs()));
-        self.slots.lock().dead.push_back(Dead { number: actor.slot.number, last_version: actor.last_version, clock });
+        self.slots.lock().vacate(actor, true);
     }
 
     /// Promises that no access will be sampled until this is called with `false`. The world is stopped, and `actors` are
@@ -207,7 +186,7 @@ impl Detector {
 
     /// Orders `actor` after all that any thread has done.
     pub fn acquire_everything(&self, actor: &mut Actor) {
-        actor.learn(self.slots.lock().everything().epochs());
+        actor.learn(&self.slots.lock().everything());
     }
 
     /// A release by every thread at once, to a clock that nothing else releases to.
@@ -226,30 +205,30 @@ impl Detector {
 
     #[inline(never)]
     fn begin_epoch(&self, actor: &mut Actor, accessor: &mut impl Accessor) -> Epoch {
+        if actor.epoch_slot == Epoch::NO_SLOT {
+            self.slots.lock().far.assign(actor);
+        }
         let now = actor.tick();
         if !self.remembers.load(Relaxed) {
             self.remembers.store(true, Relaxed);
         }
         if let Some(started_at) = actor.started_at.take() {
             let label = ThreadLabel { name: accessor.thread_name(), started_at };
-            let slots = &mut *self.slots.lock();
-            slots.histories[now.slot()].push_back((now, label));
-            slots.label_counts.0 += 1;
+            self.slots.lock().labels.add(now, label);
         }
         now
     }
 
     /// The thread that a record's epoch belongs to.
     pub fn thread_of(&self, epoch: Epoch) -> ThreadLabel {
-        let history = &self.slots.lock().histories[epoch.slot()];
-        history.iter().rfind(|(first, _)| *first <= epoch).map(|(_, label)| label.clone()).unwrap_or_default()
+        self.slots.lock().labels.of(epoch)
     }
 
     pub fn label_count(&self) -> usize {
-        self.slots.lock().histories.iter().map(VecDeque::len).sum()
+        self.slots.lock().labels.count()
     }
 
-    /// The length of the longest vector clock.
+    /// The length of the longest vector clock, without its far part.
     pub fn slot_count(&self) -> usize {
         self.slots.lock().all.len()
     }

@@ -26,7 +26,7 @@ impl SyncClock {
     }
 
     pub(super) fn is_known_to(&self, clock: &Clock) -> bool {
-        self.locked(|_, snapshot| clock.knows_all(snapshot.epochs()))
+        self.locked(|_, snapshot| clock.covers(snapshot))
     }
 
     /// Leaves `other` empty.

@@ -89,13 +89,19 @@ pub struct Table {
 }
 
 /// What one thread is doing.
-#[derive(Default)]
-pub struct Current {
+#[derive(Default, PartialEq)]
+pub struct Doings {
     /// Those that are no monitors, oldest first.
     locks: Vec<Lock>,
     task: Option<Stack>,
     /// The tasks that a thread has put aside to run another.
     outer_tasks: Vec<Option<Stack>>,
+}
+
+/// The same for a thread that is running.
+#[derive(Default)]
+pub struct Current {
+    doings: Doings,
     /// Within an epoch a thread leaves no monitor, so its circumstances change only if it has entered more.
     checked_at: (Epoch, usize),
     number: u64,
@@ -104,26 +110,32 @@ pub struct Current {
 }
 
 impl Current {
+    /// For a change of threads.
+    pub fn replace(&mut self, doings: Doings) -> Doings {
+        self.checked_at = Default::default();
+        std::mem::replace(&mut self.doings, doings)
+    }
+
     pub fn task(&self) -> Option<Stack> {
-        self.task
+        self.doings.task
     }
 
     /// `is_nested` if [`Self::end_task`] will follow. A nested task that nobody has submitted is part of the outer one.
     pub fn begin_task(&mut self, task: Option<Stack>, is_nested: bool) {
-        self.outer_tasks.extend(is_nested.then_some(self.task));
-        (self.task, self.checked_at) = (task.or(self.task.filter(|_| is_nested)), Default::default());
+        self.doings.outer_tasks.extend(is_nested.then_some(self.doings.task));
+        (self.doings.task, self.checked_at) = (task.or(self.doings.task.filter(|_| is_nested)), Default::default());
     }
 
     pub fn end_task(&mut self) {
-        (self.task, self.checked_at) = (self.outer_tasks.pop().flatten(), Default::default());
+        (self.doings.task, self.checked_at) = (self.doings.outer_tasks.pop().flatten(), Default::default());
     }
 
     #[inline]
     pub fn cross_lock(&mut self, lock: Lock, is_entry: bool) {
         self.checked_at = Default::default();
         match is_entry {
-            true => self.locks.push(lock),
-            false => _ = self.locks.iter().rposition(|&held| held == lock).map(|index| self.locks.remove(index)),
+            true => self.doings.locks.push(lock),
+            false => _ = self.doings.locks.iter().rposition(|&held| held == lock).map(|index| self.doings.locks.remove(index)),
         }
     }
 
@@ -133,13 +145,13 @@ impl Current {
             Shape::Mirror => Lock::ClassMonitor(object.mirrored_class()),
             _ => Lock::Monitor(object.class()),
         });
-        monitors.chain(self.locks.iter().copied())
+        monitors.chain(self.doings.locks.iter().copied())
     }
 
     pub fn get(&self, t: &Thread) -> Circumstances {
         let mut locks = Vec::from_iter(self.locks(t));
         locks.dedup();
-        Circumstances { locks, task: self.task }
+        Circumstances { locks, task: self.doings.task }
     }
 }
 
@@ -166,7 +178,7 @@ impl Table {
     fn update(&self, t: &Thread, current: &mut Current, now: Epoch) {
         current.checked_at = (now, t.monitor_depth());
         let mix = |hash: u64, word: u64| ((hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)).rotate_left(29);
-        let hash = current.task.map(Stack::to_bits).into_iter().chain(current.locks(t).map(Lock::bits)).fold(0, mix);
+        let hash = current.doings.task.map(Stack::to_bits).into_iter().chain(current.locks(t).map(Lock::bits)).fold(0, mix);
         let line = hash as usize % current.known.len();
         if hash != 0 && current.known[line].0 != hash {
             current.known[line] = (hash, self.all.lock().number(current.get(t)).unwrap_or(0));

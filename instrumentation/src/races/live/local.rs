@@ -23,6 +23,8 @@ pub struct Local {
     pub duty: Duty,
     /// It has run its last code, and is not the main thread, which stays.
     pub is_ending: bool,
+    /// Its thread has been unmounted or has ended, and the actor is not to be used.
+    pub is_vacant: bool,
     pub quiet: quiet::Context,
     pub variable_counts: VariableCounts,
     /// Whether the actor had news and was free, when the VM was last told.
@@ -41,7 +43,7 @@ impl Local {
     pub fn new(actor: Actor, started_at: Option<u64>, duty: Duty) -> Self {
         let (quiet, variable_counts) = Default::default();
         let notes = Notes { started_at, ..Notes::default() };
-        Self { actor, notes, is_optimistic: false, duty, is_ending: false, quiet, variable_counts, told: None }
+        Self { actor, notes, is_optimistic: false, duty, is_ending: false, is_vacant: false, quiet, variable_counts, told: None }
     }
 
     /// Whether the VM has to be told.

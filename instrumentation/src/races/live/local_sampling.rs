@@ -97,3 +97,16 @@ pub fn exit(t: &Thread) {
 pub fn leave(t: &Thread) {
     with_calls(t, |calls| calls.add_to_totals());
 }
+
+/// For a change of threads, which share their carrier's policy. `modes` are those of the calls that the new thread is
+/// in, and of its innermost. Gives the old thread's.
+pub fn exchange_modes(t: &Thread, mut modes: Vec<bool>) -> Vec<bool> {
+    with_calls(t, |calls| {
+        if !calls.outer_modes.is_empty() {
+            calls.outer_modes.push(t.is_sampling());
+        }
+        t.sample_locally(modes.pop().unwrap_or(false));
+        std::mem::swap(&mut calls.outer_modes, &mut modes);
+    });
+    modes
+}

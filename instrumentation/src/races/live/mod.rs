@@ -16,6 +16,7 @@ mod reports;
 mod schedule;
 mod sites;
 mod tool;
+mod unmounted;
 
 pub use reports::{LiveReports, ReportsOnly, Side, report_from_tool};
 pub use tool::RaceDetector;

@@ -68,8 +68,9 @@ impl RaceDetector {
 
     /// Threads that were there before the program may race with it, and so have to count from its start.
     fn greet_threads(&self, world: &mut World) {
+        let in_java = world.threads().filter(|thread| thread.object().is_some() && !thread.is_scheduler());
         // SAFETY: the world is stopped, and no probe stops.
-        world.threads().filter(|thread| thread.object().is_some()).for_each(|thread| _ = unsafe { self.local(thread) });
+        in_java.for_each(|thread| _ = unsafe { self.local(thread) });
         self.change_mode(world, false);
     }
 
@@ -94,15 +95,17 @@ impl RaceDetector {
                     .map(|(thread, local)| (counts(thread, local), &mut local.actor))
                     .map(|(counts, actor)| (actor, counts)),
             );
-            if all_or_none && !detector.can_forget_everything(&actors) {
-                return actors.len() * detector.slot_count();
+            let unmounted = self.unmounted.lock();
+            let absent = Vec::from_iter(unmounted.all());
+            if all_or_none && !detector.can_forget_everything(&actors, &absent) {
+                return (actors.len() + absent.len()) * detector.slot_count();
             }
             let variable_counts = &VariableCounts::default();
             // SAFETY: the world is stopped, and `sweep` has kept the addresses up to date.
             unsafe {
                 let object_at = |address| Obj::from_address(address).expect("a shadow has an object");
-                detector
-                    .forget_ordered(&mut actors, |address| HeapObject { object: object_at(address), variable_counts })
+                let object_at = |address| HeapObject { object: object_at(address), variable_counts };
+                absent.len() + detector.forget_ordered(&mut actors, &absent, object_at)
             }
         })
     }

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use derny_vm::code::frames::JavaFrame;
-use derny_vm::model::classes::{ClassRef, Mark, MethodRef};
+use derny_vm::model::classes::{ClassRef, Mark, MethodRef, known};
 use derny_vm::model::known_members;
 use derny_vm::model::object::Obj;
 use derny_vm::prelude::*;
 use derny_vm::probes::report::is_plumbing;
-use derny_vm::probes::{Here, Needs, Site, Stack, Tool, Wish, sampling};
+use derny_vm::probes::{Here, Needs, Site, Stack, Tool, Wish, sampling, virtual_threads};
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
@@ -29,9 +29,6 @@ use crate::races::reporter::{Reporter, Sighting, Variable};
 use crate::selection::Selection;
 
 known_members! {
-    THREAD = "java/lang/Thread" {
-        field THREAD_NAME = "name" "Ljava/lang/String;";
-    }
     SYSTEM = "java/lang/System" {
         method GET_PROPERTY = "getProperty" "(Ljava/lang/String;)Ljava/lang/String;";
     }
@@ -94,7 +91,7 @@ thread_local! {
 }
 
 pub(super) fn thread_name(thread: Option<Obj>) -> String {
-    thread.and_then(|thread| thread.get_ref(&THREAD_NAME)).map(strings::to_rust).unwrap_or_default()
+    thread.map(virtual_threads::name_of).unwrap_or_default()
 }
 
 /// Reports that the access at `site`, for which a snippet is running, races with `earlier`.
@@ -201,7 +198,7 @@ impl LiveReports {
 
     pub fn prepare(&self, t: &mut Thread) -> Result<(), String> {
         // Finding a field takes a lock, which a probe may not wait for.
-        THREAD_NAME.offset();
+        known::THREAD_NAME.offset();
         let version = strings::new(t, "java.runtime.version").and_then(|key| {
             let get_property = GET_PROPERTY.get(t)?;
             call(t, get_property, &[key.into()])

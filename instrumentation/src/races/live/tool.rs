@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock};
 use derny_vm::base::options::flags;
 use derny_vm::heap::Scope;
 use derny_vm::model::classes::{ClassRef, MethodRef, Shape};
-use derny_vm::model::known_members;
 use derny_vm::model::object::Obj;
 use derny_vm::probes::{
     Access, Collection, Description, Event, Here, Needs, PerThread, Site, Stack, SyncKind, Synchronization, Tool, Wish,
     dormancy,
 };
+use derny_vm::probes::virtual_threads::id_of;
 use derny_vm::threads::Thread;
+use derny_vm::threads::virtual_threads::is_virtual;
 use derny_vm::threads::probe_state::masks;
 use derny_vm::threads::safepoint::World;
 use hashbrown::{HashMap, HashSet};
@@ -28,22 +29,17 @@ use super::periods::Periods;
 use super::pressure::Pressure;
 use super::reports::LiveReports;
 use super::sites::{Check, Sites, Task};
+use super::unmounted::Unmounted;
 use crate::java_code::is_tool_class;
 use crate::memory_model::library::{FORKING, NESTED_TASK, Role, Treatment, is_leaf};
 use crate::memory_model::order::Edge;
 use crate::memory_model::quiet::Quiet;
-use crate::races::algorithm::{Actor, Kind, Note, Object, Operation};
+use crate::races::algorithm::{Absent, Actor, Kind, Note, Object, Operation};
 use crate::races::edges::Edges;
 use crate::races::java_policy::JavaPolicy;
 use crate::races::policy::{Decides, Policy};
 use crate::races::settings::{PolicyChoice, Settings};
 use crate::selection::Selection;
-
-known_members! {
-    THREAD = "java/lang/Thread" {
-        field THREAD_ID = "tid" "J";
-    }
-}
 
 pub struct RaceDetector {
     pub(super) edges: Edges,
@@ -57,6 +53,7 @@ pub struct RaceDetector {
     pub(super) periods: Periods,
     /// The threads that have been started and have not run yet, by their ids.
     starting: Mutex<HashMap<i64, Local>>,
+    pub(super) unmounted: Mutex<Unmounted>,
     /// The threads that may have read a final field of an object that was published by a race.
     with_excuses: Mutex<HashSet<usize>>,
     /// The addresses of the classes whose initializers have released anything.
@@ -83,6 +80,7 @@ impl RaceDetector {
             periods: Periods::new(&settings),
             settings,
             starting: Mutex::default(),
+            unmounted: Mutex::default(),
             with_excuses: Mutex::default(),
             initialized: Mutex::default(),
             pressure: Pressure::default(),
@@ -102,11 +100,29 @@ impl RaceDetector {
 
     #[cold]
     fn first_local<'t>(&self, t: &'t Thread) -> &'t UnsafeCell<Local> {
-        let started = t.object().and_then(|thread| self.starting.lock().remove(&thread.get::<i64>(&THREAD_ID)));
+        let started = t.object().and_then(|thread| self.starting.lock().remove(&id_of(thread)));
         let mut local = started
             .unwrap_or_else(|| self.new_local(self.edges.detector.new_actor(), self.contenders.duty_of(t), None));
         local.tell(t);
         self.locals.get_or_init(t, || UnsafeCell::new(local))
+    }
+
+    /// Gives the thread's vacant [`Local`], or a new one, its next actor.
+    ///
+    /// # Safety
+    /// As for [`Self::local`].
+    #[expect(clippy::mut_from_ref, reason = "the caller vouches for it")]
+    pub(super) unsafe fn local_with<'t>(&self, t: &'t Thread, actor: Actor) -> &'t mut Local {
+        let mut actor = Some(actor);
+        let new = || UnsafeCell::new(Local::new(actor.take().expect("it is made once"), None, Duty::Program));
+        // SAFETY: the caller's promise.
+        let local = unsafe { &mut *self.locals.get_or_init(t, new).get() };
+        actor.into_iter().for_each(|actor| local.actor = actor);
+        local
+    }
+
+    pub(super) fn note_excuses(&self, t: &Thread) {
+        self.with_excuses.lock().insert(t.address());
     }
 
     fn new_local(&self, mut actor: Actor, duty: Duty, started_at: Option<u64>) -> Local {
@@ -122,7 +138,8 @@ impl RaceDetector {
     ) -> R {
         let threads = Vec::from_iter(world.threads().map(|thread| &*thread));
         // SAFETY: the world is stopped, no probe stops, and the two passes do not overlap.
-        let running = || threads.iter().filter_map(|&t| Some((t, unsafe { &mut *self.locals.get(t)?.get() })));
+        let locals = || threads.iter().filter_map(|&t| Some((t, unsafe { &mut *self.locals.get(t)?.get() })));
+        let running = || locals().filter(|(_, local)| !local.is_vacant);
         let mut starting = self.starting.lock();
         let result = body(
             &mut running().map(|(t, local)| (Some(t), local)).chain(starting.values_mut().map(|local| (None, local))),
@@ -192,7 +209,7 @@ impl RaceDetector {
         // SAFETY: the thread is running, and the search starts from an object.
         let referents = |address, visit: &mut dyn FnMut(usize)| unsafe { show_referents(address, visit) };
         notes.excuses.note(referent.address(), frozen, referents);
-        self.with_excuses.lock().insert(std::ptr::from_ref(at.thread).expose_provenance());
+        self.note_excuses(at.thread);
     }
 
     #[inline(never)]
@@ -216,8 +233,8 @@ impl RaceDetector {
             was_quiet
         };
         let seen = Edge { kind, is_acquire, object: view, offset };
-        if let Some(started) = self.edges.synchronize(&mut local.actor, seen, stack, is_quiet) {
-            self.welcome(*started, object, stack);
+        if let Some((started, thread)) = self.edges.synchronize(&mut local.actor, seen, stack, is_quiet).zip(object) {
+            self.welcome(*started, thread);
         }
         if !is_acquire && !local.actor.is_resting() {
             at.thread.forget_repeats();
@@ -229,11 +246,15 @@ impl RaceDetector {
     }
 
     #[cold]
-    fn welcome(&self, actor: Actor, thread: Option<Obj>, started_at: Option<u64>) {
+    fn welcome(&self, started: Absent, thread: Obj) {
+        if is_virtual(thread) {
+            return self.welcome_virtual(id_of(thread), started);
+        }
         self.pressure.note_thread(self.edges.detector.slot_count());
+        let started_at = started.started_at;
         // The JDK has started its housekeeping threads before any probe fires.
-        let local = self.new_local(actor, Duty::Program, started_at);
-        self.starting.lock().extend(thread.map(|thread| (thread.get(&THREAD_ID), local)));
+        let local = self.new_local(self.edges.detector.settle(started), Duty::Program, started_at);
+        self.starting.lock().insert(id_of(thread), local);
     }
 
     /// The kinds that reports or the VM have to know of too.
@@ -319,7 +340,7 @@ impl Tool for RaceDetector {
         let prepared = self.contenders.prepare(t);
         prepared.map_err(|thrown| format!("the JDK's cleaner failed to start: {}", t.catch(thrown).class(t)))?;
         // Finding a field takes a lock, which a probe may not wait for.
-        THREAD_ID.offset();
+        t.object().map(id_of);
         self.reports.prepare(t)
     }
 
@@ -462,6 +483,7 @@ impl Tool for RaceDetector {
             // SAFETY: the collector has stopped the world, and a thread takes itself off the list before it leaves.
             unsafe { self.local(&*(thread as *const Thread)) }.notes.excuses.sweep(survivor);
         }
+        self.unmounted.lock().excuses.values_mut().for_each(|excuses| excuses.sweep(survivor));
         let survivor = |address| survivor(address).map(|address| (address, generation_at(address)));
         // SAFETY: the collector has stopped the world.
         let survived = unsafe { self.edges.detector.sweep(scope == Scope::Everything, survivor) };
@@ -477,9 +499,19 @@ impl Tool for RaceDetector {
     fn thread_detaching(&self, t: &Thread) {
         local_sampling::leave(t);
         self.with_excuses.lock().remove(&std::ptr::from_ref(t).addr());
-        if let Some(local) = self.locals.get(t) {
-            // SAFETY: it is the current thread, which is in no probe.
-            self.edges.detector.retire(&mut unsafe { &mut *local.get() }.actor);
+        // SAFETY: it is the current thread, which is in no probe.
+        if let Some(local) = self.locals.get(t).map(|local| unsafe { &mut *local.get() })
+            && !std::mem::replace(&mut local.is_vacant, true)
+        {
+            self.edges.detector.retire(&mut local.actor);
         }
+    }
+
+    fn thread_leaving(&self, t: &Thread) {
+        self.unmount(t);
+    }
+
+    fn thread_arrived(&self, t: &Thread) {
+        self.mount(t);
     }
 }

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::analysis::{Access, Analysis, Label, Named, Synchronization, Variables};
 use crate::memory_model::order::Edge;
-use crate::races::algorithm::{Accessor, Actor, Earlier, Epoch, Generation, Operation, PlainObject, Snapshot};
+use crate::races::algorithm::{Absent, Accessor, Actor, Earlier, Epoch, Generation, Operation, PlainObject, Snapshot};
 use crate::races::edges::Edges;
 use crate::races::finals::Excuses;
 
@@ -18,7 +18,7 @@ struct HappensBefore {
     objects: Objects,
     threads: HashMap<u32, ThreadState>,
     /// By the id of the `Thread`.
-    starting: HashMap<u32, Actor>,
+    starting: HashMap<u32, Absent>,
 }
 
 struct ThreadState {
@@ -138,11 +138,12 @@ impl Analysis for HappensBefore {
         let started = edges.synchronize(actor, Edge { kind, is_acquire, object: piece, offset }, None, || is_quiet);
         // Which threads are still to come is not known, so none may think that it is alone.
         edges.detector.set_contender(actor, false);
-        self.starting.extend(object.zip(started.map(|actor| *actor)));
+        self.starting.extend(object.zip(started.map(|absent| *absent)));
     }
 
     fn begin(&mut self, thread: u32, object: u32) {
-        self.threads.extend(self.starting.remove(&object).map(|actor| (thread, ThreadState::new(actor))));
+        let actor = self.starting.remove(&object).map(|absent| self.edges.detector.settle(absent));
+        self.threads.extend(actor.map(|actor| (thread, ThreadState::new(actor))));
     }
 
     fn freeze(&mut self, thread: u32, object: u32) {

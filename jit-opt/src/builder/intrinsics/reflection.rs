@@ -1,12 +1,13 @@
 //! Questions about objects, classes and the running thread.
 
 use derny_classfile::{Kind, access};
-use derny_vm::base::options::flags;
+use derny_vm::base::options::{flags, probing};
 use derny_vm::code::leaves::Leaf;
 use derny_vm::code::optimized::Reason;
 use derny_vm::model::classes::class::offsets as class;
 use derny_vm::model::classes::{Mark, Trait, known};
 use derny_vm::model::object::layout::{HASH_SHIFT, hash_offset};
+use derny_vm::threads::offsets as thread;
 
 use super::{Intrinsic, SLOW_PROBABILITY};
 use crate::builder::Builder;
@@ -114,9 +115,18 @@ impl Builder<'_> {
         Some(self.s.graph.int(usual.into()))
     }
 
-    fn current_thread(&mut self) -> NodeId {
+    fn thread_from(&mut self, op: Op) -> NodeId {
         let info = TypeInfo { class: known::THREAD.loaded(), ..TypeInfo::NON_NULL };
-        self.s.add(Node::new(Op::CurrentThread, Ty::Ref, &[]).with_info(info))
+        self.s.add(Node::new(op, Ty::Ref, &[]).with_info(info))
+    }
+
+    fn current_thread(&mut self) -> NodeId {
+        self.thread_from(if self.changes_current_thread() { Op::InThread(thread::OBJECT) } else { Op::CurrentThread })
+    }
+
+    /// If not, each of the method's callees leaves the current thread as it has found it.
+    pub(in crate::builder) fn changes_current_thread(&self) -> bool {
+        self.activations.first().is_some_and(|root| root.method.has(Mark::ChangesCurrentThread))
     }
 
     pub(super) fn runtime_intrinsic(&mut self, holder: &str, call: &mut Intrinsic) -> Option<Option<NodeId>> {
@@ -126,8 +136,17 @@ impl Builder<'_> {
             ("java/lang/System", "currentTimeMillis", _) => effect(Op::Leaf(Leaf::CurrentTimeMillis, None), &[]),
             ("java/lang/Thread", "onSpinWait", _) => effect(Op::SpinHint, &[]),
             ("java/lang/ref/Reference", "reachabilityFence", _) => effect(Op::KeepAlive, call.arguments),
-            // A virtual thread has an OS thread of its own, and so is its own carrier.
-            ("java/lang/Thread", "currentThread" | "currentCarrierThread", _) => self.current_thread(),
+            ("java/lang/Thread", "currentThread", _) => self.current_thread(),
+            // Any call may come back on another carrier.
+            ("java/lang/Thread", "currentCarrierThread", _) => self.thread_from(Op::InThread(thread::PLATFORM_OBJECT)),
+            ("java/lang/VirtualThread", "notifyJvmtiStart" | "notifyJvmtiEnd", _) if probing().has_tools => return None,
+            ("java/lang/VirtualThread", name, _) if name.starts_with("notifyJvmti") => return Some(None),
+            ("java/lang/Thread", "setScopedValueCache", &[cache]) => {
+                let thread = self.current_thread();
+                self.checkpoint();
+                self.s.store(field_access(known::THREAD_VM_SCOPED_VALUE_CACHE.field()), cache, &[thread]);
+                return Some(None);
+            }
             ("java/lang/Thread", "scopedValueCache", _) => {
                 let thread = self.current_thread();
                 self.s.load(field_access(known::THREAD_VM_SCOPED_VALUE_CACHE.field()), &[thread])

@@ -66,3 +66,17 @@ pub(crate) mod entry_frame {
     /// The exit frame through which the thread had left Java code before, or zero.
     pub const EARLIER_EXIT: i32 = -8;
 }
+
+/// The frame through which a continuation is entered. It has the [`LOCK_HEIGHT`] too.
+pub mod continuation_frame {
+    /// The `Continuation`.
+    pub const OBJECT: i32 = -8;
+    /// The frame of the continuation that this one runs in, or zero.
+    pub const OUTER: i32 = -16;
+    /// How often `Continuation.pin` has been called without an `unpin`, in 32 bits.
+    pub const PINS: i32 = -32;
+    /// Whether it is a virtual thread's, in 32 bits.
+    pub const IS_VIRTUAL: i32 = -28;
+    /// The frame pointer of the continuation's oldest frame.
+    pub const BASE: i32 = -48;
+}

@@ -1,13 +1,19 @@
 //! Walking a thread's stack. This one walker serves the collector, exceptions, stack traces and deoptimization.
 //!
 //! It owns the [`layout`] of frames, and reads compiled ones by the tables in the code cache. A walk never allocates
-//! in the heap or stops the thread.
+//! in the heap or stops the thread. The frames of a continuation that is not running lie in [`chunks`].
 
+pub mod chunks;
+mod continuation;
+pub mod freezing;
 pub mod layout;
 mod locals;
 mod monitors;
 mod progress;
 mod roots;
+pub mod shapes;
+pub mod thawing;
+mod view;
 
 use std::ops::ControlFlow;
 
@@ -17,7 +23,9 @@ use derny_model::classes::{Method, MethodRef};
 use derny_threads::Thread;
 use layout::{CURRENT_OPCODE, LOCK_HEIGHT, METHOD, entry_frame, exit_frame};
 pub use locals::reference_local;
-pub use monitors::{HeldMonitor, held_monitors};
+pub use continuation::ContinuationFrame;
+pub use monitors::HeldMonitor;
+pub use view::StackView;
 pub use progress::Progress;
 pub use roots::visit_roots;
 
@@ -133,6 +141,7 @@ pub enum FrameKind {
     Adapter(Kept<cache::Blob>),
     /// Where Rust called Java.
     Entry,
+    Continuation(ContinuationFrame),
 }
 
 #[derive(Clone, Copy)]
@@ -171,18 +180,38 @@ impl Frame {
         self.fp.offset(LOCK_HEIGHT).get_half() as usize / 8
     }
 
+    /// The next frame of the same Java thread. If that is still in the heap, it is brought back first.
     #[inline(always)]
     pub fn caller(&self, t: &Thread) -> Option<Frame> {
-        let registers = match self.kind {
-            FrameKind::Entry => return Self::exit(self.fp.offset(entry_frame::EARLIER_EXIT).get()),
-            FrameKind::RuntimeCall(registers) => Some(registers),
-            _ => None,
-        };
-        Self::caller_of(t, self.fp, registers)
+        match self.kind {
+            FrameKind::Continuation(entered) if entered.is_virtual() => None,
+            _ => self.caller_on_stack(t).map(|caller| caller.thawed(t, self.own_registers())),
+        }
+    }
+
+    /// The next frame of those that are on the stack, whichever Java thread's it is.
+    #[inline(always)]
+    pub fn caller_on_stack(&self, t: &Thread) -> Option<Frame> {
+        match self.kind {
+            FrameKind::Entry => Self::exit(self.fp.offset(entry_frame::EARLIER_EXIT).get()),
+            _ => Some(Self::linked(t, self.fp, self.own_registers())),
+        }
+    }
+
+    /// The [`Self::caller`] of a Java frame.
+    #[inline(always)]
+    pub fn caller_of(t: &Thread, callee_fp: Word) -> Frame {
+        Self::linked(t, callee_fp, None).thawed(t, None)
     }
 
     #[inline(always)]
-    pub fn caller_of(t: &Thread, callee_fp: Word, registers: Option<Registers>) -> Option<Frame> {
+    fn own_registers(&self) -> Option<Registers> {
+        if let FrameKind::RuntimeCall(registers) = self.kind { Some(registers) } else { None }
+    }
+
+    /// The frame that a *link* leads to: a saved frame pointer, with the return address above it.
+    #[inline(always)]
+    fn linked(t: &Thread, callee_fp: Word, registers: Option<Registers>) -> Frame {
         let (fp, mut pc) = (Word(callee_fp.get()), callee_fp.offset(8).get());
         if pc == stubs().deoptimize_on_return {
             pc = t.context.redirected.original_pc(fp.0).unwrap_or(0);
@@ -190,7 +219,18 @@ impl Frame {
         let is_throwing = registers.is_some_and(|registers| registers.entry().throws());
         let kind =
             classify(fp, pc, is_throwing).unwrap_or_else(|| fatal(&format!("a frame has the unknown address {pc:#x}")));
-        Some(Frame { fp, kind, callee_fp, registers })
+        Frame { fp, kind, callee_fp, registers }
+    }
+
+    /// A link with the return barrier leads to the continuation's own frame, past those that are in the heap.
+    #[inline(always)]
+    fn thawed(self, t: &Thread, registers: Option<Registers>) -> Frame {
+        if matches!(self.kind, FrameKind::Continuation(_)) && self.return_address().get() == stubs().return_barrier {
+            // SAFETY: the link has the barrier, and the thread is the caller or is stopped.
+            unsafe { thawing::thaw_next(t, self.callee_fp.0) };
+            return Self::linked(t, self.callee_fp, registers);
+        }
+        self
     }
 
     /// The method whose code this frame runs, or which its runtime call is about to enter.
@@ -202,7 +242,7 @@ impl Frame {
                 Some(registers.entered_method())
             }
             FrameKind::Adapter(blob) => blob.baseline().map(|code| code.method),
-            FrameKind::RuntimeCall(_) | FrameKind::Entry => None,
+            FrameKind::RuntimeCall(_) | FrameKind::Entry | FrameKind::Continuation(_) => None,
         }
     }
 
@@ -222,7 +262,7 @@ impl Frame {
             FrameKind::Unoptimized { method, bci, .. } => (Some(JavaFrame { method, bci: Some(bci) }), None),
             FrameKind::Native(method) => (Some(JavaFrame { method, bci: None }), None),
             FrameKind::Optimized { installed, site } => (None, Some((installed.code, site.scope))),
-            FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry => (None, None),
+            FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry | FrameKind::Continuation(_) => (None, None),
         };
         std::iter::from_fn(move || {
             let Some((code, index)) = scope else { return own.take() };
@@ -266,11 +306,15 @@ pub fn classify(fp: Word, pc: usize, is_throwing: bool) -> Option<FrameKind> {
         }
         Content::NativeWrapper(method) => FrameKind::Native(*method),
         Content::Stub(_) if pc == stubs().call_java_return => FrameKind::Entry,
+        Content::Stub(_) if pc == stubs().leave_continuation || pc == stubs().return_barrier => {
+            FrameKind::Continuation(ContinuationFrame(fp))
+        }
+        Content::Stub(_) if pc == stubs().resume_runtime_call => FrameKind::RuntimeCall(Registers(fp)),
         Content::Stub(_) => return None,
     })
 }
 
-/// A thread's frames, newest first.
+/// The frames of the current Java thread, newest first.
 pub fn frames(t: &Thread) -> impl Iterator<Item = Frame> {
     // Most walks end early, so unlike `successors` this looks at no frame before it is asked to.
     let mut last: Option<Frame> = None;
@@ -279,6 +323,11 @@ pub fn frames(t: &Thread) -> impl Iterator<Item = Frame> {
         last
     });
     walk.fuse()
+}
+
+/// The frames that are on the stack, newest first: a carrier's too, and none that lie in the heap.
+pub fn frames_on_stack(t: &Thread) -> impl Iterator<Item = Frame> {
+    std::iter::successors(Frame::top(t), |frame| frame.caller_on_stack(t))
 }
 
 /// One activation of a method, whether or not it has a frame to itself.
@@ -310,7 +359,7 @@ pub fn visit_java_frames(t: &Thread, mut visit: impl FnMut(JavaFrame) -> Control
 /// The thread is the caller, or is stopped. Gives the number of such frames.
 pub fn redirect_frames(t: &mut Thread, mut is_doomed: impl FnMut(Installed) -> bool) -> usize {
     let stub = stubs().deoptimize_on_return;
-    let doomed: Vec<Frame> = frames(t)
+    let doomed: Vec<Frame> = frames_on_stack(t)
         .filter(|frame| matches!(frame.kind, FrameKind::Optimized { installed, .. } if is_doomed(installed)))
         .filter(|frame| frame.return_address().get() != stub)
         .collect();

@@ -4,26 +4,24 @@
 use derny_classfile::access;
 use derny_model::Kept;
 use derny_model::object::Obj;
-use derny_threads::Thread;
 
-use super::{Frame, FrameKind, frames};
+use super::{Frame, FrameKind, StackView};
 use crate::entries::Entry;
 use crate::optimized::{Destination, Installed, Site, Source, slice};
 
 /// One entry into a monitor.
 pub struct HeldMonitor<'t> {
     pub object: Obj<'t>,
-    /// The position of its activation in [`super::java_frames`]. `None` if JNI or the runtime has entered it.
+    /// The position of its activation in [`StackView::java_frames`]. `None` if JNI or the runtime has entered it.
     pub depth: Option<usize>,
 }
 
-/// The monitors of a thread that is the caller or is stopped, innermost first. Those of objects that the optimizer
-/// never allocated are missing.
-pub fn held_monitors<'t>(t: &'t Thread) -> Vec<HeldMonitor<'t>> {
-    let (mut left, apart): (Vec<_>, Vec<_>) = (t.locked_objects().enumerate())
-        .partition(|(index, _)| *index < t.context.locks.height() && !t.context.locks.of_runtime.contains(index));
-    let (mut held, mut depth) = (Vec::new(), 0);
-    for frame in frames(t) {
+impl<'t> StackView<'t> {
+/// Innermost first. Those of objects that the optimizer never allocated are missing.
+pub fn held_monitors(&self) -> Vec<HeldMonitor<'t>> {
+    let (mut left, mut held, mut depth) = (self.locks.clone(), Vec::new(), 0);
+    let all = || self.locks.iter().map(|lock| lock.1).chain(self.locks_apart.iter().copied());
+    for &frame in &self.frames {
         let mut add = |level: usize, object| held.push(HeldMonitor { object, depth: Some(depth + level) });
         match frame.kind {
             FrameKind::Unoptimized { method, .. } if method.body().uses_locks => {
@@ -38,7 +36,7 @@ pub fn held_monitors<'t>(t: &'t Thread) -> Vec<HeldMonitor<'t>> {
                     let entry = match elided {
                         Some(source) => frame
                             .reference(source)
-                            .and_then(|address| t.locked_objects().find(|object| object.address() == address)),
+                            .and_then(|address| all().find(|object| object.address() == address)),
                         None => left.pop().map(|(_, object)| object),
                     };
                     entry.into_iter().for_each(|object| add(level, object));
@@ -48,13 +46,15 @@ pub fn held_monitors<'t>(t: &'t Thread) -> Vec<HeldMonitor<'t>> {
         }
         depth += frame.java_frames().count();
     }
-    held.extend(left.into_iter().chain(apart).rev().map(|(_, object)| HeldMonitor { object, depth: None }));
+    let rest = left.into_iter().map(|lock| lock.1).chain(self.locks_apart.iter().copied());
+    held.extend(rest.rev().map(|object| HeldMonitor { object, depth: None }));
     held
+}
 }
 
 /// Whether the frame waits for a monitor. An optimized one already counts that among its own.
 fn is_entering(frame: Frame) -> bool {
-    frame.registers.is_some_and(|registers| registers.entry() == Entry::MonitorEnter)
+    frame.registers.is_some_and(|registers| matches!(registers.entry(), Entry::MonitorEnter | Entry::MonitorEnterAgain))
 }
 
 /// The locks of a site, innermost first: each with its scope, counted from the innermost, and its object if it has no

@@ -5,7 +5,7 @@ use derny_classfile::flow::Slot;
 use derny_model::classes::MethodRef;
 use derny_threads::Thread;
 
-use super::{Frame, FrameKind, Operands, Registers, Word, frames, layout};
+use super::{Frame, FrameKind, Operands, Registers, Word, frames_on_stack, layout};
 use crate::convention::{Location, STACK_ARGUMENTS, locations};
 use crate::optimized::{Source, slice};
 
@@ -19,6 +19,14 @@ impl Frame {
             Source::Stack(index) => Some(self.fp.offset(-8 * i32::from(index))),
             Source::Number(_) | Source::Object(_) | Source::Virtual(_) => None,
         }
+    }
+}
+
+impl Word {
+    /// Whether a place for a reference holds one. An odd word is the marker of a value that has no buffer.
+    #[inline(always)]
+    pub(super) fn is_reference(self) -> bool {
+        self.get() != 0 && self.get() & 1 == 0
     }
 }
 
@@ -46,29 +54,40 @@ fn visit_arguments(registers: Registers, visit: &mut impl FnMut(Word)) {
     }
 }
 
-/// # Safety
-/// The thread is stopped, and `visit` leaves an object in each place.
-pub unsafe fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
-    let mut visit = |word: Word| {
-        // An odd word is the marker of a value that has no buffer.
-        if word.get() != 0 && word.get() & 1 == 0 {
-            // SAFETY: the word belongs to a stopped thread's frame, and is visited once.
-            visit(unsafe { &mut *(word.0 as *mut usize) });
-        }
-    };
-    for frame in frames(thread) {
-        match frame.kind {
+impl Frame {
+    /// Visits the words that refer to an object.
+    #[inline(always)]
+    pub(super) fn visit_references(&self, mut visit: impl FnMut(Word)) {
+        self.visit_reference_places(|word| {
+if word.is_reference() { visit(word) }
+});
+    }
+
+    /// Visits the words that may.
+    #[inline(always)]
+    pub(super) fn visit_reference_places(&self, mut visit: impl FnMut(Word)) {
+        match self.kind {
             FrameKind::Unoptimized { method, bci, operands, .. } => {
-                visit_unoptimized(frame.fp, method, bci, operands, &mut visit)
+                visit_unoptimized(self.fp, method, bci, operands, &mut visit)
             }
             FrameKind::Optimized { installed, site } => {
                 let references = slice(&installed.code.tables.references, &site.references);
-                references.iter().filter_map(|&source| frame.word(source)).for_each(&mut visit);
+                references.iter().filter_map(|&source| self.word(source)).for_each(&mut visit);
             }
             FrameKind::RuntimeCall(registers) if registers.entry().is_at_method_entry() => {
                 visit_arguments(registers, &mut visit)
             }
+            FrameKind::Continuation(_) => visit(self.fp.offset(layout::continuation_frame::OBJECT)),
             FrameKind::RuntimeCall(_) | FrameKind::Native(_) | FrameKind::Adapter(_) | FrameKind::Entry => {}
         }
+    }
+}
+
+/// # Safety
+/// The thread is stopped, and `visit` leaves an object in each place.
+pub unsafe fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&mut usize)) {
+    for frame in frames_on_stack(thread) {
+        // SAFETY: the word belongs to a stopped thread's frame, and is visited once.
+        frame.visit_references(|word| visit(unsafe { &mut *(word.0 as *mut usize) }));
     }
 }

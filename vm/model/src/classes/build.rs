@@ -91,6 +91,7 @@ fn marks_of<'a>(annotations: impl Iterator<Item = &'a str>) -> u8 {
                 "Ljava/lang/invoke/LambdaForm$Compiled;" => Mark::LambdaForm as u8,
                 "Ljdk/internal/misc/ScopedMemoryAccess$Scoped;" => Mark::Scoped as u8,
                 "Ljdk/internal/vm/annotation/ReservedStackAccess;" => Mark::ReservedStack as u8,
+                "Ljdk/internal/vm/annotation/ChangesCurrentThread;" => Mark::ChangesCurrentThread as u8,
                 _ => 0,
             }
     })

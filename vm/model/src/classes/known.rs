@@ -197,6 +197,22 @@ known_members! {
         field THREAD_HOLDER = "holder" "Ljava/lang/Thread$FieldHolder;";
     }
     THREAD_FIELD_HOLDER = "java/lang/Thread$FieldHolder" {}
+    VIRTUAL_THREAD = "java/lang/VirtualThread" {
+        field VIRTUAL_THREAD_STATE = "state" "I";
+        field VIRTUAL_THREAD_CONTINUATION = "cont" "Ljdk/internal/vm/Continuation;";
+        field VIRTUAL_THREAD_VM_MONITOR = "vmMonitor" "Ljava/lang/Object;";
+        field VIRTUAL_THREAD_VM_TICKET = "vmTicket" "J";
+    }
+    CONTINUATION = "jdk/internal/vm/Continuation" {
+        field CONTINUATION_TAIL = "tail" "Ljdk/internal/vm/StackChunk;";
+    }
+    STACK_CHUNK = "jdk/internal/vm/StackChunk" {
+        field CHUNK_VM_WORDS = "vmWords" "[J";
+        field CHUNK_VM_REFERENCES = "vmReferences" "[Ljava/lang/Object;";
+        field CHUNK_VM_FIRST_REFERENCE = "vmFirstReference" "I";
+        field CHUNK_VM_LOCKS = "vmLocks" "I";
+        field CHUNK_VM_INVALIDATIONS = "vmInvalidations" "I";
+    }
     STACK_FRAME_INFO = "java/lang/StackFrameInfo" {
         field STACK_FRAME_VM_METHOD = "vmMethod" "I";
     }
@@ -292,6 +308,13 @@ pub(super) static INJECTED: &[&KnownField] = &[
     &THREAD_VM_TIMES_BLOCKED,
     &THREAD_VM_TIMES_WAITED,
     &THREAD_VM_SCOPED_VALUE_CACHE,
+    &VIRTUAL_THREAD_VM_MONITOR,
+    &VIRTUAL_THREAD_VM_TICKET,
+    &CHUNK_VM_WORDS,
+    &CHUNK_VM_REFERENCES,
+    &CHUNK_VM_FIRST_REFERENCE,
+    &CHUNK_VM_LOCKS,
+    &CHUNK_VM_INVALIDATIONS,
     &STACK_FRAME_VM_METHOD,
     &MEMBER_NAME_VM_METHOD,
     &MEMBER_NAME_VM_INDEX,

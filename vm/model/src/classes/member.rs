@@ -137,6 +137,8 @@ pub enum Mark {
     Scoped = 32,
     /// Once it has been entered, a stack overflow must not cut it short.
     ReservedStack = 64,
+    /// `Thread.currentThread` may give different answers while it runs.
+    ChangesCurrentThread = 128,
 }
 
 /// The primitives beneath method handles. Each takes any descriptor, and leaves no frame.

@@ -1,6 +1,8 @@
 //! Global handles: slots that belong to no thread, in chunks that never move.
 
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use parking_lot::Mutex;
 
@@ -90,6 +92,15 @@ impl Global {
 
     pub fn get<'t>(&self, running: &'t Mutator) -> Obj<'t> {
         self.handle().get(running)
+    }
+
+    /// The object of a weak handle. If that has died, `object` takes its place, unless another thread's is quicker.
+    pub fn get_or_set<'t>(&self, object: Obj<'t>) -> Obj<'t> {
+        // SAFETY: the slot is this value's own, and holds zero or an object.
+        unsafe {
+            let earlier = AtomicUsize::from_ptr(self.slot.as_ptr()).compare_exchange(0, object.address(), SeqCst, SeqCst);
+            earlier.err().and_then(|address| Obj::from_address(address)).unwrap_or(object)
+        }
     }
 
     /// Hands the slot over to native code.

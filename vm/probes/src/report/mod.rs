@@ -25,7 +25,7 @@ use derny_model::object::value::Value;
 use derny_runtime::errors::Result;
 use derny_threads::Thread;
 pub use synchronization::{acquire, release};
-pub(crate) use synchronization::{class_initialized, class_used, synchronize};
+pub(crate) use synchronization::{after_starting_thread, class_initialized, class_used, synchronize};
 pub(crate) use throws::{passing_on, throwing, unwound};
 
 use crate::caches::ThreadCaches;

@@ -42,11 +42,15 @@ pub(crate) fn synchronize(t: &mut Thread, kind: SyncKind, is_acquire: bool, obje
         stop_the_world(t, |world| world.threads().for_each(|thread| thread.forget_repeats()));
     }
     if kind == SyncKind::ThreadStart && !is_acquire {
-        sampling::collect_if_wanted(t);
-    }
-    if !is_frequent {
+        after_starting_thread(t);
+    } else if !is_frequent {
         dormancy::end_if_tool_is_busy(t);
     }
+}
+
+pub(crate) fn after_starting_thread(t: &mut Thread) {
+    sampling::collect_if_wanted(t);
+    dormancy::end_if_tool_is_busy(t);
 }
 
 #[inline]

@@ -92,7 +92,7 @@ impl Unloading {
 
     /// Visits what running code and running compilations need.
     pub fn visit_roots(&self, world: &mut World, visit: &mut dyn FnMut(usize)) {
-        for frame in world.threads().flat_map(|thread| frames::frames(thread)) {
+        for frame in world.threads().flat_map(|thread| frames::frames_on_stack(thread)) {
             match frame.optimized_code() {
                 Some(installed) => installed.code.needs().for_each(&mut *visit),
                 None => frame.method().into_iter().for_each(|method| visit(method.class().mirror_address() as usize)),
@@ -123,6 +123,7 @@ impl Unloading {
                 tiering::forget_dead_methods(liveness);
                 watcher().inspect(|watcher| watcher.classes_died(liveness));
             }
+            frames::shapes::forget_all();
             selectors::forget_dead(&live, liveness);
             storage::forget_dead(liveness).into_iter().filter(|class| !class.is_array()).for_each(report);
             observers::all().for_each(Observer::freeing_classes);

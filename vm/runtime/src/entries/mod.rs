@@ -1,6 +1,7 @@
 //! The functions behind the runtime's [`Entry`]s, with the larger jobs that only they start: unwinding, deoptimization
 //! and quickening.
 
+mod blocking;
 pub mod boxes;
 mod buffering;
 pub(crate) mod deoptimize;
@@ -53,7 +54,10 @@ functions! {
     RegisterFinalizer => |t| object_argument(t, 0).or_throw(t).and_then(|object| objects::register_finalizer(t, object)),
     NewArray => new_array,
     NewMultiArray => new_multi_array,
-    MonitorEnter => monitor_enter,
+    MonitorEnter => blocking::monitor_enter,
+    Wait => |t| drop(blocking::wait(t)),
+    MonitorEnterAgain => blocking::monitor_enter_again,
+    WaitAgain => |t| drop(blocking::wait_again(t)),
     MonitorExit => |t| object_argument(t, 0).or_throw(t).and_then(|object| monitor::exit(t, object).or_throw(t)),
     UnbalancedReturn => unbalanced_return,
     WakeContender => |t| object_argument(t, 0).into_iter().for_each(|object| monitor::wake_one(t, object.get(t))),
@@ -151,11 +155,6 @@ fn raw_argument<'t>(t: &'t Thread, index: usize) -> Option<Obj<'t>> {
 
 fn object_argument<'s>(t: &Thread<'s>, index: usize) -> Option<Handle<'s>> {
     raw_argument(t, index).map(|object| t.handle(object))
-}
-
-fn monitor_enter(t: &mut Thread) -> Result<()> {
-    let object = object_argument(t, 0).or_throw(t)?;
-    identity::check_lockable(object.get(t)).or_throw(t).map(|()| monitor::enter(t, object))
 }
 
 fn load_flat_element<'s>(t: &mut Thread<'s>) -> Result<Option<Handle<'s>>> {

@@ -225,17 +225,12 @@ pub(super) fn throw(t: &mut Thread, thrown: Thrown, is_by_athrow: bool) {
                 }
             }
             FrameKind::Adapter(_) => {}
-            FrameKind::Entry => {
+            FrameKind::Entry | FrameKind::Continuation(_) => {
                 pass_on(t, exception);
+                let is_entry = matches!(frame.kind, FrameKind::Entry);
+                let pc = if is_entry { stubs().call_java_return } else { stubs().leave_continuation };
                 // SAFETY: this returns to the stub that has made the frame.
-                break unsafe {
-                    t.transfer_to(
-                        stubs().call_java_return,
-                        [frame.fp.address(), frame.callee_fp.address()],
-                        0,
-                        (0, &[]),
-                    )
-                };
+                break unsafe { t.transfer_to(pc, [frame.fp.address(), frame.callee_fp.address()], 0, (0, &[])) };
             }
             FrameKind::Native(_) | FrameKind::RuntimeCall(_) => {
                 unreachable!("exceptions return from Rust and native code")

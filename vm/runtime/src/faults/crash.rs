@@ -51,11 +51,11 @@ fn stack<'t>(t: &'t Thread, context: Option<&Context>) -> impl Iterator<Item = F
             let kind =
                 frames::classify(fp, blob.range.start, true).filter(|_| matches!(blob.content, Content::Interpreter));
             kind.map(|kind| Frame { fp, kind, callee_fp: fp, registers: None })
-                .or_else(|| Frame::caller_of(t, fp, None))
+                .or_else(|| Some(Frame::caller_of(t, fp)))
         }
         None => Frame::top(t),
     };
-    std::iter::successors(top, |frame| frame.caller(t))
+    std::iter::successors(top, |frame| frame.caller_on_stack(t))
 }
 
 fn describe_java_frames(log: &mut String, t: &Thread, context: Option<&Context>) -> std::fmt::Result {

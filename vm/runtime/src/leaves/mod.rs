@@ -13,6 +13,7 @@ mod strings;
 use std::time::{Duration, SystemTime};
 
 pub use ciphers::COUNTER_PAD_USED;
+use derny_code::frames::thawing;
 use derny_code::leaves::Leaf;
 use derny_model::classes::known::KnownField;
 use derny_model::values::identity;
@@ -33,6 +34,8 @@ macro_rules! functions {
 functions! {
     RunEntry => crate::entries::run,
     Poll => poll,
+    Resume => thawing::resume,
+    Thaw => thawing::thaw_next,
     AreSame => identity::compare,
     FloatRemainder => math::float_remainder,
     DoubleRemainder => math::double_remainder,

@@ -185,10 +185,11 @@ pub fn on_trap(installed: Installed, scope: &Scope, reason: Reason) {
 fn sweep(world: &mut World) {
     let mut held = HashSet::new();
     for thread in world.threads() {
-        held.extend(frames::frames(thread).filter_map(|frame| Some(frame.optimized_code()?.start)));
+        held.extend(frames::frames_on_stack(thread).filter_map(|frame| Some(frame.optimized_code()?.start)));
     }
     let mut dead = optimized::all();
     dead.retain(|installed| installed.code.is_retired.load(Relaxed) && !held.contains(&installed.start));
+    dead.retain(|installed| !installed.code.may_have_parked_frames());
     RETIRED_BYTES.store(0, Relaxed);
     // SAFETY: the world is stopped, and the lines above established the rest.
     unsafe { free(&dead) };
@@ -234,6 +235,7 @@ fn invalidate_broken_among(t: &mut Thread, suspects: impl FnOnce() -> Vec<Instal
         let mut broken = suspects();
         broken.retain(|installed| !installed.code.dependencies.iter().all(|dependency| dependency.holds(t)));
         broken.iter().for_each(|&installed| retire(installed, "an assumption no longer holds"));
+        broken.iter().for_each(|installed| installed.code.invalidate());
         for thread in world.threads().filter(|_| !broken.is_empty()) {
             redirect_frames(thread, |installed| broken.iter().any(|other| other.start == installed.start));
         }
@@ -242,7 +244,10 @@ fn invalidate_broken_among(t: &mut Thread, suspects: impl FnOnce() -> Vec<Instal
 
 /// Sends every method back to the interpreter. Frames of baseline code go on as they are.
 pub fn discard_all_code(world: &mut World) {
-    optimized::all().into_iter().for_each(|installed| retire(installed, "the program starts"));
+    for installed in optimized::all() {
+        retire(installed, "the program starts");
+        installed.code.invalidate();
+    }
     world.threads().for_each(|thread| _ = redirect_frames(thread, |_| true));
     for method in classes::all_classes().into_iter().flat_map(|class| class.methods()) {
         let Some(mut state) = method.existing_body().map(|body| body.tiering().state.lock()) else { continue };

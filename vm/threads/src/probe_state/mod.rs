@@ -46,6 +46,7 @@ pub struct ThreadProbes {
     pub upcall_depth: u32,
     pub(super) uses_spare_stack: bool,
     is_housekeeper: bool,
+    is_scheduler: bool,
     pub interests: Cell<masks::Interests>,
     /// How many of the reports that the next native call is to make a deoptimized frame has made already.
     pub reported: Cell<usize>,
@@ -96,6 +97,15 @@ impl<'s> Thread<'s> {
         self.context.probes.is_housekeeper
     }
 
+    /// Makes the platform thread silent, as it only serves virtual threads. Call it before the thread runs Java code.
+    pub fn become_scheduler(&mut self) {
+        (self.context.probes.is_scheduler, self.context.probes.is_off) = (true, true);
+    }
+
+    pub fn is_scheduler(&self) -> bool {
+        self.context.probes.is_scheduler
+    }
+
     pub fn java_state(&self, tool: usize) -> Option<Obj<'_>> {
         // SAFETY: the word is a root.
         unsafe { Obj::from_address(self.context.probes.java_states[tool].get()) }
@@ -119,7 +129,7 @@ impl<'s> Thread<'s> {
     }
 }
 
-/// A tool's own value in each thread. Another thread may look at it only while the world is stopped.
+/// A tool's own value in each of the system's threads. Another thread may look at it only while the world is stopped.
 pub struct PerThread<T>(usize, PhantomData<fn() -> T>);
 
 impl<T: Send + 'static> PerThread<T> {

@@ -6,20 +6,21 @@
 //!
 //! Generated code leaves a lock with a plain store, until the first thread that has to wait for it sets `SHARED`.
 
+mod queues;
+pub mod unmounted;
+
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::{Duration, Instant};
 
 use derny_base::barrier;
 use derny_model::errors::{ILLEGAL_MONITOR_STATE, JavaError};
-use derny_model::handles::Handle;
+use derny_model::handles::{Global, Handle};
 use derny_model::object::Obj;
 use derny_model::object::layout::{CONTENDED, LOCKED, SHARED, unlocks_plainly};
-use parking_lot::{Mutex, MutexGuard};
+use queues::{Queue, Queues, Ticket, Waiter};
 
-use crate::Shared;
 use crate::context::Result;
 use crate::locks::RECURSIVE;
-use crate::safepoint::shared_at;
 use crate::shared::Status;
 use crate::thread::Thread;
 use crate::waiting::WaitReason;
@@ -49,33 +50,10 @@ impl Backoff {
     }
 }
 
-struct Waiter {
-    thread: usize,
-    /// Whether it waits for a notification, and not yet for the lock.
-    wants_notification: bool,
-}
-
-impl Waiter {
-    fn thread(&self) -> &Shared {
-        // SAFETY: a queued thread does not go on, let alone end, before it has left the queue.
-        unsafe { shared_at(self.thread) }
-    }
-
-    fn is_on(&self, object: Obj) -> bool {
-        self.thread().queued_on.load(Relaxed) == object.address()
-    }
-}
-
-static QUEUES: [Mutex<Vec<Waiter>>; 128] = [const { Mutex::new(Vec::new()) }; 128];
-
-fn queue_of(t: &Thread, object: Obj) -> MutexGuard<'static, Vec<Waiter>> {
-    QUEUES[object.identity_hash(t) as usize % QUEUES.len()].lock()
-}
-
-fn enqueue(t: &Thread, queue: &mut Vec<Waiter>, object: Obj, wants_notification: bool) {
+fn enqueue(t: &Thread, queues: &mut Queues, queue: Queue, object: Obj) -> Ticket {
     t.shared.queued_on.store(object.address(), Relaxed);
     t.shared.is_queued.store(true, Relaxed);
-    queue.push(Waiter { thread: t.address(), wants_notification });
+    queues.push(queue, Waiter::Sleeping(t.address()))
 }
 
 fn is_queued(t: &Thread) -> bool {
@@ -101,67 +79,107 @@ fn shared_bit() -> u32 {
     if unlocks_plainly() { SHARED } else { 0 }
 }
 
-/// Joins the queue, unless the lock has been left meanwhile.
-fn queue_for_lock(t: &Thread, object: Obj) -> bool {
-    let mut queue = queue_of(t, object);
+/// Makes sure that the owner will wake a thread, unless the lock has been left meanwhile. The caller holds the queues.
+fn mark_contended(object: Obj) -> bool {
     let needed = shared_bit();
     if object.state().fetch_or(needed, SeqCst) & needed != needed {
         // A plain store that is under way may yet wipe the bit out. Once that is ruled out, each unlocking sees it.
         barrier::heavy();
     }
     let mark = |state| (state & (LOCKED | needed) == LOCKED | needed).then_some(state | CONTENDED);
-    object.state().fetch_update(SeqCst, Relaxed, mark).inspect(|_| enqueue(t, &mut queue, object, false)).is_ok()
+    object.state().fetch_update(SeqCst, Relaxed, mark).is_ok()
+}
+
+/// Joins the queue, unless the lock has been left meanwhile.
+fn queue_for_lock(t: &Thread, object: Obj) -> bool {
+    let mut queues = Queues::of(t, object);
+    mark_contended(object).then(|| enqueue(t, &mut queues, Queue::Blocked, object)).is_some()
 }
 
 /// Takes the lock, and sets `bits`. A thread that was woken may have left others in the queue, so it sets `CONTENDED`.
-fn acquire(t: &mut Thread, object: Handle, mut bits: u32) {
-    let mut has_spun = !is_queued(t);
-    if !(has_spun && spin_for_lock(object.get(t), bits)) {
-        t.wait(WaitReason::Monitor, None, |t| {
-            while !is_queued(t) {
-                if !std::mem::take(&mut has_spun) && spin_for_lock(object.get(t), bits) {
-                    return true;
-                }
-                if queue_for_lock(t, object.get(t)) {
-                    bits |= CONTENDED;
-                }
-            }
-            false
-        });
+fn acquire(t: &mut Thread, object: Handle, bits: u32) {
+    let has_spun = !is_queued(t);
+    if has_spun && spin_for_lock(object.get(t), bits) {
+        t.shared.queued_on.store(0, Relaxed);
+    } else {
+        sleep_for_lock(t, object, bits, has_spun);
     }
+}
+
+fn sleep_for_lock(t: &mut Thread, object: Handle, mut bits: u32, mut has_spun: bool) {
+    t.wait(WaitReason::Monitor, None, |t| {
+        while !is_queued(t) {
+            if !std::mem::take(&mut has_spun) && spin_for_lock(object.get(t), bits) {
+                return true;
+            }
+            if queue_for_lock(t, object.get(t)) {
+                bits |= CONTENDED;
+            }
+        }
+        false
+    });
     t.shared.queued_on.store(0, Relaxed);
 }
 
+/// Gives the unmounted thread that is to be woken.
+fn unlock(t: &Thread, object: Obj) -> Option<Global> {
+    (object.state().fetch_and(!LOCKED, SeqCst) & CONTENDED != 0).then(|| wake_sleeper(t, object))?
+}
+
 fn release(t: &Thread, object: Obj) {
-    if object.state().fetch_and(!LOCKED, SeqCst) & CONTENDED != 0 {
-        wake_one(t, object);
-    }
+    unlock(t, object).into_iter().for_each(unmounted::wake);
 }
 
 /// The second half of unlocking a contended object.
 pub fn wake_one(t: &Thread, object: Obj) {
-    if object.state().fetch_and(!CONTENDED, SeqCst) & CONTENDED == 0 {
-        return;
-    }
-    let mut queue = queue_of(t, object);
-    if let Some(index) = queue.iter().position(|waiter| !waiter.wants_notification && waiter.is_on(object)) {
-        let waiter = queue.remove(index);
-        drop(queue);
-        let parker = waiter.thread().parker;
-        waiter.thread().is_queued.store(false, Release);
+    wake_sleeper(t, object).into_iter().for_each(unmounted::wake);
+}
+
+/// Also gives an unmounted thread that is to be woken. One would not do for both kinds: the unmounted thread may have
+/// to wait for the very carriers that are blocked here.
+fn wake_sleeper(t: &Thread, object: Obj) -> Option<Global> {
+    (object.state().fetch_and(!CONTENDED, SeqCst) & CONTENDED != 0).then_some(())?;
+    let mut queues = Queues::of(t, object);
+    let [sleeper, unmounted] = [Queue::Blocked, Queue::BlockedUnmounted].map(|queue| queues.pop(t, queue));
+    drop(queues);
+    if let Some(thread) = sleeper.as_ref().and_then(|(_, waiter)| waiter.sleeper()) {
+        let parker = thread.parker;
+        thread.is_queued.store(false, Release);
         parker.event.give();
     }
+    if let Some((_, Waiter::Unmounted(thread))) = unmounted { Some(thread) } else { None }
+}
+
+/// `monitorenter`, if that takes no more than a moment.
+pub fn try_enter(t: &mut Thread, object: Handle) -> bool {
+    let recursive = t.holds_lock(object.get(t));
+    if !recursive && !try_lock(object.get(t), LOCKED) {
+        t.carrier.backoff.retreat();
+        if !spin_for_lock(object.get(t), LOCKED) {
+            return false;
+        }
+    }
+    add_entry(t, object, recursive);
+    true
+}
+
+/// Notes a monitor whose lock the thread has.
+pub fn add_entry(t: &mut Thread, object: Handle, is_recursive: bool) {
+    let entry = object.get(t).address() | if is_recursive { RECURSIVE } else { 0 };
+    t.context.locks.insert(t.context.locks.height(), entry);
+}
+
+/// `monitorenter`, after [`try_enter`] has failed.
+pub fn enter_slowly(t: &mut Thread, object: Handle) {
+    sleep_for_lock(t, object, LOCKED, true);
+    add_entry(t, object, false);
 }
 
 /// `monitorenter`.
 pub fn enter(t: &mut Thread, object: Handle) {
-    let recursive = t.holds_lock(object.get(t));
-    if !recursive && !try_lock(object.get(t), LOCKED) {
-        t.carrier.backoff.retreat();
-        acquire(t, object, LOCKED);
+    if !try_enter(t, object) {
+        enter_slowly(t, object);
     }
-    let entry = object.get(t).address() | if recursive { RECURSIVE } else { 0 };
-    t.context.locks.insert(t.context.locks.height(), entry);
 }
 
 /// Gives a lock that the optimizer removed its entry, at `index` of the lock stack. No other thread knows the object,
@@ -234,40 +252,43 @@ pub fn exit_native(t: &mut Thread, object: Handle, before: impl FnOnce(&mut Thre
 /// Gives up a monitor that the thread owns until it is notified or interrupted, or the time is up, and takes it back.
 /// The lock stack keeps its entries meanwhile. Says whether the thread was notified.
 pub fn wait(t: &mut Thread, object: Handle, timeout: Option<Duration>) -> bool {
-    let mut is_owner = true;
+    let mut ticket = None;
     t.wait(WaitReason::Notification, timeout, |t| {
-        if std::mem::take(&mut is_owner) {
+        if ticket.is_none() {
             t.shared.waits_untimed.store(timeout.is_none(), Relaxed);
             // The owner needs no barrier for this.
             object.get(t).state().fetch_or(shared_bit(), Relaxed);
-            enqueue(t, &mut queue_of(t, object.get(t)), object.get(t), true);
+            ticket = Some(enqueue(t, &mut Queues::of(t, object.get(t)), Queue::Waiting, object.get(t)));
             release(t, object.get(t));
         }
         !is_queued(t) || t.is_interrupted()
     });
     t.shared.waits_untimed.store(false, Relaxed);
-    let mut queue = queue_of(t, object.get(t));
-    let unnotified = queue.iter().position(|waiter| waiter.thread == t.address() && waiter.wants_notification);
-    if let Some(index) = unnotified {
-        queue.remove(index);
+    let was_notified = ticket.and_then(|ticket| Queues::of(t, object.get(t)).remove(Queue::Waiting, ticket)).is_none();
+    if !was_notified {
         t.shared.is_queued.store(false, Relaxed);
     }
-    drop(queue);
     acquire(t, object, LOCKED | CONTENDED);
     t.set_status(Status::Runnable);
-    unnotified.is_none()
+    was_notified
 }
 
 /// Lets up to `count` waiting threads compete for the lock once it is free.
 pub fn notify(t: &Thread, object: Handle, count: usize) -> Result<(), JavaError> {
     check_owner(t, object)?;
-    let raw = object.get(t);
-    let mut queue = queue_of(t, raw);
-    for waiter in queue.iter_mut().filter(|waiter| waiter.wants_notification && waiter.is_on(raw)).take(count) {
-        waiter.wants_notification = false;
-        waiter.thread().waits_untimed.store(false, Relaxed);
-        waiter.thread().set_status(t, Status::Blocked);
-        raw.state().fetch_or(CONTENDED, Relaxed);
+    let mut queues = Queues::of(t, object.get(t));
+    for _ in 0..count {
+        let Some((ticket, waiter)) = queues.pop(t, Queue::Waiting) else { break };
+        let mut next = Queue::Blocked;
+        if let Some(thread) = waiter.sleeper() {
+            thread.waits_untimed.store(false, Relaxed);
+            thread.set_status(t, Status::Blocked);
+        } else if let Waiter::Unmounted(thread) = &waiter {
+            unmounted::notify(thread.get(t));
+            next = Queue::BlockedUnmounted;
+        }
+        queues.insert(next, ticket, waiter);
+        object.get(t).state().fetch_or(CONTENDED, Relaxed);
     }
     Ok(())
 }
