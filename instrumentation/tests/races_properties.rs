@@ -191,10 +191,12 @@ impl Execution {
     fn remount(&mut self, thread: usize) {
         let other = self.random.usize(..self.threads.len());
         let moved = Vec::from_iter(BTreeSet::from([thread, other]));
-        let absent = Vec::from_iter(moved.iter().map(|&index| self.detector.leave(&mut self.threads[index].actor, None)));
+        let absent =
+            Vec::from_iter(moved.iter().map(|&index| self.detector.leave(&mut self.threads[index].actor, None)));
         for (index, absent) in moved.into_iter().zip(absent) {
             let thread = &mut self.threads[index];
-            (thread.actor, thread.repeats, thread.released) = (self.detector.arrive(absent), HashSet::new(), HashSet::new());
+            (thread.actor, thread.repeats, thread.released) =
+                (self.detector.arrive(absent), HashSet::new(), HashSet::new());
         }
     }
 
@@ -208,7 +210,8 @@ impl Execution {
         self.threads.iter_mut().for_each(|thread| thread.repeats.clear());
         let mut actors = Vec::from_iter(self.threads.iter_mut().map(|thread| (&mut thread.actor, !thread.is_waiting)));
         // SAFETY: there is one real thread.
-        let kept = unsafe { self.detector.forget_ordered(&mut actors, &[], |at| &self.objects[PlainObject::number_at(at)]) };
+        let kept =
+            unsafe { self.detector.forget_ordered(&mut actors, &[], |at| &self.objects[PlainObject::number_at(at)]) };
         if self.detector.can_forget_everything(&actors, &[]) {
             assert!(kept == 0 && self.objects.iter().all(|object| object.watch_bits() == 0));
         }

@@ -10,6 +10,7 @@ use derny_vm::model::classes::MethodRef;
 use derny_vm::model::classes::known::ThreadField;
 use derny_vm::model::classes::lookup::find_field;
 use derny_vm::model::object::Obj;
+use derny_vm::probes::virtual_threads::schedules;
 use derny_vm::probes::{Here, Stack, SyncKind};
 use derny_vm::threads::Thread;
 use derny_vm::threads::virtual_threads::is_virtual;
@@ -23,6 +24,9 @@ use super::standard_streams::StandardStreams;
 enum Hush {
     Nothing,
     Everything,
+    /// The same, and nobody needs a release: another edge passes on all that it would, or only the silent carriers of
+    /// virtual threads acquire it.
+    Unheard,
     /// Joining a pool: others need its releases, but it is not to hear of the tasks that have ended.
     Acquires,
     /// Everything inside one of [`POOL_PARTS`].
@@ -52,13 +56,15 @@ const ROOTS: &[(&str, &str, Hush)] = &[
     ("java/util/concurrent/ForkJoinPool", "signalWork", Hush::Everything),
     ("java/util/concurrent/ForkJoinPool", "externalSubmit", Hush::Everything),
     ("java/util/concurrent/ForkJoinPool", "poolSubmit", Hush::Everything),
-    ("java/util/concurrent/ThreadPerTaskExecutor", "start", Hush::Acquires),
-    ("java/util/concurrent/ThreadPerTaskExecutor", "taskComplete", Hush::Everything),
-    ("java/util/concurrent/ThreadPerTaskExecutor", "tryTerminate", Hush::Nothing),
+    // The end of each task is before the executor's by an edge of its own.
+    ("java/util/concurrent/ThreadPerTaskExecutor", "start", Hush::Unheard),
+    ("java/util/concurrent/ThreadPerTaskExecutor", "taskComplete", Hush::Unheard),
+    ("java/util/concurrent/ThreadPerTaskExecutor", "tryTerminate", Hush::Acquires),
     // Thread bookkeeping.
     ("java/lang/ThreadGroup", "add*", Hush::Everything),
     ("java/lang/ThreadGroup", "threadTerminated", Hush::Everything),
     ("java/lang/Thread", "nextThread*", Hush::Everything),
+    ("java/lang/Thread", "<init>", Hush::Unheard),
     ("java/lang/Thread$ThreadNumbering", "next", Hush::Everything),
     ("jdk/internal/vm/ThreadContainer", "add", Hush::Everything),
     ("jdk/internal/vm/ThreadContainer", "remove", Hush::Everything),
@@ -107,12 +113,19 @@ fn row_of(method: MethodRef) -> Option<Hush> {
     ROOTS.iter().find(|row| matches(row.1, method.name()) && matches(row.0, class.name())).map(|row| row.2)
 }
 
+/// Whether the library is starting or waking a virtual thread.
+pub fn is_scheduling(stack: Stack) -> bool {
+    let mut methods = stack.frames().map(|frame| frame.method).take_while(|method| method.class().is_in_jdk());
+    methods.find(|&method| schedules(method)).is_some_and(|method| method.name() != "run")
+}
+
 fn verdict(stack: Stack) -> Hush {
     let mut callee_class = "";
     for frame in stack.frames() {
         match row_of(frame.method) {
             Some(Hush::Pool) if !POOL_PARTS.contains(&callee_class) => return Hush::Nothing,
             Some(Hush::Submission) if !POOL_PARTS.contains(&callee_class) => return Hush::Acquires,
+            Some(Hush::Everything) if is_scheduling(stack) => return Hush::Unheard,
             Some(hush) => return hush,
             None => callee_class = frame.method.class().lasting_name().unwrap_or_default(),
         }
@@ -139,6 +152,7 @@ pub struct Context {
     /// While there is none, the stack need not be looked at.
     pub roots: u32,
     verdicts: HashMap<Stack, Hush>,
+    latest: Option<(Stack, Hush)>,
 }
 
 impl Context {
@@ -147,11 +161,22 @@ impl Context {
         self.roots = if is_entry { self.roots + 1 } else { self.roots.saturating_sub(1) };
     }
 
+    #[inline(never)]
     fn hush(&mut self, at: &Here) -> Hush {
+        let stack = at.stack();
+        if let Some((_, hush)) = self.latest.filter(|latest| latest.0 == stack) {
+            return hush;
+        }
         if self.verdicts.len() == MOST_REMEMBERED {
             self.verdicts.clear();
         }
-        *self.verdicts.entry(at.stack()).or_insert_with_key(|&stack| verdict(stack))
+        self.latest.insert((stack, *self.verdicts.entry(stack).or_insert_with(|| verdict(stack)))).1
+    }
+
+    /// Whether a release needs no clock at all.
+    #[inline(always)]
+    pub fn is_unheard(&mut self, at: &Here, kind: SyncKind) -> bool {
+        self.roots > 0 && kind != SyncKind::ThreadStart && self.hush(at) == Hush::Unheard
     }
 }
 
@@ -205,7 +230,7 @@ impl Quiet {
         let is_quiet = !self.keeps_all_edges
             && match context.hush(at) {
                 Hush::Nothing => false,
-                Hush::Everything | Hush::Pool | Hush::Submission => true,
+                Hush::Everything | Hush::Unheard | Hush::Pool | Hush::Submission => true,
                 Hush::Acquires => is_acquire,
                 Hush::StandardStreams => object.is_some_and(is_stream),
             };

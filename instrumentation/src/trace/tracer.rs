@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use derny_classfile::{Kind, access};
 use derny_vm::heap::Scope;
-use derny_vm::model::classes::{FieldRef, MethodRef};
 use derny_vm::model::classes::known::THREAD_NAME;
-use derny_vm::probes::virtual_threads::{self, id_of};
+use derny_vm::model::classes::{FieldRef, MethodRef};
 use derny_vm::model::object::{Obj, layout};
+use derny_vm::probes::virtual_threads::{self, id_of};
 use derny_vm::probes::{
     Access, Collection, Description, Event, Followed, Here, Needs, PerThread, Site, Synchronization, Tool, ToolWord,
     Wish,

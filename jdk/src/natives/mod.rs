@@ -82,7 +82,9 @@ pub fn find(t: &mut Thread, method: MethodRef) -> Result<Native> {
     match (method.class().name(), method.name()) {
         _ if !method.class().loader.is_boot() => {}
         ("java/lang/Object", "wait" | "wait0") => return Ok(Native::Generated(natives::wait_entry(method))),
-        ("jdk/internal/vm/Continuation", "enterSpecial") => return continuations::entry(t, method).map(Native::Generated),
+        ("jdk/internal/vm/Continuation", "enterSpecial") => {
+            return continuations::entry(t, method).map(Native::Generated);
+        }
         _ => {}
     }
     if crate::foreign::is_linker(method) {

@@ -5,7 +5,6 @@
 pub mod arrays;
 pub mod references;
 
-
 use derny_classfile::access::ABSTRACT;
 use derny_vm::model::classes::{ClassRef, known};
 use derny_vm::model::handles::Handle;

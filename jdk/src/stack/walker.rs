@@ -1,9 +1,9 @@
 //! `StackWalker`. The VM fills a first batch of frames and calls back into the library, which may then ask for more.
 
 use derny_vm::code::frames::{ContinuationFrame, Frame, JavaFrame, StackView};
+use derny_vm::model::classes::known::{CONTINUATION, KnownField};
 use derny_vm::model::classes::{ClassRef, Mark};
 use derny_vm::model::handles::Handle;
-use derny_vm::model::classes::known::{CONTINUATION, KnownField};
 use derny_vm::model::known_members;
 use derny_vm::prelude::*;
 use derny_vm::runtime::calls::call;

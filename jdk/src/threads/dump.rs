@@ -82,7 +82,11 @@ fn describe_thread(t: &Thread, snapshot: &Snapshot) -> String {
         true => " daemon",
         false => "",
     };
-    let (name, id, priority) = (quoted_name(t, snapshot), snapshot.id, if is_virtual(object) { NORMAL_PRIORITY } else { PRIORITY.get(object) });
+    let (name, id, priority) = (
+        quoted_name(t, snapshot),
+        snapshot.id,
+        if is_virtual(object) { NORMAL_PRIORITY } else { PRIORITY.get(object) },
+    );
     format!("\n{name} #{id}{sort} prio={priority}\n   java.lang.Thread.State: {state}\n{}", describe_stack(t, snapshot))
 }
 

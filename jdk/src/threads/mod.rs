@@ -25,8 +25,8 @@ use derny_vm::runtime::errors::{ILLEGAL_ARGUMENT, OrThrow, Result, UNSUPPORTED_O
 use derny_vm::runtime::monitors;
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::safepoint::{handshake, stop_the_world};
-use derny_vm::threads::{Parker, Thread};
 pub use derny_vm::threads::virtual_threads::is_virtual;
+use derny_vm::threads::{Parker, Thread};
 pub use lifecycle::{adopt_current, create_main_thread, exit_current, system_group, wait_for_non_daemon_threads};
 
 use crate::exports::{NativeTable, jvm_exports, native_table, to_c_string};
@@ -109,7 +109,8 @@ fn sleep(t: &mut Thread, amount: i64, unit: fn(u64) -> Duration) -> Result<()> {
 
 /// The frames of the thread, if it is alive, in each element of `threads`.
 fn stacks_of(t: &mut Thread, threads: Handle) -> Vec<Option<Vec<JavaFrame>>> {
-    let stack_in = |thread: &Thread, index| Some(visible_frames(&view_of(thread, threads.get(thread).element(index)?)?));
+    let stack_in =
+        |thread: &Thread, index| Some(visible_frames(&view_of(thread, threads.get(thread).element(index)?)?));
     if threads.get(t).length() == 1 {
         let only = threads.element(t, 0);
         return vec![only.and_then(|only| handshake(t, only, |thread| stack_in(thread, 0))?)];

@@ -10,8 +10,8 @@ use derny_vm::runtime::collection::unloading;
 use derny_vm::runtime::collection::unloading::Postponement;
 use derny_vm::threads;
 use derny_vm::threads::contention::Times;
-use derny_vm::threads::safepoint::{World, handshake, stop_the_world};
 use derny_vm::threads::monitor::unmounted;
+use derny_vm::threads::safepoint::{World, handshake, stop_the_world};
 use derny_vm::threads::{Status, Thread, virtual_threads};
 use hashbrown::HashSet;
 
@@ -84,7 +84,11 @@ impl Snapshot {
         let native_method = || view.java_frames().next().filter(|frame| frame.bci.is_none()).map(|frame| frame.method);
         let runs_elsewhere = status == Status::Runnable as i32 && !std::ptr::eq(thread, threads::current());
         let running_native = runs_elsewhere.then(native_method).flatten();
-        Some(Self { contention: thread.contention_times(), running_native, ..Self::new(object, status, &view, queued_on)? })
+        Some(Self {
+            contention: thread.contention_times(),
+            running_native,
+            ..Self::new(object, status, &view, queued_on)?
+        })
     }
 
     fn of_mounted(thread: &Thread, object: Obj) -> Option<Self> {
@@ -174,7 +178,8 @@ fn take_and_complete(
             let holds = |waiter: &&Snapshot| waiter.queued_on(thread).is_some_and(|monitor| thread.holds_lock(monitor));
             !is_wanted(id) && waiting.iter().any(|waiter| waiter.awaited_from == Some(id) || holds(waiter))
         };
-        let holders = world.threads().flat_map(|thread| Vec::from_iter(Snapshot::all_of(thread, |id| holds_up(thread, id))));
+        let holders =
+            world.threads().flat_map(|thread| Vec::from_iter(Snapshot::all_of(thread, |id| holds_up(thread, id))));
         snapshots.extend(Vec::from_iter(holders));
         complete(world, &mut snapshots);
         snapshots

@@ -2,10 +2,10 @@
 
 use derny_vm::code::frames::ContinuationFrame;
 use derny_vm::code::frames::freezing::Survey;
+use derny_vm::model::classes::known::{KnownMethod, VIRTUAL_THREAD};
 use derny_vm::model::handles::Handle;
 use derny_vm::prelude::*;
 use derny_vm::probes::virtual_threads;
-use derny_vm::model::classes::known::{KnownMethod, VIRTUAL_THREAD};
 use derny_vm::runtime::calls::call;
 use derny_vm::runtime::continuations;
 use derny_vm::runtime::errors::{ILLEGAL_STATE, Result};

@@ -87,7 +87,9 @@ fn forget_open_scopes(thread: &mut Thread) {
 
 /// Waits until every access that may have seen a memory scope open has ended. The library has marked it as closing.
 fn close_scope(t: &mut Thread) -> bool {
-    let is_accessing = |thread: &mut Thread| frames_on_stack(thread).flat_map(Frame::java_frames).any(|frame| frame.method.has(Mark::Scoped));
+    let is_accessing = |thread: &mut Thread| {
+        frames_on_stack(thread).flat_map(Frame::java_frames).any(|frame| frame.method.has(Mark::Scoped))
+    };
     // Threads are told apart by address. One that has been seen outside an access can no longer enter this scope.
     let mut suspects: Option<Vec<usize>> = None;
     while suspects.as_ref().is_none_or(|suspects| !suspects.is_empty()) {

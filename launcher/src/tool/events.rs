@@ -19,6 +19,11 @@ impl Here<'_> {
         self.0.thread.object().map(Object::new)
     }
 
+    /// Its `threadId`. A virtual thread keeps that from one OS thread to the next.
+    pub fn thread_id(&self) -> Option<i64> {
+        self.0.thread.object().map(vm::virtual_threads::id_of)
+    }
+
     /// Whether this is a sampling period.
     pub fn is_sampling(&self) -> bool {
         self.0.thread.is_sampling()

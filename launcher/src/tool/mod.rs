@@ -49,9 +49,10 @@ pub use site::{Event, Mode, Site};
 
 /// Something that watches a Java program.
 ///
-/// Events arrive on the program's threads, concurrently. Each Java thread is an OS thread, so `thread_local!` gives a
-/// tool its state for each. No collection can start while an event is handled: a handler may wait for a lock of the
-/// tool's, but not for the program. A panic ends the process.
+/// Events arrive on the program's threads, concurrently. Each platform thread is an OS thread, so `thread_local!`
+/// gives a tool its state for each. Virtual threads share OS threads, and [`Here::thread_id`] tells them apart. No
+/// collection can start while an event is handled: a handler may wait for a lock of the tool's, but not for the
+/// program. A panic ends the process.
 #[expect(unused_variables, reason = "the defaults do nothing")]
 pub trait Tool: Send + Sync + 'static {
     /// For messages and listings.

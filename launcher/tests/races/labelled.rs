@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use derny_instrumentation::races::report_file::{Access, Race};
-use harness::{Mode, newest_jdk};
+use harness::{Mode, jdk, newest_jdk, releases};
 use libtest_mimic::{Failed, Trial};
 
 use crate::replays;
@@ -22,7 +22,7 @@ const SAMPLED: Mode = Mode { name: "sampled", flags: &["--races=25%", "--races-p
 /// The example of a detector in Java has to agree on these. The others need the rules for the class library.
 const FOR_THE_EXAMPLE: &str = "ArrayCopyOverlap ArrayElement BrokenDoubleCheck CompiledAccess CorrectDoubleCheck \
     DifferentLocks ForgottenReader Interrupts Monitors NeighbourFields SleepIsNoEdge StartJoinAlive StaticCounter \
-    UnlockedGetter VolatileArrayReference VolatileRelay WaitNotify WriteAfterRelease";
+    UnlockedGetter VolatileArrayReference VirtualEdges VirtualScope VolatileRelay WaitNotify WriteAfterRelease";
 const EXAMPLE: &str =
     concat!("--probes=", env!("CARGO_MANIFEST_DIR"), "/../test-programs/example-tools/FastTrack.java");
 
@@ -57,25 +57,32 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for program in ["programs", "native", "virtual"].into_iter().flat_map(programs) {
         let (folder, name) = (program.folder, program.name.clone());
-        if folder != "virtual" {
-            trials
-                .push(Trial::test(format!("{name}::replay"), move || replays::agrees_with_the_live_run(folder, &name)));
-        }
+        let replay = move || replays::agrees_with_the_live_run(folder, &name);
+        trials.push(trial(&program, "replay", replay));
         if FOR_THE_EXAMPLE.split(' ').any(|name| name == program.name) {
             let (own, mode) = (Arc::clone(&program), Mode { name: "example", flags: &[EXAMPLE, "--sample=100%"] });
-            trials.push(Trial::test(format!("{}::{}", program.name, mode.name), move || own.check(mode)));
+            trials.push(trial(&program, mode.name, move || own.check(mode)));
+        }
+        if folder == "virtual" {
+            let own = Arc::clone(&program);
+            let test = move || jdk::with_home(releases::home_of(21)?, || own.check(MODES[0]));
+            trials.push(Trial::test(format!("{}::jdk21", program.name), test));
         }
         for &mode in &modes {
             let (name, own) = (format!("{}::{}", program.name, mode.name), Arc::clone(&program));
             let test = move || own.check(mode);
             match (program.folder, mode.name) {
-                ("virtual", _) => trials.push(Trial::test(name, move || newest_jdk::run(test))),
                 ("programs", "default") => trials.extend(newest_jdk::on_both(name, test)),
-                _ => trials.push(Trial::test(name, test)),
+                _ => trials.push(trial(&program, mode.name, test)),
             }
         }
     }
     trials
+}
+
+fn trial(program: &Program, mode: &str, test: impl FnOnce() -> Result<(), Failed> + Send + 'static) -> Trial {
+    let needs_newest = program.folder == "virtual";
+    Trial::test(format!("{}::{mode}", program.name), move || if needs_newest { newest_jdk::run(test) } else { test() })
 }
 
 fn matches(pattern: &str, location: &str) -> bool {

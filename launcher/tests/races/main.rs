@@ -7,6 +7,7 @@ mod reports;
 mod runs;
 mod sampling;
 mod tomcat;
+mod virtual_threads;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,8 @@ fn main() -> ExitCode {
         sampling::literace_finds_cold_races,
         sampling::policies_in_java_choose,
         sampling::replay_repeats_itself,
+        virtual_threads::two_of_a_crowd_race,
+        virtual_threads::clocks_that_would_fill_the_memory_are_forgotten,
         tomcat::only_real_races_are_reported,
     ];
     let mut trials = Vec::from_iter(tests.iter().map(|&(name, test)| Trial::test(name, test)));

@@ -76,8 +76,8 @@ impl Stacks {
         writer: &mut Writer,
     ) -> Option<Option<Registers>> {
         let code = self.code.at(at.pc)?;
-        if !steps.is_empty() && at.pc == stubs().deoptimize_on_return {
-            // The frame's own address is out of reach.
+        if !steps.is_empty() && [stubs().deoptimize_on_return, stubs().return_barrier].contains(&at.pc) {
+            // The frame's own address is out of reach, or the frame is.
             return Some(beneath(at.fp, snapshot));
         }
         // A return address may already be that of the next bytecode.

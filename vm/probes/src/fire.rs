@@ -21,7 +21,7 @@ use crate::probe::{Action, Payload, Probe, Subject};
 use crate::setup::{listeners, needs_of, tools};
 use crate::site::{Event, Site};
 use crate::tool::{Access, Here, Synchronization};
-use crate::{first_uses, report};
+use crate::{first_uses, report, virtual_threads};
 
 known_members! {
     THROWABLE = "java/lang/Throwable" {
@@ -212,7 +212,7 @@ impl Probe {
                 self.edges(t, target, |edge| edges.push(held(edge)));
                 edges.into_iter().for_each(|edge| tell_listeners(t, edge, self.audience()));
                 if self.site.event == Event::Release(SyncKind::ThreadStart) {
-                    report::after_starting_thread(t);
+                    virtual_threads::after_starting(t);
                 }
                 Ok(())
             }

@@ -6,11 +6,12 @@ use derny_model::classes::{MethodRef, known};
 use derny_runtime::watcher::SyncKind::{Lock, SharedLock, Task, ThreadStart, Volatile};
 
 use crate::probe::Subject;
-use crate::site::{Description, Event};
 use crate::site::Event::{Acquire, Release};
+use crate::site::{Description, Event};
 
 const READ_WRITE_LOCK: &str = "locks/ReentrantReadWriteLock$Sync";
 const THREAD_POOL: &str = "ThreadPoolExecutor";
+const THREAD_PER_TASK: &str = "ThreadPerTaskExecutor";
 const JOIN: &str = "joinNanos";
 
 /// The rest of the class's name.
@@ -24,8 +25,10 @@ fn is_lock(class: &str) -> bool {
 
 /// Whether [`at_instruction`] can find anything in the method.
 pub(crate) fn may_be_inside(method: MethodRef) -> bool {
-    class_of(method).is_some_and(|class| is_lock(class) || (class, method.name()) == (THREAD_POOL, "runWorker"))
-        || is_of_virtual_thread(method, "start")
+    class_of(method).is_some_and(|class| {
+        is_lock(class)
+            || [(THREAD_POOL, "runWorker"), (THREAD_PER_TASK, "tryTerminate")].contains(&(class, method.name()))
+    }) || is_of_virtual_thread(method, "start")
         || is_of_virtual_thread(method, JOIN)
 }
 
@@ -40,9 +43,11 @@ pub(crate) fn has_event_at_success(method: MethodRef) -> bool {
 
 pub(crate) fn describe(event: Event, method: MethodRef, bci: usize) -> Description {
     let plain = Description::new(event, method, bci);
-    // The end of a virtual thread is a release of its state.
-    let field = (event == Acquire(Volatile)).then(|| known::VIRTUAL_THREAD_STATE.field());
-    field.map_or(plain, |state| Description { field, kind: state.kind, ..plain })
+    // The field that stands for the end of a virtual thread, or for that of an executor's tasks.
+    let name = if method.name() == JOIN { "state" } else { "terminationSignal" };
+    let is_on_field = matches!(event, Acquire(Volatile) | Release(Volatile));
+    let field = method.class().fields().find(|field| is_on_field && field.name() == name);
+    field.map_or(plain, |found| Description { field, kind: found.kind, ..plain })
 }
 
 fn takes_shared_lock(method: MethodRef) -> bool {
@@ -53,6 +58,7 @@ fn takes_shared_lock(method: MethodRef) -> bool {
 pub(crate) fn at_entry(method: MethodRef) -> Option<(Event, Subject)> {
     match (class_of(method)?, method.name()) {
         (READ_WRITE_LOCK, "tryReleaseShared") => Some((Release(SharedLock), Subject::Local(0))),
+        (THREAD_PER_TASK, "taskComplete") => Some((Release(Volatile), Subject::Local(0))),
         ("ForkJoinTask", "fork") => Some((Release(Task), Subject::Local(0))),
         ("ForkJoinTask", "doExec") => Some((Acquire(Task), Subject::Local(0))),
         (THREAD_POOL, "execute")
@@ -74,6 +80,8 @@ pub(crate) fn at_instruction(method: MethodRef, bci: usize, insn: Insn) -> Optio
             "setExclusiveOwnerThread" if method.name() == "tryRelease" => Some((Release(Lock), Subject::Operand(1))),
             "setExclusiveOwnerThread" => Some((Acquire(Lock), Subject::Operand(1))),
             "beforeExecute" => Some((Acquire(Task), Subject::Operand(0))),
+            // It has found no task left, and is about to say so.
+            "compareAndSet" if method.name() == "tryTerminate" => Some((Acquire(Volatile), Subject::Local(0))),
             "submitRunContinuation" | "externalSubmitRunContinuationOrThrow" => {
                 Some((Release(ThreadStart), Subject::Operand(0)))
             }

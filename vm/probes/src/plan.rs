@@ -25,7 +25,7 @@ use crate::probe::{Action, Filter, Payload, Probe, ProbeRef, Subject};
 use crate::setup::{needs, needs_of, tools};
 use crate::site::{Description, Event, Mode, Site};
 use crate::tool::Wish;
-use crate::{virtual_threads, first_uses, library_events};
+use crate::{first_uses, library_events, virtual_threads};
 
 /// The probes of one operation.
 #[derive(Default)]

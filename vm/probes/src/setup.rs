@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use derny_code::frames;
+use derny_code::{frames, optimized};
 use derny_runtime::interpreter;
 use derny_threads::Thread;
 use derny_threads::safepoint::{World, stop_the_world};
@@ -179,6 +179,7 @@ pub(crate) fn finish(t: &mut Thread, status: i32) -> i32 {
             // Optimized code asks only once in each frame whether its thread is silent.
             frames::redirect_frames(thread, |_| true);
         }
+        optimized::all().iter().for_each(|installed| installed.code.invalidate());
     });
     tools().iter().fold(status, |status, tool| t.scope(|t| tool.finish(t, status)))
 }

@@ -23,9 +23,9 @@ use derny_runtime::watcher::SyncKind;
 use derny_runtime::{bus_errors, natives};
 use derny_threads::Thread;
 
-use crate::{report, virtual_threads};
 use crate::report::Accessed;
 use crate::site::Mode;
+use crate::{report, virtual_threads};
 
 known_members! {
     UNSAFE = "jdk/internal/misc/Unsafe" {}

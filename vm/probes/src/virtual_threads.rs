@@ -4,6 +4,9 @@
 //! a virtual thread has the same events as a platform thread: its start, its end and its interrupts.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use derny_code::frames::java_frames;
 use derny_model::classes::known::{self, KnownField};
@@ -38,6 +41,11 @@ known_members! {
 /// The `Vm.threadState`s of the threads that are not mounted, by the thread's id, each with its tool.
 static JAVA_STATES: Mutex<BTreeMap<i64, Vec<(usize, Global)>>> = Mutex::new(BTreeMap::new());
 
+/// How many virtual threads have been started and have yet to run, and the number at which their starters next wait.
+static BACKLOG: AtomicIsize = AtomicIsize::new(0);
+static BACKLOG_LIMIT: AtomicIsize = AtomicIsize::new(SHORT_BACKLOG);
+const SHORT_BACKLOG: isize = 1024;
+
 /// `Thread.threadId`.
 pub fn id_of(thread: Obj) -> i64 {
     thread.get(&ID)
@@ -52,10 +60,12 @@ pub fn name_of(thread: Obj) -> String {
 }
 
 /// Whether the method is one of those that mount, park and wake virtual threads.
-pub(crate) fn schedules(method: MethodRef) -> bool {
+pub fn schedules(method: MethodRef) -> bool {
     let class = method.class();
     class.loader.is_boot()
-        && (["java/lang/VirtualThread", "jdk/internal/vm/Continuation"].iter().any(|name| class.name().starts_with(name))
+        && (["java/lang/VirtualThread", "jdk/internal/vm/Continuation"]
+            .iter()
+            .any(|name| class.name().starts_with(name))
             || known::THREAD.is(class) && matches!(method.name(), "setInterrupt" | "clearInterrupt"))
 }
 
@@ -72,9 +82,12 @@ pub(crate) fn concerns_program(edge: &Description) -> bool {
 pub fn is_scheduler(t: &Thread, thread: Handle) -> bool {
     let is_for_them = || {
         let starter = java_frames(t).map(|frame| frame.method).find(|method| !known::THREAD.is(method.class()));
-        starter.is_some_and(|it| schedules(it) || it.class().is_in_jdk() && it.class().name().starts_with("sun/nio/ch/Poller"))
+        starter.is_some_and(|it| {
+            schedules(it) || it.class().is_in_jdk() && it.class().name().starts_with("sun/nio/ch/Poller")
+        })
     };
-    has_tools() && (CARRIER_THREAD.is(thread.class(t)) || t.is_scheduler() && t.virtual_object().is_none() || is_for_them())
+    has_tools()
+        && (CARRIER_THREAD.is(thread.class(t)) || t.is_scheduler() && t.virtual_object().is_none() || is_for_them())
 }
 
 /// `Thread.setCurrentThread`.
@@ -87,7 +100,8 @@ pub fn switch_to(t: &mut Thread, thread: Handle) {
 fn switch_with_tools(t: &mut Thread, thread: Handle) {
     if let Some(id) = t.object().map(id_of).filter(|_| !t.context.probes.is_off) {
         tools().iter().for_each(|tool| tool.thread_leaving(t));
-        let states = Vec::from_iter((0..MOST_JAVA_TOOLS).filter_map(|tool| Some((tool, Global::new(t.java_state(tool)?)))));
+        let states =
+            Vec::from_iter((0..MOST_JAVA_TOOLS).filter_map(|tool| Some((tool, Global::new(t.java_state(tool)?)))));
         if !states.is_empty() {
             JAVA_STATES.lock().insert(id, states);
         }
@@ -111,8 +125,27 @@ fn forget_thread(t: &mut Thread) {
     t.forget_repeats();
 }
 
+/// `t` has reported that it starts a virtual thread. Tools slow new threads down more than their starter, which would
+/// fill the memory with threads that have yet to run. So it lets the carriers catch up, for as long as they do.
+pub(crate) fn after_starting(t: &mut Thread) {
+    report::after_starting_thread(t);
+    let mut backlog = BACKLOG.fetch_add(1, Relaxed) + 1;
+    if backlog > BACKLOG_LIMIT.load(Relaxed) {
+        while backlog > SHORT_BACKLOG / 4 {
+            t.while_stopped(|| std::thread::sleep(Duration::from_micros(500)));
+            if std::mem::replace(&mut backlog, BACKLOG.load(Relaxed)) <= backlog {
+                break;
+            }
+        }
+        BACKLOG_LIMIT.store(backlog + SHORT_BACKLOG, Relaxed);
+    }
+}
+
 /// The mounted thread is about to run its first code.
 pub fn started(t: &mut Thread) {
+    if !t.is_silent() {
+        BACKLOG.fetch_sub(1, Relaxed);
+    }
     let this = t.object().map(|object| t.handle(object));
     report::acquire(t, SyncKind::ThreadStart, this, 0);
 }

@@ -104,7 +104,13 @@ impl<'s> Thread<'s> {
     pub unsafe fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut usize)) {
         let (shared, context) = (&mut self.shared, &mut self.context);
         let (pending, remembered) = (context.pending_exception.get_mut(), &mut context.probes.remembered.get_mut()[0]);
-        let roots = [shared.object.get_mut(), shared.platform_object.get_mut(), pending, shared.queued_on.get_mut(), remembered];
+        let roots = [
+            shared.object.get_mut(),
+            shared.platform_object.get_mut(),
+            pending,
+            shared.queued_on.get_mut(),
+            remembered,
+        ];
         let states = context.probes.java_states.iter_mut().map(|state| state.get_mut());
         roots.into_iter().chain(states).filter(|root| **root != 0).for_each(&mut *visit);
         // SAFETY: the caller's promise.

@@ -36,7 +36,7 @@ impl Absent {
 
 #[derive(Default)]
 pub(super) struct FarSlots {
-    count: usize,
+    pub count: usize,
     /// The last epoch of each that no thread has, the longest vacant first.
     pub vacant: VecDeque<Epoch>,
     /// The last epoch of each that no running actor has.

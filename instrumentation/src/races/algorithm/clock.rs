@@ -40,7 +40,7 @@ impl Epoch {
 /// The latest known epoch of each slot.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Clock {
-    near: SmallVec<[Epoch; 8]>,
+    near: SmallVec<[Epoch; 4]>,
     far: Option<Arc<FarClock>>,
 }
 
@@ -67,7 +67,7 @@ impl Clock {
     pub fn learn(&mut self, epoch: Epoch) -> bool {
         let is_new = !self.knows(epoch);
         if is_new && epoch.is_far() {
-            Arc::make_mut(self.far.get_or_insert_default()).learn(epoch);
+            FarClock::edit(self.far.get_or_insert_default()).learn(epoch);
         } else if is_new {
             if self.near.len() <= epoch.slot() {
                 self.near.resize(epoch.slot() + 1, Epoch::NONE);
@@ -90,7 +90,7 @@ impl Clock {
         if let Some(theirs) = other.far.as_ref().filter(|_| !self.covers_far(Epoch::NONE, other)) {
             has_learnt = true;
             match &mut self.far {
-                Some(ours) if !theirs.covers(Epoch::NONE, ours) => Arc::make_mut(ours).join(theirs),
+                Some(ours) if !theirs.covers(Epoch::NONE, ours) => FarClock::edit(ours).join(theirs),
                 ours => *ours = Some(Arc::clone(theirs)),
             }
         }
@@ -116,7 +116,7 @@ impl Clock {
         self.near.truncate(other.near.len());
         self.near.iter_mut().zip(&other.near).for_each(|(ours, &theirs)| *ours = theirs.min(*ours));
         match (&mut self.far, &other.far) {
-            (Some(ours), Some(theirs)) => Arc::make_mut(ours).intersect(theirs),
+            (Some(ours), Some(theirs)) => FarClock::edit(ours).intersect(theirs),
             (ours, _) => *ours = None,
         }
     }

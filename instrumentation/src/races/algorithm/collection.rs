@@ -6,9 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use hashbrown::HashSet;
 
 use super::arena::{Generation, Holdings};
-use super::clock::Clock;
+use super::clock::{Clock, Snapshot};
 use super::shadow::Shadow;
-use super::{Absent, Actor, Detector, Object, parts, watch};
+use super::{Absent, Actor, Detector, Object, far, parts, watch};
+
+/// What the far parts of all clocks may take, for each virtual thread that has recorded anything and in any case.
+const CLOCK_BYTES_PER_THREAD: usize = 1024;
+const LEAST_CLOCK_BYTES: usize = 64 << 20;
 
 impl Detector {
     /// Moves the shadows of these generations to new blocks. `survivor` gives an object's address and generation from now
@@ -59,25 +63,32 @@ impl Detector {
     }
 
     /// Follows a collection. `survivor` gives an object's new address and generation, or `None` if it died.
-    /// Unless the collection `is_full`, it is seldom asked about old objects. Gives the bytes of the young
+    /// Unless the collection `is_full`, it is not asked about old objects. Gives the bytes of the young
     /// shadows that have survived, if it has looked at no others.
     ///
     /// # Safety
     /// The world is stopped: no other thread is in the detector, and nobody holds on to a clock of an object.
     pub unsafe fn sweep(&self, is_full: bool, survivor: impl FnMut(usize) -> Option<(usize, Generation)>) -> usize {
-        let (mut in_use, is_crowded) = (HashSet::new(), self.slots.lock().labels.are_many());
-        let moved = |_, shadow: Option<Shadow>| {
-            let pages = shadow.filter(|_| is_crowded).into_iter().flat_map(Shadow::pages);
-            pages.for_each(|page| page.for_each_epoch(&self.arena, |epoch| _ = in_use.insert(epoch)));
-        };
         // SAFETY: the caller's promise.
-        let copied = unsafe {
-            self.relocate(if is_full || is_crowded { BOTH } else { &[Generation::Young] }, None, survivor, moved)
-        };
-        if is_crowded {
-            self.slots.lock().keep_labels_of(in_use);
+        let copied =
+            unsafe { self.relocate(if is_full { BOTH } else { &[Generation::Young] }, None, survivor, |_, _| ()) };
+        let (arena, own, slots) = (&self.arena, &*self.relocated.lock(), &mut *self.slots.lock());
+        if slots.labels.are_many() {
+            let mut in_use = HashSet::new();
+            let mut note = |_, block| {
+                Shadow { arena, block }
+                    .pages()
+                    .for_each(|page| page.for_each_epoch(arena, |epoch| _ = in_use.insert(epoch)))
+            };
+            // SAFETY: the caller's promise.
+            let holders = slots.all.iter().map(|slot| unsafe { &*slot.holdings.get() }).chain([own]);
+            holders
+                .flatten()
+                .flat_map(|holdings| &holdings.leaves)
+                .for_each(|&leaf| self.map.visit(arena, leaf, &mut note));
+            slots.keep_labels_of(in_use);
         }
-        if is_full || is_crowded { 0 } else { copied }
+        if is_full { 0 } else { copied }
     }
 
     /// Whether [`Self::forget_ordered`] could find anything.
@@ -105,16 +116,52 @@ impl Detector {
         absent: &[&Absent],
         object_at: impl Fn(usize) -> O,
     ) -> usize {
-        let Some(horizon) = horizon_of(actors, absent) else { return 0 };
+        let is_news = horizon_of(actors, absent).is_some_and(|horizon| self.slots.lock().forgotten.join(&horizon));
+        // SAFETY: the caller's promise.
+        if is_news { unsafe { self.drop_forgotten(actors.iter_mut().map(|both| &mut *both.0), object_at) } } else { 0 }
+    }
+
+    /// Whether the clocks take more memory than the number of threads accounts for. They do where very many threads
+    /// each hear of a different selection of the others.
+    pub fn has_huge_clocks(&self) -> bool {
+        let bytes = far::bytes_in_trees();
+        bytes > LEAST_CLOCK_BYTES && bytes > CLOCK_BYTES_PER_THREAD * self.slots.lock().far.count
+    }
+
+    /// Drops all records and clocks, as if all threads had synchronized with each other. Races with the accesses so far
+    /// are lost. `actors` and `absent` are all that live.
+    ///
+    /// # Safety
+    /// As for [`Self::sweep`].
+    pub unsafe fn forget_everything<'a, O: Object>(
+        &self,
+        actors: impl Iterator<Item = &'a mut Actor>,
+        absent: impl Iterator<Item = &'a mut Absent>,
+        object_at: impl Fn(usize) -> O,
+    ) {
         let mut slots = self.slots.lock();
-        if !slots.forgotten.join(&horizon) {
-            return 0;
-        }
+        slots.forgotten = slots.everything();
+        let everything = Snapshot::of(slots.forgotten.clone());
+        drop(slots);
+        absent.for_each(|absent| absent.known.assign(&everything));
+        far::forget_joins();
+        // SAFETY: the caller's promise.
+        unsafe { self.drop_forgotten(actors, object_at) };
+    }
+
+    /// # Safety
+    /// As for [`Self::sweep`].
+    unsafe fn drop_forgotten<'a, O: Object>(
+        &self,
+        actors: impl Iterator<Item = &'a mut Actor>,
+        object_at: impl Fn(usize) -> O,
+    ) -> usize {
+        let mut slots = self.slots.lock();
         let horizon = slots.forgotten.clone();
         slots.labels.drop_forgotten(&horizon);
         self.remembers.store(!horizon.covers(&slots.everything()), Relaxed);
         drop(slots);
-        actors.iter_mut().for_each(|(actor, _)| actor.catch_up(&horizon));
+        actors.for_each(|actor| actor.catch_up(&horizon));
         self.addresses.lock().retain(|_, clock| !clock.is_known_to(&horizon));
 
         let mut kept = 0;

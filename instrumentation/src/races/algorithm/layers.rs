@@ -3,8 +3,8 @@
 //! Each thread has a layer of its own, so that threads which keep reading the same data write to no common cache line.
 //! Threads with far slots are too many for that, and take over each other's.
 
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::arena::{Arena, UNIT};
 use super::clock::{Clock, Epoch};
@@ -61,8 +61,9 @@ impl Layers {
     /// Empties a layer for a far slot. One whose records are all before the access is no loss: a write that races with
     /// them races with the access too.
     fn take_over<'a>(&self, arena: &'a Arena, wanted: u32, slot: usize, clock: &Clock) -> Option<&'a Layer> {
-        let is_replaceable =
-            |layer: &&Layer| layer.slot.load(Relaxed) >= Epoch::FIRST_FAR_SLOT && layer.records.get().mask() & !wanted == 0;
+        let is_replaceable = |layer: &&Layer| {
+            layer.slot.load(Relaxed) >= Epoch::FIRST_FAR_SLOT && layer.records.get().mask() & !wanted == 0
+        };
         let candidates = || self.all(arena).iter().filter(is_replaceable);
         let followed = candidates().find(|layer| layer.records.get().unknown(arena, wanted, clock) == 0);
         let crowded = || candidates().nth(MOST_FAR_LAYERS - 1).and_then(|_| candidates().nth(slot % MOST_FAR_LAYERS));
@@ -95,7 +96,9 @@ impl Layers {
         };
         if count == 0 || count >= LEAST_CAPACITY && count.is_power_of_two() {
             let block = arena.allocate(room.holdings, LEAST_CAPACITY.max(2 * count) as usize);
-            (block..).zip(self.all(arena)).for_each(|(block, layer)| put(block, layer.slot.load(Relaxed), layer.records.get()));
+            (block..)
+                .zip(self.all(arena))
+                .for_each(|(block, layer)| put(block, layer.slot.load(Relaxed), layer.records.get()));
             self.block.store(block, Release);
         }
         put(self.block.load(Relaxed) + count, slot, records);

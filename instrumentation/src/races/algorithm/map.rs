@@ -66,13 +66,25 @@ impl Map {
 
     /// Takes a stretch out of the map, and shows `visit` the address and the shadow of each of its objects.
     #[inline]
-    pub fn drain(&self, arena: &Arena, stretch: u32, mut visit: impl FnMut(usize, u32)) {
+    pub fn drain(&self, arena: &Arena, stretch: u32, visit: impl FnMut(usize, u32)) {
         let Some(leaf) = self.leaf(arena, stretch as usize) else { return };
         self.stretches()[stretch as usize].store(0, Relaxed);
-        let filled = leaf.iter().rev().fold(0, |mask, entry| mask << 1 | u32::from(entry.load(Relaxed) != 0));
-        for index in super::records::bits(filled) {
-            let (entry, start) = (leaf[index].load(Relaxed), stretch as usize * STRETCH + index * SMALLEST_OBJECT);
-            visit(start + (entry as usize & 1) * SMALLEST_OBJECT / 2, entry >> 1);
+        visit_leaf(leaf, stretch, visit);
+    }
+
+    /// The same, and the stretch stays.
+    pub fn visit(&self, arena: &Arena, stretch: u32, visit: impl FnMut(usize, u32)) {
+        if let Some(leaf) = self.leaf(arena, stretch as usize) {
+            visit_leaf(leaf, stretch, visit);
         }
+    }
+}
+
+#[inline]
+fn visit_leaf(leaf: &Leaf, stretch: u32, mut visit: impl FnMut(usize, u32)) {
+    let filled = leaf.iter().rev().fold(0, |mask, entry| mask << 1 | u32::from(entry.load(Relaxed) != 0));
+    for index in super::records::bits(filled) {
+        let (entry, start) = (leaf[index].load(Relaxed), stretch as usize * STRETCH + index * SMALLEST_OBJECT);
+        visit(start + (entry as usize & 1) * SMALLEST_OBJECT / 2, entry >> 1);
     }
 }

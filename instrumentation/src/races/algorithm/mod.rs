@@ -34,13 +34,13 @@ pub use arena::Generation;
 use arena::{Arena, Holdings};
 pub use clock::{Epoch, Snapshot};
 use hashbrown::HashMap;
+pub use labels::ThreadLabel;
 use page::PAGE_LENGTH;
 use parking_lot::Mutex;
 pub use parts::Note;
 pub use plain::PlainObject;
 use records::Record;
 use shadow::Shadow;
-pub use labels::ThreadLabel;
 pub use sync::SyncClock;
 pub use watch::Interests;
 
@@ -225,7 +225,9 @@ impl Detector {
             }
         };
         // A far actor's layer may pass to another at any time.
-        if layer.is_some_and(|layer| !record.epoch.is_far() && page.renew(arena, layer, (wanted, kind), record, &actor.clock)) {
+        if layer.is_some_and(|layer| {
+            !record.epoch.is_far() && page.renew(arena, layer, (wanted, kind), record, &actor.clock)
+        }) {
             return None;
         }
         let (holdings, clock) = actor.holdings_and_clock(generation);

@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use hashbrown::HashMap;
 
 use super::absence::FarSlots;
-use super::labels::{Labels, ThreadLabel};
 use super::arena::Holdings;
 use super::clock::{Clock, Epoch, Snapshot, Version};
+use super::labels::{Labels, ThreadLabel};
 use super::{Absent, Accessor, Actor, Detector, SyncClock, watch};
 
 /// With so many slots, a new actor takes a dead one's without knowing all that it knew, which makes its edges dearer.
@@ -81,7 +81,12 @@ impl Slots {
         if number == Epoch::NO_SLOT {
             give_up(number);
         }
-        self.all.push(Arc::new(Slot { number, current: STALE.into(), latest: 0.into(), holdings: UnsafeCell::default() }));
+        self.all.push(Arc::new(Slot {
+            number,
+            current: STALE.into(),
+            latest: 0.into(),
+            holdings: UnsafeCell::default(),
+        }));
         Arc::clone(&self.all[number])
     }
 

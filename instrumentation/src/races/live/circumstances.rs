@@ -135,7 +135,14 @@ impl Current {
         self.checked_at = Default::default();
         match is_entry {
             true => self.doings.locks.push(lock),
-            false => _ = self.doings.locks.iter().rposition(|&held| held == lock).map(|index| self.doings.locks.remove(index)),
+            false => {
+                _ = self
+                    .doings
+                    .locks
+                    .iter()
+                    .rposition(|&held| held == lock)
+                    .map(|index| self.doings.locks.remove(index))
+            }
         }
     }
 
@@ -178,7 +185,8 @@ impl Table {
     fn update(&self, t: &Thread, current: &mut Current, now: Epoch) {
         current.checked_at = (now, t.monitor_depth());
         let mix = |hash: u64, word: u64| ((hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)).rotate_left(29);
-        let hash = current.doings.task.map(Stack::to_bits).into_iter().chain(current.locks(t).map(Lock::bits)).fold(0, mix);
+        let hash =
+            current.doings.task.map(Stack::to_bits).into_iter().chain(current.locks(t).map(Lock::bits)).fold(0, mix);
         let line = hash as usize % current.known.len();
         if hash != 0 && current.known[line].0 != hash {
             current.known[line] = (hash, self.all.lock().number(current.get(t)).unwrap_or(0));

@@ -26,6 +26,15 @@ pub struct HeapObject<'t> {
     pub variable_counts: &'t VariableCounts,
 }
 
+impl<'t> HeapObject<'t> {
+    /// # Safety
+    /// An object lies at `address` during `'t`.
+    pub unsafe fn at(address: usize, variable_counts: &'t VariableCounts) -> Self {
+        // SAFETY: the caller's promise.
+        Self { object: unsafe { Obj::from_address(address) }.expect("it is not null"), variable_counts }
+    }
+}
+
 #[inline(always)]
 pub fn generation_at(address: usize) -> Generation {
     if heap::is_young(address) { Generation::Young } else { Generation::Old }

@@ -43,7 +43,17 @@ impl Local {
     pub fn new(actor: Actor, started_at: Option<u64>, duty: Duty) -> Self {
         let (quiet, variable_counts) = Default::default();
         let notes = Notes { started_at, ..Notes::default() };
-        Self { actor, notes, is_optimistic: false, duty, is_ending: false, is_vacant: false, quiet, variable_counts, told: None }
+        Self {
+            actor,
+            notes,
+            is_optimistic: false,
+            duty,
+            is_ending: false,
+            is_vacant: false,
+            quiet,
+            variable_counts,
+            told: None,
+        }
     }
 
     /// Whether the VM has to be told.

@@ -1,7 +1,8 @@
 //! The periods of a live run: which of them sample, and what the detector does between those.
 
+use std::sync::Once;
+
 use derny_vm::base::options::flags;
-use derny_vm::model::object::Obj;
 use derny_vm::probes::sampling;
 use derny_vm::threads::Thread;
 use derny_vm::threads::safepoint::{World, stop_the_world};
@@ -102,11 +103,34 @@ impl RaceDetector {
             }
             let variable_counts = &VariableCounts::default();
             // SAFETY: the world is stopped, and `sweep` has kept the addresses up to date.
-            unsafe {
-                let object_at = |address| Obj::from_address(address).expect("a shadow has an object");
-                let object_at = |address| HeapObject { object: object_at(address), variable_counts };
-                absent.len() + detector.forget_ordered(&mut actors, &absent, object_at)
-            }
+            let kept =
+                unsafe { detector.forget_ordered(&mut actors, &absent, |at| HeapObject::at(at, variable_counts)) };
+            kept + absent.len()
         })
+    }
+
+    /// The last resort against clocks that would fill the memory.
+    pub(super) fn forget_everything(&self, world: &mut World) {
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| {
+            eprintln!(
+                "derny: too many threads synchronize with each other; races between distant accesses will be missed"
+            )
+        });
+        let variable_counts = &VariableCounts::default();
+        self.with_all_locals(world, |locals| {
+            let (actors, mut unmounted) =
+                (Vec::from_iter(locals.map(|(_, local)| &mut local.actor)), self.unmounted.lock());
+            // SAFETY: as in `forget_ordered`.
+            unsafe {
+                let object_at = |address| HeapObject::at(address, variable_counts);
+                self.edges.detector.forget_everything(
+                    actors.into_iter().map(|it| &mut *it),
+                    unmounted.all_mut(),
+                    object_at,
+                );
+            }
+        });
+        self.pressure.note_size(self.edges.detector.size());
     }
 }

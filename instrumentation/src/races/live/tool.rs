@@ -8,15 +8,15 @@ use derny_vm::base::options::flags;
 use derny_vm::heap::Scope;
 use derny_vm::model::classes::{ClassRef, MethodRef, Shape};
 use derny_vm::model::object::Obj;
+use derny_vm::probes::virtual_threads::id_of;
 use derny_vm::probes::{
     Access, Collection, Description, Event, Here, Needs, PerThread, Site, Stack, SyncKind, Synchronization, Tool, Wish,
     dormancy,
 };
-use derny_vm::probes::virtual_threads::id_of;
 use derny_vm::threads::Thread;
-use derny_vm::threads::virtual_threads::is_virtual;
 use derny_vm::threads::probe_state::masks;
 use derny_vm::threads::safepoint::World;
+use derny_vm::threads::virtual_threads::is_virtual;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 
@@ -33,7 +33,7 @@ use super::unmounted::Unmounted;
 use crate::java_code::is_tool_class;
 use crate::memory_model::library::{FORKING, NESTED_TASK, Role, Treatment, is_leaf};
 use crate::memory_model::order::Edge;
-use crate::memory_model::quiet::Quiet;
+use crate::memory_model::quiet::{Quiet, is_scheduling};
 use crate::races::algorithm::{Absent, Actor, Kind, Note, Object, Operation};
 use crate::races::edges::Edges;
 use crate::races::java_policy::JavaPolicy;
@@ -225,6 +225,9 @@ impl RaceDetector {
         // SAFETY: probes run on their own thread, one at a time.
         let local = unsafe { self.local(at.thread) };
         let Edge { kind, is_acquire, object, offset } = edge;
+        if !is_acquire && local.quiet.is_unheard(at, kind) {
+            return at.thread.forget_repeated_writes();
+        }
         let view = object.map(|object| HeapObject { object, variable_counts: &local.variable_counts });
         let stack = (kind == SyncKind::ThreadStart && !is_acquire).then(|| at.stack().to_bits());
         let (version, mut was_quiet) = (local.actor.version(), false);
@@ -279,6 +282,7 @@ impl RaceDetector {
                 let stack = is_heard.then(|| notes.circumstances.task().unwrap_or_else(|| at.stack()));
                 stack.inspect(|stack| detector.set_note(actor, &task, Note::Submission, stack.to_bits()));
             }
+            (SyncKind::Task, false, _) if is_scheduling(at.stack()) => return,
             (SyncKind::Task, false, Some(task)) => {
                 // Of one that is submitted from several places, it is not known which submission a run is for.
                 let bits = at.stack().to_bits();
@@ -471,7 +475,7 @@ impl Tool for RaceDetector {
     }
 
     fn wants_collection(&self) -> bool {
-        self.pressure.is_high(self.edges.detector.size())
+        self.pressure.is_high(self.edges.detector.size()) || self.edges.detector.has_huge_clocks()
     }
 
     fn is_idle(&self) -> bool {
@@ -490,7 +494,10 @@ impl Tool for RaceDetector {
         self.pressure.note_collection(self.edges.detector.size(), survived);
     }
 
-    fn collected(&self, _: &mut World, collection: Collection) {
+    fn collected(&self, world: &mut World, collection: Collection) {
+        if self.edges.detector.has_huge_clocks() {
+            self.forget_everything(world);
+        }
         if collection.has_pending_references {
             self.edges.references_pending();
         }

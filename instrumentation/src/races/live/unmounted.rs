@@ -33,6 +33,10 @@ pub struct Unmounted {
 }
 
 impl Unmounted {
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Absent> {
+        self.threads.values_mut().map(|thread| &mut thread.0)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Absent> {
         self.threads.values().map(|thread| &thread.0)
     }
@@ -83,7 +87,8 @@ impl RaceDetector {
         let started_at = absent.started_at;
         // SAFETY: it is the current thread, which is in no probe.
         let local = unsafe { self.local_with(t, self.edges.detector.arrive(absent)) };
-        (local.is_vacant, local.is_ending, local.duty, local.notes.started_at) = (false, false, Duty::Program, started_at);
+        (local.is_vacant, local.is_ending, local.duty, local.notes.started_at) =
+            (false, false, Duty::Program, started_at);
         local.exchange_extras(t, extras.map(|extras| *extras).unwrap_or_default());
         excuses.iter().for_each(|_| self.note_excuses(t));
         local.notes.excuses = excuses.unwrap_or_default();

@@ -139,7 +139,9 @@ impl Builder<'_> {
             ("java/lang/Thread", "currentThread", _) => self.current_thread(),
             // Any call may come back on another carrier.
             ("java/lang/Thread", "currentCarrierThread", _) => self.thread_from(Op::InThread(thread::PLATFORM_OBJECT)),
-            ("java/lang/VirtualThread", "notifyJvmtiStart" | "notifyJvmtiEnd", _) if probing().has_tools => return None,
+            ("java/lang/VirtualThread", "notifyJvmtiStart" | "notifyJvmtiEnd", _) if probing().has_tools => {
+                return None;
+            }
             ("java/lang/VirtualThread", name, _) if name.starts_with("notifyJvmti") => return Some(None),
             ("java/lang/Thread", "setScopedValueCache", &[cache]) => {
                 let thread = self.current_thread();

@@ -146,7 +146,11 @@ impl Survey {
     }
 
     fn end_piece(&mut self) {
-        self.pieces.push(Piece { links: self.links.len() - 1, references: self.references.len(), needs: self.needs.len() });
+        self.pieces.push(Piece {
+            links: self.links.len() - 1,
+            references: self.references.len(),
+            needs: self.needs.len(),
+        });
     }
 
     #[inline(always)]

@@ -17,17 +17,17 @@ mod view;
 
 use std::ops::ControlFlow;
 
+pub use continuation::ContinuationFrame;
 use derny_base::emergencies::fatal;
 use derny_model::Kept;
 use derny_model::classes::{Method, MethodRef};
 use derny_threads::Thread;
 use layout::{CURRENT_OPCODE, LOCK_HEIGHT, METHOD, entry_frame, exit_frame};
 pub use locals::reference_local;
-pub use continuation::ContinuationFrame;
 pub use monitors::HeldMonitor;
-pub use view::StackView;
 pub use progress::Progress;
 pub use roots::visit_roots;
+pub use view::StackView;
 
 use crate::cache::Content;
 use crate::convention::{RBX, Register};
@@ -262,7 +262,9 @@ impl Frame {
             FrameKind::Unoptimized { method, bci, .. } => (Some(JavaFrame { method, bci: Some(bci) }), None),
             FrameKind::Native(method) => (Some(JavaFrame { method, bci: None }), None),
             FrameKind::Optimized { installed, site } => (None, Some((installed.code, site.scope))),
-            FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry | FrameKind::Continuation(_) => (None, None),
+            FrameKind::RuntimeCall(_) | FrameKind::Adapter(_) | FrameKind::Entry | FrameKind::Continuation(_) => {
+                (None, None)
+            }
         };
         std::iter::from_fn(move || {
             let Some((code, index)) = scope else { return own.take() };

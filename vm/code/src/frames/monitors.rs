@@ -17,39 +17,39 @@ pub struct HeldMonitor<'t> {
 }
 
 impl<'t> StackView<'t> {
-/// Innermost first. Those of objects that the optimizer never allocated are missing.
-pub fn held_monitors(&self) -> Vec<HeldMonitor<'t>> {
-    let (mut left, mut held, mut depth) = (self.locks.clone(), Vec::new(), 0);
-    let all = || self.locks.iter().map(|lock| lock.1).chain(self.locks_apart.iter().copied());
-    for &frame in &self.frames {
-        let mut add = |level: usize, object| held.push(HeldMonitor { object, depth: Some(depth + level) });
-        match frame.kind {
-            FrameKind::Unoptimized { method, .. } if method.body().uses_locks => {
-                let first = left.partition_point(|&(index, _)| index < frame.lock_height());
-                left.drain(first..).rev().for_each(|(_, object)| add(0, object));
-            }
-            FrameKind::Native(method) if method.is(access::SYNCHRONIZED) && !is_entering(frame) => {
-                left.pop().into_iter().for_each(|(_, object)| add(0, object));
-            }
-            FrameKind::Optimized { installed, site } => {
-                for (level, elided) in locks_at(installed, site).skip(is_entering(frame).into()) {
-                    let entry = match elided {
-                        Some(source) => frame
-                            .reference(source)
-                            .and_then(|address| all().find(|object| object.address() == address)),
-                        None => left.pop().map(|(_, object)| object),
-                    };
-                    entry.into_iter().for_each(|object| add(level, object));
+    /// Innermost first. Those of objects that the optimizer never allocated are missing.
+    pub fn held_monitors(&self) -> Vec<HeldMonitor<'t>> {
+        let (mut left, mut held, mut depth) = (self.locks.clone(), Vec::new(), 0);
+        let all = || self.locks.iter().map(|lock| lock.1).chain(self.locks_apart.iter().copied());
+        for &frame in &self.frames {
+            let mut add = |level: usize, object| held.push(HeldMonitor { object, depth: Some(depth + level) });
+            match frame.kind {
+                FrameKind::Unoptimized { method, .. } if method.body().uses_locks => {
+                    let first = left.partition_point(|&(index, _)| index < frame.lock_height());
+                    left.drain(first..).rev().for_each(|(_, object)| add(0, object));
                 }
+                FrameKind::Native(method) if method.is(access::SYNCHRONIZED) && !is_entering(frame) => {
+                    left.pop().into_iter().for_each(|(_, object)| add(0, object));
+                }
+                FrameKind::Optimized { installed, site } => {
+                    for (level, elided) in locks_at(installed, site).skip(is_entering(frame).into()) {
+                        let entry = match elided {
+                            Some(source) => frame
+                                .reference(source)
+                                .and_then(|address| all().find(|object| object.address() == address)),
+                            None => left.pop().map(|(_, object)| object),
+                        };
+                        entry.into_iter().for_each(|object| add(level, object));
+                    }
+                }
+                _ => {}
             }
-            _ => {}
+            depth += frame.java_frames().count();
         }
-        depth += frame.java_frames().count();
+        let rest = left.into_iter().map(|lock| lock.1).chain(self.locks_apart.iter().copied());
+        held.extend(rest.rev().map(|object| HeldMonitor { object, depth: None }));
+        held
     }
-    let rest = left.into_iter().map(|lock| lock.1).chain(self.locks_apart.iter().copied());
-    held.extend(rest.rev().map(|object| HeldMonitor { object, depth: None }));
-    held
-}
 }
 
 /// Whether the frame waits for a monitor. An optimized one already counts that among its own.

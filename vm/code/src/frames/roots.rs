@@ -59,8 +59,10 @@ impl Frame {
     #[inline(always)]
     pub(super) fn visit_references(&self, mut visit: impl FnMut(Word)) {
         self.visit_reference_places(|word| {
-if word.is_reference() { visit(word) }
-});
+            if word.is_reference() {
+                visit(word)
+            }
+        });
     }
 
     /// Visits the words that may.

@@ -64,7 +64,8 @@ unsafe fn thaw(t: &Thread, entered: ContinuationFrame, add_lock: impl FnMut(usiz
     let (stack, last_link) = stack.split_at_mut(contents.frame_words);
     let (may_be_invalid, mut redirected) = (contents.invalidations != optimized::invalidations(), Vec::new());
     let is_invalid = |fp, pc| {
-        let is_optimized = crate::cache::find(pc).and_then(optimized::Installed::of).is_some_and(|it| it.code.is_invalid());
+        let is_optimized =
+            crate::cache::find(pc).and_then(optimized::Installed::of).is_some_and(|it| it.code.is_invalid());
         is_optimized && matches!(classify(Word(fp), pc, false), Some(FrameKind::Optimized { .. }))
     };
     unpack(chunk, contents, stack, add_lock, |link| {

@@ -98,7 +98,8 @@ impl Global {
     pub fn get_or_set<'t>(&self, object: Obj<'t>) -> Obj<'t> {
         // SAFETY: the slot is this value's own, and holds zero or an object.
         unsafe {
-            let earlier = AtomicUsize::from_ptr(self.slot.as_ptr()).compare_exchange(0, object.address(), SeqCst, SeqCst);
+            let earlier =
+                AtomicUsize::from_ptr(self.slot.as_ptr()).compare_exchange(0, object.address(), SeqCst, SeqCst);
             earlier.err().and_then(|address| Obj::from_address(address)).unwrap_or(object)
         }
     }

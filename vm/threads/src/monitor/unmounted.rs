@@ -7,8 +7,8 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
-use derny_model::classes::known::{VIRTUAL_THREAD, VIRTUAL_THREAD_VM_MONITOR, VIRTUAL_THREAD_VM_TICKET};
 use derny_model::classes::known::KnownField;
+use derny_model::classes::known::{VIRTUAL_THREAD, VIRTUAL_THREAD_VM_MONITOR, VIRTUAL_THREAD_VM_TICKET};
 use derny_model::handles::{Global, Handle};
 use derny_model::object::Obj;
 use derny_model::object::layout::{CONTENDED, LOCKED};
