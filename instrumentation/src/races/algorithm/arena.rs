@@ -19,6 +19,8 @@ const FIRST_RUN: usize = 1 << 8;
 const RUN: usize = 1 << 11;
 /// Runs of so many units go back to the system when they are freed.
 const LARGE_RUN: usize = 1 << 16;
+/// So many free runs stay in memory in any case.
+const KEPT_RUNS: usize = 256;
 /// A run of the program that needs less than one of these gets none.
 const HUGE_PAGE: usize = 2 << 20;
 const LEAST_ADDRESS_SPACE: usize = 1 << 26;
@@ -138,13 +140,23 @@ impl Arena {
         let pool = &mut *self.pool.lock();
         for (start, size) in holdings.runs {
             if 1 << size >= LARGE_RUN {
-                let (start, length) = (start as usize * UNIT, UNIT << size);
-                // SAFETY: the run is free, so nobody minds that it becomes zero.
-                _ = unsafe { self.memory.unchecked_advise_range(UncheckedAdvice::DontNeed, start, length) };
+                self.give_to_system((start, size));
             }
             pool.free[size as usize].push(start);
             self.held.fetch_sub(UNIT << size, Relaxed);
         }
+    }
+
+    /// The run is free, and the caller holds the pool's lock.
+    fn give_to_system(&self, (start, size): Run) {
+        // SAFETY: nobody minds that a free run becomes zero.
+        _ = unsafe { self.memory.unchecked_advise_range(UncheckedAdvice::DontNeed, start as usize * UNIT, UNIT << size) };
+    }
+
+    /// Copying all shadows takes as much memory again, which may never be needed afterwards.
+    pub fn shrink(&self) {
+        let free = &self.pool.lock().free[RUN.ilog2() as usize];
+        free.iter().rev().skip(KEPT_RUNS).for_each(|&start| self.give_to_system((start, RUN.ilog2())));
     }
 
     pub fn held(&self) -> usize {

@@ -88,6 +88,9 @@ impl Detector {
                 .for_each(|&leaf| self.map.visit(arena, leaf, &mut note));
             slots.keep_labels_of(in_use);
         }
+        if is_full {
+            arena.shrink();
+        }
         if is_full { 0 } else { copied }
     }
 
