@@ -185,7 +185,8 @@ impl Frame {
     pub fn caller(&self, t: &Thread) -> Option<Frame> {
         match self.kind {
             FrameKind::Continuation(entered) if entered.is_virtual() => None,
-            _ => self.caller_on_stack(t).map(|caller| caller.thawed(t, self.own_registers())),
+            FrameKind::Entry => self.caller_on_stack(t),
+            _ => Some(Self::thawed(t, self.fp, self.own_registers())),
         }
     }
 
@@ -201,7 +202,7 @@ impl Frame {
     /// The [`Self::caller`] of a Java frame.
     #[inline(always)]
     pub fn caller_of(t: &Thread, callee_fp: Word) -> Frame {
-        Self::linked(t, callee_fp, None).thawed(t, None)
+        Self::thawed(t, callee_fp, None)
     }
 
     #[inline(always)]
@@ -224,13 +225,12 @@ impl Frame {
 
     /// A link with the return barrier leads to the continuation's own frame, past those that are in the heap.
     #[inline(always)]
-    fn thawed(self, t: &Thread, registers: Option<Registers>) -> Frame {
-        if matches!(self.kind, FrameKind::Continuation(_)) && self.return_address().get() == stubs().return_barrier {
+    fn thawed(t: &Thread, callee_fp: Word, registers: Option<Registers>) -> Frame {
+        if callee_fp.offset(8).get() == stubs().return_barrier {
             // SAFETY: the link has the barrier, and the thread is the caller or is stopped.
-            unsafe { thawing::thaw_next(t, self.callee_fp.0) };
-            return Self::linked(t, self.callee_fp, registers);
+            unsafe { thawing::thaw_next(t, callee_fp.0) };
         }
-        self
+        Self::linked(t, callee_fp, registers)
     }
 
     /// The method whose code this frame runs, or which its runtime call is about to enter.
@@ -372,5 +372,5 @@ pub fn redirect_frames(t: &mut Thread, mut is_doomed: impl FnMut(Installed) -> b
 }
 
 pub fn calling_frame(t: &Thread) -> Frame {
-    frames(t).nth(1).expect("a runtime call has a caller")
+    Frame::top(t).and_then(|top| top.caller(t)).expect("a runtime call has a caller")
 }
