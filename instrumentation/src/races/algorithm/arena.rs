@@ -150,7 +150,9 @@ impl Arena {
     /// The run is free, and the caller holds the pool's lock.
     fn give_to_system(&self, (start, size): Run) {
         // SAFETY: nobody minds that a free run becomes zero.
-        _ = unsafe { self.memory.unchecked_advise_range(UncheckedAdvice::DontNeed, start as usize * UNIT, UNIT << size) };
+        _ = unsafe {
+            self.memory.unchecked_advise_range(UncheckedAdvice::DontNeed, start as usize * UNIT, UNIT << size)
+        };
     }
 
     /// Copying all shadows takes as much memory again, which may never be needed afterwards.
