@@ -5,12 +5,13 @@
 //!
 //! | Modules | What they own |
 //! |---|---|
-//! | [`sizes`], `json` | how sizes and reports are written |
+//! | [`sizes`], `json`, `stable_hash` | how sizes, reports and ids are written |
 //! | [`selection`], [`java_code`] | which methods are watched; the Java API and users' Java code |
 //! | `tool_flags`, [`memory_model`] | [`ToolFlags`]; which events order a program, and which accesses can race |
 //! | [`sampling`], [`figures`], `count`, [`trace`] | `--sample`, `--figures`, `--count` and `--trace` |
 //! | [`races`] | `--races`, in a live run and on a trace |
 //! | `snippets` | `--probes`: tools in Java, live or on a trace, which may report through `races` |
+//! | [`schedules`] | `--schedule`, and the VM's side of `derny-lab explore` |
 //!
 //! This crate is internal.
 
@@ -21,9 +22,11 @@ mod json;
 pub mod memory_model;
 pub mod races;
 pub mod sampling;
+pub mod schedules;
 pub mod selection;
 pub mod sizes;
 mod snippets;
+mod stable_hash;
 mod tool_flags;
 pub mod trace;
 
@@ -33,6 +36,7 @@ pub use tool_flags::{Compile, ToolFlags};
 /// The flags of every tool that ships. Tools finish in this order.
 pub fn all_flags() -> Vec<Box<dyn ToolFlags>> {
     vec![
+        Box::new(schedules::Flags::default()),
         Box::new(snippets::Flags::default()),
         Box::new(sampling::Flags::default()),
         Box::new(count::Flags::default()),

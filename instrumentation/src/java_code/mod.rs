@@ -9,5 +9,5 @@ pub(crate) use api::PACKAGE;
 pub use api::{api_class, api_class_files, api_jar};
 pub use loading::compile;
 pub(crate) use loading::{Detail, explain, is_tool_class, load, program_part};
-pub(crate) use objects::text;
 pub use objects::{Frame, WithOptions};
+pub(crate) use objects::{system_property, text};

@@ -7,12 +7,16 @@ use derny_vm::model::handles::Handle;
 use derny_vm::model::known_members;
 use derny_vm::model::object::value::Value;
 use derny_vm::prelude::*;
+use derny_vm::runtime::calls::call;
 use derny_vm::runtime::errors::Result;
 use derny_vm::runtime::objects::{new_array, new_instance, strings};
 use derny_vm::threads::Thread;
 
 known_members! {
     TRACE_ELEMENT = "java/lang/StackTraceElement" {}
+    SYSTEM = "java/lang/System" {
+        method GET_PROPERTY = "getProperty" "(Ljava/lang/String;)Ljava/lang/String;";
+    }
 }
 
 /// A tool's or a policy's file, and the words for it.
@@ -44,6 +48,16 @@ impl WithOptions {
 
 pub(crate) fn text<'s>(t: &mut Thread<'s>, text: Option<&str>) -> Result<Value<'s>> {
     text.map(|text| strings::intern_text(t, text)).transpose().map(Value::from)
+}
+
+/// It is empty if the property is not set.
+pub(crate) fn system_property(t: &mut Thread, key: &str) -> Result<String, String> {
+    let value = strings::new(t, key).and_then(|key| {
+        let get_property = GET_PROPERTY.get(t)?;
+        call(t, get_property, &[key.into()])
+    });
+    let value = value.map_err(|thrown| format!("cannot read {key}: {}", t.catch(thrown).class(t)))?.reference();
+    Ok(value.map(|value| strings::to_rust(value.get(t))).unwrap_or_default())
 }
 
 /// A place in the program, by name.

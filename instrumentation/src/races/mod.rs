@@ -21,6 +21,6 @@ mod terminal;
 
 pub use flags::RACE_STATUS;
 pub(crate) use flags::{Flags, enable_for_tools};
-pub(crate) use live::{Side, report_from_tool};
+pub(crate) use live::{Side, describe, racy_places, report_from_tool};
 pub use settings::PolicyChoice;
 pub use suppressions::Suppressions;

@@ -13,6 +13,7 @@ use super::report_file::{Access, FORMAT_VERSION, Frame, Line, Race, Summary};
 use super::suppressions::Suppressions;
 use super::terminal::{self, Cause};
 use crate::figures;
+use crate::stable_hash::stable_hash;
 
 /// What two accesses race on.
 pub struct Variable {
@@ -143,15 +144,12 @@ fn complete(file: &Output, found: &Found, summary: Summary, status: i32) -> i32 
     file.finish(status)
 }
 
-/// FNV-1a of the key's names. Baselines hold these, so it must never change.
+/// A hash of the key's names. Baselines hold these, so it must never change.
 fn id_of((location, sides): &Key) -> String {
     let name = |frame: &Option<Frame>| frame.as_ref().map_or(String::new(), |at| format!("{}.{}", at.class, at.method));
     let mut sides =
         sides.each_ref().map(|[innermost, application]| format!("{} {}", name(innermost), name(application)));
     sides.sort();
     let text = format!("{location} {}", sides.join(" "));
-    let hash = text
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    format!("{hash:016x}")
+    format!("{:016x}", stable_hash(text.bytes()))
 }

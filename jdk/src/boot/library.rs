@@ -34,4 +34,8 @@ impl Library for OpenJdk {
     fn newest_class_version(&self) -> u16 {
         process::release().newest_class_version
     }
+
+    fn exit(&self, status: i32) -> ! {
+        crate::system::exit(status)
+    }
 }

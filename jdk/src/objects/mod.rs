@@ -46,7 +46,7 @@ pub fn report_constructed<'s>(t: &mut Thread<'s>, object: Handle<'s>) -> Result<
 }
 
 fn identity_hash(t: &mut Thread, _class: usize, object: Option<Handle>) -> i32 {
-    object.map_or(0, |object| object.get(t).identity_hash(t))
+    object.map_or(0, |object| t.hash_of(object.get(t)))
 }
 
 fn intern<'s>(t: &mut Thread<'s>, this: Handle) -> Handle<'s> {
@@ -70,7 +70,7 @@ fn array_copy(
 pub static NATIVES: NativeTable = native_table! {
     "java/lang/Object" {
         "getClass" "()Ljava/lang/Class;" => |t: &mut Thread, this: Handle| this.class(t),
-        "hashCode" "()I" => |t: &mut Thread, this: Handle| this.get(t).identity_hash(t),
+        "hashCode" "()I" => |t: &mut Thread, this: Handle| t.hash_of(this.get(t)),
         "clone" "()Ljava/lang/Object;" => clone_object,
         "notify" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, 1).or_throw(t),
         "notifyAll" "()V" => |t: &mut Thread, this: Handle| monitor::notify(t, this, usize::MAX).or_throw(t),

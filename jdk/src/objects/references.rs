@@ -8,7 +8,7 @@ use derny_vm::model::classes::known::REFERENCE_REFERENT;
 use derny_vm::model::handles::Handle;
 use derny_vm::probes::{SyncKind, report};
 use derny_vm::runtime::collection;
-use derny_vm::threads::Thread;
+use derny_vm::threads::{Thread, schedule};
 
 use crate::exports::{NativeTable, enter_current, jvm_exports, native_table};
 
@@ -74,6 +74,7 @@ extern "C" fn JVM_GC() {
         enter_current(|t| {
             collection::collect_all(t, heap::Cause::Requested);
             derny_vm::probes::collections::tell_on_request(t);
+            schedule::in_control().inspect(|scheduler| scheduler.collected_on_request(t));
         });
     }
 }

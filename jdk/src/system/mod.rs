@@ -17,8 +17,9 @@ use derny_vm::runtime::errors::Result;
 use derny_vm::runtime::objects::strings;
 use derny_vm::runtime::program;
 use derny_vm::threads::Thread;
+use derny_vm::threads::schedule::scheduler;
 
-use crate::clocks::{read_clock, wall_clock};
+use crate::clocks::{calendar_time, read_clock, steady_time};
 use crate::exports::{NativeTable, jvm_exports, native_table};
 
 /// Ends the process. No Java code runs once C's exit handlers may destroy what it would use.
@@ -44,8 +45,8 @@ pub fn raise_open_file_limit() {
 
 pub static NATIVES: NativeTable = native_table! {
     "java/lang/System" {
-        "nanoTime" "()J" => |_: &mut Thread| JVM_NanoTime(),
-        "currentTimeMillis" "()J" => |_: &mut Thread| JVM_CurrentTimeMillis(),
+        "nanoTime" "()J" => |t: &mut Thread| steady_time(t).as_nanos() as i64,
+        "currentTimeMillis" "()J" => |t: &mut Thread| calendar_time(t).as_millis() as i64,
     }
     "jdk/internal/vm/vector/VectorSupport" {
         "registerNatives" "()I" => |_: &mut Thread| 0_i32,
@@ -55,6 +56,7 @@ pub static NATIVES: NativeTable = native_table! {
     }
 };
 
+/// C code times its system calls by these two, so they are the system's clocks even under a scheduler.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_NanoTime() -> i64 {
     read_clock(libc::CLOCK_MONOTONIC).as_nanos() as i64
@@ -62,22 +64,15 @@ extern "C" fn JVM_NanoTime() -> i64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_CurrentTimeMillis() -> i64 {
-    wall_clock().as_millis() as i64
-}
-
-/// The nanoseconds since the second `origin`, or -1 if that is too far away.
-#[unsafe(no_mangle)]
-extern "C" fn JVM_GetNanoTimeAdjustment(_env: usize, _class: usize, origin: i64) -> i64 {
-    let now = wall_clock();
-    match (now.as_secs() as i64).checked_sub(origin) {
-        Some(seconds) if seconds.unsigned_abs() < 1 << 32 => seconds * 1_000_000_000 + i64::from(now.subsec_nanos()),
-        _ => -1,
-    }
+    read_clock(libc::CLOCK_REALTIME).as_millis() as i64
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    machine::processors().min(i32::MAX as usize) as i32
+    // Pools size themselves by it, and a schedule has to replay on any machine.
+    const SCHEDULED: usize = 4;
+    let is_fixed = scheduler().is_some() && options::flags().active_processor_count == 0;
+    if is_fixed { SCHEDULED } else { machine::processors() }.min(i32::MAX as usize) as i32
 }
 
 #[unsafe(no_mangle)]
@@ -124,6 +119,15 @@ extern "C" fn JVM_Halt(status: i32) -> ! {
 }
 
 jvm_exports! {
+    /// The nanoseconds since the second `origin`, or -1 if that is too far away.
+    fn JVM_GetNanoTimeAdjustment(t, _class: usize, origin: i64) -> i64 {
+        let now = calendar_time(t);
+        match (now.as_secs() as i64).checked_sub(origin) {
+            Some(seconds) if seconds.unsigned_abs() < 1 << 32 => seconds * 1_000_000_000 + i64::from(now.subsec_nanos()),
+            _ => -1,
+        }
+    }
+
     /// Where tools and the VM would meet, whatever `java.io.tmpdir` says.
     fn JVM_GetTemporaryDirectory(t) -> Result<Handle<'s>> {
         strings::new(t, "/tmp")

@@ -3,6 +3,7 @@
 use derny_vm::base::options;
 use derny_vm::prelude::*;
 use derny_vm::runtime::errors::{Result, UNSUPPORTED_OPERATION};
+use derny_vm::threads::schedule::scheduler;
 
 use crate::exports::jvm_exports;
 
@@ -39,9 +40,9 @@ jvm_exports! {
 }
 
 /// Unless this gives a seed, the clock decides the order in which `Set.of` and `Map.of` iterate. That order reaches the
-/// profiles, and `-Xbatch` is for runs that repeat.
+/// profiles, and `-Xbatch` and schedules are for runs that repeat.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetRandomSeedForDumping() -> i64 {
     const FIXED_SEED: i64 = 0x5eed;
-    if options::flags().background_compilation { 0 } else { FIXED_SEED }
+    if options::flags().background_compilation && scheduler().is_none() { 0 } else { FIXED_SEED }
 }

@@ -15,6 +15,7 @@ use derny_vm::runtime::errors::{OUT_OF_MEMORY, Result};
 use derny_vm::runtime::objects::{allocate_instance, new_instance, strings};
 use derny_vm::runtime::{attachment, monitors};
 use derny_vm::threads;
+use derny_vm::threads::schedule::{self, Point};
 use derny_vm::threads::{Status, Thread, WaitReason, WaitSet, monitor};
 
 use super::{
@@ -86,6 +87,10 @@ pub fn adopt_current(t: &mut Thread, name: Option<&str>, group: Option<Handle>, 
 
 /// `Thread.start0`. The new thread is alive on return.
 pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
+    if schedule::scheduler().is_some_and(|scheduler| scheduler.postpones(t, thread, start)) {
+        return Ok(());
+    }
+    let under = schedule::scheduler().and_then(|scheduler| Some((scheduler, scheduler.seat()?)));
     let stack_size = match STACK_SIZE.get::<i64>(thread.get(t)) {
         ..=0 => options().stack_size,
         requested => requested as usize,
@@ -107,9 +112,12 @@ pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
                 t.become_scheduler();
             }
             registry::add_current(t);
+            under.inspect(|(scheduler, starter)| scheduler.admit(t, *starter));
             _ = announce(true);
+            under.inspect(|(scheduler, _)| scheduler.await_first_turn(t));
             _ = t.scope(|t| run(t).map(drop));
             exit_current(t);
+            under.inspect(|(scheduler, _)| scheduler.leave(t));
         });
         _ = announce(attached.is_ok());
     };
@@ -156,6 +164,7 @@ pub fn exit_current(t: &mut Thread) {
         if let Some(exception) = uncaught {
             dispatch_uncaught(t, this, exception);
         }
+        t.pass(Point::Milestone);
         if let Err(thrown) = EXIT.get(t).and_then(|exit| call(t, exit, &[this.into()])) {
             t.catch(thrown);
         }

@@ -99,7 +99,7 @@ fn holds_lock(t: &mut Thread, _class: usize, object: Option<Handle>) -> Result<b
 fn sleep(t: &mut Thread, amount: i64, unit: fn(u64) -> Duration) -> Result<()> {
     match u64::try_from(amount) {
         Ok(0) if !t.is_interrupted() => {
-            t.while_stopped(std::thread::yield_now);
+            t.give_way();
             Ok(())
         }
         Ok(amount) => monitors::sleep(t, unit(amount)).or_throw(t),
@@ -145,11 +145,6 @@ pub static NATIVES: NativeTable = native_table! {
     }
 };
 
-#[unsafe(no_mangle)]
-extern "C" fn JVM_Yield() {
-    std::thread::yield_now();
-}
-
 /// The library keeps the number. As on HotSpot for Linux, the scheduler never hears of it.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_SetThreadPriority() {}
@@ -186,6 +181,10 @@ jvm_exports! {
         let is_alive = Parker::of(thread.get(t)).is_some();
         report::acquire(t, SyncKind::Volatile, Some(thread), known::THREAD_EETOP.offset());
         is_alive
+    }
+
+    fn JVM_Yield(t) {
+        t.give_way();
     }
 
     fn JVM_Sleep(t, _class: usize, milliseconds: i64) -> Result<()> {

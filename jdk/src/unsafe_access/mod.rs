@@ -17,6 +17,7 @@ use derny_vm::prelude::*;
 use derny_vm::runtime::bus_errors;
 use derny_vm::runtime::errors::{OrThrow, Result, UNSUPPORTED_OPERATION};
 use derny_vm::threads::safepoint::stop_the_world;
+use derny_vm::threads::schedule::Point;
 use derny_vm::threads::{Parker, Thread};
 
 use crate::exports::{NativeTable, native_table};
@@ -52,6 +53,7 @@ fn park(t: &mut Thread, _: This, is_absolute: bool, time: i64) {
 }
 
 fn unpark(t: &mut Thread, _: This, thread: Option<Handle>) {
+    t.pass(Point::Operation);
     if let Some(parker) = thread.and_then(|thread| Parker::of(thread.get(t))) {
         parker.unpark();
     }
@@ -99,7 +101,7 @@ fn close_scope(t: &mut Thread) -> bool {
                 world.threads().filter_map(|thread| is_accessing(thread).then(|| (&raw const *thread).addr()));
             accessing.filter(|thread| suspects.as_ref().is_none_or(|suspects| suspects.contains(thread))).collect()
         }));
-        t.while_stopped(std::thread::yield_now);
+        t.give_way();
     }
     true
 }

@@ -13,6 +13,8 @@ pub const FLAG_OPTION: &str = "--inherited";
 
 const WRITING_FLAGS: [&str; 4] = ["--races-report", "--count-report", "--trace", "--figures"];
 const READING_FLAGS: [&str; 2] = ["--probes", "--races-suppress"];
+/// A schedule is that of one process.
+const OWN_FLAGS: [&str; 2] = ["--schedule", derny_instrumentation::schedules::SERVER_FLAG];
 
 #[derive(Debug, Default)]
 pub struct Inheritance {
@@ -60,7 +62,8 @@ pub fn apply_own(command: &mut Command, option: &str) -> Result<bool, UsageError
         return Ok(true);
     }
     let is_tools = command.tools.apply(option)?;
-    command.inheritance.own.extend(is_tools.then(|| option.to_owned()));
+    let is_handed_on = is_tools && !OWN_FLAGS.contains(&option.split('=').next().unwrap_or(option));
+    command.inheritance.own.extend(is_handed_on.then(|| option.to_owned()));
     Ok(is_tools)
 }
 

@@ -48,10 +48,12 @@ struct Pause<'a> {
 }
 
 impl Pause<'_> {
-    fn soft_policy(&self) -> SoftPolicy {
+    /// `None` if all references count as strong.
+    fn soft_policy(&self) -> Option<SoftPolicy> {
         match self.cause {
-            Cause::LastResort => SoftPolicy::CLEAR_ALL,
-            _ => SoftPolicy::least_recently_used(self.sizing.free_after_collection()),
+            Cause::LastResort => Some(SoftPolicy::CLEAR_ALL),
+            cause if references::waits_for_request() => (cause == Cause::Requested).then_some(SoftPolicy::CLEAR_NONE),
+            _ => Some(SoftPolicy::least_recently_used(self.sizing.free_after_collection())),
         }
     }
 

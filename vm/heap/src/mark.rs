@@ -127,7 +127,7 @@ impl Collector for Marker {
 }
 
 /// Fills the live map, processes `java.lang.ref` references, and frees the classes and pinned objects that have died.
-pub(crate) fn mark_heap(roots: &mut dyn Roots, soft_policy: SoftPolicy) {
+pub(crate) fn mark_heap(roots: &mut dyn Roots, soft_policy: Option<SoftPolicy>) {
     let mut marker = Marker::new(Discovery::new(soft_policy));
     let mut classes = Vec::new();
     pinned::for_each_object(|object| {

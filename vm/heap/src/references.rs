@@ -1,7 +1,7 @@
 //! `java.lang.ref`: finds the references whose referents have died, and hands them to the library's handler thread.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use derny_base::{clock, options};
 use derny_model::classes::{ReferenceKind, known};
@@ -14,6 +14,17 @@ use crate::{MB, cards, slots, spaces, tracing};
 
 /// The first pending reference, or zero. The others follow through `discovered`.
 static PENDING: AtomicUsize = AtomicUsize::new(0);
+
+static WAITS_FOR_REQUEST: AtomicBool = AtomicBool::new(false);
+
+/// From now on only `System.gc` and a heap that is full clear references. When other collections come differs by tier.
+pub fn clear_only_on_request() {
+    WAITS_FOR_REQUEST.store(true, Relaxed);
+}
+
+pub(crate) fn waits_for_request() -> bool {
+    WAITS_FOR_REQUEST.load(Relaxed)
+}
 
 /// Takes the whole list of pending references.
 pub fn take_pending<'s>(t: &Mutator<'s>) -> Option<Handle<'s>> {
@@ -55,6 +66,7 @@ pub(crate) struct SoftPolicy {
 
 impl SoftPolicy {
     pub const CLEAR_ALL: Self = Self { last_used_before: i64::MAX };
+    pub const CLEAR_NONE: Self = Self { last_used_before: i64::MIN };
 
     /// `free` is what the previous collection left free.
     pub fn least_recently_used(free: usize) -> Self {
@@ -73,8 +85,8 @@ pub(crate) struct Discovery {
 }
 
 impl Discovery {
-    pub fn new(soft_policy: SoftPolicy) -> Self {
-        Self { soft_policy: Some(soft_policy), found: Default::default() }
+    pub fn new(soft_policy: Option<SoftPolicy>) -> Self {
+        Self { soft_policy, found: Default::default() }
     }
 
     pub fn sibling(&self) -> Self {

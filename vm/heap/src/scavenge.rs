@@ -326,7 +326,7 @@ impl Collector for Scavenger {
 }
 
 /// Empties eden and the occupied survivor space. Objects of `tenuring_age`, which is below [`AGES`], are promoted.
-pub(crate) fn collect_nursery(roots: &mut dyn Roots, tenuring_age: usize, soft_policy: SoftPolicy) -> Survival {
+pub(crate) fn collect_nursery(roots: &mut dyn Roots, tenuring_age: usize, soft_policy: Option<SoftPolicy>) -> Survival {
     // Promotion starts on a fresh card, so that no thread cleans a card that another has just dirtied.
     let padding = OLD.top().next_multiple_of(CARD_SIZE) - OLD.top();
     let padding_start = claim_old(padding);

@@ -196,6 +196,11 @@ impl Probe {
                 }
                 run_snippet(t, method, &arguments)
             }
+            Action::Pause(tool) => {
+                let object = target.object(t).filter(|_| self.subject != Subject::None).map(|object| t.handle(object));
+                tools()[usize::from(tool)].pause(t, self.site, object, self.offset(target));
+                Ok(())
+            }
             Action::Together => {
                 self.fire_together(t, fp, target);
                 Ok(())

@@ -136,7 +136,8 @@ impl MethodPlan {
         let uses_class = method.is_constructor() || method.is_static() && method.name() != "<clinit>";
         let first_use = uses_class.then(|| planner.first_use(method.class(), 0)).flatten();
         let in_library = planner.library_event(library_events::at_entry(method), 0);
-        let acquires = first_use.into_iter().chain(own_lock(Event::Acquire)).chain(in_library);
+        let pauses = if method.is(access::SYNCHRONIZED) { planner.pauses_at_monitor(0) } else { Vec::new() };
+        let acquires = pauses.into_iter().chain(first_use).chain(own_lock(Event::Acquire)).chain(in_library);
         let entry = acquires.chain(planner.at(Event::Enter, 0, Subject::None)).collect();
         let block_starts = Vec::from_iter(planner.blocks());
         let code = method.body().code();
@@ -289,7 +290,8 @@ impl Planner {
             Invoke(InvokeKind::Special, _) => {
                 is_covered && needs().sees_allocations && !self.method.class().loader.is_jdk()
             }
-            MonitorEnter | MonitorExit => self.synchronizes,
+            MonitorEnter => self.synchronizes || is_covered && needs().pauses,
+            MonitorExit => self.synchronizes,
             Return(_) => is_covered || self.synchronizes && self.method.is(access::SYNCHRONIZED),
             ArrayLoad(_) | ArrayStore(_) | NewArray(_) | NewReferenceArray(_) | NewMultiArray(..) => is_covered,
             IfZero(..) | IfCompare(..) | Switch(_) => self.sees_blocks(),
@@ -297,11 +299,16 @@ impl Planner {
         }
     }
 
-    /// What the tools wish for: counts first, then calls, then snippets.
+    /// What the tools wish for: pauses and counts first, then calls, then snippets.
     fn wished(self, description: Description, subject: Subject) -> Vec<ProbeRef> {
         let mut wishes = Vec::new();
         let ask = |site: &Site| {
-            for index in self.tool_indices().filter(|&index| site.event != Event::Throw || needs_of(index).throws) {
+            let is_asked = |&index: &u8| match site.event {
+                Event::Throw => needs_of(index).throws,
+                Event::Acquire(_) => needs_of(index).pauses,
+                _ => true,
+            };
+            for index in self.tool_indices().filter(is_asked) {
                 let mut own = Vec::new();
                 tools()[usize::from(index)].plan(site, &mut own);
                 wishes.extend(own.into_iter().map(|wish| (index, wish)));
@@ -316,6 +323,7 @@ impl Planner {
         let probes = wishes.into_iter().map(|(tool, wish)| {
             let (action, is_sampled) = match wish {
                 Wish::Count(counter) => (Action::Count(counter), false),
+                Wish::Pause => (Action::Pause(tool), false),
                 Wish::Call { is_sampled } | Wish::CallAfterRead { is_sampled } => (Action::Call(tool), is_sampled),
                 Wish::Snippet { method, is_sampled } | Wish::SnippetAfterRead { method, is_sampled } => {
                     (Action::Snippet(method), is_sampled)
@@ -326,7 +334,7 @@ impl Planner {
         });
         let mut probes: Vec<ProbeRef> = probes.collect();
         probes.sort_by_key(|probe| {
-            (!matches!(probe.action, Action::Count(_)), matches!(probe.action, Action::Snippet(_)))
+            (!probe.is_pause(), !matches!(probe.action, Action::Count(_)), matches!(probe.action, Action::Snippet(_)))
         });
         probes
     }
@@ -351,6 +359,11 @@ impl Planner {
         self.synchronization(Description::new(event(SyncKind::Monitor), self.method, bci), subject, None)
     }
 
+    /// They come once the lock has been taken, as a synchronized method has no earlier place for them.
+    fn pauses_at_monitor(self, bci: usize) -> Vec<ProbeRef> {
+        if needs().pauses { self.at(Event::Acquire(SyncKind::Monitor), bci, Subject::LastLock) } else { Vec::new() }
+    }
+
     /// These have no filter, as a tool may keep track of what each thread holds or runs.
     fn library_event(self, found: Option<(Event, Subject)>, bci: usize) -> Option<ProbeRef> {
         let (event, subject) = found.filter(|_| self.synchronizes)?;
@@ -367,7 +380,9 @@ impl Planner {
 
     /// Adds the probes of a read or a write. One that `is_atomic` is half of a read-modify-write.
     fn access(self, probes: &mut Probes, description: Description, subject: Subject, is_atomic: bool) {
-        let wished = self.wished(description, subject);
+        let mut wished = self.wished(description, subject);
+        let pauses = wished.extract_if(.., |probe| probe.is_pause());
+        probes.before.insert_many(0, pauses.filter(|_| !is_atomic || description.event.is_write()));
         probes.before.extend(wished.iter().copied().filter(|probe| probe.payload != Payload::Read));
         let is_lazy = |&tool: &u8| needs_of(tool).publication && tools()[usize::from(tool)].is_lazy(&description);
         let edges: Vec<(SyncKind, Option<u8>)> = match description.mode.sync_kind(is_atomic) {
@@ -443,7 +458,10 @@ impl Planner {
                 }
                 probes.after.extend(own)
             }
-            (Insn::MonitorEnter, _) => probes.after.extend(self.monitor(Event::Acquire, bci, Subject::LastLock)),
+            (Insn::MonitorEnter, _) => {
+                probes.after.extend(self.pauses_at_monitor(bci));
+                probes.after.extend(self.monitor(Event::Acquire, bci, Subject::LastLock))
+            }
             (Insn::MonitorExit, _) => probes.before.extend(self.monitor(Event::Release, bci, Subject::Operand(0))),
             (Insn::Return(_), _) => {
                 probes.before.extend(self.constructed_value(bci));

@@ -30,6 +30,8 @@ pub enum Action {
     /// A call of the tool with this index.
     Call(u8),
     Snippet(MethodRef),
+    /// [`crate::Tool::pause`] of the tool with this index.
+    Pause(u8),
     /// Tells the tool with this index, or else all that listen.
     Synchronize(Option<u8>),
     /// Acquires from the initializers of the class and its supertypes, unless the thread has before.
@@ -233,9 +235,13 @@ impl Probe {
         match self.action {
             Action::Count(_) | Action::Snippet(_) => Needs::default(),
             Action::InnerArrays(_) | Action::ConstructedValue | Action::Together => Needs::default(),
-            Action::Call(tool) | Action::Synchronize(Some(tool)) => needs_of(tool),
+            Action::Call(tool) | Action::Pause(tool) | Action::Synchronize(Some(tool)) => needs_of(tool),
             Action::Synchronize(None) | Action::FirstUse(_) => needs().of_listeners,
         }
+    }
+
+    pub fn is_pause(&self) -> bool {
+        matches!(self.action, Action::Pause(_))
     }
 
     pub fn is_synchronization(&self) -> bool {
@@ -244,7 +250,7 @@ impl Probe {
 
     /// Whether it is called through [`derny_code::entries::Entry::Probe`], as it may collect. It never throws.
     pub fn needs_runtime(&self) -> bool {
-        matches!(self.action, Action::InnerArrays(_) | Action::ConstructedValue | Action::Together)
+        matches!(self.action, Action::InnerArrays(_) | Action::ConstructedValue | Action::Together | Action::Pause(_))
             || self.payload == Payload::Arguments
             || self.site.event == Event::Release(SyncKind::ThreadStart)
             || self.is_synchronization() && self.needs().java_on_synchronization
@@ -307,7 +313,7 @@ impl fmt::Debug for Probe {
         f.write_str(if self.payload == Payload::Read { ", after it" } else { "" })?;
         match self.action {
             Action::Count(_) => f.write_str(": count"),
-            Action::Call(tool) => write!(f, ": {}", tools()[usize::from(tool)].name()),
+            Action::Call(tool) | Action::Pause(tool) => write!(f, ": {}", tools()[usize::from(tool)].name()),
             Action::Snippet(method) => write!(f, ": {method}"),
             Action::Synchronize(_) | Action::Together => Ok(()),
             Action::InnerArrays(_) => f.write_str(": inner arrays"),

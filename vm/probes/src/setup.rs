@@ -34,6 +34,7 @@ pub struct AllNeeds {
     pub samples_locally: bool,
     pub sees_allocations: bool,
     pub sees_throws: bool,
+    pub pauses: bool,
     pub has_lazy_accesses: bool,
     /// No tool counts on hearing of each access.
     pub skips_redundant: bool,
@@ -107,7 +108,7 @@ pub(crate) fn needs_of(tool: u8) -> Needs {
 
 /// Whether a tool hears of each release of a monitor. The unwinder can report that only for one that is really held.
 pub fn hears_every_monitor() -> bool {
-    have_started() && needs().of_listeners.synchronization && !needs().of_listeners.skips_redundant
+    have_started() && (needs().pauses || needs().of_listeners.synchronization && !needs().of_listeners.skips_redundant)
 }
 
 /// The tool with the index `only`, or else those that hear of all synchronization.
@@ -132,6 +133,7 @@ impl AllNeeds {
             samples_locally: of_each.iter().any(|needs| needs.samples_locally),
             sees_allocations: !of_each.iter().all(|needs| needs.ignores_allocations),
             sees_throws: of_each.iter().any(|needs| needs.throws),
+            pauses: of_each.iter().any(|needs| needs.pauses),
             skips_redundant: of_each.iter().all(|needs| needs.skips_redundant),
             has_lazy_accesses: of_each.iter().any(|needs| needs.publication),
             of_each,
@@ -160,8 +162,9 @@ pub(crate) fn start(world: &mut World) {
     }
 }
 
-pub(crate) fn start_sampling(t: &mut Thread) {
+pub(crate) fn begin(t: &mut Thread) {
     if have_started() {
+        tools().iter().for_each(|tool| t.scope(|t| tool.begin(t)));
         sampling::start_period_if_due(t);
         dormancy::end_if_tool_is_busy(t);
     }

@@ -41,7 +41,9 @@ pub struct Needs {
     pub throws: bool,
     /// It hears of every acquire and release, in any class.
     pub synchronization: bool,
-    /// It hears of them through [`Tool::synchronized_in_java`] as well.
+    /// It wishes for [`Wish::Pause`], and is asked about each entry of a monitor as an acquire.
+    pub pauses: bool,
+    /// It hears of acquires and releases through [`Tool::synchronized_in_java`] as well.
     pub java_on_synchronization: bool,
     /// It follows objects that are published without synchronization: it answers [`Tool::is_lazy`], and plans probes for
     /// [`crate::site::Event::Freeze`].
@@ -96,6 +98,8 @@ pub enum Wish {
         method: MethodRef,
         is_sampled: bool,
     },
+    /// A call of [`Tool::pause`], before any other tool hears of the event. A read-modify-write has only that of its write.
+    Pause,
 }
 
 /// The thread and the place at which an event happens.
@@ -181,6 +185,9 @@ pub trait Tool: Handlers + Send + Sync {
         Ok(())
     }
 
+    /// Probes are on, and the main class is about to be loaded.
+    fn begin(&self, t: &mut Thread) {}
+
     /// No probe fires any more, and the process is about to end with `status`. Gives the status to end with instead.
     fn finish(&self, t: &mut Thread, status: i32) -> i32 {
         status
@@ -230,6 +237,9 @@ pub trait Tool: Handlers + Send + Sync {
     fn first_word(&self, site: &Site) -> Option<u32> {
         None
     }
+
+    /// Unlike the other functions for events, it may wait for other threads. `object` is what the event is about.
+    fn pause(&self, t: &mut Thread, site: &'static Site, object: Option<Handle>, offset: usize) {}
 
     fn was_read(&self, at: &Here, site: &'static Site, access: Access) {}
 

@@ -57,7 +57,7 @@ impl Watcher for Probes {
     }
 
     fn program_started(&self, t: &mut Thread) {
-        setup::start_sampling(t);
+        setup::begin(t);
     }
 
     fn program_ended(&self, t: &mut Thread, status: i32) -> i32 {

@@ -30,6 +30,8 @@ pub trait Library: Sync {
     fn jni_functions(&self) -> *const c_void;
     /// The highest major version of class files that the library supports.
     fn newest_class_version(&self) -> u16;
+    /// Ends the process as `Runtime.halt` does.
+    fn exit(&self, status: i32) -> !;
 }
 
 static LIBRARY: OnceLock<&dyn Library> = OnceLock::new();

@@ -54,6 +54,11 @@ pub(crate) fn class_defined(t: &mut Thread, class: ClassRef) {
     }
 }
 
+/// Ends the process as `Runtime.halt` does.
+pub fn halt(status: i32) -> ! {
+    crate::library::library().exit(status)
+}
+
 /// The process is about to end with `status`. Gives the status that it is to end with, which a tool may change.
 /// The calling thread need not be running, or even attached.
 pub fn finish(status: i32) -> i32 {

@@ -18,6 +18,7 @@ pub mod os_threads;
 mod parker;
 pub mod probe_state;
 pub mod safepoint;
+pub mod schedule;
 mod shared;
 mod thread;
 pub mod virtual_threads;

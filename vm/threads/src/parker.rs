@@ -27,6 +27,10 @@ impl Permit {
         }
     }
 
+    pub fn is_present(&self) -> bool {
+        self.0.load(SeqCst) == Self::PRESENT
+    }
+
     pub fn try_take(&self) -> bool {
         self.0.swap(Self::ABSENT, SeqCst) == Self::PRESENT
     }

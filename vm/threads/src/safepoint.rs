@@ -74,10 +74,22 @@ impl<'s> Thread<'s> {
             self.stop();
             // The count is read first, so that an end after the look at the limit cuts the sleep short.
             while let (ended, ARMED) = (ENDED.load(SeqCst), self.shared.poll_limit.load(SeqCst)) {
-                futex::wait(&ENDED, ended, None);
+                if self.shared.is_detained.load(SeqCst) {
+                    self.end_detention();
+                } else {
+                    futex::wait(&ENDED, ended, None);
+                }
             }
             self.shared.state.swap(RUNNING, SeqCst);
         }
+    }
+
+    fn end_detention(&self) {
+        let threads = THREADS.lock();
+        self.shared.is_detained.store(false, SeqCst);
+        self.shared.poll_limit.store(self.resting_poll_limit(), SeqCst);
+        drop(threads);
+        crate::schedule::scheduler().inspect(|scheduler| scheduler.come_back());
     }
 
     /// Runs `body` while stopped, with a way to run again for a moment.
@@ -185,9 +197,34 @@ fn coordinate<R>(
     others().for_each(wait_until_stopped);
     let result = operation(&mut world);
     world.threads().for_each(|thread| thread.shared.poll_limit.store(thread.resting_poll_limit(), SeqCst));
+    announce_end();
+    result
+}
+
+fn announce_end() {
     ENDED.fetch_add(1, SeqCst);
     futex::wake(&ENDED, i32::MAX);
-    result
+}
+
+/// Stops the thread at `address`. If it `is_stuck`, it runs no more before it has reported to the scheduler's
+/// [`come_back`](crate::schedule::Scheduler::come_back). The caller is not attached.
+pub fn detain(address: usize, is_stuck: impl FnOnce(&Thread) -> bool) -> bool {
+    let threads = THREADS.lock();
+    if !threads.contains(&address) {
+        return false;
+    }
+    // SAFETY: the thread cannot detach while the lock is held.
+    let shared = unsafe { shared_at(address) };
+    shared.poll_limit.store(ARMED, SeqCst);
+    barrier::heavy();
+    wait_until_stopped(shared);
+    // SAFETY: as above, and it stays stopped until its limit is lowered.
+    let thread = unsafe { &*(address as *const Thread) };
+    let is_detained = is_stuck(thread);
+    thread.shared.is_detained.store(is_detained, SeqCst);
+    thread.shared.poll_limit.store(thread.resting_poll_limit(), SeqCst);
+    announce_end();
+    is_detained
 }
 
 /// # Safety

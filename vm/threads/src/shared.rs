@@ -49,6 +49,8 @@ pub struct Shared {
     pub(crate) waits_untimed: AtomicBool,
     /// Optimized code has skipped an access, and an `InternalError` is due.
     has_bus_error: AtomicBool,
+    /// See [`safepoint::detain`].
+    pub(crate) is_detained: AtomicBool,
     /// The object whose monitor it is waiting for, or waiting on, or zero.
     pub(crate) queued_on: AtomicUsize,
     pub(crate) parker: &'static Parker,
@@ -65,6 +67,7 @@ impl Shared {
             is_queued: false.into(),
             waits_untimed: false.into(),
             has_bus_error: false.into(),
+            is_detained: false.into(),
             queued_on: 0.into(),
             parker: Parker::take(),
             platform_object: 0.into(),
@@ -165,6 +168,10 @@ impl<'s> Thread<'s> {
 
     /// The poll limit outside a safepoint.
     pub(crate) fn resting_poll_limit(&self) -> usize {
-        if self.has_bus_error() { POLL_FOR_ERROR } else { self.stack_limit() }
+        match () {
+            () if self.shared.is_detained.load(SeqCst) => safepoint::ARMED,
+            () if self.has_bus_error() => POLL_FOR_ERROR,
+            () => self.stack_limit(),
+        }
     }
 }

@@ -18,5 +18,5 @@ mod sites;
 mod tool;
 mod unmounted;
 
-pub use reports::{LiveReports, ReportsOnly, Side, report_from_tool};
+pub use reports::{LiveReports, ReportsOnly, Side, describe, racy_places, report_from_tool};
 pub use tool::RaceDetector;

@@ -7,12 +7,9 @@ use std::sync::{Arc, OnceLock};
 
 use derny_vm::code::frames::JavaFrame;
 use derny_vm::model::classes::{ClassRef, Mark, MethodRef, known};
-use derny_vm::model::known_members;
 use derny_vm::model::object::Obj;
-use derny_vm::prelude::*;
 use derny_vm::probes::report::is_plumbing;
 use derny_vm::probes::{Here, Needs, Site, Stack, Tool, Wish, sampling, virtual_threads};
-use derny_vm::runtime::calls::call;
 use derny_vm::runtime::objects::strings;
 use derny_vm::threads::Thread;
 use hashbrown::HashMap;
@@ -20,19 +17,13 @@ use parking_lot::Mutex;
 
 use super::circumstances::{Circumstances, type_name};
 use super::{local_sampling, ownership};
-use crate::java_code::program_part;
+use crate::java_code::{program_part, system_property};
 use crate::memory_model::accesses::role_of;
 use crate::memory_model::library::{self, Role};
 use crate::races::algorithm::ThreadLabel;
 use crate::races::report_file::{Access, AccessKind, Frame, Summary};
 use crate::races::reporter::{Reporter, Sighting, Variable};
 use crate::selection::Selection;
-
-known_members! {
-    SYSTEM = "java/lang/System" {
-        method GET_PROPERTY = "getProperty" "(Ljava/lang/String;)Ljava/lang/String;";
-    }
-}
 
 /// A thread forgets the races that it has met when there are so many.
 const MOST_REMEMBERED: usize = 1 << 14;
@@ -113,6 +104,12 @@ pub fn report_from_tool(t: &Thread, object: Obj, site: &'static Site, index: Opt
         };
         reports.count(t, detection, object, site, index, || Details { parties: parties(), allocated_at: None });
     }
+}
+
+/// The places of the accesses that have been reported so far.
+pub fn racy_places() -> Vec<Frame> {
+    let races = (0..).map_while(|number| REPORTS.get()?.reporter.race_number(number));
+    races.flat_map(|race| [race.first, race.second]).filter_map(|access| access.stack.into_iter().next()).collect()
 }
 
 impl LiveReports {
@@ -199,12 +196,8 @@ impl LiveReports {
     pub fn prepare(&self, t: &mut Thread) -> Result<(), String> {
         // Finding a field takes a lock, which a probe may not wait for.
         known::THREAD_NAME.offset();
-        let version = strings::new(t, "java.runtime.version").and_then(|key| {
-            let get_property = GET_PROPERTY.get(t)?;
-            call(t, get_property, &[key.into()])
-        });
-        let version = version.map_err(|thrown| format!("no JDK version: {}", t.catch(thrown).class(t)))?.reference();
-        self.jdk.get_or_init(|| version.map(|version| strings::to_rust(version.get(t))).unwrap_or_default());
+        let version = system_property(t, "java.runtime.version")?;
+        self.jdk.get_or_init(|| version);
         Ok(())
     }
 
@@ -240,7 +233,7 @@ fn visible_frames(stack: Stack) -> Vec<Frame> {
     if visible.is_empty() { stack.frames().map(describe).collect() } else { visible }
 }
 
-fn describe(JavaFrame { method, bci }: JavaFrame) -> Frame {
+pub fn describe(JavaFrame { method, bci }: JavaFrame) -> Frame {
     // What follows these marks differs from run to run.
     let class = method.class().to_string();
     Frame {

@@ -173,6 +173,7 @@ impl Builder<'_> {
                 ..Reports::default()
             },
         };
+        (!reports.hooks.iter().any(|hook| hook.is_pause())).then_some(())?;
         let mut edges = reports.releases.iter().chain(&reports.acquires);
         // The method knows how to leave out a release that has been told, if nothing else can come before it.
         let is_inlined =

@@ -9,6 +9,8 @@ use derny_vm::model::classes::{Mark, Trait, known};
 use derny_vm::model::object::layout::{HASH_SHIFT, hash_offset};
 use derny_vm::threads::offsets as thread;
 
+use derny_vm::threads::schedule::scheduler;
+
 use super::{Intrinsic, SLOW_PROBABILITY};
 use crate::builder::Builder;
 use crate::ir::{Access, Binary, Node, NodeId, Op, Place, Question, Ty, TypeInfo};
@@ -132,6 +134,7 @@ impl Builder<'_> {
     pub(super) fn runtime_intrinsic(&mut self, holder: &str, call: &mut Intrinsic) -> Option<Option<NodeId>> {
         let mut effect = |op, inputs| self.s.add(Node::new(op, Ty::of(call.method.result_kind()), inputs));
         let result = match (holder, call.method.name(), call.arguments) {
+            ("java/lang/System", "nanoTime" | "currentTimeMillis", _) if scheduler().is_some() => return None,
             ("java/lang/System", "nanoTime", _) => effect(Op::Leaf(Leaf::NanoTime, None), &[]),
             ("java/lang/System", "currentTimeMillis", _) => effect(Op::Leaf(Leaf::CurrentTimeMillis, None), &[]),
             ("java/lang/Thread", "onSpinWait", _) => effect(Op::SpinHint, &[]),

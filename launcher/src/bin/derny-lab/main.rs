@@ -6,6 +6,7 @@ mod api_jar;
 mod asm;
 mod completions;
 mod decode;
+mod explore;
 mod home;
 mod merge;
 mod profile;
@@ -38,6 +39,8 @@ enum Tool {
     Trace(trace::Arguments),
     /// Run a program at several sampling rates, or values of any flag, and plot what it finds and costs
     Sweep(sweep::Arguments),
+    /// Run a program under many schedules of its threads, and save the one that fails
+    Explore(explore::Arguments),
     /// Run the race detector or a tool in Java on a file of derny --trace, at any rate
     Replay(replay::Arguments),
     /// Join race reports, and tell the new races from those of a baseline
@@ -64,6 +67,7 @@ fn main() -> ExitCode {
         Tool::Decode(arguments) => decode::run(arguments),
         Tool::Trace(arguments) => trace::run(arguments),
         Tool::Sweep(arguments) => sweep::run(arguments),
+        Tool::Explore(arguments) => explore::run(arguments),
         Tool::Replay(arguments) => replay::run(arguments),
         Tool::Merge(arguments) => merge::run(arguments),
         Tool::ApiJar(arguments) => api_jar::run(arguments),

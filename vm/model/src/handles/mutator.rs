@@ -55,6 +55,10 @@ impl<'s> Mutator<'s> {
         }
     }
 
+    pub fn seed_hashes(&self, seed: u32) {
+        self.hash_state.set(seed | 1);
+    }
+
     /// A non-zero identity hash, from a generator that is seeded by the order in which threads start.
     pub(crate) fn draw_hash(&self) -> u32 {
         loop {

@@ -96,6 +96,10 @@ impl<'t> Obj<'t> {
         unsafe { self.word(layout::hash_offset()) }
     }
 
+    pub fn has_identity_hash(self) -> bool {
+        self.hash_word().load(Relaxed) >> HASH_SHIFT != 0
+    }
+
     pub fn identity_hash(self, t: &Mutator) -> i32 {
         let drawn = |state: u32| state >> HASH_SHIFT;
         if self.class().is_value() && drawn(self.hash_word().load(Relaxed)) == 0 {

@@ -7,6 +7,7 @@ use derny_model::handles::Handle;
 use derny_model::object::strings;
 use derny_model::object::value::Value;
 use derny_model::values::admission;
+use derny_threads::schedule::{self, Point};
 use derny_threads::{Thread, WaitReason, WaitSet};
 use easy_ext::ext;
 
@@ -62,8 +63,12 @@ impl ClassRef {
         }
         self.link(t)?;
         crate::overflow::check_native_stack(t)?;
+        if schedule::scheduler().is_some() && !self.is_in_jdk() && self.declared_method("<clinit>", "()V").is_some() {
+            t.pass(Point::Milestone);
+        }
+        let subject = self.address() as usize;
         while !self.begin_initializing(t.address()) {
-            WAITING.wait(t, WaitReason::ClassInitialization, || self.state() != State::Initializing);
+            WAITING.wait_for(t, subject, WaitReason::ClassInitialization, || self.state() != State::Initializing);
             match self.state() {
                 State::Initialized => return Ok(()),
                 State::Failed => {
@@ -80,7 +85,7 @@ impl ClassRef {
         watcher::listening_to(t).inspect(|watcher| watcher.class_initialized(t, self));
         self.keep_failure(t);
         self.end_initializing(result.is_ok());
-        WAITING.wake_all();
+        WAITING.wake_those_for(subject);
         result.map_err(|thrown| wrap_exception(t, thrown))
     }
 

@@ -33,6 +33,7 @@ use derny_threads::{Stopped, Thread};
 pub(crate) use lifecycle::invalidate_dependents;
 pub use lifecycle::{discard_all_code, forget_running_compilations, invalidate_broken, on_trap, retire};
 use profile::Profile;
+pub use queue::dismiss_compilers;
 pub(crate) use queue::{HeldCompilers, hold_compilers};
 pub(crate) use refinement::on_sample;
 pub use refinement::{Contexts, contexts_of};
@@ -59,7 +60,7 @@ const EAGER_RETRIES: u32 = 3;
 pub type Refusal = String;
 
 pub type BaselineCompiler = fn(MethodRef, Option<Kept<Profile>>) -> Result<baseline::Compiled, Refusal>;
-/// It never ends, and runs only while its compiler reads the heap.
+/// It runs only while its compiler reads the heap.
 pub type CompilerThread = Stopped<'static>;
 pub type OptimizingCompiler = fn(&mut CompilerThread, Request) -> Result<optimized::Compiled, Refusal>;
 

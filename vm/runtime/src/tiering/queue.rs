@@ -1,6 +1,6 @@
 //! The threads of the optimizing compiler, and the methods that wait for them.
 
-use std::thread::ThreadId;
+use std::thread::{JoinHandle, ThreadId};
 use std::time::Instant;
 
 use derny_base::activity::Activity;
@@ -36,11 +36,14 @@ struct Running {
 struct Queue {
     waiting: Vec<Task>,
     running: Vec<Running>,
-    threads: usize,
+    threads: Vec<JoinHandle<()>>,
     idle: usize,
+    /// Threads end when they run out of work.
+    is_closing: bool,
 }
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue { waiting: Vec::new(), running: Vec::new(), threads: 0, idle: 0 });
+static QUEUE: Mutex<Queue> =
+    Mutex::new(Queue { waiting: Vec::new(), running: Vec::new(), threads: Vec::new(), idle: 0, is_closing: false });
 static NOT_EMPTY: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 
@@ -99,26 +102,37 @@ pub(super) fn wait_for(method: MethodRef, osr_bci: Option<u16>) {
 fn enqueue(task: Task) -> bool {
     let mut queue = QUEUE.lock();
     // A further thread starts only when the others have fallen well behind.
-    if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads {
+    if queue.idle == 0 && queue.waiting.len() >= 16 * queue.threads.len() && !queue.is_closing {
         let most = machine::processors().div_ceil(2).min(8);
-        let is_first = queue.threads == 0;
+        let is_first = queue.threads.is_empty();
         let run = move || Activity::Compiling.run(|| serve(is_first));
-        if queue.threads < most && threads::spawn("Compiler", COMPILER_STACK, run).is_ok() {
-            queue.threads += 1;
+        if queue.threads.len() < most {
+            queue.threads.extend(threads::spawn("Compiler", COMPILER_STACK, run).ok());
         }
     }
-    if queue.threads > 0 {
+    if !queue.threads.is_empty() {
         queue.waiting.push(task);
         NOT_EMPTY.notify_one();
     }
-    queue.threads > 0
+    !queue.threads.is_empty()
 }
 
-fn next_task(takes_samples: bool) -> Task {
+/// Lets the compiler's threads finish their work and end, as they would not survive a fork. Later work starts new ones.
+pub fn dismiss_compilers(t: &mut Thread) {
+    let mut queue = QUEUE.lock();
+    let threads = std::mem::take(&mut queue.threads);
+    queue.is_closing = true;
+    drop(queue);
+    NOT_EMPTY.notify_all();
+    t.while_stopped(|| threads.into_iter().for_each(|thread| _ = thread.join()));
+    QUEUE.lock().is_closing = false;
+}
+
+fn next_task(takes_samples: bool) -> Option<Task> {
     let mut queue = QUEUE.lock();
     queue.idle += 1;
     let mut pause = refinement::first_pause().filter(|_| takes_samples);
-    while queue.waiting.is_empty() {
+    while queue.waiting.is_empty() && !queue.is_closing {
         match pause {
             None => NOT_EMPTY.wait(&mut queue),
             Some(last) if NOT_EMPTY.wait_for(&mut queue, last).timed_out() => {
@@ -130,10 +144,10 @@ fn next_task(takes_samples: bool) -> Task {
     queue.idle -= 1;
     let now = Instant::now();
     let urgencies = queue.waiting.iter().map(|task| task.urgency(now)).enumerate();
-    let most_urgent = urgencies.max_by(|first, second| first.1.total_cmp(&second.1)).map_or(0, |best| best.0);
+    let most_urgent = urgencies.max_by(|first, second| first.1.total_cmp(&second.1))?.0;
     let task = queue.waiting.swap_remove(most_urgent);
     queue.running.push(Running { thread: std::thread::current().id(), classes: vec![task.method.class()] });
-    task
+    Some(task)
 }
 
 impl Queue {
@@ -179,8 +193,7 @@ impl HeldCompilers {
 fn serve(takes_samples: bool) {
     let t = attachment::attach().unwrap_or_else(|error| emergencies::fatal(&format!("no compiler thread: {error}")));
     let compile = compilers().optimizing.expect("only then is anything queued");
-    loop {
-        let Task { method, osr_bci, .. } = t.while_stopped(|| next_task(takes_samples));
+    while let Some(Task { method, osr_bci, .. }) = t.while_stopped(|| next_task(takes_samples)) {
         let wanted = method.body().tiering().state.lock().refinement.wanted;
         let version = if osr_bci.is_some() { Version::First } else { wanted };
         let request = Request { id: log::next_id(), method, osr_bci, version };
@@ -194,4 +207,6 @@ fn serve(takes_samples: bool) {
         queue.running.retain(|running| running.thread != std::thread::current().id());
         FINISHED.notify_all();
     }
+    // SAFETY: the compiler keeps no handle.
+    unsafe { attachment::detach(t) };
 }

@@ -21,6 +21,7 @@ use queues::{Queue, Queues, Ticket, Waiter};
 
 use crate::context::Result;
 use crate::locks::RECURSIVE;
+use crate::schedule::{self, Question};
 use crate::shared::Status;
 use crate::thread::Thread;
 use crate::waiting::WaitReason;
@@ -140,7 +141,7 @@ pub fn wake_one(t: &Thread, object: Obj) {
 fn wake_sleeper(t: &Thread, object: Obj) -> Option<Global> {
     (object.state().fetch_and(!CONTENDED, SeqCst) & CONTENDED != 0).then_some(())?;
     let mut queues = Queues::of(t, object);
-    let [sleeper, unmounted] = [Queue::Blocked, Queue::BlockedUnmounted].map(|queue| queues.pop(t, queue));
+    let [sleeper, unmounted] = [Queue::Blocked, Queue::BlockedUnmounted].map(|queue| queues.pop(t, queue, 0));
     drop(queues);
     if let Some(thread) = sleeper.as_ref().and_then(|(_, waiter)| waiter.sleeper()) {
         let parker = thread.parker;
@@ -252,7 +253,7 @@ pub fn exit_native(t: &mut Thread, object: Handle, before: impl FnOnce(&mut Thre
 /// Gives up a monitor that the thread owns until it is notified or interrupted, or the time is up, and takes it back.
 /// The lock stack keeps its entries meanwhile. Says whether the thread was notified.
 pub fn wait(t: &mut Thread, object: Handle, timeout: Option<Duration>) -> bool {
-    let mut ticket = None;
+    let (mut ticket, timeout) = (None, if t.wakes_spuriously() { Some(Duration::ZERO) } else { timeout });
     t.wait(WaitReason::Notification, timeout, |t| {
         if ticket.is_none() {
             t.shared.waits_untimed.store(timeout.is_none(), Relaxed);
@@ -273,12 +274,34 @@ pub fn wait(t: &mut Thread, object: Handle, timeout: Option<Duration>) -> bool {
     was_notified
 }
 
+/// Whether the monitor that was entered last was held already.
+pub fn has_reentered(t: &Thread) -> bool {
+    t.context.locks.entries().last().is_some_and(|entry| entry & RECURSIVE != 0)
+}
+
+/// Runs `body` as if the thread had yet to enter the monitor that it has entered last, and for the first time.
+pub fn before_entering(t: &mut Thread, body: impl FnOnce(&mut Thread)) {
+    let object = t.last_locked().filter(|_| !has_reentered(t)).map(|object| t.handle(object));
+    let object = object.expect("the thread has just taken a lock");
+    release(t, object.get(t));
+    body(t);
+    acquire(t, object, LOCKED);
+}
+
 /// Lets up to `count` waiting threads compete for the lock once it is free.
 pub fn notify(t: &Thread, object: Handle, count: usize) -> Result<(), JavaError> {
     check_owner(t, object)?;
+    // A thread that waits would have drawn one.
+    if !object.get(t).has_identity_hash() {
+        return Ok(());
+    }
+    let place = schedule::in_control().filter(|_| count == 1).map_or(0, |scheduler| {
+        let waiters = Queues::of(t, object.get(t)).tickets(t, Queue::Waiting).count();
+        scheduler.pick(t, Question::Waiter, waiters.max(1))
+    });
     let mut queues = Queues::of(t, object.get(t));
     for _ in 0..count {
-        let Some((ticket, waiter)) = queues.pop(t, Queue::Waiting) else { break };
+        let Some((ticket, waiter)) = queues.pop(t, Queue::Waiting, place) else { break };
         let mut next = Queue::Blocked;
         if let Some(thread) = waiter.sleeper() {
             thread.waits_untimed.store(false, Relaxed);

@@ -61,7 +61,7 @@ pub(super) struct Queues<'t> {
 
 impl<'t> Queues<'t> {
     pub fn of(t: &Thread, object: Obj<'t>) -> Self {
-        let hash = object.identity_hash(t);
+        let hash = t.draw_hash_of(object, false);
         Self { bucket: BUCKETS[hash as usize % BUCKETS.len()].lock(), hash, object }
     }
 
@@ -76,9 +76,15 @@ impl<'t> Queues<'t> {
         self.bucket.waiters.insert((self.hash, queue, ticket), waiter);
     }
 
-    pub fn pop(&mut self, t: &Thread, queue: Queue) -> Option<(Ticket, Waiter)> {
-        let mut namesakes = self.bucket.waiters.range((self.hash, queue, 0)..=(self.hash, queue, Ticket::MAX));
-        let (&(_, _, ticket), _) = namesakes.find(|(_, waiter)| waiter.is_on(t, self.object))?;
+    /// The longest waiting come first.
+    pub fn tickets(&self, t: &Thread, queue: Queue) -> impl Iterator<Item = Ticket> {
+        let namesakes = self.bucket.waiters.range((self.hash, queue, 0)..=(self.hash, queue, Ticket::MAX));
+        namesakes.filter(|(_, waiter)| waiter.is_on(t, self.object)).map(|(&(_, _, ticket), _)| ticket)
+    }
+
+    /// Removes the waiter that has so many others before it.
+    pub fn pop(&mut self, t: &Thread, queue: Queue, place: usize) -> Option<(Ticket, Waiter)> {
+        let ticket = self.tickets(t, queue).nth(place)?;
         Some((ticket, self.remove(queue, ticket)?))
     }
 
