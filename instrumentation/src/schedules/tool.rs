@@ -164,6 +164,8 @@ impl Tool for ScheduleTool {
                 depends_on_outside: run.depends_on_outside,
             }),
             Mode::Replay { schedule, .. } => match Self::departure(&run, schedule).filter(|_| !run.has_departed) {
+                // A handler may have exited by itself.
+                None if status == 0 && run.failure == Some(Failure::Exception) => 1,
                 None => status,
                 Some(problem) => {
                     eprintln!("derny: the run has departed from its schedule: {}", printable(&problem));

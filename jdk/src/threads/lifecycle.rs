@@ -125,6 +125,7 @@ pub fn start(t: &mut Thread, thread: Handle) -> Result<()> {
         STARTERS.wait(t, WaitReason::ThreadStart, || is_alive.get().is_some());
     }
     if is_alive.get() == Some(&true) {
+        t.pass(Point::Operation);
         return Ok(());
     }
     OUT_OF_MEMORY.throw(t, "unable to create native thread: possibly out of memory or process/resource limits reached")

@@ -173,3 +173,25 @@ fn a_sweep_varies_anything_and_tabulates_what_tools_report() {
     assert_in_order(&sweep(&folder, 1, options, &program).stderr, &["has changed", "Echo.java"]);
     assert_in_order(&sweep(&folder, 1, "--vary Y=1 -o other", &program).stderr, &["write {Y}"]);
 }
+
+#[test]
+fn merged_shards_have_the_trials_of_the_whole_sweep() {
+    let (folder, options) = (Folder::new(), "--rates 100% --trials 3 --output");
+    sweep(&folder, 0, &format!("{options} whole"), &["Racers"]);
+    sweep(&folder, 0, &format!("{options} odd --shard 1/2"), &["Racers"]);
+    sweep(&folder, 0, &format!("{options} even --shard 2/2"), &["Racers"]);
+    assert_eq!(column(&folder, "even/trials.csv", "trial"), ["2", "2"]);
+    ending_with(0, folder.lab(&["merge", "even", "odd", "even", "--output", "all"]));
+    for name in ["policy", "trial", "seed"] {
+        assert_eq!(column(&folder, "all/trials.csv", name), column(&folder, "whole/trials.csv", name));
+    }
+
+    sweep(&folder, 0, &format!("{options} other --shard 3/3"), &["Sampler"]);
+    let errors = ending_with(1, folder.lab(&["merge", "odd", "other", "--output", "mixed"])).stderr;
+    assert_in_order(&errors, &["odd and other differ in their arguments"]);
+    assert!(!folder.path("mixed").exists());
+    assert_in_order(
+        &sweep(&folder, 1, &format!("{options} none --shard 4/4"), &["Racers"]).stderr,
+        &["leaves nothing"],
+    );
+}

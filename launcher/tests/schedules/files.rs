@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use harness::{Folder, assert_in_order, derny, jdk, lab, repository};
+use harness::{Folder, assert_in_order, derny, jdk, lab, releases, repository};
 use libtest_mimic::{Failed, Trial};
 
 use crate::{FOUND, SCHEDULE, compiled, explore, status};
@@ -16,6 +16,9 @@ pub fn trials() -> Vec<Trial> {
         Trial::test("files::a_schedule_that_does_not_fit_is_refused", refusals),
         Trial::test("files::a_replay_says_where_it_departs", departure),
         Trial::test("files::a_bad_command_is_refused_with_its_cause", bad_commands),
+        Trial::test("files::shards_share_the_runs_and_are_merged", shards),
+        Trial::test("files::version_1_replays", || jdk::with_home(releases::home_of(17)?, version_1)),
+        Trial::test("files::a_spin_on_a_plain_field_is_learned", plain_spin),
         Trial::test("files::a_junit_test_is_explored", junit),
     ]
 }
@@ -60,6 +63,20 @@ fn refusals() -> Result<(), Failed> {
     Ok(())
 }
 
+/// The sample must never be written anew: a change in what counts as a step would break users' files too.
+fn version_1() -> Result<(), Failed> {
+    let (folder, path) = (compiled("basics", "LostUpdate")?, "failure.schedule");
+    explore(&folder, &[], &["LostUpdate"])?;
+    let fresh: serde_json::Value = serde_json::from_slice(&fs::read(folder.path(path))?)?;
+    let mut sample: serde_json::Value = serde_json::from_str(include_str!("samples/version-1.schedule"))?;
+    // This machine may have another update of 17.
+    sample["program"]["jdk"] = fresh["program"]["jdk"].clone();
+    fs::write(folder.path(path), sample.to_string())?;
+    let errors = folder.run(derny(), &[SCHEDULE, "LostUpdate"])?.stderr;
+    assert!(errors.contains("AssertionError: balance 10") && !errors.contains("departed"), "{errors}");
+    Ok(())
+}
+
 fn departure() -> Result<(), Failed> {
     let folder = compiled("patterns", "MapCounter")?;
     explore(&folder, &[], &["MapCounter"])?;
@@ -80,6 +97,31 @@ fn bad_commands() -> Result<(), Failed> {
         assert_eq!(status(&outcome), Some(1));
         assert_in_order(&outcome.stderr, &[expected]);
     }
+    Ok(())
+}
+
+fn shards() -> Result<(), Failed> {
+    let folder = compiled("patterns", "MapCounter")?;
+    for (shard, name, flag, runs) in [("1/2", "a", "-Dfixed=true", Some(51)), ("2/2", "b", "-Dfixed=false", None)] {
+        let (_, report) = explore(&folder, &["--runs", "101", "--shard", shard], &[flag, "MapCounter"])?;
+        assert_eq!(report["runs"].as_u64().filter(|_| report["found"].is_null()), runs);
+        fs::rename(folder.path("report.json"), folder.path(name))?;
+    }
+    let outcome = folder.run(lab(), &["merge", "a", "b"])?;
+    let whole: serde_json::Value = serde_json::from_str(&outcome.stdout)?;
+    assert_eq!((status(&outcome), whole["found"].as_str()), (Some(FOUND), Some("exception")));
+    assert!(whole["runs"].as_u64() > Some(51));
+    assert_in_order(&outcome.stderr, &["shard 2/2 has found: exception, in failure.schedule", "shards: 2 of 2"]);
+    assert_in_order(&folder.run(lab(), &["merge", "a", "a"])?.stderr, &["is not a further shard"]);
+    Ok(())
+}
+
+fn plain_spin() -> Result<(), Failed> {
+    let (outcome, report) =
+        explore(&compiled("support", "PlainSpin")?, &["--runs", "40", "--timeout", "5"], &["PlainSpin"])?;
+    assert_eq!((status(&outcome), report["runs"].as_u64()), (Some(0), Some(40)), "{}", outcome.stderr);
+    // Only the scouts of the first round can be caught.
+    assert!(report["timed_out"].as_u64() < Some(4), "{report}");
     Ok(())
 }
 

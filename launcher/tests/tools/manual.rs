@@ -11,7 +11,9 @@ const PROGRAMS: [&str; 4] = ["derny ", "derny-lab ", "javac ", "jar "];
 const TESTED_ELSEWHERE: [&str; 6] = ["sweep", "--baseline", "decode", "jacoco", "zstd", "ValueClasses"];
 /// The same for whole pages.
 const OTHER_PAGES: [&str; 2] = ["performance.md", "test-suites.md"];
-const RACE_FOUND: i32 = 66;
+const BUG_FOUND: i32 = 66;
+/// Of the race detector, of `explore`, and of `merge` on its reports.
+const SIGNS_OF_A_FIND: [&str; 3] = ["derny: data race", "To replay it: ", " has found: "];
 
 struct Example<'a> {
     command: &'a str,
@@ -67,7 +69,8 @@ fn shell(folder: &Folder, command: &str) -> Result<String, Failed> {
     let (ours, theirs) = (Path::new(derny()).parent().ok_or("derny is in no folder")?, jdk::home()?.join("bin"));
     let script = format!("PATH=\"$0:$1:$PATH\"; exec 2>&1; {command}");
     let outcome = folder.run("bash", &["-c", &script, &ours.to_string_lossy(), &theirs.to_string_lossy()])?;
-    let expected = if outcome.stdout.contains("derny: data race") { RACE_FOUND } else { 0 };
+    let has_found = SIGNS_OF_A_FIND.iter().any(|sign| outcome.stdout.contains(sign));
+    let expected = if has_found { BUG_FOUND } else { 0 };
     match outcome.status.and_then(|status| status.code()) {
         Some(code) if code == expected => Ok(outcome.stdout),
         code => Err(format!("`{command}` ended with {code:?}:\n{}", outcome.stdout).into()),

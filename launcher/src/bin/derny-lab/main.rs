@@ -12,6 +12,7 @@ mod merge;
 mod profile;
 mod replay;
 mod reports;
+mod shard;
 mod streams;
 mod sweep;
 mod trace;
@@ -43,7 +44,7 @@ enum Tool {
     Explore(explore::Arguments),
     /// Run the race detector or a tool in Java on a file of derny --trace, at any rate
     Replay(replay::Arguments),
-    /// Join race reports, and tell the new races from those of a baseline
+    /// Join race reports and tell the new races from those of a baseline, or join the shards of a sweep or an exploration
     Merge(merge::Arguments),
     /// Write the API of Java tools as a jar, for an IDE or javac
     ApiJar(api_jar::Arguments),

@@ -1,4 +1,5 @@
-//! `derny-lab merge`: joins race reports into one, and compares that with an older one.
+//! `derny-lab merge`: joins race reports into one, and compares that with an older one. It hands the shards of a sweep
+//! or an exploration to those.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
@@ -9,13 +10,13 @@ use derny_instrumentation::races::report_file::{Access, FORMAT_VERSION, Line, Ra
 use derny_vm::base::output::{Output, printable};
 
 use crate::streams::{name_of, print, warn};
-use crate::{Outcome, reports};
+use crate::{Outcome, explore, reports, sweep};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is 66 if there is a race that the baseline lacks.\n\n\
     Example: derny-lab merge races-*.jsonl --baseline known.jsonl --output all.jsonl")]
 pub struct Arguments {
-    /// Files of --races-report or of earlier merges; - is standard input
+    /// Files of --races-report or of earlier merges; - is standard input. Or folders of sweep, or files of explore --report
     #[arg(required = true)]
     reports: Vec<PathBuf>,
     /// A report of the races that are known already
@@ -27,6 +28,16 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { reports, baseline, output }: Arguments) -> Outcome {
+    let (are_sweeps, are_explorations) = (reports.iter().all(|path| path.is_dir()), explore::is_report(&reports[0]));
+    match &output {
+        _ if (are_sweeps || are_explorations) && baseline.is_some() => {
+            return Err("--baseline is for race reports".into());
+        }
+        None if are_sweeps => return Err("name a folder for the joined sweep with --output".into()),
+        Some(folder) if are_sweeps => return sweep::merge(&reports, folder),
+        _ if are_explorations => return explore::merge(&reports, output.as_deref()),
+        _ => {}
+    }
     let known = baseline.as_deref().map(reports::read).transpose()?.unwrap_or_default();
     let (races, summaries) = read_all(&reports)?;
     let summary = Line::Summary { summary: merged_summary(&summaries, races.len()) };

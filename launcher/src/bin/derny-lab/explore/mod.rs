@@ -3,6 +3,7 @@
 //! `search` spreads the runs over the `workers`, which are VMs that have booted already. `shrink` simplifies the
 //! schedule that has failed.
 
+mod report;
 mod search;
 mod shrink;
 mod workers;
@@ -17,14 +18,15 @@ use derny_instrumentation::races::RACE_STATUS;
 use derny_instrumentation::schedules::file::{FORMAT_VERSION, Schedule, World};
 use derny_instrumentation::schedules::strategy;
 use derny_vm::base::output::printable;
-use search::{Found, MIXED, Search};
-use serde::Serialize;
+use report::{Report, write_json};
+pub use report::{is_report, merge};
+use search::{Found, MIXED, Search, Seeds};
 use workers::Launch;
 
 use crate::Outcome;
+use crate::shard::Shard;
 use crate::streams::cannot_write;
 
-const REPORT_VERSION: u32 = 1;
 const SECONDS_IN_A_DAY: u64 = 24 * 60 * 60;
 
 #[derive(clap::Args)]
@@ -43,6 +45,9 @@ pub struct Arguments {
     /// How to choose the next thread; mixed takes the others in turn
     #[arg(long, value_name = "NAME", value_parser = strategy_names(), default_value = MIXED)]
     strategy: String,
+    /// Make only every Nth run, from run I on; derny-lab merge joins the shards' reports
+    #[arg(long, value_name = "I/N", value_parser = Shard::parse, default_value_t = Shard::WHOLE)]
+    shard: Shard,
     /// After how long a run is given up, which is no failure
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..), default_value_t = 60)]
     timeout: u32,
@@ -61,19 +66,6 @@ fn strategy_names() -> PossibleValuesParser {
     PossibleValuesParser::new([MIXED].into_iter().chain(strategy::ALL.map(|row| row.0)))
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    version: u32,
-    runs: u32,
-    found: Option<&'static str>,
-    seed: u32,
-    /// That of the run which has failed, or else the one that was asked for.
-    strategy: &'a str,
-    timed_out: u32,
-    depends_on_outside: bool,
-    story: &'a [String],
-}
-
 /// A search may take hours, so a file that cannot be written is refused before it.
 fn check_writable(path: &Path) -> Result<(), String> {
     let attempt = match path.exists() {
@@ -81,11 +73,6 @@ fn check_writable(path: &Path) -> Result<(), String> {
         false => tempfile::tempfile_in(Path::new(".").join(path).parent().unwrap_or(path)),
     };
     attempt.map(drop).map_err(|error| cannot_write(path, error))
-}
-
-fn write_json(path: &Path, value: &impl Serialize) -> Result<(), String> {
-    let text = serde_json::to_string_pretty(value).map_err(|error| cannot_write(path, error))?;
-    std::fs::write(path, text + "\n").map_err(|error| cannot_write(path, error))
 }
 
 /// Replays the schedule as a user would, so that the program's own output shows the failure.
@@ -106,13 +93,14 @@ fn show(launch: &Launch, path: &Path, schedule: &Schedule, runs: u32) -> Result<
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { runs, seed, strategy, timeout, schedule: schedule_path, report, java_arguments } = arguments;
+    let Arguments { runs, seed, strategy, shard, timeout, schedule: schedule_path, report, java_arguments } = arguments;
     [&schedule_path].into_iter().chain(&report).try_for_each(|path| check_writable(path))?;
+    let budget = shard.numbers(runs, "--runs")?.len().try_into()?;
     let launch = Launch { derny: crate::derny()?, java_arguments: &java_arguments, timeout };
     // Some seeds of the JDK's follow from the time. This way the same command makes the same runs all day.
     let today = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() / SECONDS_IN_A_DAY * SECONDS_IN_A_DAY;
     let mut search = Search::new(&launch, World { epoch: today.try_into()?, racy_places: Vec::new() });
-    let found = search.make_runs(runs, seed, &strategy)?;
+    let found = search.make_runs(budget, Seeds { seed, shard }, &strategy)?;
     let mut schedule = None;
     if let Some(Found { seed, failure, outcome, .. }) = &found {
         let world = search.world.clone();
@@ -124,11 +112,20 @@ pub fn run(arguments: Arguments) -> Outcome {
     let (runs, timed_out, depends_on_outside) = (search.runs, search.timed_out, search.depends_on_outside);
     drop(search);
     if let Some(path) = &report {
-        let strategy = found.as_ref().map_or(strategy.as_str(), |found| found.strategy);
-        let found = schedule.as_ref().map(|schedule| schedule.failure.name());
-        let story = schedule.as_ref().map_or(&[][..], |schedule| &schedule.story);
-        let version = REPORT_VERSION;
-        write_json(path, &Report { version, runs, found, seed, strategy, timed_out, depends_on_outside, story })?;
+        let report = Report {
+            format: report::FORMAT.into(),
+            version: report::VERSION,
+            runs: runs.into(),
+            found: found.as_ref().map(|found| found.failure.name().into()),
+            seed,
+            shard,
+            strategy: found.as_ref().map_or(strategy, |found| found.strategy.into()),
+            timed_out: timed_out.into(),
+            depends_on_outside,
+            schedule: found.as_ref().map(|_| schedule_path.display().to_string()),
+            story: schedule.as_ref().map(|schedule| schedule.story.clone()).unwrap_or_default(),
+        };
+        write_json(path, &report)?;
     }
     match &schedule {
         Some(schedule) => show(&launch, &schedule_path, schedule, runs)?,

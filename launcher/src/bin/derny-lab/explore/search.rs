@@ -10,6 +10,7 @@ use derny_instrumentation::schedules::strategy;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::workers::{Launch, Role, Worker};
+use crate::shard::Shard;
 
 pub const MIXED: &str = "mixed";
 
@@ -19,6 +20,21 @@ const LONGEST_ROUND: u32 = 512;
 /// After the first round, one run in so many is a scout. It shares no factor with the number of strategies.
 const SCOUTING_PERIOD: u32 = 32;
 const FIRST_GUESS_OF_CHOICES: u64 = 20;
+
+/// No two shards of an exploration make the same run.
+#[derive(Clone, Copy)]
+pub struct Seeds {
+    pub seed: u32,
+    pub shard: Shard,
+}
+
+impl Seeds {
+    /// `number` counts the shard's own runs, from zero.
+    fn of_run(self, number: u32) -> u32 {
+        let in_whole = number * self.shard.count + self.shard.index - 1;
+        fastrand::Rng::with_seed(u64::from(self.seed) << 32 | u64::from(in_whole)).u32(..)
+    }
+}
 
 pub struct Found {
     pub seed: u32,
@@ -56,7 +72,7 @@ impl<'a> Search<'a> {
     }
 
     /// Goes on until a run fails or there have been `budget` runs. It also ends if a whole round times out.
-    pub fn make_runs(&mut self, budget: u32, seed: u32, strategy: &str) -> Result<Option<Found>, String> {
+    pub fn make_runs(&mut self, budget: u32, seeds: Seeds, strategy: &str) -> Result<Option<Found>, String> {
         let strategies = strategy::ALL.iter().map(|row| row.0).filter(|&name| [name, MIXED].contains(&strategy));
         let strategies = Vec::from_iter(strategies);
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} runs, {eta} left").expect("it is well-formed");
@@ -64,7 +80,7 @@ impl<'a> Search<'a> {
         let mut found = None;
         while found.is_none() && self.runs < budget && (self.runs == 0 || self.timed_out < self.runs) {
             let length = self.runs.saturating_mul(3).clamp(FIRST_ROUND, LONGEST_ROUND).min(budget - self.runs);
-            let attempts = self.make_round(self.runs..self.runs + length, seed, &strategies, &bar)?;
+            let attempts = self.make_round(self.runs..self.runs + length, seeds, &strategies, &bar)?;
             found = self.learn_from(attempts);
         }
         bar.finish_and_clear();
@@ -75,7 +91,7 @@ impl<'a> Search<'a> {
     fn make_round(
         &mut self,
         numbers: Range<u32>,
-        seed: u32,
+        seeds: Seeds,
         strategies: &[&'static str],
         bar: &ProgressBar,
     ) -> Result<Vec<Attempt>, String> {
@@ -85,7 +101,7 @@ impl<'a> Search<'a> {
             let number = (!is_over.load(Relaxed)).then(|| next.fetch_add(1, Relaxed))?;
             let number = u32::try_from(number).ok().filter(|number| numbers.contains(number))?;
             let role = if number < FIRST_ROUND || number % SCOUTING_PERIOD == 0 { Role::Scout } else { Role::Plain };
-            let seed = fastrand::Rng::with_seed(u64::from(seed) << 32 | u64::from(number)).u32(..);
+            let seed = seeds.of_run(number);
             let strategy = strategies[number as usize % strategies.len()];
             let plan = Plan::Search { strategy: strategy.into(), expected_choices };
             let outcome = worker.run(role, world, &Request { seed, plan });

@@ -15,6 +15,7 @@ use super::{Experiment, percent, results};
 use crate::streams::{cannot_read, cannot_write};
 
 const VERSION: u64 = 2;
+const FILE: &str = "journal.jsonl";
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -34,10 +35,60 @@ pub struct Journal {
     fingerprint: Option<Fingerprint>,
 }
 
+/// What a journal's lines say.
+pub struct Contents {
+    pub experiment: Experiment,
+    trials: Vec<Trial>,
+    fingerprint: Option<Fingerprint>,
+}
+
+/// A kill may have left half a line.
+fn whole_lines(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)]
+}
+
+impl Contents {
+    pub fn read(folder: &Path) -> Result<Self, String> {
+        let path = folder.join(FILE);
+        Self::parse(&path, whole_lines(&fs::read(&path).map_err(|error| cannot_read(&path, error))?))
+    }
+
+    fn parse(path: &Path, bytes: &[u8]) -> Result<Self, String> {
+        let malformed = |line: usize, error| cannot_read(path, format!("line {line} is not a sweep's: {error}"));
+        let text = String::from_utf8_lossy(bytes);
+        let mut lines = text.trim_start_matches('\u{feff}').lines();
+        let header: serde_json::Value =
+            serde_json::from_str(lines.next().unwrap_or_default()).map_err(|error| malformed(1, error))?;
+        if let Some(version) = header["version"].as_u64().filter(|&version| version > VERSION) {
+            return Err(cannot_read(path, format!("it has format {version}, which takes a newer Derny")));
+        }
+        let experiment = Header::deserialize(header).map_err(|error| malformed(1, error))?.experiment;
+        let mut contents = Self { experiment, trials: Vec::new(), fingerprint: None };
+        for (number, line) in (2..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
+            match serde_json::from_str(line) {
+                Ok(FingerprintLine { fingerprint }) => contents.fingerprint = Some(fingerprint),
+                Err(_) => contents.trials.push(serde_json::from_str(line).map_err(|error| malformed(number, error))?),
+            }
+        }
+        Ok(contents)
+    }
+
+    /// What keeps its trials from being compared with those of `other`.
+    pub fn differences(&self, other: &Self) -> Option<String> {
+        let changes =
+            self.fingerprint.as_ref().zip(other.fingerprint.as_ref()).map(|(own, theirs)| own.changes(theirs));
+        if self.experiment == other.experiment {
+            changes.filter(|it| !it.is_empty())
+        } else {
+            Some("their arguments".into())
+        }
+    }
+}
+
 impl Journal {
     /// Starts one, or resumes the one in `folder`.
     pub fn open(folder: &Path, experiment: &Experiment) -> Result<Self, String> {
-        let path = folder.join("journal.jsonl");
+        let path = folder.join(FILE);
         if let Some(name) = results::FILES.iter().find(|name| !path.exists() && folder.join(name).exists()) {
             return Err(format!("{} has a {name} that no sweep wrote; choose another --output", folder.display()));
         }
@@ -49,11 +100,10 @@ impl Journal {
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(|error| cannot_read(&path, error))?;
-        // A kill may have left half a line.
-        bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
+        let bytes = whole_lines(&bytes);
         let mut journal = Self { path, file, trials: Vec::new(), fingerprint: None };
         if !bytes.is_empty() {
-            journal.resume(&String::from_utf8_lossy(&bytes), experiment)?;
+            journal.resume(Contents::parse(&journal.path, bytes)?, experiment)?;
         }
         journal.file.set_len(bytes.len() as u64).map_err(|error| cannot_write(&journal.path, error))?;
         if bytes.is_empty() {
@@ -62,28 +112,29 @@ impl Journal {
         Ok(journal)
     }
 
-    fn resume(&mut self, text: &str, experiment: &Experiment) -> Result<(), String> {
-        let path = self.path.clone();
-        let malformed = |line: usize, error| cannot_read(&path, format!("line {line} is not a sweep's: {error}"));
-        let mut lines = text.trim_start_matches('\u{feff}').lines();
-        let header: serde_json::Value =
-            serde_json::from_str(lines.next().unwrap_or_default()).map_err(|error| malformed(1, error))?;
-        if let Some(version) = header["version"].as_u64().filter(|&version| version > VERSION) {
-            return Err(cannot_read(&path, format!("it has format {version}, which takes a newer Derny")));
-        }
-        let earlier = Header::deserialize(header).map_err(|error| malformed(1, error))?.experiment;
+    fn resume(&mut self, contents: Contents, experiment: &Experiment) -> Result<(), String> {
+        let (path, Contents { experiment: earlier, trials, fingerprint }) = (&self.path, contents);
         if earlier != *experiment {
             let changes = earlier.arguments().into_iter().zip(experiment.arguments()).filter(|(old, new)| old != new);
             let changes = Vec::from_iter(changes.map(|(old, new)| format!("{old}, not {new}"))).join("; ");
             return Err(format!(
                 "the sweep in {} was started with other arguments: {changes}. Repeat those, or choose another --output",
-                path.parent().unwrap_or(&path).display()
+                path.parent().unwrap_or(path).display()
             ));
         }
-        for (number, line) in (2..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
-            match serde_json::from_str(line) {
-                Ok(FingerprintLine { fingerprint }) => self.fingerprint = Some(fingerprint),
-                Err(_) => self.keep(serde_json::from_str(line).map_err(|error| malformed(number, error))?),
+        self.fingerprint = fingerprint;
+        trials.into_iter().for_each(|trial| self.keep(trial));
+        Ok(())
+    }
+
+    /// Adds another journal's trials, but for those that have succeeded here.
+    pub fn absorb(&mut self, other: Contents) -> Result<(), String> {
+        for trial in other.trials {
+            if self.find(trial.seed).is_none_or(|own| own.failure.is_some()) {
+                match &other.fingerprint {
+                    Some(fingerprint) => self.add(trial, fingerprint.clone())?,
+                    None => self.append(&trial).map(|()| self.keep(trial))?,
+                }
             }
         }
         Ok(())

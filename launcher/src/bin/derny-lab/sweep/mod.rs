@@ -14,7 +14,7 @@ mod statistics;
 mod trial;
 mod variables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -23,11 +23,12 @@ use derny_instrumentation::sampling::parse_rate;
 use derny_vm::base::output::printable;
 use fingerprint::Examiner;
 use indicatif::{ProgressBar, ProgressStyle};
-use journal::Journal;
+use journal::{Contents, Journal};
 use serde::{Deserialize, Serialize};
 use variables::{Assignment, Variable};
 
 use crate::Outcome;
+use crate::shard::Shard;
 
 #[derive(clap::Args)]
 #[command(after_help = "Run the same command again to resume a sweep.\n\n\
@@ -55,6 +56,9 @@ pub struct Arguments {
     /// The folder for the results
     #[arg(long, short, value_name = "FOLDER", default_value = "sweep")]
     output: PathBuf,
+    /// Make only every Nth round, from round I on; derny-lab merge joins the shards' folders
+    #[arg(long, value_name = "I/N", value_parser = Shard::parse, default_value_t = Shard::WHOLE)]
+    shard: Shard,
     /// When resuming, run the failed trials again
     #[arg(long)]
     retry_failed: bool,
@@ -66,7 +70,7 @@ pub struct Arguments {
 fn parse_policy(text: &str) -> Result<String, String> {
     match text.trim() {
         name if Policy::named(name).is_some() => Ok(name.into()),
-        file if file.ends_with(".java") && std::path::Path::new(file).is_file() => Ok(file.into()),
+        file if file.ends_with(".java") && Path::new(file).is_file() => Ok(file.into()),
         _ => Err(format!("a policy is {}, or a .java file that exists", Policy::names())),
     }
 }
@@ -154,8 +158,9 @@ impl Experiment {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { mut rates, policies, vary, trials, timeout, seed, output, retry_failed, java_arguments } =
+    let Arguments { mut rates, policies, vary, trials, timeout, seed, output, shard, retry_failed, java_arguments } =
         arguments;
+    let rounds = shard.numbers(trials, "--trials")?;
     rates.sort_by(f64::total_cmp);
     rates.dedup();
     variables::check(&vary, &java_arguments)?;
@@ -167,10 +172,11 @@ pub fn run(arguments: Arguments) -> Outcome {
     journal.check(&fingerprint)?;
     let settings = experiment.settings();
     // Each round has every setting once, so that a change in the machine's load hits all alike.
-    let all = (1..=trials).flat_map(|number| settings.iter().map(move |setting| (setting, number)));
+    let total = settings.len() as u64 * rounds.len() as u64;
+    let seeds = |round: u32| u64::from(seed) + u64::from(round - 1) * settings.len() as u64..;
+    let all = rounds.flat_map(|round| settings.iter().map(move |setting| (setting, round)).zip(seeds(round)));
     let is_due = |seed| journal.find(seed).is_none_or(|earlier| retry_failed && earlier.failure.is_some());
-    let due = Vec::from_iter(all.zip(u64::from(seed)..).filter(|&(_, seed)| is_due(seed)));
-    let total = settings.len() as u64 * u64::from(trials);
+    let due = Vec::from_iter(all.filter(|&(_, seed)| is_due(seed)));
     let done = total - due.len() as u64;
     if done > 0 {
         eprintln!("Resuming the sweep in {}: {done} of {total} trials are done", output.display());
@@ -196,10 +202,26 @@ pub fn run(arguments: Arguments) -> Outcome {
         bar.inc(1);
     }
     bar.finish_and_clear();
+    write_results(&output, &experiment, &journal)
+}
 
-    let trials = journal.trials();
+/// Joins the sweeps in `folders` into one in `output`.
+pub fn merge(folders: &[PathBuf], output: &Path) -> Outcome {
+    let parts = folders.iter().map(|folder| Contents::read(folder)).collect::<Result<Vec<_>, _>>()?;
+    let differing = folders.iter().zip(&parts).find_map(|(folder, part)| Some((folder, part.differences(&parts[0])?)));
+    if let Some((folder, what)) = differing {
+        return Err(format!("the sweeps in {} and {} differ in {what}", folders[0].display(), folder.display()).into());
+    }
+    let experiment = parts[0].experiment.clone();
+    let mut journal = Journal::open(output, &experiment)?;
+    parts.into_iter().try_for_each(|part| journal.absorb(part))?;
+    write_results(output, &experiment, &journal)
+}
+
+fn write_results(output: &Path, experiment: &Experiment, journal: &Journal) -> Outcome {
+    let (trials, settings) = (journal.trials(), experiment.settings());
     let summarize = if experiment.variables.is_empty() { results::of_rates } else { figures::results };
-    results::write_all(&output, &experiment, summarize(&experiment, trials), trials)?;
+    results::write_all(output, experiment, summarize(experiment, trials), trials)?;
     match settings.iter().find(|&setting| !trials.iter().any(|it| it.setting == *setting && it.failure.is_none())) {
         Some(setting) => Err(format!("no trial with {setting} succeeded; --retry-failed runs them again").into()),
         None => Ok(ExitCode::SUCCESS),
